@@ -1,0 +1,1 @@
+"""Which interpreter to examine, and which libraries it holds. Nothing here imports one."""

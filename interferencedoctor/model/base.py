@@ -1,0 +1,40 @@
+"""Small values that the other parts of the model share."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+# The kernel's notation, 0-3,8. Bounded, because a loaded report is expanded into sets of CPUs.
+Mask = Annotated[str, Meta(pattern=r"^(\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*)?$", max_length=20000)]
+
+
+class Interval(Struct, frozen=True):
+    """A ratio of latencies, with its 95% interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        digits = 2 if self.ratio < 10 else 0
+        return f"{self.ratio:.{digits}f}x ({self.low:.{digits}f}-{self.high:.{digits}f})"
+
+
+class Location(Struct, frozen=True):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Gap(Struct, frozen=True):
+    """A check that was not made, or gave no answer. `could_hide` is the worst that it might have found."""
+
+    check: str
+    reason: str
+    could_hide: Severity = "error"

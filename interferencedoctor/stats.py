@@ -1,0 +1,90 @@
+"""From timed blocks to a ratio, an interval and a verdict. docs/measuring.md gives the reasons."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from .model.base import Interval
+from .model.evidence import Block, Pair, Verdict
+
+THRESHOLD = 1.2
+# "Slower" must also rule out that the truth is as small as this.
+NEGLIGIBLE = 1.1
+# The only numbers of pairs at which a verdict may be taken. Student's t at each spends 3%, 1% and 1% of the
+# error rate, so that the interval holds at 95% wherever the experiment stops.
+LOOKS = {3: 5.643, 5: 4.604, 8: 3.499}
+# The spread of a log ratio that comes from the processes themselves, which one pair cannot show.
+PROCESS_LUCK = 0.035
+LEAST_SPREAD = 0.01
+FOREIGN_CPUS = 0.2
+WAITING_CPUS = 0.12
+
+
+def _faster_half(blocks: Sequence[Block]) -> list[Block]:
+    """A neighbour only ever adds time, and a fault is in every block. Few blocks are long ones: all count."""
+    ranked = sorted(blocks, key=lambda block: statistics.fmean(block.calls))
+    return ranked if len(ranked) < 4 else ranked[: (len(ranked) + 1) // 2]
+
+
+def latency(blocks: Sequence[Block]) -> float:
+    """Means, not medians, so that stalls count."""
+    return max(statistics.fmean(statistics.fmean(block.calls) for block in _faster_half(blocks)), 1e-6)
+
+
+def latency_between(blocks: Sequence[Block]) -> float:
+    return latency([Block(block.between) for block in blocks])
+
+
+def samples(blocks: Sequence[Block]) -> list[float]:
+    return [ms for block in blocks for ms in block.calls]
+
+
+def percentile(values: Sequence[float], share: float) -> float:
+    return sorted(values)[min(len(values) - 1, int(share * len(values)))]
+
+
+def spread(values: Sequence[float], most: int = 60) -> list[float]:
+    """Evenly spaced quantiles, the least and the greatest included."""
+    ranked = sorted(values)
+    if len(ranked) <= most:
+        return ranked
+    return [ranked[round(index * (len(ranked) - 1) / (most - 1))] for index in range(most)]
+
+
+def _squared_error(blocks: Sequence[Block]) -> float:
+    logs = [math.log(max(statistics.fmean(block.calls), 1e-6)) for block in _faster_half(blocks)]
+    return statistics.variance(logs) / len(logs) if len(logs) > 1 else 0.0
+
+
+def _interval(centre: float, half_width: float) -> Interval:
+    return Interval(*(round(math.exp(centre + side * min(half_width, 20)), 3) for side in (0, -1, 1)))
+
+
+def interval_over(ratios: Sequence[float]) -> Interval:
+    """For three or more independent ratios."""
+    logs = [math.log(ratio) for ratio in ratios]
+    factor = LOOKS[max(look for look in LOOKS if look <= len(logs))]
+    return _interval(statistics.fmean(logs), factor * max(statistics.stdev(logs), LEAST_SPREAD) / math.sqrt(len(logs)))
+
+
+def estimate(pairs: Sequence[Pair]) -> Interval:
+    """Each pair of processes is one observation. For a lone pair the luck of a process is assumed."""
+    ratios = [latency(pair.treatment) / latency(pair.control) for pair in pairs]
+    if len(pairs) >= min(LOOKS):
+        return interval_over(ratios)
+    error = math.sqrt(PROCESS_LUCK**2 + _squared_error(pairs[0].control) + _squared_error(pairs[0].treatment))
+    return _interval(math.log(ratios[0]), 2 * error)
+
+
+def judge(interval: Interval) -> Verdict:
+    if interval.ratio >= THRESHOLD and interval.low > NEGLIGIBLE:
+        return "slower"
+    return "clear" if interval.high < THRESHOLD else "inconclusive"
+
+
+def blurred(pair: Pair) -> bool:
+    """Whether other load kept even the control's best blocks off the CPUs, which hides a loss of CPUs."""
+    waiting = statistics.fmean(block.waiting for block in _faster_half(pair.control))
+    return pair.foreign > FOREIGN_CPUS and waiting > WAITING_CPUS

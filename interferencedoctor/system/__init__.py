@@ -1,0 +1,1 @@
+"""The operating system, read from outside the examined process."""

@@ -1,0 +1,68 @@
+"""What shared objects say about themselves, read from disk without loading them."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+_LARGEST = 48 << 20
+_MOST_SYMBOLS = 20000
+_BOILERPLATE = {"_init", "_fini", "_edata", "_end", "__bss_start"}
+
+
+def stem(path: str) -> str:
+    """The name that versions and vendored copies share: libgomp for libgomp-e985bcbb.so.1.0.0."""
+    return re.sub(r"(-[0-9a-f]{8})+", "", os.path.basename(path)).partition(".")[0]
+
+
+def _contents(paths: Iterable[str], largest: float) -> Iterator[mmap.mmap]:
+    for path in paths:
+        try:
+            with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                if len(data) <= largest:
+                    yield data
+        except (OSError, ValueError):
+            continue
+
+
+def variables_named(paths: Iterable[str], words: str) -> list[str]:
+    """Strings that look like variable names and contain one of `words`, a regular expression."""
+    names: list[str] = []
+    for data in _contents(paths, _LARGEST):
+        strings = (match.decode() for match in re.findall(rb"(?<=\0)[A-Z][A-Z0-9]*_[A-Z0-9_]{2,40}(?=\0)", data))
+        names += [name for name in strings if re.search(words, name)]
+    return list(dict.fromkeys(names))
+
+
+def uses(path: str, *symbols: str) -> bool:
+    """Whether the object names any of these symbols. Its dynamic strings are near its start or, patched, its end."""
+    try:
+        with open(path, "rb") as file:
+            head = file.read(8 << 20)
+            file.seek(max(len(head), os.path.getsize(path) - (8 << 20)))
+            data = head + file.read()
+    except OSError:
+        return False
+    return any(symbol.encode() + b"\0" in data for symbol in symbols)
+
+
+def exported(path: str) -> set[str]:
+    """The strong symbols that an ELF object defines; nothing for a very large one."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    try:
+        with open(path, "rb") as file:
+            table = ELFFile(file).get_section_by_name(".dynsym")
+            if not isinstance(table, SymbolTableSection) or table.num_symbols() > _MOST_SYMBOLS:
+                return set()
+            return {
+                symbol.name
+                for symbol in table.iter_symbols()
+                if symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS") and symbol["st_info"]["bind"] == "STB_GLOBAL"
+            } - _BOILERPLATE
+    except (OSError, ELFError):
+        return set()

@@ -1,0 +1,62 @@
+"""The host's CPUs, quota and load, and a new record stamped with them."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from collections.abc import Iterable
+from datetime import datetime, timezone
+
+import psutil
+
+from .. import __version__
+from ..model.base import Gap
+from ..model.report import Record
+from ..model.setting import Host
+from ..words import cpu_list
+from .cgroup import find_quota
+from .threads import LINUX, read_text
+
+
+def allowed_cpus(pid: int | None = None) -> list[int]:
+    try:
+        return psutil.Process(pid).cpu_affinity()
+    except (AttributeError, psutil.Error):
+        return list(range(os.cpu_count() or 1))
+
+
+def describe_host(pid: int | None = None) -> Host:
+    quota = find_quota(pid or "self")
+    model = re.search(r"model name\s*:\s*(.*)", read_text("/proc/cpuinfo"))
+    return Host(
+        name=platform.node(),
+        system=f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}",
+        processor=model[1] if model else platform.machine(),
+        online_cpus=os.cpu_count() or 1,
+        cores=psutil.cpu_count(logical=False),
+        mask=cpu_list(allowed_cpus(pid)),
+        quota=round(quota.cpus, 3) if quota else None,
+        quota_period_ms=quota.period * 1000 if quota else 100,
+        load=round(psutil.getloadavg()[0], 2),
+        memory_mb=psutil.virtual_memory().total >> 20,
+    )
+
+
+def new_record(pid: int | None = None) -> Record:
+    created = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    return Record(tool_version=__version__, created=created, host=describe_host(pid))
+
+
+def platform_gaps() -> list[Gap]:
+    if LINUX:
+        return []
+    checks = ["CPU masks of threads", "time waiting to run", "CPU quota", "duplicate runtimes and clashing objects"]
+    checks += ["fork"] if os.name != "posix" else []
+    return [Gap(check, f"{platform.system()} does not show this", "note") for check in checks]
+
+
+def idle_seconds(cpus: Iterable[int]) -> float:
+    """Idle time is kept exactly, whereas busy time is sampled at clock ticks."""
+    times = psutil.cpu_times(percpu=True)
+    return sum(times[cpu].idle + getattr(times[cpu], "iowait", 0) for cpu in cpus if cpu < len(times))

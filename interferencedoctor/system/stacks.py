@@ -1,0 +1,87 @@
+"""Python and native stacks, from py-spy or from faulthandler's output."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+from dataclasses import dataclass
+
+from ..bundled import PROBES
+
+_FAULT_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$')
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    file: str  # the source file, or for a native frame the shared object
+    line: int = 0
+    native: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name} ({os.path.basename(self.file) if self.native else f'{self.file}:{self.line}'})"
+
+
+class NoStacks(Exception):
+    """Says why, and how to get them."""
+
+
+def _py_spy() -> str:
+    found = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
+    if not found:
+        raise NoStacks("py-spy is not installed; `pip install py-spy` beside the doctor adds stacks")
+    return found
+
+
+def _frame(entry: dict[str, str]) -> Frame:
+    module = entry.get("module")
+    if module and not entry["filename"].endswith(".py"):
+        return Frame(entry["name"], module, native=True)
+    return Frame(entry["name"], entry["filename"], int(entry["line"]))
+
+
+def dump(pid: int) -> dict[int, list[Frame]]:
+    """Frames, innermost first, of each Python thread. Pauses the process, so never call it while timing.
+
+    py-spy holds its target through ptrace, which the kernel undoes when py-spy ends, however it ends.
+    It gets a session of its own so that Ctrl-Z cannot stop it halfway.
+    """
+    error = ""
+    for native in (["--native"], []):
+        try:
+            command = [_py_spy(), "dump", "--json", "--pid", str(pid), *native]
+            done = subprocess.run(
+                command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, start_new_session=True
+            )
+            error = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            threads = json.loads(done.stdout)
+            return {each.get("os_thread_id") or pid: list(map(_frame, each["frames"])) for each in threads}
+        except (OSError, ValueError, subprocess.TimeoutExpired) as failure:
+            error = error or str(failure)
+    if "ermi" in error:
+        raise NoStacks("py-spy may not trace the process; run the doctor with sudo, or give the container SYS_PTRACE")
+    raise NoStacks(f"py-spy failed: {error}")
+
+
+def main_stack(pid: int) -> list[Frame]:
+    try:
+        stacks = dump(pid)
+    except NoStacks:
+        return []
+    return stacks.get(pid) or next(iter(stacks.values()), [])
+
+
+def fault_stack(output: str) -> list[Frame]:
+    """The faulting thread's frames in faulthandler's last dump."""
+    section = output.rpartition("Current thread")[2].partition("\n\n")[0] if "Current thread" in output else ""
+    matches = (_FAULT_FRAME.match(line) for line in section.splitlines())
+    return [Frame(match[3], match[1], int(match[2])) for match in matches if match]
+
+
+def shown(frames: list[Frame], most: int = 16) -> list[str]:
+    """Without the frames of the import system and of our own probes."""
+    return [str(frame) for frame in frames if not frame.file.startswith(("<frozen", str(PROBES)))][:most]

@@ -1,0 +1,1 @@
+"""One probe file per library. The doctor reads their constants as text; only workers run them."""

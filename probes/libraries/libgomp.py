@@ -1,0 +1,37 @@
+"""GNU OpenMP. Intel's and LLVM's runtimes have the same entry points, and reuse these functions."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+NAME = "libgomp"
+TITLE = "GNU OpenMP"
+SHARED_OBJECTS = ["libgomp*.so*", "libgomp*.dylib"]
+
+
+def load(context: Any) -> Any:
+    """loading the OpenMP runtime"""
+    import ctypes
+
+    return ctypes.CDLL(context.path)
+
+
+def work_region(context: Any) -> Callable[[], Any]:
+    """an OpenMP parallel region"""
+    import ctypes
+    import os
+
+    runtime, size = load(context), 3000000 * context.scale
+    blanks = ctypes.create_string_buffer(b" " * size)
+    # Skipping blanks is native work that needs no compiler. The team shares a fixed amount of it.
+    skip_blanks = ctypes.CDLL(None if os.name == "posix" else "msvcrt").atoi
+
+    def call() -> None:
+        runtime.GOMP_parallel(skip_blanks, ctypes.byref(blanks, size - size // runtime.omp_get_max_threads()), 0, 0)
+
+    return call
+
+
+def query(context: Any) -> int:
+    """omp_get_max_threads()"""
+    return load(context).omp_get_max_threads()

@@ -1,0 +1,7 @@
+"""LLVM OpenMP."""
+
+NAME = "libomp"
+TITLE = "LLVM OpenMP"
+PACKAGES = ["llvm-openmp"]
+SHARED_OBJECTS = ["libomp.so*", "libomp-*.so*", "libomp.dylib"]
+SAME_AS = "libgomp"

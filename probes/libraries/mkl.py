@@ -1,0 +1,38 @@
+"""Intel MKL, called through ctypes: its package has no Python module."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+NAME = "mkl"
+TITLE = "MKL"
+SHARED_OBJECTS = ["libmkl_rt.so*", "libmkl_rt*.dylib", "mkl_rt*.dll"]
+
+
+def load(context: Any) -> Any:
+    """loading libmkl_rt"""
+    import ctypes
+
+    return ctypes.CDLL(context.path)
+
+
+def work_gemm(context: Any) -> Callable[[], Any]:
+    """MKL cblas_sgemm"""
+    import array
+    import ctypes
+
+    size = int(384 * context.scale ** (1 / 3))
+    ones, result = ((ctypes.c_float * size**2).from_buffer(array.array("f", [1]) * size**2) for _ in range(2))
+    gemm = load(context).cblas_sgemm
+    row_major, as_is, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
+
+    def call() -> float:
+        gemm(row_major, as_is, as_is, size, size, size, one, ones, size, ones, size, zero, result, size)
+        return result[0] + result[size**2 - 1]
+
+    return call
+
+
+def query(context: Any) -> int:
+    """MKL_Get_Max_Threads()"""
+    return load(context).MKL_Get_Max_Threads()

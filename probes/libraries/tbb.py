@@ -1,0 +1,59 @@
+"""oneTBB, called through ctypes: its package has no Python module."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+NAME = "tbb"
+TITLE = "oneTBB"
+PACKAGES = ["onetbb", "libtbb"]
+SHARED_OBJECTS = ["libtbb.so.12*", "libtbb-*.so.12*", "libtbb.12*.dylib"]
+
+_ENQUEUE = "_ZN3tbb6detail2r17enqueueERNS0_2d14taskEPNS2_15task_arena_baseE"
+_MAX_CONCURRENCY = "_ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_baseE"
+
+
+def load(context: Any) -> Any:
+    """loading libtbb"""
+    import ctypes
+
+    return ctypes.CDLL(context.path)
+
+
+def work_tasks(context: Any) -> Callable[[], Any]:
+    """oneTBB tasks"""
+    import ctypes
+    import threading
+
+    enqueue, threads, size = getattr(load(context), _ENQUEUE), query(context), 4000000 * context.scale
+    libc, blanks, done = ctypes.CDLL(None), ctypes.create_string_buffer(b" " * size), threading.Semaphore(0)
+    share = ctypes.byref(blanks, size - size // threads)
+
+    @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+    def execute(task: Any, data: Any) -> None:
+        libc.atoi(share)  # skipping blanks is native work that releases the GIL
+        done.release()
+
+    # A task is 64 aligned bytes that start with its virtual table: two destructors, execute and cancel.
+    table = (ctypes.c_void_p * 4)(None, None, *[ctypes.cast(execute, ctypes.c_void_p)] * 2)
+    memory = ctypes.create_string_buffer(64 * threads)
+    first = -ctypes.addressof(memory) % 64
+    tasks = [(ctypes.c_void_p * 8).from_buffer(memory, first + 64 * index) for index in range(threads - 1)]
+    # TBB's threads may still be leaving the callback when its owner is dropped.
+    for kept in (execute, table, memory):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))
+
+    def call() -> None:
+        for task in tasks:
+            task[:] = [ctypes.addressof(table)] + [None] * 7
+            enqueue(task, None)
+        libc.atoi(share)
+        for _ in tasks:
+            done.acquire()
+
+    return call
+
+
+def query(context: Any) -> int:
+    """tbb::this_task_arena::max_concurrency()"""
+    return getattr(load(context), _MAX_CONCURRENCY)(None)

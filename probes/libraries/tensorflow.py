@@ -1,0 +1,29 @@
+"""TensorFlow on the CPU."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+NAME = "tensorflow"
+TITLE = "TensorFlow"
+PACKAGES = ["tensorflow-cpu", "tf-nightly", "tf"]
+REMEDIES = [{"for": "threads spin", "env": {"TF_NUM_INTRAOP_THREADS": "{n}", "TF_NUM_INTEROP_THREADS": "1"}}]
+ADVICE = {
+    "deferred-work": "Call tf.test.experimental.sync_devices() before you read the clock.",
+    "warm-up": "tf.function traces again for each new shape; reduce_retracing=True traces less, into slower graphs.",
+}
+
+
+def work_matmul(context: Any) -> Callable[[], Any]:
+    """tf.matmul"""
+    import tensorflow as tf
+
+    size = int(448 * context.scale ** (1 / 3))
+    with tf.device("/CPU:0"):
+        matrix = tf.ones((size, size))
+
+    def call() -> Any:
+        with tf.device("/CPU:0"):
+            return tf.matmul(matrix, matrix).numpy()
+
+    return call

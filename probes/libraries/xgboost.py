@@ -1,0 +1,19 @@
+"""XGBoost."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+NAME = "xgboost"
+TITLE = "XGBoost"
+PACKAGES = ["xgboost-cpu"]
+
+
+def work_predict(context: Any) -> Callable[[], Any]:
+    """xgboost inplace_predict"""
+    import numpy
+    import xgboost
+
+    rows = numpy.random.RandomState(0).rand(6000 * context.scale, 16).astype("float32")
+    model = xgboost.train({"max_depth": 6}, xgboost.DMatrix(rows[:1000], rows[:1000].sum(1)), 20)
+    return lambda: model.inplace_predict(rows)

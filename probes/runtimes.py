@@ -1,0 +1,109 @@
+"""Loaded shared objects, and which of them are threading runtimes, told by the symbols that they define."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib.util
+import os
+import sys
+import warnings
+from typing import Any
+
+from .state import LIBC, LINUX
+
+_OPENBLAS_GETTERS = tuple(
+    f"{prefix}openblas_get_num_threads{suffix}" for prefix in ("", "scipy_") for suffix in ("", "64_", "_64")
+)
+# The first match wins: Intel's and LLVM's OpenMP define GNU's entry points too.
+MARKERS = (
+    ("kmp", ("__kmpc_fork_call",)),
+    ("gomp", ("omp_get_max_threads",)),
+    ("openblas", _OPENBLAS_GETTERS),
+    ("mkl", ("MKL_Get_Max_Threads", "mkl_get_max_threads")),
+    ("blis", ("bli_thread_get_num_threads",)),
+    ("tbb", ("TBB_runtime_interface_version",)),
+)
+BLAS = ("openblas", "mkl", "blis")
+# Getters that change nothing. Intel's and LLVM's would start the runtime and bind the caller.
+_PASSIVE_GETTERS = {"gomp": ("omp_get_max_threads",), "openblas": _OPENBLAS_GETTERS}
+
+
+class _SymbolInfo(ctypes.Structure):
+    _fields_ = [("file", ctypes.c_char_p), ("rest", ctypes.c_void_p * 3)]
+
+
+def shared_objects() -> list[str]:
+    if not LINUX:
+        return []
+    with open("/proc/self/maps", "rb") as maps:
+        paths = (line[line.index(b"/") :].rstrip() for line in maps if b" r-xp " in line and b"/" in line)
+        return list(dict.fromkeys(os.fsdecode(path) for path in paths if b".so" in path))
+
+
+def _handle(path: str) -> Any:
+    try:
+        return ctypes.CDLL(path, mode=os.RTLD_NOLOAD | os.RTLD_LAZY)
+    except OSError:
+        return None
+
+
+def _provider(handle: Any, symbols: tuple[str, ...]) -> str | None:
+    """The file that defines the first of `symbols` that the object, or a dependency of it, has."""
+    for symbol in symbols:
+        function, info = getattr(handle, symbol, None), _SymbolInfo()
+        if function is not None and LIBC.dladdr(function, ctypes.byref(info)) and info.file:
+            return os.path.realpath(os.fsdecode(info.file))
+    return None
+
+
+def describe(path: str) -> dict[str, Any]:
+    """An object's kind of runtime, if it is one, and the kind of BLAS that it is linked to, if any."""
+    found: dict[str, Any] = {"path": path}
+    handle = _handle(path)
+    for kind, symbols in MARKERS if handle else ():
+        provider = _provider(handle, symbols)
+        if provider == path:
+            found.setdefault("kind", kind)
+        if provider and kind in BLAS:
+            found.setdefault("blas", f"{kind} ({os.path.basename(provider)})")
+    return found
+
+
+def passive_counter(path: str, kind: str) -> Any:
+    """A function that gives the runtime's thread count without side effects, or None."""
+    handle = _handle(path)
+    getters = (getattr(handle, symbol, None) for symbol in _PASSIVE_GETTERS.get(kind, ()))
+    return next((getter for getter in getters if getter is not None), None)
+
+
+def provide_threadpoolctl(fallback: str) -> None:
+    """Makes `import threadpoolctl` work where it is not installed, from the doctor's copy."""
+    if "threadpoolctl" in sys.modules or importlib.util.find_spec("threadpoolctl"):
+        return
+    spec = importlib.util.spec_from_file_location("threadpoolctl", fallback)
+    assert spec and spec.loader
+    module = sys.modules["threadpoolctl"] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception:
+        del sys.modules["threadpoolctl"]
+        raise ImportError("threadpoolctl is not installed, and the doctor's copy needs a newer Python") from None
+
+
+def threadpoolctl_view(fallback: str) -> list[dict[str, Any]]:
+    """Sets KMP_DUPLICATE_LIB_OK and starts OpenMP runtimes, so it is the last thing that a worker does."""
+    provide_threadpoolctl(fallback)
+    import threadpoolctl
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return [
+            {
+                "path": os.path.realpath(entry["filepath"]),
+                "kind": entry["internal_api"],
+                "version": entry.get("version"),
+                "threads": entry.get("num_threads"),
+                "layer": entry.get("threading_layer"),
+            }
+            for entry in threadpoolctl.threadpool_info()
+        ]

@@ -1,0 +1,109 @@
+"""Timed blocks of calls, and what a process's threads do between calls."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from typing import Any, Callable
+
+from . import state
+
+Call = Callable[[], Any]
+MOST_SAMPLES = 400
+
+
+def python_work(seconds: float) -> Call:
+    """Stands for the part of a program's loop that is not native."""
+
+    def call() -> None:
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            pass
+
+    return call
+
+
+def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[float]]:
+    """Milliseconds per call, for at least `seconds`. The first call, which wakes the pool, is dropped."""
+    clock = time.perf_counter
+    if between:
+        between()
+    call()
+    calls, others = [], []
+    end = clock() + seconds
+    while True:
+        start = middle = clock()
+        if between:
+            between()
+            middle = clock()
+            others.append(middle - start)
+        call()
+        stop = clock()
+        calls.append(stop - middle)
+        if stop >= end and len(calls) >= 2:
+            return {"calls": _thinned(calls), "between": _thinned(others)}
+
+
+def threaded_block(calls: list[Call], seconds: float) -> dict[str, list[float]]:
+    """One block in each of several Python threads at once."""
+    samples: list[float] = []
+    errors: list[Exception] = []
+
+    def run(call: Call) -> None:
+        try:
+            samples.extend(block(call, None, seconds)["calls"])
+        except Exception as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=run, args=(call,)) for call in calls]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return {"calls": samples, "between": []}
+
+
+def _thinned(seconds: list[float]) -> list[float]:
+    """Averages neighbours when there are very many, which keeps the mean and with it every stall."""
+    size = len(seconds) // MOST_SAMPLES + 1
+    chunks = (seconds[start : start + size] for start in range(0, len(seconds), size))
+    return [float(f"{1000 * sum(chunk) / len(chunk):.4g}") for chunk in chunks]
+
+
+def waited() -> float:
+    return sum(map(state.thread_wait, state.thread_ids()))
+
+
+def _demand() -> dict[int, float]:
+    """Per thread but the caller, seconds spent wanting a CPU: a spinner that yields mostly waits."""
+    if not state.LINUX:
+        return {0: time.process_time()}
+    main = os.getpid()
+    return {tid: state.thread_seconds(tid) + state.thread_wait(tid) for tid in state.thread_ids() if tid != main}
+
+
+def burn(seconds: float) -> dict[int, float]:
+    """The share of a CPU that each thread wants while the caller sleeps."""
+    before, start = _demand(), time.perf_counter()
+    time.sleep(seconds)
+    after, elapsed = _demand(), time.perf_counter() - start
+    shares = {}
+    for tid, total in after.items():
+        share = (total - before.get(tid, total)) / elapsed
+        # Waiting is booked only when it ends, so a thread that waited all along shows only in its state.
+        runnable = state.read_thread_file(tid, "stat").rpartition(b")")[2][:2] == b" R"
+        shares[tid] = 1.0 if runnable and share == 0 else min(share, 1.0) if tid else share
+    return shares
+
+
+def settle(limit: float) -> float | None:
+    """Waits until the other threads rest. Gives the seconds that took, or None if they never did."""
+    start = time.perf_counter()
+    while sum(burn(0.003).values()) > 0.25:
+        if time.perf_counter() - start > limit:
+            return None
+        time.sleep(0.005)
+    return time.perf_counter() - start

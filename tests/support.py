@@ -1,0 +1,57 @@
+"""Runs the doctor as a user would, and finds the environments that `make test` builds."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+DOCTOR = str(Path(sys.executable).with_name("interference-doctor"))
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def report(self):
+        assert self.out.startswith("{"), self.err
+        return json.loads(self.out)
+
+    @property
+    def errors(self):
+        return [finding["id"] for finding in self.report["findings"] if finding["severity"] == "error"]
+
+    def finding(self, id):
+        found = {finding["id"]: finding for finding in self.report["findings"]}
+        assert id in found, (list(found), self.report["skipped"])
+        return found[id]
+
+
+def doctor(*arguments, env=None, cwd=None, prefix=(), stdin="", timeout=600):
+    """`env` is added to our own variables; `prefix` is a command such as taskset."""
+    command = [*map(str, prefix), DOCTOR, *map(str, arguments)]
+    variables = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    done = subprocess.run(
+        command, env=variables, cwd=cwd, input=stdin, capture_output=True, text=True, errors="replace", timeout=timeout
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def missing(what):
+    """In CI a missing library is a failure, not a skip."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available here")
+
+
+def environment(name):
+    """The folder of one of the environments in tools/environments.py."""
+    folder = ROOT / ".envs" / name
+    if not (folder / "bin" / "python").exists():
+        missing(f"the environment {name}")
+    return folder
