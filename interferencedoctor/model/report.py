@@ -7,8 +7,9 @@ from typing import Literal
 from msgspec import Struct, field
 
 from .base import SEVERITIES, Gap, Interval, Location, Severity
-from .costs import Line, Profile, Program
+from .costs import Line, Program
 from .evidence import Change, Experiment, Failure, Thread
+from .profile import Profile
 from .scenario import Fix, Scenario
 from .setting import Environment, FileClash, Host
 
