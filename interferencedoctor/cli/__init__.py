@@ -1,0 +1,36 @@
+"""The command line. Heavy modules are imported late, so that `--help` answers at once."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Sequence
+
+from ..errors import UsageError
+from . import arguments, streams
+
+BAD_INPUT = 2
+COULD_NOT_TELL = 3
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    streams.prepare()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options = arguments.parse(list(sys.argv[1:] if argv is None else argv))
+        from .commands import COMMANDS
+
+        return COMMANDS[options.command](options)
+    except UsageError as error:
+        streams.complain(str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        streams.complain("interrupted before there was anything to report")
+        return COULD_NOT_TELL
+    except Exception:
+        # Python would exit with 1, which a gate reads as a finding.
+        import traceback
+
+        streams.tell(traceback.format_exc())
+        streams.complain("this is a bug in the doctor, not a finding; please report it with the traceback above")
+        return COULD_NOT_TELL

@@ -1,0 +1,185 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import __version__
+from ..errors import UsageError, suggestion
+
+SUMMARIES = {
+    "scan": "diagnose an environment",
+    "run": "diagnose your own program, unmodified",
+    "attach": "diagnose a live process, without changing it",
+    "read-profile": "check another profiler's table against the clock",
+    "report": "render a saved report again",
+    "compare": "show what differs between machines, images or versions",
+    "explain": "what a mechanism is, how to see it by hand, what cures it",
+}
+_EXITS = "Exit status: 0 nothing at or above --fail-on, 1 a finding, 2 bad usage or input, 3 could not tell."
+_RUN_SWITCHES = ("--verify", "--no-redact", "--help", "-h")
+
+
+class _Parser(argparse.ArgumentParser):
+    """Raises one line instead of printing the usage."""
+
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(allow_abbrev=False, **keywords)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def _number(kind: type[int] | type[float], least: float, most: float) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        try:
+            if least <= kind(text) <= most:
+                return kind(text)
+        except ValueError:
+            pass
+        what = "whole number" if kind is int else "number"
+        raise argparse.ArgumentTypeError(f"{text!r} is not a {what} from {least} to {most}")
+
+    return convert
+
+
+_seconds = _number(float, 0.001, 1_000_000)
+
+
+def _python(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", metavar="PATH", help="the interpreter to examine, or its environment's folder")
+
+
+def _repro(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repro", type=Path, metavar="DIR", help="write a standalone script for each scan finding")
+
+
+def _format(add: Callable[..., object]) -> None:
+    add("--format", choices=("terminal", "json", "markdown"), default="terminal", help="what goes to stdout")
+    add("--no-redact", action="store_true", help="keep user and host names, paths and secrets")
+
+
+def _reporting(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the report").add_argument
+    _format(add)
+    add("--output", "-o", type=Path, action="append", default=[], metavar="FILE",
+        help="also write .json, .md, .html or .xml (JUnit); repeatable")  # fmt: skip
+    add("--fixes", type=Path, metavar="FILE", help="write the verified fixes: .sh, .env, Dockerfile, .yaml or .py")
+    add("--fixes-format", choices=("shell", "dotenv", "dockerfile", "kubernetes", "python"),
+        help="the form of --fixes, where its name does not say")  # fmt: skip
+    add = parser.add_argument_group(
+        "the gate", "Also read from [tool.interference-doctor] in pyproject.toml."
+    ).add_argument
+    add("--fail-on", choices=("error", "warning", "never"), help="the least severity that exits 1 (default: error)")
+    add("--baseline", type=Path, metavar="FILE", help="fail only on findings that are new or clearly worse than there")
+    add("--ignore", action="append", default=[], metavar="ID", help="accept a finding, like affinity:tvm; repeatable")
+
+
+def _scan(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("libraries", nargs="*", metavar="LIB", help="import, package or runtime names (default: every known library)")
+    _python(parser)
+    add("--quick", action="store_true", help="read state only, and time nothing")
+    add("--all", action="store_true", help="also examine every installed package that has native code")
+    add("--list", action="store_true", help="show what would be examined, without importing it")
+    add("--probe", type=Path, action="append", default=[], metavar="FILE", help="your own library or workload")
+    add("--workers", type=_number(int, 1, 100_000), metavar="N", help="worker processes in your deployment")
+    add("--budget", type=_seconds, metavar="SECONDS", help="try the likeliest faults first, and stop after this long")
+    add("--timeout", type=_seconds, default=60, metavar="SECONDS", help="the longest that one step may take (60)")
+    add("--video", type=Path, metavar="FILE", help="decode this video, not a generated one")
+    add("--image", type=Path, metavar="FILE", help="decode this image, not a generated one")
+    add("--seed", type=_number(int, 0, 2**63 - 1), metavar="N", help="repeat an earlier scan's order of turns")
+    _repro(parser)
+    _reporting(parser)
+
+
+def _run(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTION ...] (SCRIPT | -m MODULE) [ARG ...]"
+    add = parser.add_argument
+    _python(parser)
+    add("--verify", action="store_true", help="try the fixes, which runs the program several times")
+    add("--duration", type=_seconds, metavar="SECONDS", help="stop the program after this long, and report")
+    add("--hang-after", type=_seconds, default=10.0, metavar="SECONDS", help="no progress for this long is a hang (10)")
+    _reporting(parser)
+
+
+def _attach(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pid", type=_number(int, 1, 2**31 - 1), metavar="PID", help="its children are watched too")
+    parser.add_argument("--duration", type=_seconds, default=3.0, metavar="SECONDS", help="how long to watch (3)")
+    _reporting(parser)
+
+
+def _read_profile(parser: argparse.ArgumentParser) -> None:
+    formats = "RKNN eval_perf, mvNCProfile, line_profiler, or a Chrome trace of ONNX Runtime or PyTorch"
+    parser.add_argument("file", type=Path, metavar="FILE", help=formats)
+    parser.add_argument("--wall", metavar="TIME", help="what the clock said for the same work, like 263ms")
+    _reporting(parser)
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, nargs="?", metavar="FILE", help="a JSON report (default: the latest)")
+    _repro(parser)
+    _reporting(parser)
+
+
+def _compare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", type=Path, nargs="+", metavar="FILE", help="JSON reports, or folders of them")
+    _format(add)
+    add("--output", "-o", type=Path, action="append", default=[], metavar="FILE", help="also write .json or .md")
+    add("--fail-on", choices=("error", "warning", "never"), default="never",
+        help="exit 1 if any report has such a finding (default: never)")  # fmt: skip
+
+
+def _explain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "mechanism", nargs="?", metavar="MECHANISM", help="a mechanism or a finding's id; none lists them"
+    )
+
+
+def parsers() -> tuple[_Parser, dict[str, _Parser]]:
+    about = "Finds which native library slows, hangs or crashes which in a Python process, and proves a cure."
+    top = _Parser(prog="interference-doctor", description=about, epilog=_EXITS)
+    top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    each = {name: commands.add_parser(name, help=summary, description=summary) for name, summary in SUMMARIES.items()}
+    for name, fill in zip(SUMMARIES, (_scan, _run, _attach, _read_profile, _report, _compare, _explain)):
+        fill(each[name])
+    return top, each
+
+
+def _split_program(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our options, and the program. argparse would claim some of the program's options, and drop its `--`."""
+    index = 0
+    while index < len(words) and words[index].startswith("-"):
+        word = words[index]
+        if word == "--":
+            return words[:index], words[index + 1 :]
+        if word.startswith("-m"):
+            return words[:index], ["-m", *filter(None, [word[2:]]), *words[index + 1 :]]
+        index += 2 if word == "-o" or (word.startswith("--") and "=" not in word and word not in _RUN_SWITCHES) else 1
+    return words[:index], words[index:]
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    top, each = parsers()
+    if not words:
+        raise UsageError(f"name a command: {', '.join(each)}. Start with `{top.prog} scan`.")
+    command, rest = words[0], words[1:]
+    if command.startswith("-"):
+        return top.parse_args(words)
+    if command not in each:
+        raise UsageError(f"unknown command {command!r}; the commands are {', '.join(each)}.{suggestion(command, each)}")
+    parser = each[command]
+    rest, program = _split_program(rest) if command == "run" else (rest, [])
+    options, unknown = parser.parse_known_intermixed_args(rest, argparse.Namespace(command=command, program=program))
+    if unknown:
+        known = (word.strip("[],") for word in parser.format_help().split() if word.startswith("--"))
+        hint = suggestion(unknown[0].partition("=")[0], known) or f" See `{parser.prog} --help`."
+        raise UsageError(f"{command} does not take {unknown[0]!r}.{hint}")
+    if command == "run" and program in ([], ["-m"]):
+        parser.error("run needs a SCRIPT or -m MODULE")
+    return options

@@ -1,0 +1,59 @@
+"""Progress on stderr, and rich output on stdout."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable
+
+from rich.cells import set_cell_size
+from rich.console import Console
+
+from ..progress import Progress
+from . import streams
+
+
+class StderrProgress(Progress):
+    """Draws only when it is told something: a spinner's thread would take CPU from the calls being timed."""
+
+    def __init__(self, redraw: bool = True) -> None:
+        """`redraw` is for when nobody else writes to the terminal."""
+        self._redraw = redraw and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._started = time.monotonic()
+        self._status = ""
+
+    def __enter__(self) -> StderrProgress:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._draw("")
+
+    def status(self, text: str) -> None:
+        if text == self._status:
+            return
+        self._status = text
+        line = f"[{time.monotonic() - self._started:3.0f} s] {text}"
+        if self._redraw:
+            self._draw(line)
+        else:
+            streams.note(line)
+
+    def say(self, text: str) -> None:
+        self._draw("")
+        streams.note(text)
+
+    def _draw(self, line: str) -> None:
+        if self._redraw:
+            with contextlib.suppress(OSError):
+                width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
+                streams.tell(f"\r{set_cell_size(streams.printable(line), width)}\r")
+
+
+def paint(draw: Callable[[Console], None]) -> None:
+    """Drawn in memory first, because rich ends the process with status 1 when it meets a closed pipe."""
+    console = Console(highlight=False, markup=False, emoji=False)
+    with console.capture() as captured:
+        draw(console)
+    streams.show(captured.get())

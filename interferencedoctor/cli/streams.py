@@ -1,0 +1,59 @@
+"""Writing to stdout and stderr, which may be closed, full, or unable to show a character."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import io
+import os
+import sys
+from typing import TextIO
+
+from ..errors import UsageError
+
+
+def prepare() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+
+
+def printable(text: str) -> str:
+    """One line, with nothing that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " if letter.isspace() else "?" for letter in text)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        # Else Python flushes the rest at exit, fails again, and replaces our exit code with 120.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
+
+
+def show(text: str) -> None:
+    """To stdout. A reader that has left, such as `head`, is no error."""
+    try:
+        _write(sys.stdout, text if text.endswith("\n") else text + "\n")
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as EINVAL
+            raise UsageError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def tell(text: str) -> None:
+    """To stderr, as it is."""
+    with contextlib.suppress(OSError):
+        _write(sys.stderr, text)
+
+
+def note(text: str) -> None:
+    tell(printable(text) + "\n")
+
+
+def complain(text: str) -> None:
+    note(f"interference-doctor: {text}")

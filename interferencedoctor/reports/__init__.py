@@ -1,0 +1,1 @@
+"""What happens to a finished report: saving, redacting, gating, comparing, and exporting fixes and scripts."""

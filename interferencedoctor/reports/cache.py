@@ -1,0 +1,46 @@
+"""The latest reports, kept so that showing one in another format needs no second scan."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ..errors import UsageError
+from ..model.report import Report
+from ..system.files import write_atomically
+from .storage import dumps
+
+KEPT = 20
+
+
+def folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or (os.environ.get("LOCALAPPDATA") if os.name == "nt" else None)
+    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    return Path(base or os.path.expanduser(usual), "interference-doctor")
+
+
+def _saved() -> list[Path]:
+    """Oldest first."""
+    return sorted(folder().glob("report-*.json"))
+
+
+def save(report: Report) -> None:
+    try:
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot create {folder()}: {error.strerror}") from None
+    stamp = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%S.%f")
+    write_atomically(folder() / f"report-{stamp}-{os.getpid()}.json", dumps(report))
+    for old in _saved()[:-KEPT]:
+        with contextlib.suppress(OSError):  # another scan may have been quicker
+            old.unlink()
+
+
+def latest() -> Path:
+    saved = _saved()
+    if not saved:
+        raise UsageError(f"there is no saved report in {folder()}. Run `interference-doctor scan`, or name a file.")
+    return saved[-1]

@@ -1,0 +1,95 @@
+"""Reports as JSON. Loading is tolerant of how the text travelled, and bounded in time and memory."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ..errors import UsageError
+from ..model.report import SCHEMA_VERSION, Report
+from ..system.files import read_input
+
+LIMIT_MB = 32
+MOST_NESTING = 32
+_FIRST = ("schema_version", "verdict", "findings")
+# A string cannot hold a raw line break, so this matches real lists only.
+_NUMBERS = re.compile(r"\[\n[-+\d.e, \n]+\]")
+_FENCE = re.compile(r"^[ \t]*(```|~~~)[^\n]*\n\s*(?=\{)", re.MULTILINE)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+T = TypeVar("T")
+
+
+class _Header(msgspec.Struct):
+    schema_version: int
+
+
+def dumps(report: Report) -> str:
+    """ASCII, so that no terminal or redirect can damage it. Each list of samples takes one line."""
+    fields = msgspec.to_builtins(report)
+    text = json.dumps({name: fields[name] for name in _FIRST} | fields, indent=2)
+    return _NUMBERS.sub(lambda match: f"[{' '.join(match[0][1:-1].split())}]", text) + "\n"
+
+
+def load(path: Path) -> Report:
+    return load_as(path, Report)
+
+
+def load_as(path: Path, shape: type[T]) -> T:
+    """Decodes only the fields that `shape` has, which is far quicker for a small shape."""
+    data = _unwrapped(read_input(path, LIMIT_MB)).encode(errors="replace")
+    if not data.startswith(b"{"):
+        cause = "empty" if not data else "other JSON" if data[:1] in b'["0123456789' else "not JSON"
+        raise UsageError(f"{path} is not a report: it is {cause}. Save one with --output FILE.json.")
+    if _too_deep(data):
+        raise UsageError(f"{path} is nested deeper than the limit of {MOST_NESTING} levels")
+    try:
+        _check_version(path, data)
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{path} is not a valid report: {str(error)[:300]}") from None
+    except msgspec.DecodeError as error:
+        if "truncated" in str(error) or data.count(b"{") > data.count(b"}"):
+            raise UsageError(f"{path} is truncated: its JSON stops before the end. Copy or save it again.") from None
+        raise UsageError(f"{path} is not a valid report: {error}") from None
+
+
+def _unwrapped(text: str) -> str:
+    """Without a code fence, and without the post around the fence."""
+    text = text.strip().lstrip("\ufeff")
+    fence = None if text.startswith("{") else _FENCE.search(text)
+    if not fence:
+        return text
+    body = text[fence.end() :]
+    closing = re.search(rf"(?:^[ \t]*{fence[1]}|(?<=\}}){fence[1]}$)", body, re.MULTILINE)
+    return body[: closing.start() if closing else None].strip()
+
+
+def _too_deep(data: bytes) -> bool:
+    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    depth, quoted = 0, False
+    for letter in structure.decode():
+        if letter == '"':
+            quoted = not quoted
+        elif not quoted:
+            depth += 1 if letter in "[{" else -1
+            if depth > MOST_NESTING:
+                return True
+    return False
+
+
+def _check_version(path: Path, data: bytes) -> None:
+    try:
+        version = msgspec.json.decode(data, type=_Header).schema_version
+    except msgspec.ValidationError:
+        raise UsageError(f"{path} is not a report: it is other JSON, with no whole-number schema_version") from None
+    if version > SCHEMA_VERSION:
+        raise UsageError(
+            f"{path} has the newer schema version {version}; this release reads {SCHEMA_VERSION}. "
+            "Upgrade interference-doctor."
+        )
+    if version < 1:
+        raise UsageError(f"{path} is not a report: there is no schema version {version}")
