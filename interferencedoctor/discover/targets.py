@@ -42,6 +42,7 @@ class Target:
             package=self.package.name if self.package else None,
             version=self.package.version if self.package else None,
             path=self.path,
+            probe="" if self.probe == built_in().get(self.name) else self.probe.file or "",
             advice=self.probe.advice,
         )
 

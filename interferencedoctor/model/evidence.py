@@ -15,7 +15,7 @@ Verdict = Literal["slower", "clear", "inconclusive"]
 class Change(Struct, frozen=True, kw_only=True):
     """One step changed something that the whole process shares."""
 
-    kind: Literal["mask", "escape", "float", "variable", "signal", "dlopen", "count", "threads", "runtime"]
+    kind: Literal["mask", "escape", "float", "variable", "signal", "dlopen", "count", "threads", "runtime", "restless"]
     subject: str = ""  # the variable, signal, runtime, or library whose thread count changed
     before: str | None = None
     after: str | None = None

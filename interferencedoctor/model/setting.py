@@ -39,10 +39,12 @@ class Library(Struct, kw_only=True):
     package: str | None = None
     version: str | None = None
     path: str = ""
+    probe: str = ""  # the file given with --probe
     detail: str = ""
     threads: int | None = None
     blas: list[str] = []
     runtimes: list[str] = []  # paths of the runtimes that it loads
+    objects: list[str] = []  # its own shared objects, where no probe knows its knobs
     advice: dict[str, str] = {}
 
 
