@@ -1,0 +1,17 @@
+"""Reports for people and for CI servers. Each format is a pure function of a Report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..model.report import FailOn, Report
+from . import junit, markdown
+
+FORMATS: dict[str, Callable[[Report, FailOn], str]] = {
+    "markdown": markdown.render,
+    "junit": junit.render,
+}
+
+
+def render(report: Report, format: str, fail_on: FailOn = "error") -> str:
+    return FORMATS[format](report, fail_on)

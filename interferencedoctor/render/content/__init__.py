@@ -1,0 +1,24 @@
+"""The wording of a report, written once for all formats."""
+
+from __future__ import annotations
+
+from ...model.report import Report
+from ..document import Limits, Section
+from . import checks, profile, program, setting, threads
+
+
+def details(report: Report, limits: Limits) -> list[Section]:
+    """All that follows the findings."""
+    sections = [
+        Section("Timeline", program.timeline(report, limits)),
+        Section("Costliest lines", program.costliest_lines(report, limits)),
+        Section("Threads by pool", threads.by_pool(report, limits)),
+        Section("Stacks", program.stacks(report, limits)),
+        Section("Profile", profile.top_rows(report, limits)),
+        Section("Functions, per call", profile.functions(report, limits)),
+        Section("Rows that could not be read", profile.unread(report, limits)),
+        Section("Ruled out", checks.ruled_out(report, limits)),
+        Section("Not checked", checks.not_checked(report, limits)),
+        Section("Environment", setting.environment(report, limits)),
+    ]
+    return [section for section in sections if section.blocks]

@@ -1,0 +1,22 @@
+"""What was ruled out, and what was not checked."""
+
+from __future__ import annotations
+
+from ...model.base import SEVERITIES
+from ...model.report import Report
+from ...words import listed
+from ..document import Block, Limits, items
+
+
+def ruled_out(report: Report, limits: Limits) -> list[Block]:
+    return items(report.ruled_out, limits.rows)
+
+
+def not_checked(report: Report, limits: Limits) -> list[Block]:
+    """Checks that were missed for one reason share a line; those that could hide the most come first."""
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for gap in sorted(report.skipped, key=lambda gap: SEVERITIES.index(gap.could_hide)):
+        by_reason.setdefault((gap.reason, gap.could_hide), []).append(gap.check)
+    risks = {"error": " (could hide an error)", "warning": " (could hide a warning)", "note": ""}
+    lines = [f"{listed(checks)}{risks[risk]}: {reason}" for (reason, risk), checks in by_reason.items()]
+    return items(lines, limits.rows)

@@ -1,0 +1,95 @@
+"""A finding, in the order of a good answer: what is slow and by how much, what did it, the evidence, the cure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...model.report import Finding, Measurement, Report
+from ...words import count, duration, listed
+from ..document import Card, Code, Fact, Limits, first
+from ..text import joined, line
+from . import fixes
+
+
+def cards(report: Report, limits: Limits) -> list[Card]:
+    def in_full(rank: int, finding: Finding) -> bool:
+        return rank <= limits.in_full and (limits.roomy or not _routine(finding, report))
+
+    ranked = enumerate(report.findings[: limits.findings], 1)
+    return [(card if in_full(rank, finding) else _brief)(rank, finding, report, limits) for rank, finding in ranked]
+
+
+def left_out(report: Report, limits: Limits) -> str:
+    hidden = len(report.findings) - limits.findings
+    return f"{count(hidden, 'lower-ranked finding')} left out. The JSON report has all." if hidden > 0 else ""
+
+
+def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
+    cause = {
+        "Trigger": finding.trigger,
+        "Location": str(finding.location or ""),
+        "Suspects": listed(finding.suspects),
+        "Accepted": finding.accepted,
+    }
+    effect = _each("Measured", _measurements(finding), limits.facts)
+    effect += [Fact(label, text) for label, text in cause.items() if text]
+    proof = _each("Evidence", finding.evidence, 2 * limits.facts)
+    if finding.stack:
+        proof.append(Fact("Stack", "innermost first", "quiet", [stack(finding.stack, limits.frames)]))
+    remedy = fixes.offered(finding.fixes, _culprit(finding, report), report, limits.facts)
+    remedy += fixes.failed(finding.fixes, 2 * limits.facts) + _each("Advice", finding.advice, 2 * limits.facts)
+    return Card(rank, finding.severity, finding.title or finding.id, finding.id, effect, proof, remedy)
+
+
+def _brief(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
+    effect = _each("Measured", _measurements(finding)[:1], 1)
+    effect += [
+        Fact(label, str(text))
+        for label, text in (("Location", finding.location), ("Accepted", finding.accepted))
+        if text
+    ]
+    remedy = fixes.offered(finding.fixes, _culprit(finding, report), report, 1) or _each(
+        "Advice", finding.advice[:1], 1
+    )
+    if _routine(finding, report):
+        remedy = []
+    proof = _each("Evidence", finding.evidence[:1], 1) if finding.severity == "error" else []
+    return Card(rank, finding.severity, finding.title or finding.id, finding.id, effect, proof, remedy)
+
+
+def _routine(finding: Finding, report: Report) -> bool:
+    """A scan's notes are harmless changes of state. Other notes are look-alikes, and may be the whole answer."""
+    return finding.severity == "note" and report.command == "scan"
+
+
+def _culprit(finding: Finding, report: Report) -> str:
+    return report.environment.title(finding.culprit) if finding.culprit else "the culprit"
+
+
+def _measurements(finding: Finding) -> list[str]:
+    texts = [measured(measurement) for measurement in finding.measurements]
+    return texts or ([f"{finding.slowdown} the time"] if finding.slowdown else [])
+
+
+def measured(measurement: Measurement) -> str:
+    times = " -> ".join(duration(ms) for ms in (measurement.before_ms, measurement.after_ms) if ms is not None)
+    what = joined(measurement.workload or measurement.victim, measurement.location, by=" at ")
+    figures = joined(what, joined(times, measurement.slowdown), by=": ")
+    return joined(figures, measurement.basis, by="; ")
+
+
+def stack(frames: Sequence[str], most: int) -> Code:
+    shown, rest = first(frames, most)
+    return Code(joined(*(line(frame, 240) for frame in shown), rest, by="\n"))
+
+
+def _each(label: str, texts: Sequence[str], most: int) -> list[Fact]:
+    """What follows a text's first line is a traceback or a command, and keeps its lines."""
+    shown, rest = first(texts, most)
+    facts = []
+    for text in shown:
+        head, _, tail = text.strip().partition("\n")
+        lines, more = first(tail.splitlines(), 20)
+        kept = joined(*(part[:1000] for part in lines), more, by="\n")
+        facts.append(Fact(label, head, code=[Code(kept)] if kept else []))
+    return [*facts, Fact(label, rest, "quiet")] if rest else facts

@@ -1,0 +1,104 @@
+"""Fixes as lines to paste, and what came of trying them."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+from ...model.report import Report
+from ...model.scenario import Fix, Status
+from ...words import listed
+from ..document import Block, Code, Fact, Limits, Paragraph, Tone, first
+from ..text import joined
+
+TONES: dict[Status, Tone] = {
+    "verified": "good",
+    "partial": "warning",
+    "untested": "plain",
+    "ineffective": "quiet",
+    "harmful": "error",
+}
+FAILED: dict[Status, str] = {"ineffective": "No help", "harmful": "Harmful"}
+CURE_STATUS = {
+    "verified": "Verified together",
+    "partial": "Tried together, and partly effective",
+    "untested": "Untested",
+}
+NOTICEABLE_COST = 1.1
+
+
+def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
+    """In the shell of the machine that was examined, wherever the report is read."""
+    windows = report.host.system.startswith("Windows")
+    variables = {name: value for fix in fixes for name, value in fix.env.items()}
+    shell = [(_powershell if windows else _posix)(name, value) for name, value in variables.items()]
+    shell += dict.fromkeys(fix.command for fix in fixes if fix.command)
+    # What must run first comes first, whichever fix it belongs to.
+    python = list(dict.fromkeys(fix.first for fix in fixes if fix.first))
+    python += dict.fromkeys((fix.code or "").strip().removeprefix(fix.first).strip() for fix in fixes if fix.then)
+    blocks = [Code("\n".join(shell), "powershell" if windows else "sh"), Code("\n".join(python), "python")]
+    return [block for block in blocks if block.text]
+
+
+def _posix(name: str, value: str | None) -> str:
+    return f"unset {shlex.quote(name)}" if value is None else f"export {shlex.quote(name)}={shlex.quote(value)}"
+
+
+def _powershell(name: str, value: str | None) -> str:
+    def quoted(text: str) -> str:
+        return "'" + "".join(2 * letter if letter in "'\u2018\u2019\u201a\u201b" else letter for letter in text) + "'"
+
+    return (
+        f"Remove-Item {quoted(f'Env:{name}')}" if value is None else f"Set-Item {quoted(f'Env:{name}')} {quoted(value)}"
+    )
+
+
+def name(fix: Fix) -> str:
+    """A fix in a few words, where nobody should paste it."""
+    variables = [f"unset {key}" if value is None else f"{key}={value}" for key, value in fix.env.items()]
+    code = [text.strip() for text in (fix.code or "").splitlines() if text.strip()]
+    calls = [text for text in code if not text.startswith(("import ", "from ", "#"))]
+    return joined(" ".join(variables), "; ".join(calls or code), fix.command, by="; ") or fix.note
+
+
+def outcome(fix: Fix, culprit: str) -> str:
+    result = fix.result or (fix.slowdown and f"{fix.slowdown} of the time without the fault")
+    return joined(joined(fix.status, result, by=": "), _cost(fix.cost, culprit), fix.note, by="; ")
+
+
+def _cost(cost: float | None, culprit: str) -> str:
+    if cost is None:
+        return ""
+    return f"{culprit}'s own work takes {cost:.2f}x as long" if cost >= NOTICEABLE_COST else f"no cost to {culprit}"
+
+
+def offered(fixes: Sequence[Fix], culprit: str, report: Report, most: int) -> list[Fact]:
+    usable, rest = first([fix for fix in fixes if fix.status not in FAILED], most)
+    facts = [
+        Fact("Or" if index else "Fix", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
+        for index, fix in enumerate(usable)
+    ]
+    return [*facts, Fact("Or", rest, "quiet")] if rest and most > 1 else facts
+
+
+def failed(fixes: Sequence[Fix], most: int) -> list[Fact]:
+    facts = []
+    for status, label in FAILED.items():
+        tried = [joined(name(fix), fix.result and f"({fix.result})", by=" ") for fix in fixes if fix.status == status]
+        shown, rest = first(tried, most)
+        facts += [Fact(label, text, TONES[status]) for text in (*shown, rest) if text]
+    return facts
+
+
+def cure(report: Report, limits: Limits) -> list[Block]:
+    if not report.cure or not report.cure.fixes:
+        return []
+    status, cures, remains = report.cure.status, report.cure.cures, report.cure.remains
+    lead = joined(CURE_STATUS[status], cures and f"for {listed(cures, limits.rows)}")
+    blocks: list[Block] = [Paragraph(f"{lead}.", TONES[status])]
+    for code in pasteable(report.cure.fixes, report):
+        where = "At the top of the program:" if code.language == "python" else "In the shell, before Python starts:"
+        blocks += [Paragraph(where, "quiet"), code]
+    if remains:
+        blocks.append(Paragraph(f"Not cured by this: {listed(remains, limits.rows)}.", "warning"))
+    return blocks

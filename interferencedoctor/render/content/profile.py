@@ -1,0 +1,53 @@
+"""Another profiler's table."""
+
+from __future__ import annotations
+
+from ...model.report import Report
+from ...words import count, duration
+from ..document import Block, Limits, Paragraph, table
+from ..text import joined, line, percent
+from .findings import stack
+from .program import place
+
+
+def top_rows(report: Report, limits: Limits) -> list[Block]:
+    if not (profile := report.profile):
+        return []
+    totals = joined(
+        f"{profile.format}: {count(profile.row_count, 'row')}, {duration(profile.total_ms)} in all",
+        profile.runs > 1 and count(profile.runs, "run"),
+        profile.stated_total_ms is not None and f"stated total {duration(profile.stated_total_ms)}",
+        profile.wall_ms is not None and f"wall clock {duration(profile.wall_ms)}",
+        profile.excerpt and "an excerpt",
+        by="; ",
+    )
+    rows = [
+        (
+            "" if row.id is None else str(row.id),
+            joined(row.group, place(row.location), by=" "),
+            line(row.name, 100),
+            duration(row.ms),
+            percent(row.ms, profile.total_ms),
+            f"{row.calls:,}" if row.calls != 1 else "",
+        )
+        for row in sorted(profile.rows, key=lambda row: -row.ms)
+    ]
+    return [Paragraph(totals), *table((">Id", "In", "Row", ">Time", ">Share", ">Calls"), rows, limits.rows)]
+
+
+def functions(report: Report, limits: Limits) -> list[Block]:
+    costs = [(each.ms / max(each.calls, 1), each) for each in (report.profile.functions if report.profile else [])]
+    rows = [
+        (each.name, duration(per_call), f"{each.calls:,}", duration(each.ms), f"{each.hits / max(each.calls, 1):,.0f}")
+        for per_call, each in sorted(costs, key=lambda cost: -cost[0])
+    ]
+    return table(("Function", ">Per call", ">Calls", ">Total", ">Lines run per call"), rows, limits.rows)
+
+
+def unread(report: Report, limits: Limits) -> list[Block]:
+    if not (profile := report.profile) or not (profile.unread or profile.unread_count):
+        return []
+    lead = Paragraph(
+        f"{count(max(profile.unread_count, len(profile.unread)), 'row')} left out of the totals.", "warning"
+    )
+    return [lead, stack(profile.unread, limits.rows)] if profile.unread else [lead]

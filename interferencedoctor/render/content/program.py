@@ -1,0 +1,123 @@
+"""A watched program: what changed when, where the time went, and where it stood."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...model.base import Location
+from ...model.evidence import Change
+from ...model.report import Report
+from ...words import duration, listed
+from ..document import Block, Limits, Paragraph, first, table
+from ..text import joined, line, percent
+from .findings import stack
+
+
+@dataclass(frozen=True)
+class Event:
+    """All that one step of one line changed."""
+
+    at: float | None
+    pid: int | None
+    location: Location | None
+    step: str
+    changes: list[Change]
+
+    @property
+    def routine(self) -> bool:
+        """Every library loads runtimes and starts threads."""
+        return all(change.kind in ("runtime", "threads") for change in self.changes)
+
+    @property
+    def words(self) -> str:
+        loaded = [_file(change.subject) for change in self.changes if change.kind == "runtime"]
+        others = [_changed(change) for change in self.changes if change.kind != "runtime"]
+        return joined(*dict.fromkeys(others), loaded and f"loaded {listed(loaded, 4)}", by="; ")
+
+
+def _file(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _changed(change: Change) -> str:
+    what = {
+        "mask": "CPUs allowed",
+        "escape": "threads left the mask: CPUs",
+        "float": "float mode",
+        "signal": f"handler of {change.subject}",
+        "dlopen": "dlopen flags",
+        "count": f"thread count of {change.subject}",
+        "threads": "threads",
+    }.get(change.kind, change.subject)
+    before, after = ("unset" if value is None else line(value, 60) for value in (change.before, change.after))
+    return f"{what} {before} -> {after}"
+
+
+def events(report: Report) -> list[Event]:
+    grouped: dict[tuple[int | None, Location | None, str], Event] = {}
+    placed = [change for change in report.changes if change.at is not None or change.location]
+    for change in sorted(placed, key=lambda change: change.at or 0):
+        step = joined(change.step, len(change.chain) > 1 and f"({' > '.join(change.chain)})", by=" ")
+        key = change.pid, change.location, step
+        grouped.setdefault(key, Event(change.at, *key, [])).changes.append(change)
+    return list(grouped.values())
+
+
+def telling(all_events: list[Event], most: int) -> list[Event]:
+    """Where there are too many, routine ones go first. The order in time is kept."""
+    kept = sorted(range(len(all_events)), key=lambda index: all_events[index].routine)[:most]
+    return [all_events[index] for index in sorted(kept)]
+
+
+def timeline(report: Report, limits: Limits) -> list[Block]:
+    everything = events(report)
+    several = len({event.pid for event in everything if event.pid}) > 1
+    rows = [
+        (
+            "" if event.at is None else f"{event.at:.2f} s",
+            str(event.pid or "") if several else "",
+            place(event.location),
+            event.step,
+            event.words,
+        )
+        for event in telling(everything, 2 * limits.rows)
+    ]
+    blocks = table((">At", ">Process", "Line", "Step", "What changed"), rows, len(rows))
+    rest = first(everything, len(rows))[1]
+    return [*blocks, Paragraph(rest, "quiet")] if rest else blocks
+
+
+def place(location: Location | None) -> str:
+    """Short enough for a table. A finding gives the whole path."""
+    return f"{_file(location.file)}:{location.line}" if location else ""
+
+
+def costliest_lines(report: Report, limits: Limits) -> list[Block]:
+    whole = sum(cost.total_ms for cost in report.lines)
+    ranked = sorted(report.lines, key=lambda cost: -cost.total_ms)
+    rows = [
+        (
+            place(cost.location),
+            duration(cost.total_ms),
+            percent(cost.total_ms, whole),
+            f"{cost.hits:,}",
+            duration(cost.median_ms),
+            line(cost.source, 100),
+        )
+        for cost in ranked
+        if cost.total_ms >= whole / 200
+    ]
+    return table(("Line", ">Total", ">Share", ">Hits", ">Median", "Source"), rows, limits.rows)
+
+
+def stacks(report: Report, limits: Limits) -> list[Block]:
+    """Workers of one server mostly stand in the same place, so equal stacks are shown once."""
+    holders: dict[tuple[str, ...], list[str]] = {}
+    for holder, frames in (report.program.stacks if report.program else {}).items():
+        if frames:
+            holders.setdefault(tuple(frames), []).append(holder)
+    shown, rest = first(list(holders.items()), limits.facts)
+    blocks: list[Block] = []
+    for frames_held, names in shown:
+        blocks += [Paragraph(f"{listed(names, 4)}, innermost first:"), stack(frames_held, limits.frames)]
+    return [*blocks, Paragraph(rest, "quiet")] if rest else blocks

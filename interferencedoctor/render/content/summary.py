@@ -1,0 +1,51 @@
+"""The first and the last lines of a report: what was examined, the verdict, and what it means at the gate."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ...model.base import SEVERITIES
+from ...model.report import FailOn, Report
+from ...words import count, listed
+from ..document import Paragraph
+from ..text import joined, line
+
+
+def subject(report: Report) -> str:
+    if report.profile:
+        examined = report.profile.file
+    elif report.program:
+        command = line(" ".join(report.program.command), 100)
+        examined = joined(report.program.pid if report.command == "attach" else None, command, by=": ")
+    else:
+        examined = " ".join(library.name for library in report.environment.libraries[:20])
+    return joined("interference-doctor", report.command, report.quick and "--quick", examined, by=" ")
+
+
+def verdict(report: Report) -> Paragraph:
+    found = Counter(finding.severity for finding in report.findings)
+    tally = listed([count(found[severity], severity) for severity in SEVERITIES if found[severity]])
+    untimed = report.quick and "Nothing was timed, so slowdowns are not ruled out."
+    if found["error"] or found["warning"]:
+        return Paragraph(joined(f"Found {tally}.", untimed, by=" "), "error" if found["error"] else "warning")
+    notes = tally and f"See {tally}."
+    if report.verdict != "clear":
+        why = [f"{gap.check}: {line(gap.reason, 200).rstrip('.')}." for gap in report.blocking()[:1]]
+        return Paragraph(joined("Could not tell.", *why, untimed, notes, by=" "), "warning")
+    if report.command == "read-profile":
+        return Paragraph(f"The profile gives {tally}." if tally else "Nothing stands out in the profile.", "note")
+    if report.quick:
+        return Paragraph(joined("No fault in the state that was read.", untimed, notes, by=" "), "note")
+    return Paragraph(joined("No interference found.", notes, by=" "), "good")
+
+
+def gate(report: Report, fail_on: FailOn) -> Paragraph:
+    """Explains the exit code, which follows --fail-on and so may differ from the verdict."""
+    if failing := report.failing(fail_on):
+        ids = listed([finding.id for finding in failing], 4)
+        return Paragraph(f"Exit 1, at --fail-on {fail_on}: {ids}.", "quiet")
+    if blocking := report.blocking(fail_on):
+        return Paragraph(f"Exit 3: {count(len(blocking), 'check')} gave no answer, so this is not a pass.", "quiet")
+    accepted = sum(1 for finding in report.findings if finding.accepted)
+    reason = joined(f"nothing fails at --fail-on {fail_on}", accepted and f"{accepted} accepted")
+    return Paragraph(f"Exit 0: {reason}.", "quiet")

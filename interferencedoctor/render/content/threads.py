@@ -1,0 +1,58 @@
+"""Threads, grouped by the pool that they belong to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...model.evidence import Thread
+from ...model.report import Report
+from ...words import cpu_list, cpu_set
+from ..document import Block, Limits, Paragraph, table
+from ..text import line, percent
+
+
+@dataclass(frozen=True)
+class Pool:
+    process: str
+    name: str
+    threads: list[Thread]
+
+    @property
+    def masks(self) -> list[str]:
+        return list(dict.fromkeys(thread.mask for thread in self.threads))
+
+    @property
+    def cpus(self) -> str:
+        reach = line(cpu_list(cpu for mask in self.masks for cpu in cpu_set(mask)), 40)
+        return f"{reach} ({len(self.masks)} masks)" if len(self.masks) > 1 else reach
+
+
+def pools(report: Report) -> list[Pool]:
+    grouped: dict[tuple[str, str], Pool] = {}
+    for thread in report.threads:
+        key = thread.process, thread.pool
+        grouped.setdefault(key, Pool(*key, [])).threads.append(thread)
+    return list(grouped.values())
+
+
+def by_pool(report: Report, limits: Limits) -> list[Block]:
+    """For a scan they are the threads of our own probes, which only a roomy format has use for."""
+    if report.command != "attach" and not limits.roomy:
+        return []
+    headers = ("Process", "Pool", ">Threads", "CPUs", ">Busy", ">Waiting", ">Idle burn", ">Forced switches")
+    blocks = table(headers, [_row(pool) for pool in pools(report)], 3 * limits.rows)
+    return blocks and [*blocks, Paragraph("Shares are of one CPU, summed over the pool's threads.", "quiet")]
+
+
+def _row(pool: Pool) -> tuple[str, ...]:
+    burns = [thread.idle_burn for thread in pool.threads if thread.idle_burn is not None]
+    return (
+        pool.process,
+        pool.name,
+        str(len(pool.threads)),
+        pool.cpus,
+        percent(sum(thread.busy for thread in pool.threads)),
+        percent(sum(thread.waiting for thread in pool.threads)),
+        percent(sum(burns)) if burns else "",
+        f"{sum(thread.forced_switches for thread in pool.threads):,}",
+    )

@@ -1,0 +1,150 @@
+"""The report in a terminal: ASCII only, no borders, and nothing to paste is ever wrapped."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from ..model.report import FailOn, Report
+from .content import details, findings, fixes, summary
+from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Section, Table, Tone, labelled
+from .text import line, visible
+
+LIMITS = Limits(findings=60, in_full=4, rows=10, facts=3, frames=8)
+STYLES: dict[Tone, str] = {
+    "error": "red",
+    "warning": "yellow",
+    "note": "blue",
+    "good": "green",
+    "quiet": "dim",
+    "plain": "",
+}
+WIDEST = 120
+INDENT = 3
+LABEL = 10
+# A command in backticks counts as one word, and a figure keeps its unit.
+WORD = re.compile(r"(?:`[^`]+`|(?<=\d) (?=(?:us|ms|s)\b)|\S)+")
+
+
+def show(report: Report, console: Console, fail_on: FailOn = "error") -> None:
+    for text in Layout(min(console.width, WIDEST), console.encoding).report(report, fail_on):
+        console.print(text, soft_wrap=True)
+
+
+class Layout:
+    """Turns blocks into finished lines. Wrapping is done here, because rich would fold commands and pad lines."""
+
+    def __init__(self, width: int, encoding: str = "utf-8") -> None:
+        self.width = max(width, 30)
+        self.encoding = encoding
+
+    def report(self, report: Report, fail_on: FailOn) -> Iterator[Text]:
+        verdict = summary.verdict(report)
+        yield from self.wrapped(Text(), summary.subject(report), "dim")
+        yield from self.wrapped(Text(), verdict.text, f"bold {STYLES[verdict.tone]}")
+        spaced = True
+        for card in findings.cards(report, LIMITS):
+            body = bool(card.effect or card.proof or card.remedy)
+            if spaced or body:
+                yield Text()
+            yield from self.card(card)
+            spaced = body
+        yield from self.wrapped(Text(), findings.left_out(report, LIMITS), "dim")
+        for section in details(report, LIMITS):
+            yield from self.section(section, INDENT)
+        # Last, where the eye rests; flush left, so that its Python can be pasted.
+        if cure := fixes.cure(report, LIMITS):
+            yield from self.section(Section("Cure", cure), 0)
+        yield Text()
+        yield from self.block(summary.gate(report, fail_on), 0)
+        if report.findings:
+            more = f"More: `interference-doctor explain {report.findings[0].mechanism}`, and all the evidence with"
+            yield from self.wrapped(Text(), f"{more} `interference-doctor report --format markdown`", "dim")
+
+    def card(self, card: Card) -> Iterator[Text]:
+        lead = Text.assemble(f"{card.rank}. ".ljust(INDENT), (card.severity, f"bold {STYLES[card.severity]}"))
+        lead.pad_right(max(1, INDENT + LABEL - len(lead)))
+        lines = list(self.wrapped(lead, f"{line(card.title)} [{card.id}]", "" if card.severity == "note" else "bold"))
+        for text in lines[-1:]:
+            text.highlight_words([f"[{card.id}]"], "not bold dim")
+        yield from lines
+        yield from self.facts([*card.effect, *card.proof, *card.remedy], INDENT)
+
+    def section(self, section: Section, indent: int) -> Iterator[Text]:
+        yield Text()
+        yield Text(section.title, "bold")
+        for index, block in enumerate(section.blocks):
+            if index and isinstance(block, Table):
+                yield Text()
+            yield from self.block(block, indent)
+
+    def block(self, block: Block, indent: int) -> Iterator[Text]:
+        match block:
+            case Paragraph(text, tone):
+                yield from self.wrapped(Text(" " * indent), text, STYLES[tone])
+            case Items(items):
+                for item in items:
+                    yield from self.wrapped(Text(" " * indent + "- "), item)
+            case Facts(facts):
+                yield from self.facts(facts, indent)
+            case Code(text, language):
+                for part in self.encodable(visible(text)).split("\n"):
+                    yield Text(" " * indent + part, "" if language == "text" else "bold cyan")
+            case Table():
+                yield from self.table(block, indent)
+
+    def facts(self, facts: Sequence[Fact], indent: int) -> Iterator[Text]:
+        for label, run in labelled(facts):
+            for index, fact in enumerate(run):
+                lead = Text.assemble(" " * indent, (("" if index else label).ljust(LABEL), "dim"))
+                yield from self.wrapped(lead, fact.text, STYLES[fact.tone], hang=2 if len(run) > 1 else 0)
+                for code in fact.code:
+                    yield from self.block(code, indent + LABEL + 2)
+
+    def table(self, table: Table, indent: int) -> Iterator[Text]:
+        rows = [[self.encodable(line(cell)) for cell in row] for row in table.rows]
+        columns = list(zip(table.headers, *rows))
+        narrowest = [max(cell_len(word) for cell in column for word in WORD.findall(cell)) for column in columns]
+        natural = [max(map(cell_len, column)) for column in columns]
+        room = self.width - indent - 2 * (len(columns) - 1)
+        if sum(max(least, min(full, 16)) for least, full in zip(narrowest, natural)) > room:
+            yield from self.records(table, indent)
+            return
+        while sum(natural) > room:
+            natural[max(range(len(columns)), key=lambda column: natural[column] - narrowest[column])] -= 1
+        grid = Grid.grid(padding=(0, 2))
+        for header, width in zip(table.headers, natural):
+            grid.add_column(justify="right" if header in table.numeric else "left", width=width, overflow="fold")
+        grid.add_row(*(Text(header, "dim") for header in table.headers))
+        for row in rows:
+            grid.add_row(*map(Text, row))
+        for segments in Console(file=io.StringIO(), width=2 * self.width, height=25).render_lines(grid, pad=False):
+            text = Text.assemble(" " * indent, *((segment.text, segment.style or "") for segment in segments))
+            text.rstrip()
+            yield text
+
+    def records(self, table: Table, indent: int) -> Iterator[Text]:
+        """A table too wide for the screen becomes a list."""
+        for row in table.rows:
+            cells = [f"{header}: {cell}" for header, cell in zip(table.headers, row) if cell]
+            yield from self.block(Items([", ".join(cells)]), indent)
+
+    def wrapped(self, lead: Text, text: str, style: str = "", hang: int = 0) -> Iterator[Text]:
+        """Breaks between words only. A path or command longer than the line is left to the terminal."""
+        margin, current = len(lead) + hang, ""
+        for word in WORD.findall(self.encodable(line(text))):
+            if current and len(lead) + cell_len(f"{current} {word}") > self.width:
+                yield Text.assemble(lead, (current, style))
+                lead, current = Text(" " * margin), ""
+            current = f"{current} {word}" if current else word
+        if current:
+            yield Text.assemble(lead, (current, style))
+
+    def encodable(self, text: str) -> str:
+        return text.encode(self.encoding, "backslashreplace").decode(self.encoding)
