@@ -1,0 +1,39 @@
+# Every target builds the environments that it needs under .envs/; tools/environments.py holds their pins.
+PYTHON ?= python3
+BUILD = $(PYTHON) tools/environments.py
+BIN = .envs/dev/bin
+PYTHONS = python3.7 python3.8 python3.9 python3.10 python3.11 python3.12 python3.13
+
+.PHONY: demo test cases bench reports lint dev
+
+# Scan TVM, OpenCV, MKL and scikit-learn. The scan exits with 1 when it finds the fault that it is here to show.
+demo: dev
+	@$(BUILD) demo
+	$(BIN)/interference-doctor scan --python .envs/demo $(ARGS) || test $$? -eq 1
+
+test: dev
+	@$(BUILD) --optional demo ml mxnet old conda $(PYTHONS)
+	$(BIN)/pytest --ignore tests/cases $(ARGS)
+
+# The known faults, on the real libraries at the versions that show them.
+cases: dev
+	@$(BUILD) --optional demo ml more mxnet gevent highs clash old
+	$(BIN)/pytest tests/cases $(ARGS)
+
+# Rewrites the figures in docs/benchmarks.md. To run some sections only: make bench ARGS="speed intervals"
+bench: dev
+	@$(BUILD) demo ml
+	$(BIN)/python -m tools.bench $(ARGS)
+
+# Rewrites reports/.
+reports: dev
+	@$(BUILD) demo ml
+	$(BIN)/python tools/make_reports.py $(ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+dev:
+	@$(BUILD) dev

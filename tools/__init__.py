@@ -1,0 +1,1 @@
+"""What builds and measures the project. None of it ships."""

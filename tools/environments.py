@@ -1,0 +1,155 @@
+"""Builds the environments under .envs/ that the demo, the tests and the benchmark examine.
+
+    python3 tools/environments.py [--optional] NAME ...
+
+An environment is built again only when its recipe changes. One that is a symbolic link is yours, and is left alone.
+This runs before anything is installed, so it uses the standard library only.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FOLDER = ROOT / ".envs"
+PYTHONS = [f"3.{minor}" for minor in range(7, 14)]
+OUR_PYTHON = "{}.{}".format(*sys.version_info)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    python: str
+    packages: tuple[str, ...] = ()
+    conda: bool = False
+    # Where that Python or those releases cannot be had, ours and the newest will do.
+    flexible: bool = False
+
+
+_DEMO = (
+    "apache-tvm==0.27.0.post1",
+    "opencv-python-headless==5.1.0.95",
+    "mkl==2026.2.2; platform_machine == 'x86_64' and sys_platform == 'linux'",
+    "scikit-learn==1.9.1",
+    "scipy==1.17.1",
+    "numpy==2.4.6",
+)
+_ML = ("torch==2.13.0", "onnxruntime==1.32.0", "numba==0.68.1", "av==18.1.1")
+_MORE = ("xgboost-cpu==3.2.0", "lightgbm==4.7.0", "tensorflow-cpu==2.22.0", "jax==0.10.2", "numpy==2.4.6")
+RECIPES = {
+    "dev": Recipe(OUR_PYTHON, ("--editable", f"{ROOT}[dev]")),
+    "demo": Recipe("3.11", _DEMO, flexible=True),
+    "ml": Recipe("3.11", (*_DEMO, *_ML, "gunicorn==27.0.1", "line_profiler==5.1.0")),
+    "more": Recipe("3.11", _MORE),
+    "mxnet": Recipe("3.8", ("mxnet==1.9.1", "numpy==1.23.5")),
+    "gevent": Recipe("3.10", ("gevent==21.12.0", "numpy==2.2.6", "setuptools==69.5.1")),
+    "highs": Recipe("3.12", ("highspy==1.15.1", "ortools==9.14.6206", "numpy==2.5.5")),
+    "clash": Recipe("3.11", ("opencv-python==4.10.0.84", "opencv-python-headless==4.13.0.92", "numpy==2.4.6")),
+    "old": Recipe("3.7", ("opencv-python-headless==4.0.0.21", "numpy==1.21.6")),
+    "conda": Recipe("3.12", ("numpy=2.5.4", "libblas=*=*mkl"), conda=True),
+    **{f"python{version}": Recipe(version) for version in PYTHONS},
+}
+
+
+class BuildError(Exception):
+    pass
+
+
+def _run(*command: str | Path) -> None:
+    if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
+        raise BuildError(f"this failed: {' '.join(map(str, command))}")
+
+
+def _output(*command: str | Path) -> str:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    except OSError:
+        return ""
+    return "" if done.returncode else done.stdout.strip()
+
+
+def _conda_create(folder: Path, *packages: str) -> None:
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if not conda:
+        raise BuildError(f"{packages[0]} needs micromamba, mamba or conda on PATH")
+    _run(conda, "create", "--quiet", "--yes", "--prefix", folder, "--override-channels", "-c", "conda-forge", *packages)
+
+
+def _installed_pythons(version: str) -> Iterator[str | Path]:
+    yield sys.executable
+    yield f"python{version}"
+    pyenv = Path(_output("pyenv", "root") or Path.home() / ".pyenv")
+    yield from sorted(pyenv.glob(f"versions/{version}.*/bin/python"))
+    yield _output("uv", "python", "find", version)
+
+
+def _python(version: str) -> str | Path:
+    """Each candidate is run: a pyenv shim is on PATH whether or not its version is selected."""
+    fetched = FOLDER / "interpreters" / version
+    check = "import ensurepip, sys; print('%d.%d' % sys.version_info[:2])"
+    for candidate in (*_installed_pythons(version), fetched / "bin" / "python"):
+        if _output(candidate, "-c", check) == version:
+            return candidate
+    try:
+        _conda_create(fetched, f"python={version}")
+    except BuildError as error:
+        raise BuildError(f"no Python {version} with venv on PATH, in pyenv or in uv, and {error}") from None
+    return fetched / "bin" / "python"
+
+
+def _create(folder: Path, recipe: Recipe) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        if recipe.conda:
+            _conda_create(folder, f"python={recipe.python}", *recipe.packages)
+        elif recipe.packages:
+            _run(_python(recipe.python), "-m", "venv", folder)
+            _run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *recipe.packages)
+        else:
+            _run(_python(recipe.python), "-m", "venv", "--without-pip", folder)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)  # tests take any folder that is there for a whole one
+        raise
+
+
+def build(name: str) -> None:
+    folder, recipe = FOLDER / name, RECIPES[name]
+    stamp = folder / "recipe.txt"
+    wanted = f"{folder}\n{recipe}\n" + ((ROOT / "pyproject.toml").read_text() if name == "dev" else "")
+    if folder.is_symlink() or (stamp.exists() and stamp.read_text() == wanted and (folder / "bin/python").exists()):
+        return
+    print(f"Building .envs/{name}", file=sys.stderr)
+    try:
+        _create(folder, recipe)
+    except BuildError as error:
+        if not recipe.flexible:
+            raise
+        print(f"{error}\nTrying the newest releases on Python {OUR_PYTHON}", file=sys.stderr)
+        _create(folder, Recipe(OUR_PYTHON, tuple(re.sub(r"==\d[\w.]*", "", each) for each in recipe.packages)))
+    stamp.write_text(wanted)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Builds environments under .envs/.")
+    parser.add_argument("names", nargs="+", choices=RECIPES, metavar="NAME", help=", ".join(RECIPES))
+    parser.add_argument("--optional", action="store_true", help="outside CI, skip any that cannot be built")
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        try:
+            build(name)
+        except BuildError as error:
+            print(f"Cannot build .envs/{name}: {error}", file=sys.stderr)
+            if os.environ.get("CI") or not arguments.optional:
+                return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
