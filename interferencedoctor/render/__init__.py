@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..model.report import FailOn, Report
-from . import junit, markdown
+from . import html, junit, markdown
 
 FORMATS: dict[str, Callable[[Report, FailOn], str]] = {
     "markdown": markdown.render,
+    "html": html.render,
     "junit": junit.render,
 }
 
