@@ -6,8 +6,10 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from ..reports import cache, storage
-from .delivery import Delivery
-from .screen import StderrProgress
+from ..system.files import write_atomically
+from . import streams
+from .delivery import Delivery, checked_outputs
+from .screen import StderrProgress, paint
 
 
 def scan(options: Namespace) -> int:
@@ -28,6 +30,10 @@ def scan(options: Namespace) -> int:
         image=options.image,
         seed=options.seed,
     )
+    if options.list:
+        from .listing import list_targets
+
+        return list_targets(*pipeline.plan(wanted), options.format)
     with StderrProgress() as progress:
         record = pipeline.run_scan(wanted, progress)
     return delivery.conclude(record)
@@ -70,10 +76,34 @@ def report(options: Namespace) -> int:
     return delivery.deliver(storage.load(options.file or cache.latest()))
 
 
+def compare(options: Namespace) -> int:
+    from ..reports import comparison, comparison_text
+
+    forms = {"json": comparison_text.as_json, "markdown": comparison_text.as_markdown}
+    outputs = checked_outputs(options.output, forms)
+    result, code = comparison.compare(options.files, not options.no_redact, options.fail_on)
+    for path, form in outputs.items():
+        write_atomically(path, forms[form](result))
+    if options.format == "terminal":
+        paint(lambda console: comparison_text.show(result, console))
+    else:
+        streams.show(forms[options.format](result))
+    return code
+
+
+def explain(options: Namespace) -> int:
+    from .listing import explain_mechanism, list_mechanisms
+
+    streams.show(explain_mechanism(options.mechanism) if options.mechanism else list_mechanisms())
+    return 0
+
+
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "scan": scan,
     "run": run,
     "attach": attach,
     "read-profile": read_profile,
     "report": report,
+    "compare": compare,
+    "explain": explain,
 }

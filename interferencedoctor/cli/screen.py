@@ -12,6 +12,7 @@ from rich.cells import set_cell_size
 from rich.console import Console
 
 from ..progress import Progress
+from ..reports.plain import one_line
 from . import streams
 
 
@@ -48,7 +49,7 @@ class StderrProgress(Progress):
         if self._redraw:
             with contextlib.suppress(OSError):
                 width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
-                streams.tell(f"\r{set_cell_size(streams.printable(line), width)}\r")
+                streams.tell(f"\r{set_cell_size(one_line(line), width)}\r")
 
 
 def paint(draw: Callable[[Console], None]) -> None:

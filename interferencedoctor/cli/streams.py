@@ -10,6 +10,7 @@ import sys
 from typing import TextIO
 
 from ..errors import UsageError
+from ..reports.plain import one_line
 
 
 def prepare() -> None:
@@ -19,11 +20,6 @@ def prepare() -> None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-
-
-def printable(text: str) -> str:
-    """One line, with nothing that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else " " if letter.isspace() else "?" for letter in text)
 
 
 def _write(stream: TextIO, text: str) -> None:
@@ -52,7 +48,7 @@ def tell(text: str) -> None:
 
 
 def note(text: str) -> None:
-    tell(printable(text) + "\n")
+    tell(one_line(text) + "\n")
 
 
 def complain(text: str) -> None:

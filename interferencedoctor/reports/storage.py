@@ -18,6 +18,7 @@ MOST_NESTING = 32
 _FIRST = ("schema_version", "verdict", "findings")
 # A string cannot hold a raw line break, so this matches real lists only.
 _NUMBERS = re.compile(r"\[\n[-+\d.e, \n]+\]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 _FENCE = re.compile(r"^[ \t]*(```|~~~)[^\n]*\n\s*(?=\{)", re.MULTILINE)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 T = TypeVar("T")
@@ -30,7 +31,9 @@ class _Header(msgspec.Struct):
 def dumps(report: Report) -> str:
     """ASCII, so that no terminal or redirect can damage it. Each list of samples takes one line."""
     fields = msgspec.to_builtins(report)
-    text = json.dumps({name: fields[name] for name in _FIRST} | fields, indent=2)
+    text = json.dumps({name: fields[name] for name in _FIRST} | fields, indent=2, ensure_ascii=False)
+    # A path that is not UTF-8 holds lone surrogates, which no strict reader of JSON accepts.
+    text = _NOT_ASCII.sub(lambda match: json.dumps(match[0].encode(errors="replace").decode())[1:-1], text)
     return _NUMBERS.sub(lambda match: f"[{' '.join(match[0][1:-1].split())}]", text) + "\n"
 
 

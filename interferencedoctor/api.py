@@ -1,0 +1,75 @@
+"""The Python API. It prints nothing, writes no file, and reads no settings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from .errors import UsageError
+from .model.report import Finding, Report
+from .model.scenario import Fix
+from .progress import Progress
+from .reports import storage
+
+__all__ = ["Finding", "Fix", "Report", "UsageError", "load_report", "scan"]
+AnyPath = str | os.PathLike[str]
+
+
+def scan(
+    libraries: Iterable[str] = (),
+    *,
+    python: AnyPath | None = None,
+    quick: bool = False,
+    everything: bool = False,
+    probes: Iterable[AnyPath] = (),
+    workers: int | None = None,
+    budget: float | None = None,
+    timeout: float = 60,
+    video: AnyPath | None = None,
+    image: AnyPath | None = None,
+    seed: int | None = None,
+    baseline: Report | AnyPath | None = None,
+    ignore: Iterable[str] = (),
+    redact: bool = True,
+    progress: Progress | None = None,
+) -> Report:
+    """Does what `interference-doctor scan` does, and raises UsageError where that exits with 2.
+
+    The libraries are loaded in other processes, never in the caller's. `report.exit_code()` is the gate's answer.
+    """
+    from .diagnose import diagnose
+    from .reports import redaction
+    from .reports.gate import Gate
+    from .scanning.options import ScanOptions
+    from .scanning.pipeline import run_scan
+
+    for name, number in {"workers": workers, "budget": budget, "timeout": timeout}.items():
+        if number is not None and not number > 0:
+            raise UsageError(f"{name} must be above 0, not {number}")
+    gate = Gate(_names(ignore), baseline if baseline is None or isinstance(baseline, Report) else load_report(baseline))
+    options = ScanOptions(
+        libraries=_names(libraries),
+        python=None if python is None else os.fspath(python),
+        probes=[Path(probe) for probe in probes],
+        everything=everything,
+        quick=quick,
+        workers=workers,
+        budget=budget,
+        timeout=timeout,
+        video=None if video is None else Path(video),
+        image=None if image is None else Path(image),
+        seed=seed,
+    )
+    report = diagnose(run_scan(options, progress or Progress()))
+    return gate.apply(redaction.redact(report) if redact else report)
+
+
+def load_report(path: AnyPath) -> Report:
+    """Reads a JSON report, and raises UsageError with the cause if it is none."""
+    return storage.load(Path(path))
+
+
+def _names(names: Iterable[str]) -> list[str]:
+    """A lone string is one name, not a sequence of letters."""
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,176 @@
+"""Groups the reports of alike hosts, and finds what differs between the groups."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
+
+from ..errors import UsageError
+from ..model.base import Gap, Interval, Severity
+from ..model.report import FailOn, Finding, Outcome, Report
+from ..model.setting import Environment, Host
+from . import redaction, storage
+from .identity import Identity
+
+Kind = Literal["finding", "limit", "variable", "version", "host"]
+KINDS: tuple[Kind, ...] = ("finding", "limit", "variable", "version", "host")
+Traits = dict[tuple[Kind, str], str]
+
+
+class _Finding(Struct):
+    id: str
+    mechanism: str
+    severity: Severity
+    slowdown: Interval | None = None
+    accepted: str | None = None
+
+
+class _Slim(Struct):
+    """The part of a report that is compared. Decoding skips the rest, which is nearly all of it."""
+
+    verdict: Outcome
+    findings: list[_Finding]
+    quick: bool = False
+    redacted: bool = False
+    host: Host = field(default_factory=Host)
+    environment: Environment = field(default_factory=Environment)
+    skipped: list[Gap] = []
+
+
+class Group(Struct):
+    """Reports that agree in every trait."""
+
+    number: int
+    verdict: Outcome
+    findings: list[str]
+    reports: list[str] = []
+    slowdowns: dict[str, tuple[float, float]] = {}  # by finding, the least and the greatest ratio
+
+
+class Value(Struct):
+    value: str | None  # null: absent
+    reports: int = 0
+    groups: list[int] = []
+
+
+class Difference(Struct):
+    kind: Kind
+    name: str
+    values: list[Value]
+    tells_apart: list[str] = []  # for a finding: the traits whose value alone says whether a report has it
+
+
+class Comparison(Struct):
+    schema_version: int
+    reports: int
+    groups: list[Group]
+    differences: list[Difference]
+
+
+def _files(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:
+        inside = sorted(path.rglob("*.json")) if os.path.isdir(path) else [path]
+        if not inside:
+            raise UsageError(f"the folder {path} holds no .json file")
+        yield from inside
+
+
+def _labels(files: Sequence[Path], redact: bool) -> list[str]:
+    """Paths from the deepest folder that holds them all. The user chose these names to tell the reports apart."""
+    absolute = [os.path.abspath(file) for file in files]
+    try:
+        shared = os.path.commonpath([os.path.dirname(path) for path in absolute])
+    except ValueError:  # different drives
+        shared = ""
+    paths = [path[len(shared) :].lstrip(os.sep) if shared.strip(os.sep) else path for path in absolute]
+    return list(map(Identity().without_folders, paths)) if redact else paths
+
+
+def _read(path: Path, redact: bool) -> Report:
+    slim = storage.load_as(path, _Slim)
+    report = Report(
+        schema_version=1,
+        verdict=slim.verdict,
+        findings=[Finding(culprit=None, **asdict(each)) for each in slim.findings],
+        quick=slim.quick,
+        redacted=slim.redacted,
+        host=slim.host,
+        environment=slim.environment,
+        skipped=slim.skipped,
+    )
+    return redaction.redact(report) if redact else report
+
+
+def _traits(report: Report) -> Traits:
+    """Not the host's name, its load, or which CPUs it was given: those differ between hosts that are alike."""
+    host, environment = report.host, report.environment
+    versions = environment.requirements | {each.package or each.name: each.version for each in environment.libraries}
+    traits: Traits = {
+        ("limit", "CPUs allowed"): str(host.cpus),
+        ("limit", "CPUs online"): str(host.online_cpus),
+        ("limit", "CPU quota"): f"{host.quota:g}" if host.quota else "none",
+        ("version", "Python"): environment.version,
+        ("host", "system"): host.system,
+        ("host", "processor"): host.processor,
+        ("host", "verdict"): report.verdict,
+        ("host", "depth"): "quick" if report.quick else "full",
+    }
+    traits |= {("finding", each.id): each.severity for each in report.findings}
+    traits |= {("variable", name): value for name, value in environment.variables.items()}
+    traits |= {("version", name): version or "unknown" for name, version in versions.items()}
+    return traits | {("version", each.file): each.version for each in environment.runtimes if each.version}
+
+
+def _difference(kind: Kind, name: str, groups: Sequence[tuple[Group, Traits]]) -> Difference:
+    values: dict[str | None, Value] = {}
+    for group, traits in groups:
+        text = traits.get((kind, name))
+        value = values.setdefault(text, Value(text))
+        value.reports += len(group.reports)
+        value.groups.append(group.number)
+    return Difference(kind, name, sorted(values.values(), key=lambda value: -value.reports))
+
+
+def _tells_apart(cause: Difference, finding: Difference) -> bool:
+    """A trait with another value in each of many groups tells everything apart, and so says nothing."""
+    without = {number for value in finding.values if value.value is None for number in value.groups}
+    if not without or (len(cause.values) > 4 and all(len(value.groups) == 1 for value in cause.values)):
+        return False
+    return all(without.isdisjoint(value.groups) or without.issuperset(value.groups) for value in cause.values)
+
+
+def _differences(groups: Sequence[tuple[Group, Traits]]) -> list[Difference]:
+    keys = sorted({key for _, traits in groups for key in traits}, key=lambda key: (KINDS.index(key[0]), key[1]))
+    differences = [each for key in keys if len((each := _difference(*key, groups)).values) > 1]
+    causes = [each for each in differences if each.kind != "finding" and each.name != "verdict"]
+    for finding in (each for each in differences if each.kind == "finding"):
+        finding.tells_apart = [cause.name for cause in causes if _tells_apart(cause, finding)]
+    return differences
+
+
+def compare(paths: Sequence[Path], redact: bool = True, fail_on: FailOn = "never") -> tuple[Comparison, int]:
+    """The comparison, and the exit status: the worst that any report gives, unless `fail_on` is never."""
+    files = list(_files(paths))
+    if len(files) < 2:
+        raise UsageError("compare needs at least two reports")
+    alike: dict[frozenset[object], tuple[Group, Traits]] = {}
+    codes = set()
+    for file, label in zip(files, _labels(files, redact)):
+        report = _read(file, redact)
+        traits, new = _traits(report), Group(0, report.verdict, [each.id for each in report.findings])
+        group, _ = alike.setdefault(frozenset(traits.items()), (new, traits))
+        group.reports.append(label)
+        for id, ratio in ((each.id, each.slowdown.ratio) for each in report.findings if each.slowdown):
+            least, greatest = group.slowdowns.get(id, (ratio, ratio))
+            group.slowdowns[id] = min(least, ratio), max(greatest, ratio)
+        codes.add(0 if fail_on == "never" else report.exit_code(fail_on))
+    groups = sorted(alike.values(), key=lambda entry: -len(entry[0].reports))
+    for number, (group, _) in enumerate(groups, 1):
+        group.number = number
+    comparison = Comparison(1, len(files), [group for group, _ in groups], _differences(groups))
+    return comparison, 1 if 1 in codes else max(codes)

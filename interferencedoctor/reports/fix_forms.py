@@ -1,0 +1,104 @@
+"""The forms that a set of fixes can be written in, and what each is able to carry."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import UsageError
+from ..model.scenario import Fix
+from .identity import PLACEHOLDER
+
+Variables = Mapping[str, str | None]
+_READ_AT_START = re.compile(r"LD_.*|DYLD_.*|MALLOC_.*|GLIBC_TUNABLES|PYTHON.*")
+
+
+@dataclass(frozen=True)
+class Form:
+    title: str
+    file_names: str
+    usage: str
+    lines: Callable[[Variables], list[str]]
+    can_unset: bool = False
+    is_python: bool = False
+
+    def obstacle(self, fix: Fix) -> str | None:
+        """Why this form cannot carry the fix, if it cannot."""
+        if fix.command:
+            return "it is a command to run once"
+        if fix.then:
+            return "its code belongs in the middle of your program"
+        if fix.code and not self.is_python:
+            return "it is Python code, which only a prelude (.py) carries"
+        if PLACEHOLDER.search(" ".join(filter(None, [fix.code, *fix.env.values()]))):
+            return "it holds a redacted path; pass --fixes to the scan itself"
+        if not fix.env and not fix.code:
+            return "it is a change to make by hand"
+        return next(filter(None, (self._variable_obstacle(*variable) for variable in fix.env.items())), None)
+
+    def _variable_obstacle(self, name: str, value: str | None) -> str | None:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or not (value or "").isprintable():
+            return "a variable's name or value cannot be written safely"
+        if value is None and not self.can_unset:
+            return f"{self.title} cannot unset {name}; remove it where it is set"
+        if self.is_python and _READ_AT_START.fullmatch(name):
+            return f"{name} is read before Python starts"
+        return None
+
+
+def _shell(variables: Variables) -> list[str]:
+    return [
+        f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}" for name, value in variables.items()
+    ]
+
+
+def _dotenv(variables: Variables) -> list[str]:
+    """Plain values stay bare, because `docker run --env-file` would keep the quotes."""
+    return [f"{name}={shlex.quote(value) if value else ''}" for name, value in variables.items()]
+
+
+def _dockerfile(variables: Variables) -> list[str]:
+    def quoted(value: str) -> str:
+        return value if shlex.quote(value) == value else '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
+
+    return [f"ENV {name}={quoted(value or '')}" for name, value in variables.items()]
+
+
+def _kubernetes(variables: Variables) -> list[str]:
+    lines = ["env:" if variables else "env: []"]
+    for name, value in variables.items():
+        escaped = (value or "").replace("$", "$$")  # Kubernetes expands $(NAME)
+        lines += [f"  - name: {name}", f"    value: {json.dumps(escaped, ensure_ascii=False)}"]
+    return lines
+
+
+def _python(variables: Variables) -> list[str]:
+    lines = [
+        f'os.environ.pop("{name}", None)' if value is None else f'os.environ["{name}"] = {value!r}'
+        for name, value in variables.items()
+    ]
+    return ["import os", "", *lines] if lines else []
+
+
+FORMS = {
+    "python": Form("a Python prelude", r".*\.py", "Import it before anything else.", _python, True, True),
+    "kubernetes": Form("Kubernetes env:", r".*\.ya?ml", "Merge it into the container's spec.", _kubernetes),
+    "shell": Form("a shell file", r".*\.(sh|bash|zsh|envrc)", "Source it before the program starts.", _shell, True),
+    "dockerfile": Form("a Dockerfile", r".*(docker|container)file.*|.*\.docker", "Add it to your own.", _dockerfile),
+    "dotenv": Form("a .env file", r".*\.(dot)?env(\..*)?", "Load it before the program starts.", _dotenv),
+}
+
+
+def form_for(path: Path, name: str | None) -> Form:
+    if name:
+        return FORMS[name]
+    for form in FORMS.values():
+        if re.fullmatch(form.file_names, path.name.lower()):
+            return form
+    raise UsageError(
+        f"cannot tell the form of {path}: name it *.sh, *.env, Dockerfile*, *.yaml or *.py, or give --fixes-format"
+    )

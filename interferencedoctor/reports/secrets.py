@@ -1,0 +1,60 @@
+"""Recognises secrets: by the name that they are given under, and by their shape."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+SECRET = "<secret>"
+_WORDS = (
+    r"(?<!max.)(?<!num.)token(?!iz)|secret|passw|passphrase|credential|cookie|authorization|signature"
+    r"|(?:api|access|private|account|license|ssh)key|[_.-](?:key|pwd)s?(?![a-z])|(?<![a-z])(?:auth|pass|pat|dsn|pw)(?![a-z])"
+)
+_NAME = re.compile(_WORDS, re.IGNORECASE)
+_VALUE = r"""(?P<value>"[^"\n]*"|'[^'\n]*'|(?:(?:Bearer|Basic|Token) +)?[^\s"',;&)]+)"""
+# A name's tail is bounded, so that the time stays linear in a flood of text.
+_NAMED = (
+    re.compile(rf"""(?:{_WORDS})[\w-]{{0,60}}["']?\]?(?: ?=(?!=) ?|: ?)[bf]?{_VALUE}""", re.IGNORECASE),
+    re.compile(rf"""(?<![\w-])-[\w-]{{0,40}}?(?:{_WORDS})[\w-]{{0,40}}(?: +|["'], *)(?!-){_VALUE}""", re.IGNORECASE),
+    re.compile(r"\bBearer +(?P<value>[\w.~+/=-]{8,})"),
+    re.compile(r"://(?P<value>[^\s/]{1,500})@"),
+)
+_SHAPED = re.compile(
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|sk-|hf_|xox[abprs]-|AKIA|ASIA|AIza|eyJ)[\w.-]{16,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?"
+)
+_URL_PASSWORD = re.compile(r"://[^\s/:]{0,200}:([^\s/]{1,500})@")
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_NAME.search(name))
+
+
+def in_variables(variables: Iterable[tuple[str, str | None]]) -> Iterator[str]:
+    for name, value in variables:
+        if value and is_secret_name(name):
+            yield value
+            yield from value.splitlines()
+        yield from _URL_PASSWORD.findall(value or "")
+
+
+def in_command(words: Sequence[str]) -> Iterator[str]:
+    """The values of `--token X`, `--token=X` and `TOKEN=X`."""
+    yield from in_variables((name, value) for name, _, value in (word.partition("=") for word in words))
+    yield from in_variables((flag, value) for flag, value in zip(words, words[1:]) if takes_secret(flag, value))
+    yield from _URL_PASSWORD.findall(" ".join(words))
+
+
+def takes_secret(flag: str, value: str) -> bool:
+    return flag.startswith("-") and "=" not in flag and is_secret_name(flag) and not value.startswith("--")
+
+
+def scrub(text: str) -> str:
+    for pattern in _NAMED:
+        text = pattern.sub(lambda match: match.string[match.start() : match.start("value")] + _blank(match), text)
+    return _SHAPED.sub(SECRET, text)
+
+
+def _blank(match: re.Match[str]) -> str:
+    quote = match["value"][0] if match["value"][0] in "\"'" else ""
+    return quote + SECRET + quote + match.string[match.end("value") : match.end()]

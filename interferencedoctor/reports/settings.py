@@ -1,0 +1,69 @@
+"""The gate's settings in `[tool.interference-doctor]` of the nearest pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..errors import UsageError, suggestion
+from ..model.report import FailOn
+from ..system.files import read_input
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+TABLE = "interference-doctor"
+_KEYS = ("fail-on", "baseline", "ignore")
+
+
+class Settings(msgspec.Struct, rename="kebab"):
+    fail_on: FailOn = "error"
+    baseline: str | None = None
+    ignore: list[str] = []
+
+
+def read_settings(start: Path) -> Settings:
+    """Looks upward from `start`, as far as the root of its repository."""
+    for folder in (start, *start.parents):
+        path = folder / "pyproject.toml"
+        table = _table(path) if os.path.isfile(path) else None
+        if table is not None:
+            return _checked(path, table)
+        if os.path.exists(folder / ".git"):
+            break
+    return Settings()
+
+
+def _table(path: Path) -> Any:
+    text = read_input(path, limit_mb=4)
+    if TABLE not in text.replace("_", "-"):  # another project's broken file is not our concern
+        return None
+    try:
+        tools = tomllib.loads(text).get("tool", {})
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    return tools.get(TABLE, tools.get("interference_doctor")) if isinstance(tools, dict) else None
+
+
+def _checked(path: Path, table: Any) -> Settings:
+    where = f"[tool.{TABLE}] in {path}"
+    if not isinstance(table, dict):
+        raise UsageError(f"{where} must be a table")
+    for key in table:
+        if key.replace("_", "-") not in _KEYS:
+            raise UsageError(
+                f"{where} has the unknown key {key!r}; it takes {', '.join(_KEYS)}.{suggestion(key, _KEYS)}"
+            )
+    try:
+        settings = msgspec.convert({key.replace("_", "-"): value for key, value in table.items()}, Settings)
+    except msgspec.ValidationError as error:
+        hint = "; it takes error, warning or never" if "fail-on" in str(error) else ""
+        raise UsageError(f"{where}: {str(error).replace('$.', '')}{hint}") from None
+    settings.baseline = str(path.parent / settings.baseline) if settings.baseline else None
+    return settings
