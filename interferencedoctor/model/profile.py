@@ -7,35 +7,71 @@ from msgspec import Struct
 from .base import Location
 
 
-class Row(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Like(Struct, frozen=True):
+    """The rows that do like work, in milliseconds a call."""
+
+    kind: str  # empty: the row has no kin, so these are all the other rows
+    count: int
+    median_ms: float
+    expected_ms: float  # the median, allowing for this row's larger work
+
+
+class Row(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     name: str
-    ms: float  # without nested rows
+    ms: float  # over all its calls, without nested rows
     id: int | None = None
     kind: str = ""  # rows of one kind do like work
     calls: int = 1
+    nested: int = 0  # how many of the calls another operator made
+    scope: bool = False  # a label or a Python frame around operators
     work: float | None = None  # MFLOPs, where given
+    operations: int = 1  # calls, subscripts and operators in a line of source
     group: str = ""  # the function that a line belongs to
     location: Location | None = None
+    like: Like | None = None
+
+    @property
+    def call_ms(self) -> float:
+        return self.ms / max(self.calls, 1)
 
 
 class Function(Struct, frozen=True):
     name: str
-    ms: float
+    ms: float  # with the functions that it calls
     calls: int
     hits: int
+    caller: str | None = None  # another function of the profile
+
+    @property
+    def call_ms(self) -> float:
+        return self.ms / max(self.calls, 1)
 
 
 class Profile(Struct, kw_only=True):
+    """Times cover all the runs, except `wall_ms`, which is the clock's time for one."""
+
     file: str = ""
     format: str
     rows: list[Row] = []  # the costliest, where there are very many
     row_count: int = 0
-    total_ms: float = 0
+    total_ms: float = 0  # nested and overlapping rows count once
     stated_total_ms: float | None = None
     wall_ms: float | None = None
     runs: int = 1
-    missing_ids: list[int] = []
+    missing_ids: list[int] = []  # the first, where there are very many
+    missing_count: int = 0
     excerpt: bool = False
-    unread: list[str] = []
+    unread: list[str] = []  # likewise
     unread_count: int = 0
     functions: list[Function] = []
+
+    @property
+    def accounted_ms(self) -> float:
+        """What the profiler saw of one run. Its own total stands in where rows were left out."""
+        partial = self.excerpt or self.unread_count or not self.rows
+        return max(self.total_ms, (self.stated_total_ms or 0) if partial else 0) / max(self.runs, 1)
+
+    def note_unread(self, line: int, text: str) -> None:
+        self.unread_count += 1
+        if len(self.unread) < 20:
+            self.unread.append(f"line {line}: {' '.join(text[:400].split())[:160]}")

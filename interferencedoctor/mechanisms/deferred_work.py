@@ -1,0 +1,61 @@
+"""A line only waits for work that an earlier line queued."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..model.costs import Line
+from ..model.evidence import Experiment
+from ..model.report import Finding, Record
+from ..words import duration, listed
+from ._costs import MOST_SHOWN, note, quoted, share, working_lines
+
+NAME = "deferred-work"
+LOOK_ALIKE = True
+_LEAST_MS = 10
+_CALLER_IDLE = 0.5
+_HELPERS_BUSY = 0.3  # CPUs; low, since a loaded machine gives them less
+_QUICKER = 3
+_ADVICE = [
+    "Wait for the result right after the line that queues it when you time it. Optimise that line, not the read."
+]
+
+
+def diagnose(record: Record, slowed: list[Experiment]) -> Iterator[Finding]:
+    lines = working_lines(record)
+    at = {line.location: line for line in lines}
+    pairs: dict[str | None, list[tuple[Line, Line]]] = {}
+    for line in lines:
+        queuer = at.get(line.queued_by) if line.queued_by else None
+        if queuer and queuer is not line and _only_waits(line, queuer):
+            pairs.setdefault(_library(record, line, queuer), []).append((line, queuer))
+    for library, found in pairs.items():
+        line, queuer = found[0]
+        title = f"{line.location} only waits for work that {queuer.location} queued"
+        evidence = [sentence for pair in found[:MOST_SHOWN] for sentence in _evidence(record, *pair)]
+        yield note(record, NAME, title, evidence, _ADVICE, library=library, location=line.location)
+
+
+def _only_waits(line: Line, queuer: Line) -> bool:
+    """In an ordinary parallel call the caller works too; in a sleep or a wait for I/O nobody does."""
+    idle = line.caller_busy <= _CALLER_IDLE and sum(line.helpers.values()) >= _HELPERS_BUSY
+    return idle and line.total_ms >= _LEAST_MS and line.median_ms >= _QUICKER * queuer.median_ms
+
+
+def _library(record: Record, line: Line, queuer: Line) -> str | None:
+    """Whose threads did the work. The read itself often goes through another library, such as numpy."""
+    known = {library.name for library in record.environment.libraries}
+    busiest = max(line.helpers, key=lambda name: line.helpers[name])
+    return busiest if busiest in known else queuer.library or line.library
+
+
+def _evidence(record: Record, line: Line, queuer: Line) -> list[str]:
+    helpers = listed([record.environment.title(name) for name, busy in line.helpers.items() if busy >= 0.05])
+    waited = line.median_ms * (1 - line.caller_busy)
+    return [
+        f"{quoted(queuer)} returns after {duration(queuer.median_ms)}, with its work still to do",
+        f"{quoted(line)} takes {duration(line.median_ms)}, and runs for {share(line.caller_busy, 1)} of that",
+        f"Meanwhile threads of {helpers} keep {sum(line.helpers.values()):.1f} CPUs busy",
+        f"With the wait moved to where it belongs, {queuer.location} costs {duration(queuer.median_ms + waited)} "
+        f"and {line.location} costs {duration(line.median_ms - waited)}",
+    ]

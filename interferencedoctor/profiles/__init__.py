@@ -1,0 +1,1 @@
+"""Reads the output of other profilers: one file per format."""
