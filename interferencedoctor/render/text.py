@@ -27,5 +27,11 @@ def joined(*parts: object, by: str = ", ") -> str:
     return by.join(str(part) for part in parts if part)
 
 
+def short_mask(mask: str) -> str:
+    """A sparse mask of many CPUs keeps its ends."""
+    parts = mask.split(",")
+    return ",".join(parts if len(parts) <= 6 else [*parts[:3], "...", parts[-1]])
+
+
 def percent(part: float, whole: float = 1) -> str:
     return f"{part / whole:.0%}" if whole else ""

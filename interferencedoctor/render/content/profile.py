@@ -15,9 +15,9 @@ def top_rows(report: Report, limits: Limits) -> list[Block]:
         return []
     totals = joined(
         f"{profile.format}: {count(profile.row_count, 'row')}, {duration(profile.total_ms)} in all",
-        profile.runs > 1 and count(profile.runs, "run"),
+        profile.runs > 1 and f"over {count(profile.runs, 'run')}",
         profile.stated_total_ms is not None and f"stated total {duration(profile.stated_total_ms)}",
-        profile.wall_ms is not None and f"wall clock {duration(profile.wall_ms)}",
+        profile.wall_ms is not None and f"wall clock of one run {duration(profile.wall_ms)}",
         profile.excerpt and "an excerpt",
         by="; ",
     )

@@ -40,6 +40,8 @@ def _file(path: str) -> str:
 
 
 def _changed(change: Change) -> str:
+    if change.kind == "restless":
+        return f"idle threads began to spin for good, on {change.after} CPUs"
     what = {
         "mask": "CPUs allowed",
         "escape": "threads left the mask: CPUs",

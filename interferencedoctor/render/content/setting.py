@@ -6,7 +6,7 @@ from ...model.report import Report
 from ...model.setting import Host, Runtime
 from ...words import count, listed
 from ..document import Block, Fact, Facts, Limits, table
-from ..text import joined, line
+from ..text import joined, line, short_mask
 
 
 def environment(report: Report, limits: Limits) -> list[Block]:
@@ -52,7 +52,7 @@ def _ending(ended: str, exit_code: int | None, seconds: float) -> str:
 
 def _cpus(host: Host) -> str:
     return joined(
-        f"{host.cpus} usable ({line(host.mask, 80)}) of {host.online_cpus} online",
+        f"{host.cpus} usable ({short_mask(host.mask)}) of {host.online_cpus} online",
         host.cores and count(host.cores, "core"),
         f"quota {count(round(host.quota, 2), 'CPU')}" if host.quota else "no quota",
         host.load is not None and f"load {host.load:.2f}",

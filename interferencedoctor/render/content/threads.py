@@ -8,7 +8,7 @@ from ...model.evidence import Thread
 from ...model.report import Report
 from ...words import cpu_list, cpu_set
 from ..document import Block, Limits, Paragraph, table
-from ..text import line, percent
+from ..text import percent, short_mask
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Pool:
 
     @property
     def cpus(self) -> str:
-        reach = line(cpu_list(cpu for mask in self.masks for cpu in cpu_set(mask)), 40)
+        reach = short_mask(cpu_list(cpu for mask in self.masks for cpu in cpu_set(mask)))
         return f"{reach} ({len(self.masks)} masks)" if len(self.masks) > 1 else reach
 
 
