@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
 from typing import Any, Callable
 
@@ -45,25 +44,19 @@ def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[fl
             return {"calls": _thinned(calls), "between": _thinned(others)}
 
 
-def threaded_block(calls: list[Call], seconds: float) -> dict[str, list[float]]:
-    """One block in each of several Python threads at once."""
-    samples: list[float] = []
-    errors: list[Exception] = []
+class Callers:
+    """Python threads that stay, as a server's do, and with them the pools that belong to each."""
 
-    def run(call: Call) -> None:
-        try:
-            samples.extend(block(call, None, seconds)["calls"])
-        except Exception as error:
-            errors.append(error)
+    def __init__(self) -> None:
+        self._threads: list[Any] = []
 
-    threads = [threading.Thread(target=run, args=(call,)) for call in calls]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    if errors:
-        raise errors[0]
-    return {"calls": samples, "between": []}
+    def block(self, calls: list[Call], seconds: float) -> dict[str, list[float]]:
+        """One block in each thread at once."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._threads += [ThreadPoolExecutor(1) for _ in calls[len(self._threads) :]]
+        futures = [thread.submit(block, call, None, seconds) for thread, call in zip(self._threads, calls)]
+        return {"calls": [ms for future in futures for ms in future.result()["calls"]]}
 
 
 def _thinned(seconds: list[float]) -> list[float]:

@@ -16,6 +16,7 @@ from .library import Library, digest
 from .provenance import ImportChains
 
 MARK = "@interference-doctor@"
+FOLDER = os.path.dirname(__file__)
 Answer = Any
 
 
@@ -29,6 +30,7 @@ class Worker:
         self._first_mask = state.mask()
         self._namespace: dict[str, Any] = {"__name__": "fix"}
         self._child: Any = None
+        self._callers = timing.Callers()
 
     def _step(self, action: Callable[[], dict[str, Any] | None]) -> Answer:
         before, start = state.settings(), time.perf_counter()
@@ -49,8 +51,7 @@ class Worker:
         return state.differences({"count": before}, {"count": {name: str(n) for name, n in self._counts.items()}})
 
     def load(self, spec: dict[str, Any]) -> Answer:
-        library = self._libraries[spec["name"]] = Library(spec)
-        return self._step(library.load)
+        return self._step(self._libraries.setdefault(spec["name"], Library(spec)).load)
 
     def use(self, name: str, workloads: list[str]) -> Answer:
         def action() -> dict[str, Any]:
@@ -81,7 +82,7 @@ class Worker:
     def time(self, work: list[str], between: list[str] | None, pause: float, callers: int, seconds: float) -> Answer:
         library = self._libraries[work[0]]
         if callers > 1:
-            return timing.threaded_block(library.calls(work[1], callers), seconds)
+            return self._callers.block(library.calls(work[1], callers), seconds)
         other = self._libraries[between[0]].call(between[1]) if between else None
         waited, start = timing.waited(), time.perf_counter()
         samples = timing.block(library.call(work[1]), timing.python_work(pause) if pause else other, seconds)
@@ -94,9 +95,6 @@ class Worker:
 
     def settle(self, limit: float) -> Answer:
         return timing.settle(limit)
-
-    def settings(self) -> Answer:
-        return {"mask": state.mask(), "float_mode": state.float_mode()}
 
     def fork(self, work: list[str]) -> Answer:
         from . import forking
@@ -142,13 +140,12 @@ def main() -> None:
             reply = {"value": getattr(worker, request.pop("command"))(**request)}
         except BaseException as error:  # a library may call sys.exit while it is imported
             frames = traceback.extract_tb(sys.exc_info()[2])
-            ours = os.path.dirname(__file__)
             reply = {
                 "error": "".join(traceback.format_exception_only(type(error), error)).strip()[-2000:],
                 "stack": [
                     f"{frame.name} ({frame.filename}:{frame.lineno})"
                     for frame in reversed(frames)
-                    if not frame.filename.startswith(("<frozen", ours))
+                    if not frame.filename.startswith("<frozen") and os.path.dirname(frame.filename) != FOLDER
                 ][:20],
             }
     os._exit(0)

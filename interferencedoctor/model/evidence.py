@@ -10,6 +10,7 @@ from .base import Interval, Location, Mask
 from .scenario import Pattern, Scenario
 
 Verdict = Literal["slower", "clear", "inconclusive"]
+FailureKind = Literal["error", "crash", "hang", "spin", "flood", "wrong"]
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -103,7 +104,7 @@ class Failure(Struct, frozen=True, kw_only=True):
     """`together`: each library works alone. `program`: in the user's program, with no such proof."""
 
     context: Literal["alone", "together", "fork", "program"] = "alone"
-    kind: Literal["error", "crash", "hang", "spin", "flood", "wrong"]
+    kind: FailureKind
     library: str | None  # whose step failed
     step: str
     message: str

@@ -1,0 +1,135 @@
+"""What the stages of a scan share: the lab, the record, and what each library does alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..discover.catalog import Probe
+from ..discover.interpreter import Interpreter
+from ..discover.targets import Target
+from ..model.base import Gap, Severity
+from ..model.evidence import Change
+from ..model.report import Record
+from ..model.scenario import Recipe, Step
+from ..progress import Progress
+from .channel import WorkerFailed
+from .duel import Table
+from .lab import Lab, OutOfMemory
+from .options import ScanOptions
+from .worker import SharedObject
+
+
+@dataclass
+class Survey:
+    """One library, alone in a process."""
+
+    target: Target
+    steps: tuple[Step, ...]
+    seconds: float = 0
+    answer: float | None = None
+    objects: list[SharedObject] = field(default_factory=list)
+    changes: list[tuple[Step, Change]] = field(default_factory=list)
+    restless: bool = False
+    # From a few calls of its first workload.
+    call_ms: float = 0
+    helpers: int = 0  # threads besides the caller that it keeps
+    burn_after_call: float = 0
+    pool_owners: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    @property
+    def work(self) -> tuple[str, str] | None:
+        return self.target.probe.first_work if Step("use", self.name) in self.steps else None
+
+    @property
+    def pin(self) -> tuple[Step, Change] | None:
+        return next(((step, change) for step, change in self.changes if change.kind == "mask"), None)
+
+    @property
+    def victim_steps(self) -> tuple[Step, ...]:
+        """Without a query that would make the library its own culprit."""
+        harmful = self.pin and self.pin[0].kind == "query"
+        return self.steps[:-1] if harmful else self.steps
+
+    def steps_through(self, last: Step) -> tuple[Step, ...]:
+        return self.steps[: self.steps.index(last) + 1]
+
+
+@dataclass
+class Scan:
+    options: ScanOptions
+    interpreter: Interpreter
+    lab: Lab
+    record: Record
+    progress: Progress
+    table: Table
+    surveys: dict[str, Survey] = field(default_factory=dict)  # the libraries that work alone
+    groups: list[list[str]] = field(default_factory=list)  # orders in which several work in one process
+    lulls_missed: int = 0  # duels in a row that found no quiet moment
+
+    @property
+    def probes(self) -> dict[str, Probe]:
+        return {name: target.probe for name, target in self.lab.setup.targets.items()}
+
+    def title(self, name: str) -> str:
+        return self.record.environment.title(name)
+
+    def victims(self) -> list[str]:
+        """Those with a workload. First come the most telling to lead a finding: parallel, real, cheap and varied."""
+
+        def preference(survey: Survey) -> tuple[bool, bool, bool, int, float]:
+            slow_to_start, workloads = survey.seconds > 1, len(survey.target.probe.workloads)
+            return not survey.helpers, slow_to_start, survey.target.is_runtime, -workloads, survey.seconds
+
+        return [survey.name for survey in sorted(self.surveys.values(), key=preference) if survey.work]
+
+    def culprits(self) -> list[Survey]:
+        """A bare runtime comes after whatever loads it, so that `covered` can fold it in."""
+        return sorted(self.surveys.values(), key=lambda each: (each.target.is_runtime, -len(each.objects)))
+
+    def loads(self, name: str, runtime: str) -> bool:
+        target = self.surveys[runtime].target
+        return target.is_runtime and any(each.path == target.path for each in self.surveys[name].objects)
+
+    def covered(self, name: str, blamed: Iterable[str]) -> bool:
+        """Whether a library that is blamed already loads this runtime: one cause is one finding."""
+        return any(other != name and self.loads(other, name) for other in blamed)
+
+    def alone(self, name: str) -> Recipe:
+        return Recipe(self.surveys[name].victim_steps)
+
+    def in_company(self, order: Sequence[str], again: bool = True) -> Recipe:
+        """Each library takes all its steps. A pin is undone, so that it hides nothing; it is tried by itself.
+
+        With `again`, each works once more when all are loaded.
+        """
+        steps: list[Step] = []
+        for name in order:
+            survey = self.surveys[name]
+            steps += [*survey.steps, Step("restore")] if survey.pin else survey.steps
+        repeats = [Step("use", name) for name in order[:-1] if again and self.surveys[name].work]
+        return Recipe((*steps, *repeats))
+
+    def skip(self, check: str, reason: str, could_hide: Severity = "error") -> None:
+        gap = Gap(check, reason, could_hide)
+        if gap not in self.record.skipped:
+            self.record.skipped.append(gap)
+
+    def attempt(self, check: str, action: Callable[[], object], could_hide: Severity = "error") -> bool:
+        """A worker may die under us. Its replacement gets a try, and then the check is a gap."""
+        self.progress.status(check[0].upper() + check[1:])
+        for last in (False, True):
+            try:
+                action()
+                return True
+            except WorkerFailed as failed:
+                if last:
+                    self.skip(check, f"a worker failed: {failed.message}", could_hide)
+            except OutOfMemory:
+                self.skip(check, "too little free memory for the workers that it needs", could_hide)
+                break
+        return False

@@ -1,0 +1,131 @@
+"""More threads than CPU time: several workers at once, or a quota. The control is the same work within its budget."""
+
+from __future__ import annotations
+
+import functools
+
+from msgspec.structs import replace
+
+from ..mechanisms._knobs import Knobs
+from ..mechanisms.quota import THROTTLED, confinement
+from ..model.evidence import Experiment
+from ..model.scenario import Recipe, Scenario
+from ..stats import THRESHOLD
+from .channel import WorkerFailed
+from .conditions import conditions
+from .context import Scan, Survey
+from .duel import Arm
+from .experiment import Question
+from .lasting import keep
+
+_DEFAULT_WORKERS = 2
+_BAD_TAIL = 3
+
+
+def _working_threads(scan: Scan, recipe: Recipe, work: tuple[str, str]) -> float:
+    worker = scan.lab.worker(recipe)
+    if worker.failure:
+        return float("inf")
+    arm = Arm([worker], work)
+    scan.table.duel([arm], 1, 0.02)
+    return conditions(arm).working
+
+
+def _within_budget(scan: Scan, survey: Survey, threads: int, plain: float) -> Recipe | None:
+    """The first knob that is seen to shrink the pool."""
+    assert survey.work
+    for fix in Knobs(scan.record, scan.probes, [survey.name]).thread_limits(threads):
+        recipe = scan.alone(survey.name).fixed(fix)
+        if _working_threads(scan, recipe, survey.work) < plain:
+            return recipe
+    return None
+
+
+def _over_budget(scan: Scan, survey: Survey, threads: int) -> float | None:
+    assert survey.work
+    working = (
+        _working_threads(scan, scan.alone(survey.name), survey.work) if survey.helpers or survey.pool_owners else 1
+    )
+    return working if threads < working < float("inf") else None
+
+
+def _suspicious(screen: Experiment) -> bool:
+    return screen.verdict != "clear" and bool(screen.slowdown and screen.slowdown.ratio >= THRESHOLD)
+
+
+def _try_workers(scan: Scan, survey: Survey, workers: int) -> None:
+    threads = scan.record.host.thread_budget(workers)
+    working = _over_budget(scan, survey, threads)
+    if not working:
+        return
+    alone, budgeted = scan.alone(survey.name), _within_budget(scan, survey, threads, working)
+    workloads = list(survey.target.probe.workloads)[:2]
+    for kind, trials in (("workers", workloads), ("threads", workloads[:1])):
+        for workload in trials:
+            scenario = Scenario(
+                kind="workers" if kind == "workers" else "threads",
+                treatment=alone,
+                control=budgeted or alone,
+                serial=budgeted is None,
+                work=(survey.name, workload),
+                callers=workers,
+            )
+            trigger = f"{workers} {'processes' if kind == 'workers' else 'threads'} that call it at once"
+            question = Question(scan, scenario, survey.name, trigger)
+            try:
+                screen = question.screen()
+            except WorkerFailed as failed:
+                if kind == "workers":
+                    raise
+                scan.skip(f"{scan.title(survey.name)} in several threads", f"it fails there: {failed.message}", "note")
+                return
+            experiment = question.confirm() if _suspicious(screen) and not _blamed(scan, kind, survey.name) else screen
+            keep(scan, experiment)
+            if experiment.verdict == "slower":
+                break
+
+
+def _blamed(scan: Scan, pattern: str, name: str | None = None) -> list[str]:
+    patterns = ("quota",) if pattern == "quota" else ("workers", "threads")
+    found = (each for each in scan.record.experiments if (each.stage, each.verdict) == ("confirm", "slower"))
+    return [
+        each.culprit for each in found if each.pattern in patterns and each.culprit and name in (None, each.culprit)
+    ]
+
+
+def try_workers(scan: Scan) -> None:
+    workers = scan.options.workers or _DEFAULT_WORKERS
+    for survey in scan.culprits() if workers > 1 else ():
+        if survey.work and not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "workers")):
+            check = f"running {scan.title(survey.name)} in {workers} workers"
+            scan.attempt(check, functools.partial(_try_workers, scan, survey, workers), "warning")
+
+
+def _try_quota(scan: Scan, survey: Survey) -> None:
+    threads, alone = scan.record.host.thread_budget(), scan.alone(survey.name)
+    working = _over_budget(scan, survey, threads)
+    if not working:
+        return
+    control = _within_budget(scan, survey, threads, working) or alone.fixed(confinement(threads))
+    scenario = Scenario(kind="quota", treatment=alone, control=control, work=survey.work)
+    question = Question(scan, scenario, survey.name, "a loop of calls under the quota")
+    screen = question.screen()
+    if screen.after.throttled < THROTTLED:  # whatever the timing says, the quota is not the cause
+        scan.record.ruled_out.append(f"{scan.title(survey.name)} is hardly throttled by the quota")
+        return
+    experiment = question.confirm() if screen.verdict != "clear" or _tail_suffers(screen) else screen
+    if experiment.verdict != "slower" and experiment.stage == "confirm" and _tail_suffers(experiment):
+        scan.record.experiments.append(replace(experiment, verdict="inconclusive"))
+    else:
+        keep(scan, experiment)
+
+
+def _tail_suffers(experiment: Experiment) -> bool:
+    return bool(experiment.tail_ms and experiment.tail_ms[1] > _BAD_TAIL * experiment.tail_ms[0])
+
+
+def try_quota(scan: Scan) -> None:
+    for survey in scan.culprits() if scan.record.host.limiting_quota else ():
+        if survey.work and not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "quota")):
+            check = f"running {scan.title(survey.name)} under the CPU quota"
+            scan.attempt(check, functools.partial(_try_quota, scan, survey))

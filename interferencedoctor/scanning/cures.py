@@ -1,0 +1,115 @@
+"""Tries each finding's candidate fixes, then the smallest set of them together."""
+
+from __future__ import annotations
+
+import functools
+
+from msgspec.structs import replace
+
+from .. import remedies, stats
+from ..diagnose import findings
+from ..model.base import Severity
+from ..model.report import Cure, Finding
+from ..model.scenario import Fix
+from .channel import WorkerFailed
+from .context import Scan
+from .experiment import looks, quiet_bout
+from .trials import fault_is_gone, try_fix
+
+_BUDGETS = ("quota", "oversubscription")
+_CHEAP_SECONDS = 0.6
+
+
+def _wanted(scan: Scan, finding: Finding) -> int:
+    """A second cure gives a choice between a variable and code. It is worth its processes for an error, or if cheap."""
+    assert finding.scenario
+    seconds = sum(scan.lab.setup.seconds_alone.get(step, 0) for step in finding.scenario.treatment.steps)
+    timed = finding.scenario.kind in ("lasting", "alternating")
+    return 2 if timed and (finding.severity == "error" or seconds < _CHEAP_SECONDS) else 1
+
+
+def _cure(scan: Scan, finding: Finding) -> None:
+    assert finding.scenario
+    fixes, wanted = remedies.candidates(finding, scan.record, scan.probes), _wanted(scan, finding)
+    scan.record.trials[finding.id] = fixes  # if time runs out, the rest stay as untested
+    usual = [(finding.scenario.treatment.fixed(fix), 0) for fix in fixes if fix.usual and finding.scenario.control]
+    scan.lab.workers(usual + [(finding.scenario.treatment.fixed(fix), 0) for fix in fixes[:wanted]], together=False)
+    tried: list[Fix] = []
+    for index, fix in enumerate(fixes):
+        verified = [each for each in tried if each.status == "verified"]
+        repeats = any(bool(each.code) == bool(fix.code) for each in verified)
+        if (fix.usual and finding.scenario.control) or not (fix.usual or len(verified) >= wanted or repeats):
+            tried.append(try_fix(scan, finding.scenario, fix))
+        scan.record.trials[finding.id] = remedies.ranked(tried + fixes[index + 1 :])
+
+
+def cure_each(scan: Scan, severity: Severity) -> None:
+    for finding in findings(scan.record):
+        if finding.severity == severity and finding.scenario and finding.id not in scan.record.trials:
+            scan.attempt(f"trying fixes for {finding.id}", functools.partial(_cure, scan, finding), "note")
+
+
+def _holds(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix]) -> bool:
+    """Each fix is proved already, so one pair that shows no relapse will do. A thread budget binds the control too."""
+    scenario = finding.scenario
+    assert scenario
+    fixed = scenario.treatment.fixed(*chosen)
+    if any(fix.status == "verified" and scenario.treatment.fixed(fix) == fixed for fix in finding.fixes):
+        return True
+    try:
+        if not scenario.control:
+            return fault_is_gone(scan, scenario, fixed)
+        control = scenario.control if finding.mechanism in _BUDGETS else scenario.control.fixed(*budgets)
+        scenario = replace(scenario, control=control, treatment=fixed)
+        if stats.judge(stats.estimate(quiet_bout(scan, scenario, 0).pairs)) == "clear":
+            return True
+        verdicts = (
+            stats.judge(stats.estimate([each.pairs[0] for each in bouts])) for bouts in looks(scan, scenario, 1)
+        )
+        return next((verdict for verdict in verdicts if verdict != "inconclusive"), None) == "clear"
+    except WorkerFailed as failed:
+        if failed.killed:
+            raise
+        return False
+
+
+def _best(finding: Finding) -> Fix | None:
+    """Of the verified fixes, one that can be applied from outside the program if there is one."""
+    return min((fix for fix in finding.fixes if fix.status == "verified"), key=lambda fix: bool(fix.then), default=None)
+
+
+def _agree(fix: Fix, chosen: list[Fix]) -> bool:
+    return all(other.env.get(name, value) == value for other in chosen for name, value in fix.env.items())
+
+
+def cure_together(scan: Scan) -> None:
+    """A fix joins the set only if those before it leave its finding standing.
+
+    A thread budget for several workers would slow a lone process, so it joins only when --workers asks for it.
+    """
+    relevant = [each for each in findings(scan.record) if each.severity != "note"]
+    relevant = [each for each in relevant if each.mechanism != "oversubscription" or scan.options.workers]
+    curable = sorted((each for each in relevant if _best(each)), key=lambda each: each.mechanism not in _BUDGETS)
+    chosen: list[Fix] = []
+    budgets: list[Fix] = []
+    for finding in curable:
+        keys = {fix.key for fix in remedies.candidates(finding, scan.record, scan.probes) if not fix.usual}
+        fix = _best(finding)
+        assert fix
+        if any(each.key == fix.key for each in chosen) or not _agree(fix, chosen):
+            continue
+        if not (any(each.key in keys for each in chosen) and _holds(scan, finding, chosen, budgets)):
+            chosen.append(fix)
+            budgets += [fix] if finding.mechanism in _BUDGETS else []
+    if not chosen:
+        return
+    scan.record.cure = Cure(fixes=chosen, status="untested", cures=[])
+    recipes = [each.scenario.treatment.fixed(*chosen) for each in curable if each.scenario]
+    scan.lab.workers([(recipe, 0) for recipe in recipes if len(chosen) > 1], together=False)
+    cured = [each.id for each in curable if _holds(scan, each, chosen, budgets)]
+    scan.record.cure = Cure(
+        fixes=chosen,
+        status="verified" if len(cured) == len(curable) else "partial",
+        cures=cured,
+        remains=[each.id for each in relevant if each.id not in cured],
+    )

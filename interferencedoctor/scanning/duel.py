@@ -1,0 +1,86 @@
+"""Times several arms in turns, in seeded random order, with everyone else frozen."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+import time
+from dataclasses import dataclass, field
+
+import msgspec
+
+from ..model.evidence import Block
+from ..system.cgroup import Quota
+from ..system.host import idle_seconds
+from ..system.threads import ThreadSample, read_threads
+from .worker import Worker
+
+
+@dataclass
+class Arm:
+    """Workers that run one task at once, and what they did in their turns."""
+
+    workers: list[Worker]
+    work: tuple[str, str]
+    between: tuple[str, str] | None = None
+    pause: float = 0
+    callers: int = 1
+    blocks: list[Block] = field(default_factory=list)
+    seconds: float = 0
+    threads: list[tuple[Worker, ThreadSample]] = field(default_factory=list)
+    throttled: list[float] = field(default_factory=list)
+
+    def take_turn(self, seconds: float) -> None:
+        start = time.perf_counter()
+        with contextlib.ExitStack() as stack:
+            for worker in self.workers:
+                stack.enter_context(worker.thawed())
+                task = {"work": self.work, "between": self.between, "pause": self.pause, "callers": self.callers}
+                worker.channel.send("time", seconds=seconds, **task)
+                worker.rested = False
+            try:
+                parts = [msgspec.convert(worker.receive(), Block) for worker in self.workers]
+            except Exception:
+                for worker in self.workers:  # their unread answers would be taken for those of later commands
+                    worker.channel.kill()
+                raise
+        self.seconds += time.perf_counter() - start
+        calls = [ms for part in parts for ms in part.calls]
+        self.blocks.append(Block(calls, parts[0].between, max(part.waiting for part in parts)))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Where duels are held."""
+
+    cpus: frozenset[int]
+    quota: Quota | None
+    random: random.Random
+
+    def _turn(self, arm: Arm, seconds: float) -> None:
+        """Under a quota each turn starts with a full allowance, so that no arm pays for the one before."""
+        if not self.quota:
+            arm.take_turn(seconds)
+            return
+        time.sleep(min(self.quota.period, seconds * len(self.cpus) / self.quota.cpus))
+        periods = self.quota.periods()
+        arm.take_turn(seconds)
+        arm.throttled.append(self.quota.throttled_since(periods))
+
+    def duel(self, arms: list[Arm], rounds: int, seconds: float) -> float:
+        """Adds `rounds` blocks to each arm. Gives the CPUs' worth of foreign load meanwhile."""
+        for arm in arms:
+            for worker in arm.workers:
+                worker.settle()
+        before = {worker: read_threads(worker.channel.pid) for arm in arms for worker in arm.workers}
+        start, idle, own = time.perf_counter(), idle_seconds(self.cpus), time.process_time()
+        for _ in range(rounds):
+            for arm in self.random.sample(arms, len(arms)):
+                self._turn(arm, seconds)
+        elapsed = time.perf_counter() - start
+        ours = idle_seconds(self.cpus) - idle + time.process_time() - own
+        for arm in arms:
+            samples = ((worker, each) for worker in arm.workers for each in read_threads(worker.channel.pid).values())
+            arm.threads = [(worker, each.since(before[worker].get(each.tid))) for worker, each in samples]
+            ours += sum(each.cpu for _, each in arm.threads)
+        return round(max(0.0, len(self.cpus) - ours / elapsed), 2)
