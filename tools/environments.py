@@ -44,7 +44,7 @@ _DEMO = (
 _ML = ("torch==2.13.0", "onnxruntime==1.32.0", "numba==0.68.1", "av==18.1.1")
 _MORE = ("xgboost-cpu==3.2.0", "lightgbm==4.7.0", "tensorflow-cpu==2.22.0", "jax==0.10.2", "numpy==2.4.6")
 RECIPES = {
-    "dev": Recipe(OUR_PYTHON, ("--editable", f"{ROOT}[dev]")),
+    "dev": Recipe(OUR_PYTHON if OUR_PYTHON not in PYTHONS[:3] else "3.11", ("--editable", f"{ROOT}[dev]")),
     "demo": Recipe("3.11", _DEMO, flexible=True),
     "ml": Recipe("3.11", (*_DEMO, *_ML, "gunicorn==27.0.1", "line_profiler==5.1.0")),
     "more": Recipe("3.11", _MORE),
