@@ -11,8 +11,11 @@ from .model.report import SCHEMA_VERSION, Finding, Record, Report
 
 
 def _harmed(experiment: Experiment) -> bool:
-    """Slower; or perhaps slower, in a way that the mechanism may report as a warning."""
-    return experiment.verdict == "slower" or (experiment.verdict == "inconclusive" and experiment.stage != "screen")
+    """Slower; or perhaps slower where the state speaks for itself, which the mechanism may report as a warning."""
+    evident = experiment.stage == "observed" or (
+        experiment.stage == "confirm" and experiment.pattern in ("lasting", "quota")
+    )
+    return experiment.verdict == "slower" or (experiment.verdict == "inconclusive" and evident)
 
 
 def _is(finding: Finding, flag: str) -> bool:
@@ -24,7 +27,7 @@ def _rank(finding: Finding) -> tuple[int, bool, float]:
     unmeasured = float("inf") if finding.severity == "error" else 0.0
     harm = finding.slowdown.ratio if finding.slowdown else unmeasured
     look_alike = _is(finding, "LOOK_ALIKE")
-    return SEVERITIES.index(finding.severity), look_alike, 0 if look_alike else -harm
+    return SEVERITIES.index(finding.severity), look_alike, _is(finding, "LAST_RESORT") if look_alike else -harm
 
 
 def findings(record: Record) -> list[Finding]:

@@ -56,8 +56,8 @@ class Worker:
     def use(self, name: str, workloads: list[str]) -> Answer:
         def action() -> dict[str, Any]:
             library = self._libraries[name]
-            answers = [digest(library.call(workload)()) for workload in workloads]
-            return {"answer": answers[0], "detail": library.describe()}
+            results = [library.call(workload)() for workload in workloads]
+            return {"answer": digest(results[0]), "detail": library.describe()}
 
         return self._step(action)
 

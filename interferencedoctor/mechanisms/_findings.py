@@ -97,7 +97,7 @@ def from_slowdowns(mechanism: str, slowed: list[Experiment]) -> Iterator[tuple[F
         )
         if culprit is None and lead.suspects:
             names = " ".join(dict.fromkeys([*lead.suspects, *finding.victims]))
-            finding.advice = [f"To settle which library it is, run: interference-doctor scan {names}"]
+            finding.advice = [f"To settle which library it is, run `interference-doctor scan {names}`"]
         yield finding, lead
 
 

@@ -25,9 +25,12 @@ def explains(experiment: Experiment) -> bool:
     return bool(before and (narrower(after.mask, before.mask) or narrower(after.reach, before.reach)))
 
 
+def _cpus(mask: str | None) -> str:
+    return "one CPU" if len(cpu_set(mask)) == 1 else f"{len(cpu_set(mask))} CPUs"
+
+
 def _pins(record: Record, culprit: str | None, mask: str | None) -> str:
-    cpus = len(cpu_set(mask))
-    return f"{shared.culprit_title(record, culprit)} pins the calling thread to {'one CPU' if cpus == 1 else f'{cpus} CPUs'}"
+    return f"{shared.culprit_title(record, culprit)} pins the calling thread to {_cpus(mask)}"
 
 
 def _slowdown(record: Record, finding: Finding, lead: Experiment, changes: list[Change]) -> Finding:
@@ -39,10 +42,9 @@ def _slowdown(record: Record, finding: Finding, lead: Experiment, changes: list[
     finding.title += "inherit it" if len(finding.victims) > 1 else "inherits it"
     finding.evidence = [f"CPUs allowed {before.mask} -> {narrowed}"]
     if lead.location and lead.victim_location:
-        cpus = len(cpu_set(narrowed))
         finding.evidence.append(
             f"Line {lead.location.line} pinned the calling thread; {lead.workload} on line "
-            f"{lead.victim_location.line} has run on {'one CPU' if cpus == 1 else f'{cpus} CPUs'} since"
+            f"{lead.victim_location.line} has run on {_cpus(narrowed)} since"
         )
     if after.threads and before.threads and after.threads != before.threads:
         victim = record.environment.title(lead.victim)

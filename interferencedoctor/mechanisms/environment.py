@@ -16,7 +16,8 @@ NAME = "environment"
 
 def _described(change: Change) -> str:
     if change.kind == "signal":
-        return f"Handler of {change.subject}: {(change.before or '').partition(' at ')[0]} -> {(change.after or '').partition(' at ')[0]}"
+        before, after = ((text or "").partition(" at ")[0] for text in (change.before, change.after))
+        return f"Handler of {change.subject}: {before} -> {after}"
     if change.kind == "dlopen":
         return f"dlopen flags {change.before} -> {change.after}"
     if change.subject == "KMP_DUPLICATE_LIB_OK" and change.after:

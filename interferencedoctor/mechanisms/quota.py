@@ -14,15 +14,21 @@ from ._knobs import Knobs
 NAME = "quota"
 PRIORITY = 20
 THROTTLED = 0.2  # of the periods
+_BAD_TAIL = 3  # times the 99th percentile within the budget
 
 
 def explains(experiment: Experiment) -> bool:
     return experiment.pattern == "quota" and experiment.after.throttled >= THROTTLED
 
 
+def tail_suffers(experiment: Experiment) -> bool:
+    return bool(experiment.tail_ms and experiment.tail_ms[1] > _BAD_TAIL * experiment.tail_ms[0])
+
+
 def diagnose(record: Record, slowed: list[Experiment]) -> Iterator[Finding]:
     host = record.host
-    for finding, lead in shared.from_slowdowns(NAME, slowed):
+    harmed = [each for each in slowed if each.verdict == "slower" or each.stage == "observed" or tail_suffers(each)]
+    for finding, lead in shared.from_slowdowns(NAME, harmed):
         quota = count(host.quota or 0, "CPU")
         finding.title = f"{shared.culprit_title(record, finding.culprit)}'s pool is larger than the quota of {quota}"
         finding.evidence = [

@@ -36,8 +36,7 @@ def conditions(arm: Arm) -> Conditions:
 
 def idle_burn(worker: Worker, after: tuple[str, str] | None) -> dict[int, float]:
     """Per thread, right after a call; or, with no call, once all that is going to stop has stopped."""
-    worker.settle()
-    worker.rested = after is None
+    worker.settle(after)
     shares = worker.ask("burn", after=after, seconds=0.004 if after else 0.04)
     return {int(tid): share for tid, share in shares.items()}
 

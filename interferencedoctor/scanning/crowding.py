@@ -7,7 +7,7 @@ import functools
 from msgspec.structs import replace
 
 from ..mechanisms._knobs import Knobs
-from ..mechanisms.quota import THROTTLED, confinement
+from ..mechanisms.quota import THROTTLED, confinement, tail_suffers
 from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
 from ..stats import THRESHOLD
@@ -19,7 +19,6 @@ from .experiment import Question
 from .lasting import keep
 
 _DEFAULT_WORKERS = 2
-_BAD_TAIL = 3
 
 
 def _working_threads(scan: Scan, recipe: Recipe, work: tuple[str, str]) -> float:
@@ -113,15 +112,11 @@ def _try_quota(scan: Scan, survey: Survey) -> None:
     if screen.after.throttled < THROTTLED:  # whatever the timing says, the quota is not the cause
         scan.record.ruled_out.append(f"{scan.title(survey.name)} is hardly throttled by the quota")
         return
-    experiment = question.confirm() if screen.verdict != "clear" or _tail_suffers(screen) else screen
-    if experiment.verdict != "slower" and experiment.stage == "confirm" and _tail_suffers(experiment):
+    experiment = question.confirm() if screen.verdict != "clear" or tail_suffers(screen) else screen
+    if experiment.verdict != "slower" and experiment.stage == "confirm" and tail_suffers(experiment):
         scan.record.experiments.append(replace(experiment, verdict="inconclusive"))
     else:
         keep(scan, experiment)
-
-
-def _tail_suffers(experiment: Experiment) -> bool:
-    return bool(experiment.tail_ms and experiment.tail_ms[1] > _BAD_TAIL * experiment.tail_ms[0])
 
 
 def try_quota(scan: Scan) -> None:

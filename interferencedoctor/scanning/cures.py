@@ -17,7 +17,7 @@ from .experiment import looks, quiet_bout
 from .trials import fault_is_gone, try_fix
 
 _BUDGETS = ("quota", "oversubscription")
-_CHEAP_SECONDS = 0.6
+_CHEAP_SECONDS = 1.2
 
 
 def _wanted(scan: Scan, finding: Finding) -> int:

@@ -37,7 +37,6 @@ class Arm:
                 stack.enter_context(worker.thawed())
                 task = {"work": self.work, "between": self.between, "pause": self.pause, "callers": self.callers}
                 worker.channel.send("time", seconds=seconds, **task)
-                worker.rested = False
             try:
                 parts = [msgspec.convert(worker.receive(), Block) for worker in self.workers]
             except Exception:
@@ -71,7 +70,7 @@ class Table:
         """Adds `rounds` blocks to each arm. Gives the CPUs' worth of foreign load meanwhile."""
         for arm in arms:
             for worker in arm.workers:
-                worker.settle()
+                worker.settle((arm.work, arm.between, arm.callers))
         before = {worker: read_threads(worker.channel.pid) for arm in arms for worker in arm.workers}
         start, idle, own = time.perf_counter(), idle_seconds(self.cpus), time.process_time()
         for _ in range(rounds):

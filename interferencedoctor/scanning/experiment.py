@@ -70,7 +70,7 @@ def _schedule(scan: Scan, scenario: Scenario) -> tuple[int, float]:
 
 
 def _blocks(scenario: Scenario, arm: Arm, is_control: bool) -> list[Block]:
-    """Under a quota the whole loop is timed: a stall may fall in either part. A serial control works for all callers."""
+    """Under a quota the whole loop is timed: a stall may fall in either part. A serial control works for all."""
     if scenario.kind == "quota":
         return [Block([round(a + b, 3) for a, b in zip(each.calls, each.between)]) for each in arm.blocks]
     if is_control and scenario.serial:
@@ -176,6 +176,9 @@ class Question:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""
         for bouts in looks(self.scan, self.scenario, first):
             pairs = [each.pairs[0] for each in bouts]
-            if stats.judge(stats.estimate(pairs)) != "inconclusive" or all(map(stats.blurred, pairs)):
+            interval = stats.estimate(pairs)
+            # Giving up costs no certainty. It is worth it for a usage pattern whose effect is small at most.
+            futile = self.scenario.kind not in ("lasting", "quota") and interval.ratio < stats.THRESHOLD
+            if stats.judge(interval) != "inconclusive" or futile or all(map(stats.blurred, pairs)):
                 break
         return self._answer(bouts)

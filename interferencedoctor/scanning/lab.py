@@ -93,7 +93,8 @@ class Lab:
             needed = sum(self._expected_size(key[0]) for key in [*running.values(), *waiting[:1]])
             if waiting and len(running) < self._width:
                 if self._make_room(needed, keys if together else []) or not (running or (together and found)):
-                    running[self._executor.submit(self._start, waiting[0][0])] = waiting.pop(0)
+                    key = waiting.pop(0)
+                    running[self._executor.submit(self._start, key[0])] = key
                     continue
                 if not running:
                     raise OutOfMemory

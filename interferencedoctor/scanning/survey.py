@@ -99,7 +99,6 @@ def _admit(scan: Scan, target: Target, worker: Worker) -> None:
 
 def survey_all(scan: Scan) -> None:
     targets = list(scan.lab.setup.targets.values())
-    scan.progress.status("Importing and using each library alone")
     workers = scan.lab.workers([(Recipe(_all_steps(target)), 0) for target in targets], together=False)
     for target, worker in zip(targets, workers):
         _check_media(scan, worker, target)
@@ -120,7 +119,7 @@ def _watch_at_rest(scan: Scan, survey: Survey) -> None:
     if survey.work and not scan.options.quick:
         block = worker.ask("time", work=survey.work, between=None, pause=0, callers=1, seconds=0.004)
         survey.call_ms = statistics.median(block["calls"])
-        worker.rested = False
+        worker.last_task = survey.work
         burning = worker.ask("burn", after=survey.work, seconds=0.004)
         survey.burn_after_call = sum(burning.values())
         survey.pool_owners = {worker.pool_owners.get(int(tid), "") for tid, share in burning.items() if share > BURNING}

@@ -17,6 +17,8 @@ from ..system.threads import read_threads
 from ..words import cpu_list
 from .channel import Channel, Patience, WorkerFailed
 
+_SETTLE_SECONDS = 1.5  # well past the longest default spin, the 200 ms of Intel's and LLVM's OpenMP
+
 
 class SharedObject(msgspec.Struct, frozen=True):
     path: str
@@ -86,7 +88,7 @@ class Worker:
         self.failure: Failure | None = None
         self.killed = False
         self.restless = False  # its threads never come to rest
-        self.rested = False  # and nothing has run since
+        self.last_task: object = recipe  # what its threads may still be spinning after; None once they rest
 
     def follow_recipe(self) -> None:
         step = None
@@ -151,11 +153,11 @@ class Worker:
             self.channel.send(command, **arguments)
             return self.receive()
 
-    def settle(self, limit: float = 1.5) -> None:
-        """Waits out the spinning that its last calls left, which would count against the next workload."""
-        if not self.restless and not self.rested:
-            self.restless = self.ask("settle", limit=limit) is None
-        self.rested = True
+    def settle(self, next_task: object = None) -> None:
+        """Waits out the spinning that its last calls left, which would count against a different task."""
+        if not self.restless and self.last_task not in (None, next_task):
+            self.restless = self.ask("settle", limit=_SETTLE_SECONDS) is None
+        self.last_task = next_task
 
 
 def _tidy(change: Change) -> Change:
