@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from . import arguments, streams
 
 BAD_INPUT = 2
 COULD_NOT_TELL = 3
+_BAD_PATH = (errno.ENAMETOOLONG, errno.EACCES, errno.ELOOP)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,7 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         streams.complain("interrupted before there was anything to report")
         return COULD_NOT_TELL
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _BAD_PATH and error.filename:
+            streams.complain(f"cannot use {error.filename}: {error.strerror}")
+            return BAD_INPUT
         # Python would exit with 1, which a gate reads as a finding.
         import traceback
 

@@ -33,7 +33,8 @@ def scan(options: Namespace) -> int:
     if options.list:
         from .listing import list_targets
 
-        return list_targets(*pipeline.plan(wanted), options.format)
+        interpreter, targets = pipeline.plan(wanted)
+        return list_targets(interpreter, targets, options.format)
     with StderrProgress() as progress:
         record = pipeline.run_scan(wanted, progress)
     return delivery.conclude(record)

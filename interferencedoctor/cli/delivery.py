@@ -91,6 +91,7 @@ class Delivery:
         """One destination that fails does not cost the others their copy of a long scan."""
         report = self.gate.apply(redact(original) if self.redacts else original)
         if keep:
+            report = storage.as_saved(report)
             _attempt(partial(cache.save, report), "the report is not kept for `report`: ")
         jobs: list[Callable[[], None]] = [partial(self._write, report, path) for path in self.outputs]
         jobs.append(partial(self._print, report))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..bundled import MECHANISM_PAGES
 from ..errors import UsageError, suggestion
 from ..render.document import Table
-from ..render.markdown import _blocks
+from ..render.markdown import render_blocks
 from ..reports import plain
 from . import streams
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def list_targets(interpreter: Interpreter, targets: Sequence[Target], form: str) -> int:
     """Which interpreter was chosen goes to stderr: it is a path, and stdout may be pasted."""
-    streams.note(f"Python {interpreter.version} at {interpreter.executable} ({interpreter.chosen_because})")
+    streams.note(str(interpreter))
     libraries = [(target.describe(), list(target.probe.workloads.values())) for target in targets]
     if form == "json":
         fields = ("name", "title", "package", "version")
@@ -31,7 +31,7 @@ def list_targets(interpreter: Interpreter, targets: Sequence[Target], form: str)
         rows = [["Library", "Package", "Version", "Workloads"]]
         for each, work in libraries:
             rows.append([each.name, each.package or "", each.version or "", "; ".join(work) or "(import only)"])
-        streams.show(_blocks([Table(rows[0], rows[1:])]) if form == "markdown" else plain.columns(rows))
+        streams.show(render_blocks([Table(rows[0], rows[1:])]) if form == "markdown" else plain.columns(rows))
     if not libraries:
         streams.complain("no known library is installed there. Name a module, or try --all or --python.")
     return 0 if libraries else 3

@@ -33,7 +33,7 @@ def save(report: Report) -> None:
     except OSError as error:
         raise UsageError(f"cannot create {folder()}: {error.strerror}") from None
     stamp = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%S.%f")
-    write_atomically(folder() / f"report-{stamp}-{os.getpid()}.json", dumps(report))
+    write_atomically(folder() / f"report-{stamp}-{os.urandom(4).hex()}.json", dumps(report))
     for old in _saved()[:-KEPT]:
         with contextlib.suppress(OSError):  # another scan may have been quicker
             old.unlink()

@@ -8,7 +8,7 @@ import msgspec
 from rich.console import Console
 
 from ..render.document import Block, Paragraph, Section, items, table
-from ..render.markdown import MOST_BYTES, _blocks
+from ..render.markdown import MOST_BYTES, render_blocks
 from ..render.terminal import INDENT, WIDEST, Layout
 from ..words import count, cpu_list, listed
 from .comparison import Comparison, Difference, Group, Kind
@@ -51,11 +51,11 @@ def _sections(comparison: Comparison, most: int) -> list[Section]:
     for kind, (title, _) in _TITLES.items():
         differences = [each for each in comparison.differences if each.kind == kind]
         rows = [row for each in differences for row in _difference_rows(each)]
-        blocks: list[Block] = table(["Name", "Value", ">Reports", "Groups"], rows, 3 * most)
+        content: list[Block] = table(["Name", "Value", ">Reports", "Groups"], rows, 3 * most)
         leads = [f"{each.name} goes with {listed(each.tells_apart, 5)}" for each in differences if each.tells_apart]
         if leads:
-            blocks += [Paragraph("Leads, not proof:", "quiet"), *items(leads, most)]
-        sections += [Section(title, blocks)] if differences else []
+            content += [Paragraph("Leads, not proof:", "quiet"), *items(leads, most)]
+        sections += [Section(title, content)] if differences else []
     return sections
 
 
@@ -70,7 +70,7 @@ def show(comparison: Comparison, console: Console) -> None:
 def as_markdown(comparison: Comparison) -> str:
     """Shortened until it fits an issue."""
     for most in (40, 10, 3, 1):
-        parts = [f"### {section.title}\n\n{_blocks(section.blocks)}" for section in _sections(comparison, most)]
+        parts = [f"### {section.title}\n\n{render_blocks(section.blocks)}" for section in _sections(comparison, most)]
         text = "\n\n".join([f"## {_headline(comparison)}", *parts]) + "\n"
         if len(text.encode()) <= MOST_BYTES:
             break

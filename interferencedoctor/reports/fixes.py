@@ -87,6 +87,8 @@ def collect(report: Report, form: Form) -> FixFile:
     for finding in report.findings:
         if cure and whole and finding.id in cure.cures:
             file.cured.append(finding.id)
+        elif finding.mechanism == "oversubscription" and report.command == "scan" and not report.workers:
+            file.remarks.append(f"Left out: {finding.id}. Its thread budget would slow a lone process; give --workers.")
         elif finding.severity != "note":
             _add_alone(file, finding, carried)
     return file

@@ -11,10 +11,10 @@ _WORDS = (
     r"|(?:api|access|private|account|license|ssh)key|[_.-](?:key|pwd)s?(?![a-z])|(?<![a-z])(?:auth|pass|pat|dsn|pw)(?![a-z])"
 )
 _NAME = re.compile(_WORDS, re.IGNORECASE)
-_VALUE = r"""(?P<value>"[^"\n]*"|'[^'\n]*'|(?:(?:Bearer|Basic|Token) +)?[^\s"',;&)]+)"""
+_VALUE = r"""(?P<value>[bf]?"[^"\n]*"|[bf]?'[^'\n]*'|(?:(?:Bearer|Basic|Token) +)?[^\s"',;&)]+)"""
 # A name's tail is bounded, so that the time stays linear in a flood of text.
 _NAMED = (
-    re.compile(rf"""(?:{_WORDS})[\w-]{{0,60}}["']?\]?(?: ?=(?!=) ?|: ?)[bf]?{_VALUE}""", re.IGNORECASE),
+    re.compile(rf"""(?:{_WORDS})[\w-]{{0,60}}["']?\]?(?: ?=(?!=) ?|: ?){_VALUE}""", re.IGNORECASE),
     re.compile(rf"""(?<![\w-])-[\w-]{{0,40}}?(?:{_WORDS})[\w-]{{0,40}}(?: +|["'], *)(?!-){_VALUE}""", re.IGNORECASE),
     re.compile(r"\bBearer +(?P<value>[\w.~+/=-]{8,})"),
     re.compile(r"://(?P<value>[^\s/]{1,500})@"),
@@ -56,5 +56,5 @@ def scrub(text: str) -> str:
 
 
 def _blank(match: re.Match[str]) -> str:
-    quote = match["value"][0] if match["value"][0] in "\"'" else ""
+    quote = match["value"][-1] if match["value"][-1] in "\"'" else ""
     return quote + SECRET + quote + match.string[match.end("value") : match.end()]

@@ -19,7 +19,8 @@ _FIRST = ("schema_version", "verdict", "findings")
 # A string cannot hold a raw line break, so this matches real lists only.
 _NUMBERS = re.compile(r"\[\n[-+\d.e, \n]+\]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
-_FENCE = re.compile(r"^[ \t]*(```|~~~)[^\n]*\n\s*(?=\{)", re.MULTILINE)
+_MARGIN = re.compile(r"^[> \t\xa0]+", re.MULTILINE)
+_FENCE = re.compile(r"^(```|~~~)[^\n{]{0,80}\n*(?=\{)", re.MULTILINE)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 T = TypeVar("T")
 
@@ -37,6 +38,14 @@ def dumps(report: Report) -> str:
     return _NUMBERS.sub(lambda match: f"[{' '.join(match[0][1:-1].split())}]", text) + "\n"
 
 
+def as_saved(report: Report) -> Report:
+    """What loading would give, so that the first rendering and a later one agree to the letter."""
+    try:
+        return msgspec.json.decode(dumps(report), type=Report)
+    except msgspec.DecodeError:  # an infinite figure is no reason to lose a scan
+        return report
+
+
 def load(path: Path) -> Report:
     return load_as(path, Report)
 
@@ -44,11 +53,11 @@ def load(path: Path) -> Report:
 def load_as(path: Path, shape: type[T]) -> T:
     """Decodes only the fields that `shape` has, which is far quicker for a small shape."""
     data = _unwrapped(read_input(path, LIMIT_MB)).encode(errors="replace")
+    if data[:1] in b"[{" and _too_deep(data):
+        raise UsageError(f"{path} is nested deeper than the limit of {MOST_NESTING} levels")
     if not data.startswith(b"{"):
         cause = "empty" if not data else "other JSON" if data[:1] in b'["0123456789' else "not JSON"
         raise UsageError(f"{path} is not a report: it is {cause}. Save one with --output FILE.json.")
-    if _too_deep(data):
-        raise UsageError(f"{path} is nested deeper than the limit of {MOST_NESTING} levels")
     try:
         _check_version(path, data)
         return msgspec.json.decode(data, type=shape)
@@ -61,13 +70,15 @@ def load_as(path: Path, shape: type[T]) -> T:
 
 
 def _unwrapped(text: str) -> str:
-    """Without a code fence, and without the post around the fence."""
+    """Without a code fence, the post around the fence, and the indentation that a tracker or a reply gave it."""
     text = text.strip().lstrip("\ufeff")
+    if not text.startswith("{") or "\xa0" in text:
+        text = _MARGIN.sub("", text)
     fence = None if text.startswith("{") else _FENCE.search(text)
     if not fence:
         return text
     body = text[fence.end() :]
-    closing = re.search(rf"(?:^[ \t]*{fence[1]}|(?<=\}}){fence[1]}$)", body, re.MULTILINE)
+    closing = re.search(rf"^{fence[1]}|(?<=\}}){fence[1]}$", body, re.MULTILINE)
     return body[: closing.start() if closing else None].strip()
 
 

@@ -1,0 +1,154 @@
+"""One finding as a standalone script. All that comes from the report is written as a literal or a comment."""
+
+from __future__ import annotations
+
+import pprint
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...bundled import PROBES
+from ...discover.catalog import normalized
+from ...model.report import Finding, Report
+from ...model.scenario import Fix, Recipe, Scenario
+from ...model.setting import Environment
+from ..identity import ENVIRONMENT, PLACEHOLDER
+from ..plain import one_line
+from . import libraries
+from .excerpt import excerpt
+
+_OWN_LOOKS = ("mask", "escape", "count", "restless")
+
+
+@dataclass
+class Script:
+    kind: str  # names its pair of functions in probes/reproduce.py
+    pins: list[str]
+    data: dict[str, Any]
+    look: str = ""
+    remarks: list[str] = field(default_factory=list)
+
+
+def _arm(recipe: Recipe, **how: Any) -> dict[str, Any]:
+    steps = [(step.kind, step.library or step.code) for step in recipe.steps]
+    return {"env": dict(recipe.env), "steps": steps, **how}
+
+
+def _best_fix(finding: Finding) -> Fix | None:
+    usable = (fix for fix in finding.fixes if (fix.env or fix.code) and not fix.command)
+    return next((fix for fix in usable if fix.status in ("verified", "partial", "untested")), None)
+
+
+def _timed(scenario: Scenario) -> tuple[dict[str, Any], dict[str, Any]]:
+    """How the control and the treatment make their calls."""
+    if scenario.kind == "alternating" and scenario.culprit_work:
+        return {}, {"between": scenario.culprit_work}
+    if scenario.callers == 1:
+        return {}, {}
+    together = {"threads" if scenario.kind == "threads" else "processes": scenario.callers}
+    return {"times": scenario.callers} if scenario.serial else together, together
+
+
+def _from_scenario(report: Report, finding: Finding, scenario: Scenario) -> Script:
+    treatment, control, work = scenario.treatment, scenario.control, scenario.work
+    kind: str = scenario.kind if scenario.kind in ("state", "failure", "fork") else "timing"
+    wrong = next((each for each in report.failures if each.scenario == scenario and each.kind == "wrong"), None)
+    if wrong and wrong.library:
+        kind, work = "wrong", (wrong.library, "")
+        control = Recipe(tuple(step for step in treatment.steps if step.library == wrong.library), treatment.env)
+    plain, tested = _timed(scenario) if kind == "timing" else ({}, {})
+    arms = {"control": _arm(control or treatment, **plain)} if kind in ("timing", "wrong") else {}
+    arms["treatment"] = _arm(treatment, **tested)
+    if fix := _best_fix(finding):
+        arms["fixed"] = _arm(treatment.fixed(fix), **tested)
+    # Throttling and crowding show only over several of the scheduler's periods.
+    long = scenario.kind in ("quota", "workers", "threads")
+    timing = {"BLOCK_SECONDS": 0.4, "TURNS": 4} if long else {"BLOCK_SECONDS": 0.03, "TURNS": 16}
+    pins = libraries.requirements(report.environment, treatment.libraries)
+    script = Script(kind, pins, {"ARMS": arms, "WORK": work, "WATCH": scenario.watch, **timing})
+    if scenario.watch:
+        script.look = f"look_at_{scenario.watch[0] if scenario.watch[0] in _OWN_LOOKS else 'setting'}"
+    if fix and fix.status != "verified":
+        script.remarks.append(f"The scan rated the fix as {fix.status}.")
+    return script
+
+
+def _from_clash(report: Report, finding: Finding) -> Script:
+    pins = [pin for clash in report.clashes if clash.library == finding.culprit for pin in clash.packages]
+    names = sorted({normalized(pin.partition("==")[0]) for pin in pins})
+    return Script("clash", libraries.valid_pins(pins), {"PACKAGES": names, "ARMS": {"treatment": {}, "fixed": {}}})
+
+
+def _source_literal(source: str) -> str:
+    readable = "'''" not in source and all(line.isprintable() for line in source.split("\n"))
+    return f"r'''\n{source.rstrip()}\n'''" if readable else repr(source)
+
+
+def _libraries(scenario: Scenario, finding: Finding, environment: Environment, folder: Path) -> str:
+    steps = scenario.treatment.steps + (scenario.control.steps if scenario.control else ())
+    entries = []
+    for name in Recipe(steps).libraries:
+        only = scenario.work[1] if scenario.work and finding.culprit != name == scenario.work[0] else None
+        entry = libraries.describe(environment.library(name), steps, only, folder)
+        fields = (f"{key!r}: {_source_literal(text) if key == 'source' else repr(text)}" for key, text in entry.items())
+        entries.append(f"    {name!r}: {{{', '.join(fields)}}},")
+    return "\n".join(["LIBRARIES = {", *entries, "}"])
+
+
+def _variables(report: Report, script: Script) -> dict[str, str]:
+    variables = report.environment.variables
+    lost = [name for name, value in variables.items() if PLACEHOLDER.search(value.replace(ENVIRONMENT, ""))]
+    if lost:
+        script.remarks.append(f"The scan also ran with {', '.join(lost)} set, to values that are redacted.")
+    return {name: value for name, value in variables.items() if name not in lost}
+
+
+def _heading(report: Report, finding: Finding, script: Script, name: str) -> str:
+    host = report.host
+    quota = f", under a CPU quota of {host.quota:g} (docker run --cpus {host.quota:g})" if host.limiting_quota else ""
+    comments = [
+        f"{finding.id}: {finding.title}",
+        f"Seen with Python {report.environment.version} on {host.system}, {host.cpus} CPUs{quota}.",
+        *script.remarks,
+        "",
+        *([f"  pip install {' '.join(script.pins)}"] if script.pins else []),
+        f"  python {name}          # exits 1 if the fault shows",
+        f"  python {name} --fix    # the same with the cure",
+    ]
+    # Python takes a comment in the first two lines for the file's encoding, so those are ours.
+    metadata = ["/// script", "dependencies = [", *(f'  "{pin}",' for pin in script.pins), "]", "///", ""]
+    return "\n".join(f"# {one_line(line)[:600]}".rstrip() for line in [*metadata, *comments])
+
+
+def plan(report: Report, finding: Finding) -> Script | None:
+    if finding.scenario:
+        return _from_scenario(report, finding, finding.scenario)
+    return _from_clash(report, finding) if finding.mechanism == "file-clash" else None
+
+
+def file_name(finding: Finding) -> str:
+    """Never the name of a module: the script's folder comes first on `sys.path`."""
+    return "repro_" + re.sub(r"[^A-Za-z0-9]+", "_", finding.id)[:80]
+
+
+def text(report: Report, finding: Finding, script: Script, environment: Environment, path: Path) -> str:
+    """`environment` is the one before redaction, which knows where the user's probes are."""
+    cure = next((fix.command for fix in finding.fixes if fix.command), "")
+    data = {"VARIABLES": _variables(report, script), "CPUS": report.host.cpus, "CURE": one_line(cure), **script.data}
+    entry = [f"{script.kind}_parent", f"{script.kind}_child" if finding.scenario else "None"]
+    parts = excerpt(PROBES / "reproduce.py", ["main", script.look, *entry], given=[*data, "LIBRARIES", "look"])
+    literals = [
+        f"{name} = {pprint.pformat(value, width=110, compact=True, sort_dicts=False)}"
+        for name, value in data.items()
+        if name in parts.names
+    ]
+    sections = [
+        f"{_heading(report, finding, script, path.name)}\nfrom __future__ import annotations\n\n{parts.imports}",
+        "\n".join(literals),
+        _libraries(finding.scenario, finding, environment, path.parent) if finding.scenario else "",
+        parts.body,
+        f"look = {script.look}" if script.look else "",
+        f'if __name__ == "__main__":\n    sys.exit(main({", ".join(entry)}))\n',
+    ]
+    return "\n\n".join(filter(None, sections))
