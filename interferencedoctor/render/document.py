@@ -83,7 +83,7 @@ class Limits:
     """How much a format has room for. What is left out is always counted."""
 
     findings: int
-    in_full: int  # findings beyond these get their worst measurement and their best fix
+    in_full: int  # findings beyond these (errors: beyond twice as many) get their worst measurement and their best fix
     rows: int  # of a table or a list
     facts: int  # of one kind, in one finding
     frames: int

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model.report import FailOn, Report
 from .content import details, findings, fixes, summary
-from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Table
+from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Table, labelled
 from .text import line, visible
 
 # GitHub takes 65,536 characters. Bytes are counted, which is stricter, and the reporter needs room to write.
@@ -53,7 +53,7 @@ def _parts(report: Report, fail_on: FailOn, limits: Limits) -> Iterator[str]:
     yield f"## {escaped(summary.verdict(report).text)}"
     yield f"{escaped(summary.subject(report))}. {escaped(summary.gate(report, fail_on).text)}"
     if cure := fixes.cure(report, limits):
-        yield f"### Cure\n\n{_blocks(cure)}"
+        yield f"### Cure\n\n{render_blocks(cure)}"
     cards = findings.cards(report, limits)
     yield from (_card(card, folded=True) for card in cards[:UNFOLDED])
     if rest := cards[UNFOLDED:]:
@@ -61,7 +61,7 @@ def _parts(report: Report, fail_on: FailOn, limits: Limits) -> Iterator[str]:
         yield _fold(title, "\n\n".join(_card(card, folded=False) for card in rest))
     if left_out := findings.left_out(report, limits):
         yield left_out
-    yield from (_fold(section.title, _blocks(section.blocks)) for section in details(report, limits))
+    yield from (_fold(section.title, render_blocks(section.blocks)) for section in details(report, limits))
 
 
 def _card(card: Card, folded: bool) -> str:
@@ -75,8 +75,8 @@ def _fold(title: str, body: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
-def _blocks(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(map(_block, blocks))
+def render_blocks(content: Sequence[Block]) -> str:
+    return "\n\n".join(map(_block, content))
 
 
 def _block(block: Block) -> str:
@@ -98,9 +98,13 @@ def _block(block: Block) -> str:
 
 def _facts(facts: Sequence[Fact]) -> str:
     lines = []
-    for fact in facts:
-        lines.append(f"- **{fact.label}:** {escaped(fact.text)}")
-        lines += [f"  {part}" for code in fact.code for part in _block(code).split("\n")]
+    for label, run in labelled(facts):
+        heading = f"- **{label}:**"
+        lines += [heading] if run[1:] else []
+        bullet, margin = ("  -", "    ") if run[1:] else (heading, "  ")
+        for fact in run:
+            lines.append(f"{bullet} {escaped(fact.text)}")
+            lines += [margin + part for code in fact.code for part in _block(code).split("\n")]
     return "\n".join(lines)
 
 

@@ -47,7 +47,7 @@ def finding(culprit="pinner", severity="error", **fields):
         slowdown=TWICE,
         basis="5 pairs",
         before_samples=[1.5, 1.6, 1.7],
-        after_samples=[3.1, 3.2, 3.6],
+        after_samples=[3.0, 3.2, 3.4],
     )
     defaults = {
         "id": f"affinity:{culprit}",

@@ -20,7 +20,14 @@ FOR_PEOPLE = ("terminal", "markdown", "html")
 def test_a_finding_gives_harm_cause_evidence_and_cure(format):
     text = rendered(constructed.run(), format).replace("&gt;", ">")
     for part in (
-        *("1.60 ms -> 3.20 ms", "2.00x (1.90-2.20)", "5 pairs", "pinner.start()", "app.py:8", "CPUs allowed 0-1 -> 0"),
+        *(
+            "1.60 ms -> 3.20 ms",
+            "2.00x slower (1.90-2.20)",
+            "5 pairs",
+            "pinner.start()",
+            "app.py:8",
+            "CPUs allowed 0-1 -> 0",
+        ),
         *("wait (pool.c:3)", "other", "Start it later.", "affinity:pinner"),
         *("export PIN_THREADS=0", "verified: back to 1.60 ms", "1.30x as long", "No help", "POOL_SIZE=1"),
     ):
@@ -32,7 +39,7 @@ def test_a_finding_gives_harm_cause_evidence_and_cure(format):
 @pytest.mark.parametrize(
     ("make", "parts"),
     [
-        (constructed.scan, ["Verified together", "float mode", "fork safety", "OpenBLAS", "libgomp.so.1", "1.5 CPUs"]),
+        (constructed.scan, ["Verified, for", "float mode", "fork safety", "OpenBLAS", "libgomp.so.1", "1.5 CPUs"]),
         (constructed.run, ["Timeline", "0.50 s", "app.py:14", "frame = decode()", "960 ms"]),
         (constructed.attach_128_cpus, ["confined", "127%", "masks)", "worker 1 and worker 2", "serve (app.py:3)"]),
         (constructed.profile, ["dear layer", "90%", "3 rows left out", "17 conv ???"]),

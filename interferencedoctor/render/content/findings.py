@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...model.base import Interval
 from ...model.report import Finding, Measurement, Report
 from ...words import count, duration, listed
 from ..document import Card, Code, Fact, Limits, first
@@ -13,7 +14,8 @@ from . import fixes
 
 def cards(report: Report, limits: Limits) -> list[Card]:
     def in_full(rank: int, finding: Finding) -> bool:
-        return rank <= limits.in_full and (limits.roomy or not _routine(finding, report))
+        room = limits.in_full * (2 if finding.severity == "error" else 1)
+        return rank <= room and (limits.roomy or not _routine(finding, report))
 
     ranked = enumerate(report.findings[: limits.findings], 1)
     return [(card if in_full(rank, finding) else _brief)(rank, finding, report, limits) for rank, finding in ranked]
@@ -67,15 +69,19 @@ def _culprit(finding: Finding, report: Report) -> str:
 
 
 def _measurements(finding: Finding) -> list[str]:
-    texts = [measured(measurement) for measurement in finding.measurements]
-    return texts or ([f"{finding.slowdown} the time"] if finding.slowdown else [])
+    texts = [_measured(measurement) for measurement in finding.measurements]
+    return texts or ([_ratio(finding.slowdown)] if finding.slowdown else [])
 
 
-def measured(measurement: Measurement) -> str:
+def _measured(measurement: Measurement) -> str:
     times = " -> ".join(duration(ms) for ms in (measurement.before_ms, measurement.after_ms) if ms is not None)
     what = joined(measurement.workload or measurement.victim, measurement.location, by=" at ")
-    figures = joined(what, joined(times, measurement.slowdown), by=": ")
+    figures = joined(what, joined(times, measurement.slowdown and _ratio(measurement.slowdown)), by=": ")
     return joined(figures, measurement.basis, by="; ")
+
+
+def _ratio(slowdown: Interval) -> str:
+    return str(slowdown).replace("x", "x slower") if slowdown.low > 1 else str(slowdown)
 
 
 def stack(frames: Sequence[str], most: int) -> Code:

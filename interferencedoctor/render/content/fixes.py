@@ -58,11 +58,12 @@ def name(fix: Fix) -> str:
     variables = [f"unset {key}" if value is None else f"{key}={value}" for key, value in fix.env.items()]
     code = [text.strip() for text in (fix.code or "").splitlines() if text.strip()]
     calls = [text for text in code if not text.startswith(("import ", "from ", "#"))]
-    return joined(" ".join(variables), "; ".join(calls or code), fix.command, by="; ") or fix.note
+    # The last call does the work; those before it prepare.
+    return joined(" ".join(variables), "; ".join(calls[-1:] or code), fix.command, by="; ") or fix.note
 
 
 def outcome(fix: Fix, culprit: str) -> str:
-    result = fix.result or (fix.slowdown and f"{fix.slowdown} of the time without the fault")
+    result = fix.result or (fix.slowdown and f"{fix.slowdown} the control")
     return joined(joined(fix.status, result, by=": "), _cost(fix.cost, culprit), fix.note, by="; ")
 
 
@@ -81,10 +82,16 @@ def offered(fixes: Sequence[Fix], culprit: str, report: Report, most: int) -> li
     return [*facts, Fact("Or", rest, "quiet")] if rest and most > 1 else facts
 
 
+def _failure(fix: Fix) -> str:
+    """Each trial has a control of its own, so its ratio says more than its milliseconds when the machine drifts."""
+    result = joined(fix.result, fix.slowdown and f"{fix.slowdown.ratio:.2f}x the control")
+    return joined(name(fix), result and f"({result})", by=" ")
+
+
 def failed(fixes: Sequence[Fix], most: int) -> list[Fact]:
     facts = []
     for status, label in FAILED.items():
-        tried = [joined(name(fix), fix.result and f"({fix.result})", by=" ") for fix in fixes if fix.status == status]
+        tried = [_failure(fix) for fix in fixes if fix.status == status]
         shown, rest = first(tried, most)
         facts += [Fact(label, text, TONES[status]) for text in (*shown, rest) if text]
     return facts
@@ -94,7 +101,8 @@ def cure(report: Report, limits: Limits) -> list[Block]:
     if not report.cure or not report.cure.fixes:
         return []
     status, cures, remains = report.cure.status, report.cure.cures, report.cure.remains
-    lead = joined(CURE_STATUS[status], cures and f"for {listed(cures, limits.rows)}")
+    tried = "Verified" if status == "verified" and len(report.cure.fixes) == 1 else CURE_STATUS[status]
+    lead = joined(tried, cures and f"for {listed(cures, limits.rows)}")
     blocks: list[Block] = [Paragraph(f"{lead}.", TONES[status])]
     for code in pasteable(report.cure.fixes, report):
         where = "At the top of the program:" if code.language == "python" else "In the shell, before Python starts:"

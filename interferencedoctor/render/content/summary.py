@@ -27,7 +27,8 @@ def verdict(report: Report) -> Paragraph:
     tally = listed([count(found[severity], severity) for severity in SEVERITIES if found[severity]])
     untimed = report.quick and "Nothing was timed, so slowdowns are not ruled out."
     if found["error"] or found["warning"]:
-        return Paragraph(joined(f"Found {tally}.", untimed, by=" "), "error" if found["error"] else "warning")
+        gaps = report.blocking() and f"{count(len(report.blocking()), 'check')} gave no answer."
+        return Paragraph(joined(f"Found {tally}.", gaps, untimed, by=" "), "error" if found["error"] else "warning")
     notes = tally and f"See {tally}."
     if report.verdict != "clear":
         why = [f"{gap.check}: {line(gap.reason, 200).rstrip('.')}." for gap in report.blocking()[:1]]

@@ -28,11 +28,11 @@ class Pool:
 
 
 def pools(report: Report) -> list[Pool]:
-    grouped: dict[tuple[str, str], Pool] = {}
+    grouped: dict[str, dict[str, Pool]] = {}
     for thread in report.threads:
-        key = thread.process, thread.pool
-        grouped.setdefault(key, Pool(*key, [])).threads.append(thread)
-    return list(grouped.values())
+        own = grouped.setdefault(thread.process, {})
+        own.setdefault(thread.pool, Pool(thread.process, thread.pool, [])).threads.append(thread)
+    return [pool for own in grouped.values() for pool in own.values()]
 
 
 def by_pool(report: Report, limits: Limits) -> list[Block]:

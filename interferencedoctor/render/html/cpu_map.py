@@ -25,12 +25,13 @@ def chart(report: Report) -> list[Markup]:
     # Only CPUs that someone may use get a column, so a sparse mask leaves no wide gaps.
     cpus = sorted(given.union(*map(cpu_set, {mask for pool in shown for mask in pool.masks})))
     rows = []
-    for process, own in groupby(sorted(shown, key=lambda pool: pool.process), lambda pool: pool.process):
+    for process, own in groupby(shown, lambda pool: pool.process):
         rows.append(tag("h4", process))
-        rows += [lane(f"{pool.name}: {count(len(pool.threads), 'thread')}", *_bars(pool, cpus, given)) for pool in own]
+        rows += [lane(f"{pool.name} ({len(pool.threads)})", *_bars(pool, cpus, given)) for pool in own]
     columns = range(0, len(cpus), -(-len(cpus) // MOST_TICKS) or 1)
     key = (
-        "A column is a CPU, filled where the pool's threads may run. Blue: free to use every CPU given. "
+        "A column is a CPU, filled where the pool's threads may run; their number is in brackets. "
+        "Blue: free to use every CPU given. "
         "Amber: confined to fewer. Red: outside the CPUs given."
     )
     ticks = axis([((column + 0.5) / len(cpus), str(cpus[column])) for column in columns])

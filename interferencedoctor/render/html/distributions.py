@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from ..text import joined, line
 from .markup import Markup, across, axis, caption, lane, tag
 
 MOST_DOTS = 80
-MOST_WORKLOADS = 3
+MOST_WORKLOADS = 2
 MOST_FIXES = 4
 
 
@@ -52,12 +51,12 @@ def chart(finding: Finding) -> list[Markup]:
 
 def _plot(measurement: Measurement, tried: Sequence[Fix]) -> Markup | None:
     series = [("before", "quiet", measurement.before_samples), ("after", "error", measurement.after_samples)]
-    series += [(f"{line(fixes.name(fix), 40)} ({fix.status})", fixes.TONES[fix.status], fix.samples) for fix in tried]
+    series += [(f"{line(fixes.name(fix), 32)} ({fix.status})", fixes.TONES[fix.status], fix.samples) for fix in tried]
     series = [(label, tone, kept) for label, tone, samples in series if (kept := _drawable(samples))]
     if not series:
         return None
     scale = Scale(min(samples[0] for *_, samples in series), max(samples[-1] for *_, samples in series))
-    key = joined("a dot is a call, the bar is the median", scale.logarithmic and "log scale", by="; ")
+    key = joined("a dot is a call, the bar is their mean", scale.logarithmic and "log scale", by="; ")
     return tag(
         "figure",
         caption(joined(measurement.workload, key, by=": ")),
@@ -74,6 +73,6 @@ def _dots(samples: list[float], scale: Scale) -> list[Markup]:
     shown = min(len(samples), MOST_DOTS)
     spread = (samples[index * (len(samples) - 1) // max(shown - 1, 1)] for index in range(shown))
     dots = [tag("circle", cx=across(scale.share(ms)), cy=6 + index * 7 % 11, r=2) for index, ms in enumerate(spread)]
-    median = statistics.median(samples)
-    middle = across(scale.share(median))
-    return [*dots, tag("line", tag("title", f"median {duration(median)}"), x1=middle, x2=middle, y1=1, y2=21)]
+    mean = sum(ms / len(samples) for ms in samples)  # a median would hide the stalls that make a workload slow
+    middle = across(scale.share(mean))
+    return [*dots, tag("line", tag("title", f"mean {duration(mean)}"), x1=middle, x2=middle, y1=1, y2=21)]

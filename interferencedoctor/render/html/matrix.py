@@ -25,7 +25,10 @@ def chart(report: Report) -> list[Markup]:
         tag("tr", tag("th", culprit, scope="row"), *(_cell(cells.get((culprit, victim))) for victim in victims))
         for culprit in culprits
     )
-    key = "The victim's time with the culprit, over its time without; the worst workload is shown. Blank: not timed."
+    key = (
+        "The victim's time with the culprit, over its time without, for the worst workload. "
+        "Clear: none of the timings made was slower. Blank: not timed."
+    )
     return [
         tag("div", tag("table", head, *rows, class_="matrix"), class_="scroll"),
         caption(joined(key, cut and f"Only the {MOST_LIBRARIES} worst libraries are shown.", by=" ")),
