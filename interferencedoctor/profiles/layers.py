@@ -26,11 +26,12 @@ class LayerTable(Table):
         self._cuts: set[int] = set()  # positions of the rows that follow a `...`
         self._unread_ids: set[int] = set()
 
-    def skip(self, line: str | None) -> None:
-        super().skip(line)
-        if line is None:
-            self._cuts.add(len(self.profile.rows))
-        elif match := re.match(r"\d{1,9}\b", line):
+    def cut(self) -> None:
+        self._cuts.add(len(self.profile.rows))
+
+    def unread(self, index: int, line: str) -> None:
+        super().unread(index, line)
+        if match := re.match(r"\d{1,9}\b", line):
             self._unread_ids.add(int(match[0]))
 
     def finish(self) -> None:
@@ -47,7 +48,7 @@ class LayerTable(Table):
 
     def _find_missing(self, present: list[int], ids: list[int]) -> None:
         cuts = [(ids[at - 1], ids[at]) for at in self._cuts if 0 < at < len(ids)]
-        if self._cuts and ids != sorted(ids) and len(set(ids)) == len(ids):
+        if cuts and ids != sorted(ids) and len(set(ids)) == len(ids):
             return  # ids out of order: any of them may be behind a `...`
         before_cut, after_cut = {low for low, _ in cuts}, {high for _, high in cuts}
         for low, high in pairwise(present):

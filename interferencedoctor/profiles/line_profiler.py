@@ -16,12 +16,13 @@ from .quantities import NUMBER, number, unit_ms
 from .table import Table
 
 _ROW = re.compile(rf"(\d{{1,9}}) ({NUMBER}) ({NUMBER}) ({NUMBER})(?: (\d{{1,3}}[.,]\d+))?(?: (.*))?")
-_NOT_RUN = re.compile(r"\d{1,9}(?: (.*))?")
+_NOT_RUN = re.compile(r"(\d{1,9})(?: (.*))?")
 _DAMAGED = re.compile(r"\d+(?: [^-+*/%<>=#&|a-z]| -?\d|$| \S+ [\d.]+ [\d.]+)|\S+ [\d.]+ [\d.]+ [\d.]+")
 _TIME = re.compile(rf"(Timer unit|Total time): ({NUMBER}) ?(\w*)")
 _NAME = re.compile(r"File: (.+)|Function: (\S+) at line \d+")
 _MARGIN = re.compile(r"Line # Hits Time|[\d.]+ seconds - |Could not find file|Wrote profile results")
 _DEF = re.compile(r"(?:async )?def (\w+)")
+_WITH_DEF = 3  # percent: a def starts a new function once the last is all but complete
 _CALL = re.compile(r"\b(\w+)\(")
 _OPERATION = re.compile(r"[\w)\]][(\[]| [-+*/@<>]+=? ")
 _REPEATS = re.compile(r"^with |\bfor |^while |[(\[{,\\]$")
@@ -52,11 +53,7 @@ class LineTable(Table):
         if row := _ROW.fullmatch(line):
             self._add(row)
         elif not_run := _NOT_RUN.fullmatch(line):
-            if _DAMAGED.match(not_run[1] or ""):
-                raise ValueError(line)
-            if definition := _DEF.match(not_run[1] or ""):
-                listing = self._listing_at(int(line.split()[0]))
-                listing.name = listing.name or definition[1]
+            return self._take_source(int(not_run[1]), not_run[2] or "")
         elif time := _TIME.fullmatch(line):
             ms = number(time[2]) * unit_ms(time[3])
             setattr(self._next(), "unit" if time[1] == "Timer unit" else "total_ms", ms)
@@ -66,16 +63,25 @@ class LineTable(Table):
             return bool(_MARGIN.match(line))
         return True
 
+    def _take_source(self, line: int, source: str) -> bool:
+        """A line that never ran has a number and no figures. So has prose, but its number is out of sequence."""
+        if _DAMAGED.match(source):
+            raise ValueError(source)
+        if definition := _DEF.match(source):
+            listing = self._listing_at(line, _WITH_DEF)
+            listing.name = listing.name or definition[1]
+        return line >= self.listings[-1].last_line or source.startswith("@")
+
     def _next(self) -> _Listing:
         """The listing that a heading belongs to."""
         if self.listings[-1].last_line:
             self.listings.append(_Listing(unit=self.listings[-1].unit))
         return self.listings[-1]
 
-    def _listing_at(self, line: int) -> _Listing:
-        """Without headings, a new function shows where line numbers go back or the shares reach 100%."""
+    def _listing_at(self, line: int, percent: float) -> _Listing:
+        """Without headings, a new function shows where line numbers go back or the shares would pass 100%."""
         listing = self.listings[-1]
-        if line <= listing.last_line or (listing.percent > 99 and not listing.file and line > listing.last_line + 1):
+        if line <= listing.last_line or (not listing.file and listing.percent + percent > 102):
             listing = self._next()
         listing.last_line = line
         return listing
@@ -84,8 +90,9 @@ class LineTable(Table):
         line, hits, ticks = int(row[1]), round(number(row[2], whole=True)), number(row[3])
         if not hits or (ticks and not row[5]):
             raise ValueError("a column is missing")
-        listing, source = self._listing_at(line), row[6] or ""
-        listing.percent += number(row[5] or "0")
+        percent, source = number(row[5] or "0"), row[6] or ""
+        listing = self._listing_at(line, percent)
+        listing.percent += percent
         place = Location(listing.file, line) if listing.file else None
         operations = len(_OPERATION.findall(source)) if source else 1
         name = source[:200] or f"line {line}"

@@ -28,6 +28,7 @@ LIMIT_MB = 256
 MOST_ROWS = 1000  # kept in a report
 _TABLES: tuple[type[Table], ...] = (LineTable, RknnTable, MvncTable)
 _ENOUGH_SIGNS = 500
+_GZIP = ("\x1f\u2039", "\u8b1f", "\u1f8b")  # its first two bytes, decoded as Windows-1252 or UTF-16
 _KNOWN = "RKNN eval_perf, mvNCProfile, line_profiler's text, and the Chrome-trace JSON of ONNX Runtime and PyTorch"
 
 
@@ -63,7 +64,7 @@ def _parse(path: Path, gaps: list[Gap]) -> Profile:
 def _recognise(text: str, gaps: list[Gap]) -> type[Table]:
     if not text or text.isspace():
         raise UsageError("the file is empty")
-    if text.startswith("\x1f\u2039"):
+    if text.startswith(_GZIP):
         raise UsageError("the file is compressed: unpack it with gunzip")
     if "\0" in text[:1000] and "line_profiler" in text[:1000]:
         raise UsageError("this is line_profiler's binary file: save the text that `python -m line_profiler` prints")

@@ -25,6 +25,7 @@ _TOTAL = r"Total (?:Operator Elapsed )?(?:Per Frame )?Time ?\((\w+)\) ?: ?"
 _TOTAL_LINE = re.compile(rf"(?i){_TOTAL}({NUMBER})")
 # The frame rate, and Toolkit 2's sums by operator, which repeat the rows.
 _SUMMARY = re.compile(r"FPS\b|Total Memory|OpType Call|[A-Za-z]\w* (?:\d+ ){3,5}[\d.]+%$|Total(?: \d+){2,5}$")
+_NAME_PART = re.compile(r"[./:_]{0,2}[^\W_][\w./:-]*")
 _WRAPS_FROM = 36  # characters of a name
 
 
@@ -40,9 +41,11 @@ class RknnTable(LayerTable):
     may_wrap = False
 
     def take(self, line: str) -> bool:
+        if not line:
+            return False
         if row := self._match(line):
             self._add(row)
-        elif self.may_wrap and line and " " not in line and re.search(r"[^\W_]", line):
+        elif self.may_wrap and _NAME_PART.fullmatch(line):
             rows = self.profile.rows
             rows[-1] = replace(rows[-1], name=rows[-1].name + line)
             self.may_wrap = len(line) >= _WRAPS_FROM

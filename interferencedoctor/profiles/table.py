@@ -17,7 +17,7 @@ _MARGIN = re.compile(r"(?:> ?)*(?:[A-Z] RKNN: (?:\[[\d:.]+\] ?)?)?")
 _GAP = re.compile(r"[\[(<]?(?:\. ?\.[. ]*|[…⋮][… ]*|snip)(?:[\w ()]{0,40}(?:\.{3}|…)?)?[\])>]?(?: \.{3})*")
 _RULE = re.compile(r"[-=_*~+:#─━═ ]+|#### .* ####")
 _WORD = re.compile(r"[A-Za-z][a-z']*[,.:?!]?")
-_FIGURES = re.compile(r"\d+ \S*[_/]|\d+ .*\d|\S+ \S+ .*\d$")
+_FIGURES = re.compile(r"\d+ \S*[_/]|\d+ .*\d|\S*\d\S* \S*[_/]\S* .*\d$")
 
 
 def clean_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -57,22 +57,27 @@ class Table(ABC):
     def finish(self) -> None:
         """Completes the profile, after the last line."""
 
-    def skip(self, line: str | None) -> None:
-        """Hears of a row that could not be read, or of a `...` (None)."""
-        self.profile.excerpt |= line is None
+    def cut(self) -> None:  # noqa: B027
+        """Hears of a `...` where rows may have been left out."""
+
+    def unread(self, index: int, line: str) -> None:
+        self.profile.note_unread(index, line)
 
     def read(self, text: str) -> Profile:
         strays: list[tuple[int, str]] = []  # the lines since the table's last
-        started = apart = False
+        started = apart = dotted = False
         for index, line in clean_lines(text):
             if self._takes(index, line):
                 self._settle(strays, inside=started and not apart)
+                self.profile.excerpt |= dotted
                 started, apart = True, False
             elif not line:
                 apart = True
             elif _GAP.fullmatch(line):
-                if started and not strays:
-                    self.skip(None)
+                # Dots in the post, before or after the table, are punctuation.
+                dotted = started
+                self.profile.excerpt |= started and not (apart or strays)
+                self.cut()
             elif not _RULE.fullmatch(line):
                 strays.append((index, line))
         self._settle(strays, inside=False)
@@ -85,16 +90,12 @@ class Table(ABC):
         except UsageError as error:
             raise UsageError(f"line {index}: {error}") from None
         except ValueError:
-            self._unread(index, line)
+            self.unread(index, line)
             return True
 
     def _settle(self, strays: list[tuple[int, str]], inside: bool) -> None:
         """Prose around the table is no row, but anything with a figure in the midst of it may have been one."""
         for index, line in strays:
             if _resembles_row(line) or (inside and re.search(r"\d", line)):
-                self._unread(index, line)
+                self.unread(index, line)
         strays.clear()
-
-    def _unread(self, index: int, line: str) -> None:
-        self.profile.note_unread(index, line)
-        self.skip(line)
