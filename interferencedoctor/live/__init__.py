@@ -1,0 +1,1 @@
+"""`run` and `attach`: evidence from the user's own program. The mechanisms judge it as they judge a scan's."""

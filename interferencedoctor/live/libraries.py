@@ -1,0 +1,127 @@
+"""Gives modules and shared objects the names that `scan` uses, and keeps what each library loaded."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..discover.catalog import Probe, built_in, plain_module
+from ..discover.packages import Package, Packages
+from ..model.setting import Library, Runtime
+from ..system.binaries import stem, uses
+from .casualties import PLATFORM_CODE
+from .journal import SharedObject
+
+_IN_PACKAGE = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
+_THREAD_STARTERS = ("pthread_create", "GOMP_parallel", "__kmpc_fork_call", "_ZNSt6thread15_M_start_thread")
+
+
+def _is_path(name: str) -> bool:
+    return bool(re.search(r"[/\\]|\.(so|dylib|dll)\b", name))
+
+
+class Libraries:
+    def __init__(self, packages: Packages) -> None:
+        self._packages = packages
+        self._objects: dict[str, SharedObject] = {}
+        self._loaders: dict[str, str] = {}  # by shared object
+        self._paths: dict[str, str] = {}  # of the libraries that are a shared object and no module
+        self._names: dict[str, str | None] = {}
+        self._threaded: dict[str, bool] = {}
+
+    def name(self, module_or_path: str) -> str | None:
+        """None for the interpreter's and the system's own objects."""
+        if module_or_path not in self._names:
+            is_path = _is_path(module_or_path)
+            self._names[module_or_path] = self._of_object(module_or_path) if is_path else module_or_path
+        return self._names[module_or_path]
+
+    def names(self, modules_or_paths: list[str]) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(self.name, modules_or_paths))))
+
+    def installed_as(self, path: str) -> str | None:
+        """The module of the package that brought a shared object."""
+        package = self._packages.owning(path)
+        modules = sorted(package.modules if package else (), key=lambda each: (each not in built_in(), each[0] == "_"))
+        inside = _IN_PACKAGE.search(path)
+        return inside[1] if inside and (inside[1] in modules or not modules) else next(iter(modules), None)
+
+    def _of_object(self, path: str) -> str | None:
+        if PLATFORM_CODE.search(path):
+            return None
+        probe = next((each.name for each in built_in().values() if each.matches(path)), None)
+        name = self.installed_as(path)
+        if not name:
+            name = self._loaders.get(os.path.realpath(path)) or probe or stem(path)
+            if name in (probe, stem(path)) and name not in self._names.values():
+                self._paths.setdefault(name, path)
+        return name
+
+    def add(self, found: SharedObject, loader: str | None) -> None:
+        self._objects.setdefault(found.path, found)
+        if loader:
+            self._loaders.setdefault(found.path, loader)
+
+    def objects(self, name: str) -> list[SharedObject]:
+        return [each for path, each in self._objects.items() if self._owner(path) == name]
+
+    def _owner(self, path: str) -> str | None:
+        """Two copies of OpenMP loaded by name are two libraries; one that a module pulls in is the module's."""
+        return self.name(path) if path in self._loaders or self._objects[path].kind or self.installed_as(path) else None
+
+    @property
+    def loaded(self) -> list[str]:
+        """Those with native code, in the order that they loaded it."""
+        owners = (name for path in self._objects for name in (self._owner(path), self._loaders.get(path)))
+        return list(dict.fromkeys(filter(None, owners)))
+
+    def is_native(self, name: str) -> bool:
+        """A package of plain Python that is installed is not, unless it is the face of another: jax for jaxlib."""
+        package = self._package(name)
+        return name in built_in() or not package or bool(package.native)
+
+    def starts_threads(self, name: str) -> bool:
+        """Whether its own code can, as opposed to a BLAS that it brings along."""
+        if name not in self._threaded:
+            own = (each.path for each in self.objects(name) if each.kind != "openblas")
+            self._threaded[name] = any(uses(path, *_THREAD_STARTERS) for path in own)
+        return self._threaded[name]
+
+    def _package(self, name: str) -> Package | None:
+        found = self._packages.providing(name)
+        return found[-1] if found else self._packages.owning(self._paths[name]) if name in self._paths else None
+
+    def probes(self) -> dict[str, Probe]:
+        bare = {name: Probe(name=name, title=name) for name in self._paths}
+        return {name: plain_module(name) for name in self.loaded} | bare | built_in()
+
+    def describe(self, name: str) -> Library:
+        probe, package, objects = built_in().get(name), self._package(name), self.objects(name)
+        return Library(
+            name=name,
+            title=probe.title if probe else name,
+            package=package.name if package else None,
+            version=package.version if package else None,
+            path=self._paths.get(name, ""),
+            blas=list(dict.fromkeys(each.blas for each in objects if each.blas)),
+            runtimes=[each.path for each in objects if each.kind],
+            objects=[each.path for each in objects],
+            advice=probe.advice if probe else {},
+        )
+
+    def runtimes(self) -> list[Runtime]:
+        return [
+            Runtime(
+                path=path,
+                kind=found.kind,
+                package=package.name if (package := self._packages.owning(path)) else None,
+                loaded_by=list(dict.fromkeys(filter(None, (self._loaders.get(path), self.name(path))))),
+                threads=found.threads,
+            )
+            for path, found in self._objects.items()
+            if found.kind
+        ]
+
+    def requirements(self) -> dict[str, str]:
+        packages = [*map(self._packages.owning, self._objects), self._packages.named("threadpoolctl")]
+        return dict(sorted({package.name: package.version for package in packages if package}.items()))

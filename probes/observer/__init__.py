@@ -1,0 +1,1 @@
+"""Watches the user's program from inside for `run`. It records; interferencedoctor/live interprets."""

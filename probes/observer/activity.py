@@ -1,0 +1,51 @@
+"""What the calling thread and the libraries' threads did during one hit of a line."""
+
+from __future__ import annotations
+
+from time import perf_counter
+from typing import Any
+
+from .. import state
+
+_WORKING = 0.1
+
+
+def _clocks(tids: list[int]) -> list[tuple[float, float]]:
+    return [(state.thread_seconds(tid), state.thread_wait(tid)) for tid in tids]
+
+
+def _is_runnable(tid: int) -> bool:
+    return state.read_thread_file(tid, "stat").rpartition(b") ")[2][:1] == b"R"
+
+
+class Activity:
+    """Made at the start of a hit. Outside the line's own time, so reading /proc does not count against it."""
+
+    def __init__(self, caller: int, helpers: set[int]) -> None:
+        self._tids = [*helpers, caller]
+        self._awake = [tid for tid in helpers if _is_runnable(tid)]
+        self._began = perf_counter()
+        self._before = _clocks(self._tids)
+
+    def finish(self, helpers: set[int]) -> dict[str, Any]:
+        """Seconds on a CPU and waiting for one, for the caller and for each thread that did anything."""
+        wall, born = perf_counter() - self._began, list(helpers.difference(self._tids))
+        tids, before = self._tids + born, self._before + [(0.0, 0.0)] * len(born)
+        spent = {
+            tid: (round(max(cpu - old[0], 0), 7), round(max(wait - old[1], 0), 7))
+            for tid, old, (cpu, wait) in zip(tids, before, _clocks(tids))
+        }
+        caller = spent.pop(self._tids[-1])
+        working = [tid for tid in spent if spent[tid][0] > _WORKING * wall]
+        return {
+            "at": round(self._began, 4),
+            "wall": round(wall, 7),
+            "caller": caller,
+            "mask": _bits(0),
+            "threads": [(tid, *spent[tid], _bits(tid) if tid in working else "0") for tid in spent if any(spent[tid])],
+            "awake": self._awake,
+        }
+
+
+def _bits(tid: int) -> str:
+    return format(sum(1 << cpu for cpu in state.mask(tid)), "x")
