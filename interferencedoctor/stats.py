@@ -69,9 +69,17 @@ def interval_over(ratios: Sequence[float]) -> Interval:
     return _interval(statistics.fmean(logs), factor * max(statistics.stdev(logs), LEAST_SPREAD) / math.sqrt(len(logs)))
 
 
+def _ratios(pairs: Sequence[Pair]) -> list[float]:
+    return [latency(pair.treatment) / latency(pair.control) for pair in pairs]
+
+
+def scatter(pairs: Sequence[Pair]) -> float:
+    return statistics.stdev(map(math.log, _ratios(pairs)))
+
+
 def estimate(pairs: Sequence[Pair]) -> Interval:
     """Each pair of processes is one observation. For a lone pair the luck of a process is assumed."""
-    ratios = [latency(pair.treatment) / latency(pair.control) for pair in pairs]
+    ratios = _ratios(pairs)
     if len(pairs) >= min(LOOKS):
         return interval_over(ratios)
     error = math.sqrt(PROCESS_LUCK**2 + _squared_error(pairs[0].control) + _squared_error(pairs[0].treatment))

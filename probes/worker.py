@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import json
 import os
 import signal
@@ -51,7 +52,11 @@ class Worker:
         return state.differences({"count": before}, {"count": {name: str(n) for name, n in self._counts.items()}})
 
     def load(self, spec: dict[str, Any]) -> Answer:
-        return self._step(self._libraries.setdefault(spec["name"], Library(spec)).load)
+        gc.disable()  # collecting again and again costs a large import a tenth of its time
+        try:
+            return self._step(self._libraries.setdefault(spec["name"], Library(spec)).load)
+        finally:
+            gc.enable()
 
     def use(self, name: str, workloads: list[str]) -> Answer:
         def action() -> dict[str, Any]:

@@ -17,7 +17,7 @@ from ..errors import UsageError
 
 _CONSTANTS = {
     *("NAME", "TITLE", "MODULE", "PACKAGES", "IMPOSTORS", "SHARED_OBJECTS", "SAME_AS"),
-    *("REMEDIES", "ADVICE", "MEDIA", "VARIANTS", "STAND_IN"),
+    *("REMEDIES", "ADVICE", "MEDIA", "VARIANTS", "CROWD", "STAND_IN"),
 }
 
 
@@ -40,6 +40,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     advice: dict[str, str] = {}
     media: dict[str, str] = {}
     variants: dict[str, list[str]] = {}
+    crowd: str = ""  # the workload to run in several workers, if not the first
     stand_in: bool = False
     workloads: dict[str, str] = {}  # to their labels
     load_label: str = ""

@@ -75,11 +75,11 @@ def _try_culprit(scan: Scan, culprit: Survey, victims: list[str]) -> None:
 
 def alternate(scan: Scan) -> None:
     clashing = [set(each.libraries) for each in scan.record.failures if each.context == "together"]
-    for culprit in scan.culprits():
+    for culprit in scan.timed():
         confirmed = (each for each in scan.record.experiments if (each.stage, each.verdict) == ("confirm", "slower"))
         blamed = [each.culprit for each in confirmed if each.pattern == "alternating" and each.culprit in scan.surveys]
         borrowed = culprit.pool_owners and culprit.pool_owners <= set(blamed)
-        if not culprit.work or culprit.restless or borrowed or scan.covered(culprit.name, filter(None, blamed)):
+        if culprit.restless or borrowed or scan.covered(culprit.name, filter(None, blamed)):
             continue
         victims = [
             name

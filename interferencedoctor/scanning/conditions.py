@@ -37,12 +37,13 @@ def conditions(arm: Arm) -> Conditions:
 def idle_burn(worker: Worker, after: tuple[str, str] | None) -> dict[int, float]:
     """Per thread, right after a call; or, with no call, once all that is going to stop has stopped."""
     worker.settle(after)
-    shares = worker.ask("burn", after=after, seconds=0.004 if after else 0.04)
+    shares = worker.ask("burn", after=after, seconds=0.004 if after else 0.02)
     return {int(tid): share for tid, share in shares.items()}
 
 
 def with_idle_evidence(arm: Arm) -> tuple[Conditions, dict[int, float]]:
     worker = arm.workers[0]
+    worker.settle()
     at_rest = idle_burn(worker, None)
     after_call = idle_burn(worker, arm.between) if arm.between else {}
     burning = after_call or at_rest

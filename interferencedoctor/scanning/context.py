@@ -85,11 +85,17 @@ class Scan:
             slow_to_start, workloads = survey.seconds > 1, len(survey.target.probe.workloads)
             return not survey.helpers, slow_to_start, survey.target.is_runtime, -workloads, survey.seconds
 
-        return [survey.name for survey in sorted(self.surveys.values(), key=preference) if survey.work]
+        return [survey.name for survey in sorted(self.timed(), key=preference)]
 
     def culprits(self) -> list[Survey]:
         """A bare runtime comes after whatever loads it, so that `covered` can fold it in."""
         return sorted(self.surveys.values(), key=lambda each: (each.target.is_runtime, -len(each.objects)))
+
+    def timed(self) -> list[Survey]:
+        """Those with a workload. A runtime that nobody named is timed through a library that runs on it, if any does."""
+        working = [each for each in self.culprits() if each.work]
+        pooled = [each.name for each in working if each.helpers]
+        return [each for each in working if self.options.libraries or not self.covered(each.name, pooled)]
 
     def loads(self, name: str, runtime: str) -> bool:
         target = self.surveys[runtime].target

@@ -53,49 +53,40 @@ def _suspicious(screen: Experiment) -> bool:
 
 
 def _try_workers(scan: Scan, survey: Survey, workers: int) -> None:
+    assert survey.work
     threads = scan.record.host.thread_budget(workers)
     working = _over_budget(scan, survey, threads)
     if not working:
         return
     alone, budgeted = scan.alone(survey.name), _within_budget(scan, survey, threads, working)
-    workloads = list(survey.target.probe.workloads)[:2]
-    for kind, trials in (("workers", workloads), ("threads", workloads[:1])):
-        for workload in trials:
-            scenario = Scenario(
-                kind="workers" if kind == "workers" else "threads",
-                treatment=alone,
-                control=budgeted or alone,
-                serial=budgeted is None,
-                work=(survey.name, workload),
-                callers=workers,
-            )
-            trigger = f"{workers} {'processes' if kind == 'workers' else 'threads'} that call it at once"
-            question = Question(scan, scenario, survey.name, trigger)
-            try:
-                screen = question.screen()
-            except WorkerFailed as failed:
-                if kind == "workers":
-                    raise
-                scan.skip(f"{scan.title(survey.name)} in several threads", f"it fails there: {failed.message}", "note")
-                return
-            experiment = question.confirm() if _suspicious(screen) and not _blamed(scan, kind, survey.name) else screen
-            keep(scan, experiment)
-            if experiment.verdict == "slower":
-                break
+    work = (survey.name, survey.target.probe.crowd or survey.work[1])
+    scenario = Scenario(
+        kind="workers", treatment=alone, control=budgeted or alone, serial=not budgeted, work=work, callers=workers
+    )
+    _try_crowd(scan, scenario, f"{workers} processes that call it at once")
+    try:
+        _try_crowd(scan, replace(scenario, kind="threads"), f"{workers} threads that call it at once")
+    except WorkerFailed as failed:
+        scan.skip(f"{scan.title(survey.name)} in several threads", f"it fails there: {failed.message}", "note")
 
 
-def _blamed(scan: Scan, pattern: str, name: str | None = None) -> list[str]:
+def _try_crowd(scan: Scan, scenario: Scenario, trigger: str) -> None:
+    name = scenario.treatment.libraries[0]
+    question = Question(scan, scenario, name, trigger)
+    screen = question.screen()
+    keep(scan, question.confirm() if _suspicious(screen) and name not in _blamed(scan, "workers") else screen)
+
+
+def _blamed(scan: Scan, pattern: str) -> list[str]:
     patterns = ("quota",) if pattern == "quota" else ("workers", "threads")
     found = (each for each in scan.record.experiments if (each.stage, each.verdict) == ("confirm", "slower"))
-    return [
-        each.culprit for each in found if each.pattern in patterns and each.culprit and name in (None, each.culprit)
-    ]
+    return [each.culprit for each in found if each.pattern in patterns and each.culprit]
 
 
 def try_workers(scan: Scan) -> None:
     workers = scan.options.workers or _DEFAULT_WORKERS
-    for survey in scan.culprits() if workers > 1 else ():
-        if survey.work and not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "workers")):
+    for survey in scan.timed() if workers > 1 else ():
+        if not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "workers")):
             check = f"running {scan.title(survey.name)} in {workers} workers"
             scan.attempt(check, functools.partial(_try_workers, scan, survey, workers), "warning")
 
@@ -120,7 +111,7 @@ def _try_quota(scan: Scan, survey: Survey) -> None:
 
 
 def try_quota(scan: Scan) -> None:
-    for survey in scan.culprits() if scan.record.host.limiting_quota else ():
-        if survey.work and not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "quota")):
+    for survey in scan.timed() if scan.record.host.limiting_quota else ():
+        if not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "quota")):
             check = f"running {scan.title(survey.name)} under the CPU quota"
             scan.attempt(check, functools.partial(_try_quota, scan, survey))

@@ -13,8 +13,8 @@ from ..model.report import Cure, Finding
 from ..model.scenario import Fix
 from .channel import WorkerFailed
 from .context import Scan
-from .experiment import looks, quiet_bout
-from .trials import fault_is_gone, try_fix
+from .experiment import quiet_bout
+from .trials import fault_is_gone, settled_pairs, try_fix
 
 _BUDGETS = ("quota", "oversubscription")
 _CHEAP_SECONDS = 1.2
@@ -33,7 +33,7 @@ def _cure(scan: Scan, finding: Finding) -> None:
     fixes, wanted = remedies.candidates(finding, scan.record, scan.probes), _wanted(scan, finding)
     scan.record.trials[finding.id] = fixes  # if time runs out, the rest stay as untested
     usual = [(finding.scenario.treatment.fixed(fix), 0) for fix in fixes if fix.usual and finding.scenario.control]
-    scan.lab.workers(usual + [(finding.scenario.treatment.fixed(fix), 0) for fix in fixes[:wanted]], together=False)
+    scan.lab.workers(usual + [(finding.scenario.treatment.fixed(fixes[0]), 0)] if fixes else [], together=False)
     tried: list[Fix] = []
     for index, fix in enumerate(fixes):
         verified = [each for each in tried if each.status == "verified"]
@@ -61,12 +61,9 @@ def _holds(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix]) 
             return fault_is_gone(scan, scenario, fixed)
         control = scenario.control if finding.mechanism in _BUDGETS else scenario.control.fixed(*budgets)
         scenario = replace(scenario, control=control, treatment=fixed)
-        if stats.judge(stats.estimate(quiet_bout(scan, scenario, 0).pairs)) == "clear":
+        if stats.judge(stats.estimate(quiet_bout(scan, scenario, 0, longer=2).pairs)) == "clear":
             return True
-        verdicts = (
-            stats.judge(stats.estimate([each.pairs[0] for each in bouts])) for bouts in looks(scan, scenario, 1)
-        )
-        return next((verdict for verdict in verdicts if verdict != "inconclusive"), None) == "clear"
+        return stats.judge(stats.estimate(settled_pairs(scan, scenario, 1, []))) == "clear"
     except WorkerFailed as failed:
         if failed.killed:
             raise

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from .. import stats
 from ..model.base import Interval
-from ..model.evidence import Block, Experiment, Pair, Thread, Verdict
+from ..model.evidence import Block, Conditions, Experiment, Pair, Verdict
 from ..model.scenario import Recipe, Scenario
 from .channel import WorkerFailed
 from .conditions import conditions, thread_rows, with_idle_evidence
@@ -17,6 +19,8 @@ from .lab import Key
 
 _PYTHON_PAUSE = 0.001
 _QUIET_TRIES = 6
+_PLAINLY_SLOWER = 1.5
+_ERROR_PATTERNS = ("lasting", "quota")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,11 @@ class Bout:
 
     arms: list[Arm]
     pairs: list[Pair]  # each further arm against the control
+
+    def joined(self, later: Bout) -> Bout:
+        both = zip(self.pairs, later.pairs)
+        pairs = [Pair(a.control + b.control, a.treatment + b.treatment, min(a.foreign, b.foreign)) for a, b in both]
+        return Bout(later.arms, pairs)
 
 
 def _keys(scenario: Scenario, recipe: Recipe, replica: int, is_control: bool = False) -> list[Key]:
@@ -41,9 +50,9 @@ def _all_keys(scenario: Scenario, replica: int, fixed: Sequence[Recipe]) -> list
     return [_keys(scenario, scenario.control, replica, is_control=True), *others]
 
 
-def prepare(scan: Scan, scenario: Scenario, replicas: Sequence[int], fixed: Sequence[Recipe] = ()) -> None:
+def prepare(scan: Scan, scenario: Scenario, replicas: Sequence[int]) -> None:
     """Starts side by side what would otherwise be started pair by pair."""
-    keys = [key for replica in replicas for arm in _all_keys(scenario, replica, fixed) for key in arm]
+    keys = [key for replica in replicas for arm in _all_keys(scenario, replica, ()) for key in arm]
     scan.lab.workers(keys, together=False)
 
 
@@ -66,7 +75,7 @@ def _schedule(scan: Scan, scenario: Scenario) -> tuple[int, float]:
     """Rounds, and seconds a turn. A turn must span the stalls that the pattern is about."""
     if scenario.kind == "quota":
         return 1, 4 * scan.record.host.quota_period_ms / 1000
-    return (2, 0.05) if scenario.kind in ("workers", "threads") else (5, 0.014)
+    return {"lasting": (6, 0.005), "alternating": (5, 0.008)}.get(scenario.kind, (2, 0.04))
 
 
 def _blocks(scenario: Scenario, arm: Arm, is_control: bool) -> list[Block]:
@@ -86,10 +95,10 @@ def bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] =
     return Bout(arms, [Pair(control, blocks, foreign) for blocks in others])
 
 
-def quiet_bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] = ()) -> Bout:
+def quiet_bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] = (), longer: int = 1) -> Bout:
     """Waits for a lull in foreign load, for a while. On a host that has had none, less long."""
     for attempt in range(_QUIET_TRIES if scan.lulls_missed < 4 else 2):
-        taken = bout(scan, scenario, replica, fixed, longer=1 + (attempt > 1))
+        taken = bout(scan, scenario, replica, fixed, longer + (attempt > 1))
         if not stats.blurred(taken.pairs[0]):
             scan.lulls_missed = 0
             return taken
@@ -98,14 +107,20 @@ def quiet_bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Rec
 
 
 def looks(
-    scan: Scan, scenario: Scenario, first: int, fixed: Sequence[Recipe] = (), taken: Sequence[Bout] = ()
+    scan: Scan, scenario: Scenario, first: int, steady: float, taken: Sequence[Bout] = ()
 ) -> Iterator[list[Bout]]:
-    """The bouts so far, at each number of pairs at which a verdict may be taken."""
+    """The bouts so far, at each number of pairs at which a verdict may be taken.
+
+    Pairs that scatter more than `steady` are timed for longer first, whatever their mean says: that is cheaper than
+    new processes.
+    """
     bouts = list(taken)
     for look in stats.LOOKS:
         replicas = range(first + len(bouts), first + look)
-        prepare(scan, scenario, replicas, fixed)
-        bouts += [quiet_bout(scan, scenario, replica, fixed) for replica in replicas]
+        prepare(scan, scenario, replicas)
+        bouts += [quiet_bout(scan, scenario, replica) for replica in replicas]
+        if scenario.kind != "quota" and stats.scatter([each.pairs[0] for each in bouts]) > steady:
+            bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
         yield bouts
 
 
@@ -133,11 +148,10 @@ class Question:
         interval, (victim, workload) = stats.estimate(pairs), scenario.work
         verdict, (control, treatment) = self._verdict(interval, pairs), bouts[-1].arms
         before, after = conditions(control), conditions(treatment)
-        if verdict != "clear" and scenario.kind in ("lasting", "alternating") and self.culprit:
-            (before, calm), (after, burning) = with_idle_evidence(control), with_idle_evidence(treatment)
-            if len(pairs) > 1 and verdict == "slower":
-                self._record_threads(thread_rows(control, f"{victim} alone", calm))
-                self._record_threads(thread_rows(treatment, f"{victim} with {self.culprit}", burning))
+        if scenario.kind == "alternating" and len(pairs) == 1 and scenario.culprit_work:
+            after = replace(after, burn_after_call=self.scan.surveys[scenario.culprit_work[0]].burn_after_call)
+        elif verdict != "clear" and scenario.kind in ("lasting", "alternating") and self.culprit:
+            before, after = self._with_idle_evidence(control, treatment, confirmed=len(pairs) > 1)
         label = self.scan.probes[victim].workloads[workload]
         suffix = {"quota": " and 1 ms of Python", "workers": " in {} processes", "threads": " in {} threads"}
         tails = [[stats.percentile(stats.samples(arm), 0.99) for arm in (p.control, p.treatment)] for p in pairs]
@@ -160,25 +174,40 @@ class Question:
             scenario=scenario if len(pairs) > 1 else None,
         )
 
-    def _record_threads(self, rows: list[Thread]) -> None:
-        if rows and not any(each.process == rows[0].process for each in self.scan.record.threads):
-            self.scan.record.threads += rows
+    def _with_idle_evidence(self, control: Arm, treatment: Arm, confirmed: bool) -> tuple[Conditions, Conditions]:
+        (before, calm), (after, burning) = with_idle_evidence(control), with_idle_evidence(treatment)
+        victim, threads = control.work[0], self.scan.record.threads
+        for arm, process, burn in (
+            (control, f"{victim} alone", calm),
+            (treatment, f"{victim} with {self.culprit}", burning),
+        ):
+            if confirmed and not any(each.process == process for each in threads):
+                threads += thread_rows(arm, process, burn)
+        return before, after
+
+    def _unsettled(self, taken: Bout) -> bool:
+        """Whether a longer screen could spare a confirmation. A usage pattern gets one only from the threshold up."""
+        interval = stats.estimate(taken.pairs)
+        small = self.scenario.kind not in _ERROR_PATTERNS and interval.ratio < stats.THRESHOLD
+        plain = interval.ratio >= _PLAINLY_SLOWER and not stats.blurred(taken.pairs[0])
+        return stats.judge(interval) != "clear" and not small and not plain
 
     def screen(self, replica: int = 0) -> Experiment:
-        """One pair. It can clear a culprit, or send it on to `confirm`; so a doubtful screen is taken again, longer."""
+        """One pair. It can clear a culprit, or send it on to `confirm`."""
         taken = (quiet_bout if self.suspect else bout)(self.scan, self.scenario, replica)
-        verdict, blurred = stats.judge(stats.estimate(taken.pairs)), stats.blurred(taken.pairs[0])
-        if verdict == "inconclusive" or (verdict == "slower" and blurred):
-            taken = bout(self.scan, self.scenario, replica, longer=3)
+        for longer in (1, 2):
+            if self._unsettled(taken):
+                taken = taken.joined(bout(self.scan, self.scenario, replica, longer=longer))
         return self._answer([taken])
 
     def confirm(self, first: int = 1) -> Experiment:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""
-        for bouts in looks(self.scan, self.scenario, first):
+        for bouts in looks(self.scan, self.scenario, first, steady=0.08):
             pairs = [each.pairs[0] for each in bouts]
             interval = stats.estimate(pairs)
-            # Giving up costs no certainty. It is worth it for a usage pattern whose effect is small at most.
-            futile = self.scenario.kind not in ("lasting", "quota") and interval.ratio < stats.THRESHOLD
+            # Giving up leaves a doubt, never a verdict. A usage pattern with a small effect is not worth more pairs.
+            worth = stats.THRESHOLD + 0.05 * len(pairs)
+            futile = self.scenario.kind not in _ERROR_PATTERNS and interval.ratio < worth
             if stats.judge(interval) != "inconclusive" or futile or all(map(stats.blurred, pairs)):
                 break
         return self._answer(bouts)

@@ -106,6 +106,14 @@ class Lab:
     def worker(self, recipe: Recipe, replica: int = 0) -> Worker:
         return self.workers([(recipe, replica)])[0]
 
+    def grow(self, recipe: Recipe, longer: Recipe) -> None:
+        """Saves a process: a worker that is no longer needed goes on to a recipe that starts with its own."""
+        worker = self._workers.get((recipe, 0))
+        if worker and worker.channel.alive and (longer, 0) not in self._workers:
+            self._workers[longer, 0] = self._workers.pop((recipe, 0))
+            worker.recipe = longer
+            worker.follow_recipe()
+
     def close(self) -> None:
         self._closed = True
         self._executor.shutdown(cancel_futures=True)

@@ -82,10 +82,10 @@ def _screen_other_steps(scan: Scan, suspect: tuple[Survey, Step, Change], victim
     """The steps before the trigger, and the other order."""
     survey, step, change = suspect
     earlier, alone, label = survey.steps_through(step)[:-1], scan.alone(victim).steps, scan.lab.setup.label
-    trials = {f"{change.step} once {scan.title(victim)} has run": alone + survey.steps_through(step)}
-    trials |= {listed([label(each) for each in earlier]): earlier + alone} if earlier else {}
-    scan.lab.workers([(Recipe(steps), 0) for steps in trials.values()], together=False)
+    trials = {listed([label(each) for each in earlier]): earlier + alone} if earlier else {}
+    trials[f"{change.step} once {scan.title(victim)} has run"] = (*earlier, *alone, step)
     for trigger, steps in trials.items():
+        scan.lab.grow(Recipe(steps[:-1] if steps[-1] == step else earlier), Recipe(steps))
         scenario = _scenario(scan, Recipe(steps), victim, None, survey.name)
         screen = Question(scan, scenario, change.owner, trigger, suspect=True).screen()
         if screen.verdict == "clear":
@@ -95,14 +95,17 @@ def _screen_other_steps(scan: Scan, suspect: tuple[Survey, Step, Change], victim
 
 
 def _screen_other_victims(scan: Scan, suspect: tuple[Survey, Step, Change]) -> None:
-    survey, _, change = suspect
+    survey, trigger, change = suspect
     own = [each for each in scan.record.experiments if (each.culprit, each.trigger) == (change.owner, change.step)]
     done = {each.scenario.work for each in own if each.scenario}
     victims = [name for name in _victims_of(scan, survey) if not _failing_together(scan, survey.name, name)]
     pending = [name for name in victims if (name, next(iter(scan.probes[name].workloads))) not in done]
     calm = [name for name in pending if not scan.surveys[name].pin and not scan.surveys[name].restless]
     company = Recipe(tuple(step for name in calm for step in scan.alone(name).steps))
-    if calm and scan.lab.worker(_question(scan, suspect, company, calm[0], "").scenario.treatment).failure:
+    crowded = Recipe(survey.steps_through(trigger) + company.steps)
+    if calm and trigger == survey.steps[-1] and survey.steps != survey.victim_steps:
+        scan.lab.grow(Recipe(survey.steps), crowded)
+    if calm and scan.lab.worker(crowded).failure:
         calm = []
     guilty = any(each.verdict == "slower" for each in own)
     for victim in victims:
@@ -111,22 +114,27 @@ def _screen_other_victims(scan: Scan, suspect: tuple[Survey, Step, Change]) -> N
                 continue
             after = company if victim in calm else scan.alone(victim)
             question = _question(scan, suspect, scan.alone(victim), victim, workload)
-            if victim in pending:
-                screen = _question(scan, suspect, after, victim, workload).screen()
-                experiment = screen if guilty or screen.verdict == "clear" else question.confirm()
-            else:  # its processes are there already
-                experiment = question.screen() if not guilty else question.confirm(0)
+            experiment = _question(scan, suspect, after, victim, workload).screen()
+            if experiment.verdict != "clear" and not (guilty and victim in pending):
+                experiment = question.confirm(first=0 if guilty else 1)  # if guilty, those processes are there already
             guilty = guilty or (experiment.verdict, experiment.stage) == ("slower", "confirm")
             # Once the culprit is known, a doubt about one more victim hides nothing.
             scan.record.experiments.append(experiment) if guilty else keep(scan, experiment)
-    for victim in victims[:1]:
-        _screen_other_steps(scan, suspect, victim)
 
 
 def finish_state_suspects(scan: Scan) -> None:
     for suspect in _state_suspects(scan):
         check = f"timing the other libraries after {suspect[2].step}"
         scan.attempt(check, functools.partial(_screen_other_victims, scan, suspect))
+
+
+def rule_out_other_steps(scan: Scan) -> None:
+    """Late, because it uses up the suspect's own control."""
+    for suspect in _state_suspects(scan):
+        for victim in _victims_of(scan, suspect[0])[:1]:
+            if not _failing_together(scan, suspect[0].name, victim):
+                check = f"timing the other steps of {scan.title(suspect[0].name)}"
+                scan.attempt(check, functools.partial(_screen_other_steps, scan, suspect, victim), "note")
 
 
 def _with_victim(scan: Scan, order: list[str], victim: str, members: list[str]) -> Recipe:

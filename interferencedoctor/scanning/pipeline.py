@@ -45,6 +45,7 @@ STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [
     ("exiting together", together.exit_together, False, "error"),
     ("running several workers", crowding.try_workers, True, "warning"),
     ("forking", forking.try_forks, True, "warning"),
+    ("timing the steps before each trigger, and the other order", lasting.rule_out_other_steps, True, "note"),
     ("trying the other threading layers", survey.survey_variants, True, "note"),
     ("trying fixes for late errors", functools.partial(cures.cure_each, severity="error"), True, "note"),
     ("trying fixes for the warnings", functools.partial(cures.cure_each, severity="warning"), True, "note"),
@@ -54,6 +55,7 @@ STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [
 _NEED_TWO_CPUS = (
     lasting.try_state_suspects,
     lasting.finish_state_suspects,
+    lasting.rule_out_other_steps,
     alternating.alternate,
     crowding.try_workers,
 )
@@ -112,7 +114,7 @@ def _open_lab(options: ScanOptions, interpreter: Interpreter, targets: list[Targ
             timeout=options.timeout,
         )
         deadline = time.monotonic() + options.budget if options.budget else None
-        width = min(max(record.host.thread_budget(), 2), 8)
+        width = min(record.host.thread_budget() + 1, 12)  # one more than the CPUs, so that none idles at the end
         with contextlib.closing(Lab(interpreter.executable, setup, reaper, width, deadline)) as lab:
             yield lab
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 
 from msgspec.structs import replace
@@ -97,10 +98,18 @@ def _admit(scan: Scan, target: Target, worker: Worker) -> None:
     _describe(scan, survey, worker)
 
 
+def _weight(target: Target) -> int:
+    """Bytes of native code: a guess at the time to import, so that the slowest does not start last."""
+    return sum(os.path.getsize(path) for path in target.package.native if os.path.isfile(path)) if target.package else 0
+
+
 def survey_all(scan: Scan) -> None:
     targets = list(scan.lab.setup.targets.values())
-    workers = scan.lab.workers([(Recipe(_all_steps(target)), 0) for target in targets], together=False)
-    for target, worker in zip(targets, workers):
+    heaviest_first = sorted(targets, key=lambda target: (target.is_runtime, -_weight(target)))
+    keys = [(Recipe(_all_steps(target)), 0) for target in heaviest_first]
+    workers = dict(zip((target.name for target in heaviest_first), scan.lab.workers(keys, together=False)))
+    for target in targets:
+        worker = workers[target.name]
         _check_media(scan, worker, target)
         if worker.failure:
             report_failure(scan, target.name, worker.failure)
@@ -121,7 +130,7 @@ def _watch_at_rest(scan: Scan, survey: Survey) -> None:
         survey.call_ms = statistics.median(block["calls"])
         worker.last_task = survey.work
         burning = worker.ask("burn", after=survey.work, seconds=0.004)
-        survey.burn_after_call = sum(burning.values())
+        survey.burn_after_call = round(sum(burning.values()), 2)
         survey.pool_owners = {worker.pool_owners.get(int(tid), "") for tid, share in burning.items() if share > BURNING}
     worker.settle()
     burn = sum(worker.ask("burn", after=None, seconds=0.05).values()) if worker.restless else 0

@@ -166,7 +166,8 @@ def _note_changes(scan: Scan, worker: Worker) -> None:
 def load_together(scan: Scan) -> None:
     names, unmasked = list(scan.surveys), _unmasked(scan)
     orders = [order for group in (names, unmasked) if len(group) > 1 for order in (group, group[::-1])]
-    scan.lab.workers([(scan.in_company(order), 0) for order in orders], together=False)
+    controls = [] if scan.options.quick else [scan.alone(each.name) for each in scan.timed() if each.pin]
+    scan.lab.workers([(recipe, 0) for recipe in [*map(scan.in_company, orders), *controls]], together=False)
     groups = [_split_until_working(scan, order, at_work) for order in orders]
     scan.groups = [part for parts in groups[:2] for part in parts]
     for order in scan.groups:

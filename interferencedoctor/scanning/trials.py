@@ -2,36 +2,34 @@
 
 from __future__ import annotations
 
-import statistics
-
 from msgspec.structs import replace
 
 from .. import stats
 from ..model.base import Interval
-from ..model.evidence import Pair
+from ..model.evidence import Experiment, Pair
 from ..model.scenario import Fix, Recipe, Scenario, Status
 from ..words import duration
 from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
-from .experiment import Bout, looks, quiet_bout
+from .experiment import Bout, looks, prepare, quiet_bout
 from .forking import fork_failure
 from .together import through_exit
 from .worker import Worker
 
 _NO_SLOWER = 1.1  # for the work of both libraries together
+_STEADY = 0.045  # three pairs that agree this well can clear a ratio of 1
 _CROWDS = ("workers", "threads", "quota")
 
 
-def _culprit_latencies(scan: Scan, scenario: Scenario, bouts: list[Bout], fixed: Recipe) -> tuple[float, float] | None:
+def _culprit_latencies(scan: Scan, scenario: Scenario, first: Bout, fixed: Recipe) -> tuple[float, float] | None:
     """The culprit's own work, without the fix and with it."""
     if scenario.kind == "alternating":
-        plain, cured = ([stats.latency_between(each.arms[arm].blocks) for each in bouts] for arm in (1, 2))
-        return statistics.median(plain), statistics.median(cured)
+        return stats.latency_between(first.arms[1].blocks), stats.latency_between(first.arms[2].blocks)
     if scenario.kind != "lasting" or not scenario.culprit_work:
         return None
     arms = [Arm([each], scenario.culprit_work) for each in scan.lab.workers([(scenario.treatment, 0), (fixed, 0)])]
-    scan.table.duel(arms, 5, 0.01)
+    scan.table.duel(arms, 6, 0.005)
     return stats.latency(arms[0].blocks), stats.latency(arms[1].blocks)
 
 
@@ -45,22 +43,31 @@ def status_of(victim: Interval, unfixed: float, total: float, blurred: bool) -> 
     return "untested" if blurred else "partial" if gain >= 1.15 else "ineffective"
 
 
-def _judged(scan: Scan, scenario: Scenario, fix: Fix, fixed: Recipe, bouts: list[Bout]) -> Fix:
-    plain, cured = ([each.pairs[arm] for each in bouts] for arm in (0, 1))
-    victim, unfixed = stats.estimate(cured), stats.estimate(plain).ratio
-    plain_ms, cured_ms = (statistics.median(stats.latency(each.treatment) for each in arm) for arm in (plain, cured))
-    own = _culprit_latencies(scan, scenario, bouts, fixed) if len(bouts) > 1 or scenario.kind == "alternating" else None
+def _confirmation(scan: Scan, scenario: Scenario) -> Experiment | None:
+    return next((each for each in scan.record.experiments if each.scenario == scenario), None)
+
+
+def _judged(scan: Scan, scenario: Scenario, fix: Fix, first: Bout, cured: list[Pair]) -> Fix:
+    """`first` had the unfixed treatment as a third arm, and gives the scale; `cured` give the victim's ratio."""
+    victim, confirmed = stats.estimate(cured), _confirmation(scan, scenario)
+    unfixed = (confirmed and confirmed.slowdown or stats.estimate(first.pairs[:1])).ratio
+    if len(cured) == 1:  # timed in the same turns, so the fairest comparison for a lone pair
+        unfixed = min(unfixed, stats.estimate(first.pairs[:1]).ratio)
+    control_ms = stats.latency(first.pairs[0].control)
+    plain_ms, cured_ms = control_ms * unfixed, control_ms * victim.ratio
+    timed_apart = len(cured) > 1 or scenario.kind == "alternating"
+    own = _culprit_latencies(scan, scenario, first, scenario.treatment.fixed(fix)) if timed_apart else None
     total = (cured_ms + own[1]) / (plain_ms + own[0]) if own else cured_ms / plain_ms
     status = status_of(victim, unfixed, total, any(map(stats.blurred, cured)))
     results = {
-        "verified": f"back to {duration(cured_ms)}",
+        "verified": f"back to {victim}",
         "untested": "other processes kept the CPUs too busy to tell",
-        "harmful": f"{duration(cured_ms)}, and the work as a whole takes {total:.1f}x as long",
+        "harmful": f"{victim.ratio:.2f}x, and the work as a whole takes {total:.1f}x as long",
     }
     return replace(
         fix,
         status=status,
-        result=results.get(status, f"still {duration(cured_ms)}"),
+        result=results.get(status, f"still {victim.ratio:.2f}x"),
         slowdown=victim,
         cost=round(own[1] / own[0], 2) if own else None,
         samples=stats.spread([ms for pair in cured for ms in stats.samples(pair.treatment)]),
@@ -69,7 +76,7 @@ def _judged(scan: Scan, scenario: Scenario, fix: Fix, fixed: Recipe, bouts: list
 
 def _as_control(scan: Scan, scenario: Scenario, fix: Fix) -> Fix | None:
     """For a crowd or a quota, the control was this very fix, and the confirmation has proved it."""
-    experiment = next((each for each in scan.record.experiments if each.scenario == scenario), None)
+    experiment = _confirmation(scan, scenario)
     if not experiment or not experiment.slowdown or not experiment.before_ms or not experiment.tail_ms:
         return None
     gain = f"{duration(experiment.before_ms)}, {experiment.slowdown} the throughput"
@@ -83,14 +90,25 @@ def _timed(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
     fixed = scenario.treatment.fixed(fix)
     if scenario.kind in _CROWDS and fixed == scenario.control and (proved := _as_control(scan, scenario, fix)):
         return proved
-    first = [quiet_bout(scan, scenario, 0, [fixed])]
-    if stats.judge(stats.estimate(first[0].pairs[1:])) == "slower":  # one pair may turn a fix down, never prove it
-        return _judged(scan, scenario, fix, fixed, first)
-    for bouts in looks(scan, scenario, 0, [fixed], taken=first):
-        cured: list[Pair] = [each.pairs[1] for each in bouts]
-        if stats.judge(stats.estimate(cured)) != "inconclusive" or all(map(stats.blurred, cured)):
+    if not fix.usual and scenario.kind == "lasting":  # likely to work, so its pairs start side by side
+        prepare(scan, replace(scenario, treatment=fixed), range(3))
+    first = quiet_bout(scan, scenario, 0, [fixed])
+    cured = first.pairs[1:]
+    interval = stats.estimate(cured)
+    # One pair may turn a fix down, but never prove it. A usual remedy gets more only if it looks like a cure.
+    if stats.judge(interval) != "slower" and not (fix.usual and interval.ratio >= stats.THRESHOLD):
+        cured = settled_pairs(scan, replace(scenario, treatment=fixed), 0, [Bout(first.arms, cured)])
+    return _judged(scan, scenario, fix, first, cured)
+
+
+def settled_pairs(scan: Scan, scenario: Scenario, first: int, taken: list[Bout]) -> list[Pair]:
+    """Pairs, until they show that the treatment is within the threshold, or it no longer looks as if they will."""
+    for bouts in looks(scan, scenario, first, _STEADY, taken):
+        pairs = [each.pairs[0] for each in bouts]
+        interval = stats.estimate(pairs)
+        if stats.judge(interval) == "clear" or interval.ratio > 1.15 or all(map(stats.blurred, pairs)):
             break
-    return _judged(scan, scenario, fix, fixed, bouts)
+    return pairs
 
 
 def _state_holds(worker: Worker, kind: str, subject: str) -> bool:

@@ -91,10 +91,13 @@ class Worker:
         self.last_task: object = recipe  # what its threads may still be spinning after; None once they rest
 
     def follow_recipe(self) -> None:
-        step = None
+        """Takes the steps that it has not taken yet."""
+        step, self.last_task = None, self.recipe
+        self.channel.set_frozen(False)
         try:
-            self.channel.receive(self._setup.patience())
-            for step in self.recipe.steps:
+            if not self.results:
+                self.channel.receive(self._setup.patience())
+            for step in self.recipe.steps[len(self.results) :]:
                 self._take(step)
         except WorkerFailed as failed:
             self.fail(failed, step.library if step else None, self._setup.label(step) if step else "start")

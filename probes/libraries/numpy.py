@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 NAME = "numpy"
 TITLE = "NumPy"
+CROWD = "inverse"
 
 
 def work_matmul(context: Any) -> Callable[[], Any]:
