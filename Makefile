@@ -12,7 +12,7 @@ demo: dev
 	$(BIN)/interference-doctor scan --python .envs/demo $(ARGS) || test $$? -eq 1
 
 test: dev
-	@$(BUILD) --optional demo ml mxnet old conda $(PYTHONS)
+	@$(BUILD) --optional demo ml more mxnet old conda $(PYTHONS)
 	$(BIN)/pytest --ignore tests/cases $(ARGS)
 
 # The known faults, on the real libraries at the versions that show them.
