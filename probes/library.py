@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any, Callable
 
 
@@ -13,16 +13,23 @@ class Library:
     def __init__(self, spec: dict[str, Any]) -> None:
         self.spec = spec
         self.context = SimpleNamespace(**spec["context"])
+        self._loaded = False
         self._functions: dict[str, Any] = {}
         self._calls: dict[str, list[Callable[[], Any]]] = {}
 
     def load(self) -> None:
         if self.spec["local"] and os.getcwd() not in sys.path:
             sys.path.append(os.getcwd())
-        if self.spec["file"]:
+        if self._loaded:
+            return
+        self._loaded = True
+        if self.spec["is_module"]:
+            self._functions = vars(importlib.import_module(self.spec["module"]))
+        elif self.spec["file"]:
+            module = ModuleType("_probe_" + self.spec["name"].replace(".", "_"))
+            module.__file__, sys.modules[module.__name__], self._functions = self.spec["file"], module, vars(module)
             with open(self.spec["file"], "rb") as source:
-                self._functions = {"__name__": "probe", "__file__": self.spec["file"]}
-                exec(compile(source.read(), self.spec["file"], "exec"), self._functions)
+                exec(compile(source.read(), self.spec["file"], "exec", dont_inherit=True), self._functions)
         if "load" in self._functions:
             self._functions["load"](self.context)
         elif self.spec["module"]:

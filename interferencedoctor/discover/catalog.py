@@ -98,7 +98,7 @@ def read_probe(path: Path) -> Probe:
         labels = {
             "file": str(path.resolve()),
             "workloads": {
-                key[5:]: text or f"{name} {key[5:]}" for key, text in functions.items() if key[:5] == "work_"
+                key[5:]: text or f"{name}.{key[5:]}" for key, text in functions.items() if key[:5] == "work_"
             },
             "load_label": functions.get("load", ""),
             "query_label": (functions["query"] or f"{name}'s thread count") if "query" in functions else None,

@@ -126,7 +126,7 @@ def _native_modules(interpreter: Interpreter, taken: set[str]) -> Iterator[Targe
 
 def _own(probe: Probe, interpreter: Interpreter) -> Target:
     target = find(probe, interpreter, named=True)
-    if target and target.path != probe.file:
+    if target:
         return target
     if probe.shared_objects or (probe.module != probe.name and probe.module) or probe.name in built_in():
         raise UsageError(f"the probe {probe.file} needs {probe.module or probe.title}, which is not installed")

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..discover.catalog import Probe
+from ..discover.catalog import Probe, built_in
 from ..model.report import Finding, Record
 from ..model.scenario import THEN, Fix
 from ..system.binaries import variables_named
@@ -57,9 +57,9 @@ class Knobs:
                 yield Fix(env=env, code=remedy.code and remedy.code.replace("{n}", str(threads)), usual=remedy.usual)
 
     def discovered(self, words: str, value: str) -> Iterator[Fix]:
-        """Variables that a library with no known knobs seems to read."""
+        """Variables that a library with no built-in probe seems to read."""
         for name in self.names:
-            if name not in self.probes or not self.probes[name].remedies:
+            if name not in built_in():
                 found = variables_named(self.record.environment.library(name).objects, words)
                 yield from (Fix(env={variable: value}) for variable in found[:2])
 
@@ -97,5 +97,10 @@ def import_first(knobs: Knobs, names: Sequence[str]) -> Fix:
     lines = []
     for name in names:
         module, path = knobs.module(name), knobs.record.environment.library(name).path
-        lines.append(f"import {module}" if module else f"import ctypes\nctypes.CDLL({path!r})")
+        loader = (
+            f"import runpy\nrunpy.run_path({path!r})"
+            if path.endswith(".py")
+            else f"import ctypes\nctypes.CDLL({path!r})"
+        )
+        lines.append(f"import {module}" if module else loader)
     return Fix(code="\n".join(lines), note="before any other import")

@@ -17,23 +17,22 @@ from .experiment import quiet_bout
 from .trials import fault_is_gone, settled_pairs, try_fix
 
 _BUDGETS = ("quota", "oversubscription")
-_CHEAP_SECONDS = 1.2
 
 
 def _wanted(scan: Scan, finding: Finding) -> int:
-    """A second cure gives a choice between a variable and code. It is worth its processes for an error, or if cheap."""
-    assert finding.scenario
-    seconds = sum(scan.lab.setup.seconds_alone.get(step, 0) for step in finding.scenario.treatment.steps)
-    timed = finding.scenario.kind in ("lasting", "alternating")
-    return 2 if timed and (finding.severity == "error" or seconds < _CHEAP_SECONDS) else 1
+    """A second cure gives a choice between a variable and code. Only the worst of the slowdowns is worth the time."""
+    slowdowns = (
+        each for each in findings(scan.record) if each.scenario and each.scenario.kind in ("lasting", "alternating")
+    )
+    return 2 if finding.id in [each.id for each in slowdowns][:1] else 1
 
 
 def _cure(scan: Scan, finding: Finding) -> None:
     assert finding.scenario
     fixes, wanted = remedies.candidates(finding, scan.record, scan.probes), _wanted(scan, finding)
     scan.record.trials[finding.id] = fixes  # if time runs out, the rest stay as untested
-    usual = [(finding.scenario.treatment.fixed(fix), 0) for fix in fixes if fix.usual and finding.scenario.control]
-    scan.lab.workers(usual + [(finding.scenario.treatment.fixed(fixes[0]), 0)] if fixes else [], together=False)
+    likely = fixes[:wanted] + [fix for fix in fixes if fix.usual and finding.scenario.control]
+    scan.lab.workers([(finding.scenario.treatment.fixed(fix), 0) for fix in likely], together=False)
     tried: list[Fix] = []
     for index, fix in enumerate(fixes):
         verified = [each for each in tried if each.status == "verified"]
@@ -61,7 +60,10 @@ def _holds(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix]) 
             return fault_is_gone(scan, scenario, fixed)
         control = scenario.control if finding.mechanism in _BUDGETS else scenario.control.fixed(*budgets)
         scenario = replace(scenario, control=control, treatment=fixed)
-        if stats.judge(stats.estimate(quiet_bout(scan, scenario, 0, longer=2).pairs)) == "clear":
+        taken = quiet_bout(scan, scenario, 0)
+        if stats.estimate(taken.pairs).ratio > stats.NEGLIGIBLE:
+            taken = taken.joined(quiet_bout(scan, scenario, 0, longer=2))
+        if stats.estimate(taken.pairs).ratio < stats.THRESHOLD and not stats.blurred(taken.pairs[0]):
             return True
         return stats.judge(stats.estimate(settled_pairs(scan, scenario, 1, []))) == "clear"
     except WorkerFailed as failed:
@@ -91,6 +93,7 @@ def cure_together(scan: Scan) -> None:
     budgets: list[Fix] = []
     for finding in curable:
         keys = {fix.key for fix in remedies.candidates(finding, scan.record, scan.probes) if not fix.usual}
+        keys -= {fix.key for fix in finding.fixes if fix.status != "verified"}
         fix = _best(finding)
         assert fix
         if any(each.key == fix.key for each in chosen) or not _agree(fix, chosen):

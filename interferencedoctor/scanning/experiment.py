@@ -119,7 +119,7 @@ def looks(
         replicas = range(first + len(bouts), first + look)
         prepare(scan, scenario, replicas)
         bouts += [quiet_bout(scan, scenario, replica) for replica in replicas]
-        if scenario.kind != "quota" and stats.scatter([each.pairs[0] for each in bouts]) > steady:
+        if scenario.kind in ("lasting", "alternating") and stats.scatter([each.pairs[0] for each in bouts]) > steady:
             bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
         yield bouts
 

@@ -18,7 +18,7 @@ from .channel import WorkerFailed, exit_text
 from .context import Scan
 from .worker import Worker
 
-_LEAST_SECONDS = 0.5
+_LEAST_SECONDS = 0.3
 _SLACK = 50  # times the parent's latency, for three calls
 
 

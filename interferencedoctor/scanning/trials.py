@@ -12,13 +12,15 @@ from ..words import duration
 from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
-from .experiment import Bout, looks, prepare, quiet_bout
+from .experiment import Bout, looks, quiet_bout
 from .forking import fork_failure
 from .together import through_exit
 from .worker import Worker
 
 _NO_SLOWER = 1.1  # for the work of both libraries together
 _STEADY = 0.045  # three pairs that agree this well can clear a ratio of 1
+_SPARE = 1.16
+_HOPELESS = 1.35
 _CROWDS = ("workers", "threads", "quota")
 
 
@@ -51,11 +53,13 @@ def _judged(scan: Scan, scenario: Scenario, fix: Fix, first: Bout, cured: list[P
     """`first` had the unfixed treatment as a third arm, and gives the scale; `cured` give the victim's ratio."""
     victim, confirmed = stats.estimate(cured), _confirmation(scan, scenario)
     unfixed = (confirmed and confirmed.slowdown or stats.estimate(first.pairs[:1])).ratio
-    if len(cured) == 1:  # timed in the same turns, so the fairest comparison for a lone pair
+    if (
+        victim.ratio >= stats.THRESHOLD
+    ):  # to be called a partial cure, it must also beat the arm timed in the same turns
         unfixed = min(unfixed, stats.estimate(first.pairs[:1]).ratio)
     control_ms = stats.latency(first.pairs[0].control)
     plain_ms, cured_ms = control_ms * unfixed, control_ms * victim.ratio
-    timed_apart = len(cured) > 1 or scenario.kind == "alternating"
+    timed_apart = victim.ratio < stats.THRESHOLD or scenario.kind == "alternating"
     own = _culprit_latencies(scan, scenario, first, scenario.treatment.fixed(fix)) if timed_apart else None
     total = (cured_ms + own[1]) / (plain_ms + own[0]) if own else cured_ms / plain_ms
     status = status_of(victim, unfixed, total, any(map(stats.blurred, cured)))
@@ -90,14 +94,14 @@ def _timed(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
     fixed = scenario.treatment.fixed(fix)
     if scenario.kind in _CROWDS and fixed == scenario.control and (proved := _as_control(scan, scenario, fix)):
         return proved
-    if not fix.usual and scenario.kind == "lasting":  # likely to work, so its pairs start side by side
-        prepare(scan, replace(scenario, treatment=fixed), range(3))
-    first = quiet_bout(scan, scenario, 0, [fixed])
-    cured = first.pairs[1:]
-    interval = stats.estimate(cured)
-    # One pair may turn a fix down, but never prove it. A usual remedy gets more only if it looks like a cure.
-    if stats.judge(interval) != "slower" and not (fix.usual and interval.ratio >= stats.THRESHOLD):
-        cured = settled_pairs(scan, replace(scenario, treatment=fixed), 0, [Bout(first.arms, cured)])
+    first, alone = quiet_bout(scan, scenario, 0, [fixed]), replace(scenario, treatment=fixed)
+    taken = Bout(first.arms, first.pairs[1:])
+    if stats.estimate(taken.pairs).ratio < _HOPELESS:
+        taken = taken.joined(quiet_bout(scan, alone, 0))
+    interval, cured = stats.estimate(taken.pairs), taken.pairs
+    # One pair settles it if the fix fails, or works with room to spare.
+    if interval.ratio < (stats.THRESHOLD if fix.usual else _HOPELESS) and interval.high > _SPARE:
+        cured = settled_pairs(scan, alone, 0, [taken])
     return _judged(scan, scenario, fix, first, cured)
 
 

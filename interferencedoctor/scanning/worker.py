@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -72,7 +73,8 @@ class Setup:
                 "module": target.probe.module,
                 "local": target.local,
             }
-            return "load", {"spec": spec | {"context": {**self.context, "path": target.path}}}
+            is_module = bool(target.probe.module) and os.path.realpath(target.path) == target.probe.file
+            return "load", {"spec": spec | {"is_module": is_module, "context": {**self.context, "path": target.path}}}
         return step.kind, {"name": target.name} | (
             {"workloads": [*target.probe.workloads]} if step.kind == "use" else {}
         )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import mmap
+import functools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from pathlib import Path
 
-_LARGEST = 48 << 20
+_LARGEST = 8 << 20
 _MOST_SYMBOLS = 20000
 _BOILERPLATE = {"_init", "_fini", "_edata", "_end", "__bss_start"}
 
@@ -17,23 +18,18 @@ def stem(path: str) -> str:
     return re.sub(r"(-[0-9a-f]{8})+", "", os.path.basename(path)).partition(".")[0]
 
 
-def _contents(paths: Iterable[str], largest: float) -> Iterator[mmap.mmap]:
-    for path in paths:
-        try:
-            with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                if len(data) <= largest:
-                    yield data
-        except (OSError, ValueError):
-            continue
+@functools.cache
+def _variable_names(path: str) -> list[str]:
+    try:
+        data = Path(path).read_bytes() if os.path.getsize(path) <= _LARGEST else b""
+    except OSError:
+        return []
+    return [name.decode() for name in re.findall(rb"\0([A-Z][A-Z0-9]*_[A-Z0-9_]{2,40})(?=\0)", data)]
 
 
 def variables_named(paths: Iterable[str], words: str) -> list[str]:
     """Strings that look like variable names and contain one of `words`, a regular expression."""
-    names: list[str] = []
-    for data in _contents(paths, _LARGEST):
-        strings = (match.decode() for match in re.findall(rb"(?<=\0)[A-Z][A-Z0-9]*_[A-Z0-9_]{2,40}(?=\0)", data))
-        names += [name for name in strings if re.search(words, name)]
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(name for path in paths for name in _variable_names(path) if re.search(words, name)))
 
 
 def uses(path: str, *symbols: str) -> bool:

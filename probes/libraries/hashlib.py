@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 NAME = "hashlib"
-TITLE = "hashlib in a thread pool"
+TITLE = "hashlib"
 STAND_IN = True
 
 
