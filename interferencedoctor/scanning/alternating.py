@@ -7,10 +7,9 @@ import functools
 from ..mechanisms.spin import BURNING
 from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
-from ..stats import THRESHOLD
 from .context import Scan, Survey
-from .experiment import Question
-from .lasting import keep, timing_groups
+from .experiment import Question, worth_confirming
+from .lasting import timing_groups
 
 # A victim that is slowed this much makes a steadier lead than a preferred one near the threshold.
 _PLAIN = 1.4
@@ -57,20 +56,18 @@ def _try_culprit(scan: Scan, culprit: Survey, victims: list[str]) -> None:
     for victim in victims if culprit.burn_after_call >= BURNING else victims[:1]:
         scan.record.experiments.append(_screen(scan, culprit, victim))
     screens = scan.record.experiments[start:]
-    ratios = {each.victim: each.slowdown.ratio for each in screens if each.slowdown and each.verdict != "clear"}
-    leads = sorted(
-        (name for name in victims if ratios.get(name, 0) >= THRESHOLD), key=lambda name: ratios[name] < _PLAIN
-    )
+    ratios = {each.victim: each.slowdown.ratio for each in screens if each.slowdown and worth_confirming(each)}
+    leads = sorted((name for name in victims if name in ratios), key=lambda name: ratios[name] < _PLAIN)
     for victim in leads[:2]:
         confirmed = _in_pair(scan, culprit, victim).confirm()
         screens = [each for each in screens if each.victim != victim]
         scan.record.experiments[start:] = screens
-        if keep(scan, confirmed).verdict == "slower":
+        if scan.keep(confirmed).verdict == "slower":
             return
         screens.append(confirmed)
     del scan.record.experiments[start:]
     for experiment in screens:
-        keep(scan, experiment)
+        scan.keep(experiment)
 
 
 def alternate(scan: Scan) -> None:

@@ -9,10 +9,11 @@ from ..discover.catalog import Probe
 from ..discover.interpreter import Interpreter
 from ..discover.targets import Target
 from ..model.base import Gap, Severity
-from ..model.evidence import Change
+from ..model.evidence import Change, Experiment
 from ..model.report import Record
 from ..model.scenario import Recipe, Step
 from ..progress import Progress
+from ..stats import THRESHOLD
 from .channel import WorkerFailed
 from .duel import Table
 from .lab import Lab, OutOfMemory
@@ -124,6 +125,28 @@ class Scan:
         gap = Gap(check, reason, could_hide)
         if gap not in self.record.skipped:
             self.record.skipped.append(gap)
+
+    def keep(self, experiment: Experiment) -> Experiment:
+        """Records it, and with it any doubt that it leaves about a culprit who has not been found guilty."""
+        self.record.experiments.append(experiment)
+        proved = any(
+            (each.stage, each.verdict, each.culprit) == ("confirm", "slower", experiment.culprit)
+            and each.pattern.replace("threads", "workers") == experiment.pattern.replace("threads", "workers")
+            for each in self.record.experiments
+        )
+        large = bool(experiment.slowdown and experiment.slowdown.ratio >= THRESHOLD)
+        if (
+            experiment.verdict != "clear"
+            and not proved
+            and (large or experiment.stage == "confirm" or experiment.blurred)
+        ):
+            why = "other processes kept the CPUs busy" if experiment.blurred else "too close to the threshold to call"
+            beside = experiment.culprit not in (None, experiment.victim)
+            check = experiment.workload + (f" with {self.title(experiment.culprit or '')}" if beside else "")
+            hidden = experiment.blurred and experiment.pattern not in ("workers", "threads")
+            serious = hidden or experiment.pattern in ("lasting", "quota")
+            self.skip(check, f"{experiment.slowdown}: {why}", "error" if serious else "warning")
+        return experiment
 
     def attempt(self, check: str, action: Callable[[], object], could_hide: Severity = "error") -> bool:
         """A worker may die under us. Its replacement gets a try, and then the check is a gap."""

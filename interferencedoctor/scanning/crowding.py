@@ -8,15 +8,12 @@ from msgspec.structs import replace
 
 from ..mechanisms._knobs import Knobs
 from ..mechanisms.quota import THROTTLED, confinement, tail_suffers
-from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
-from ..stats import THRESHOLD
 from .channel import WorkerFailed
 from .conditions import conditions
 from .context import Scan, Survey
 from .duel import Arm
-from .experiment import Question
-from .lasting import keep
+from .experiment import Question, worth_confirming
 
 _DEFAULT_WORKERS = 2
 
@@ -48,10 +45,6 @@ def _over_budget(scan: Scan, survey: Survey, threads: int) -> float | None:
     return working if threads < working < float("inf") else None
 
 
-def _suspicious(screen: Experiment) -> bool:
-    return screen.verdict != "clear" and bool(screen.slowdown and screen.slowdown.ratio >= THRESHOLD)
-
-
 def _try_workers(scan: Scan, survey: Survey, workers: int) -> None:
     assert survey.work
     threads = scan.record.host.thread_budget(workers)
@@ -74,7 +67,7 @@ def _try_crowd(scan: Scan, scenario: Scenario, trigger: str) -> None:
     name = scenario.treatment.libraries[0]
     question = Question(scan, scenario, name, trigger)
     screen = question.screen()
-    keep(scan, question.confirm() if _suspicious(screen) and name not in _blamed(scan, "workers") else screen)
+    scan.keep(question.confirm() if worth_confirming(screen) and name not in _blamed(scan, "workers") else screen)
 
 
 def _blamed(scan: Scan, pattern: str) -> list[str]:
@@ -107,7 +100,7 @@ def _try_quota(scan: Scan, survey: Survey) -> None:
     if experiment.verdict != "slower" and experiment.stage == "confirm" and tail_suffers(experiment):
         scan.record.experiments.append(replace(experiment, verdict="inconclusive"))
     else:
-        keep(scan, experiment)
+        scan.keep(experiment)
 
 
 def try_quota(scan: Scan) -> None:

@@ -19,6 +19,7 @@ from .lab import Key
 
 _PYTHON_PAUSE = 0.001
 _QUIET_TRIES = 6
+_WORTH_CONFIRMING = 1.28
 _PLAINLY_SLOWER = 1.5
 _ERROR_PATTERNS = ("lasting", "quota")
 
@@ -124,6 +125,11 @@ def looks(
         yield bouts
 
 
+def worth_confirming(screen: Experiment) -> bool:
+    """For a usage pattern. Just above the threshold it would take many pairs; the doubt is reported instead."""
+    return screen.verdict != "clear" and bool(screen.slowdown and screen.slowdown.ratio >= _WORTH_CONFIRMING)
+
+
 def _middle(values: list[float]) -> float:
     return float(f"{stats.percentile(values, 0.5):.4g}")
 
@@ -195,7 +201,7 @@ class Question:
     def screen(self, replica: int = 0) -> Experiment:
         """One pair. It can clear a culprit, or send it on to `confirm`."""
         taken = (quiet_bout if self.suspect else bout)(self.scan, self.scenario, replica)
-        for longer in (1, 2):
+        for longer in (1, 2) if self.scenario.kind in _ERROR_PATTERNS else (1,):
             if self._unsettled(taken):
                 taken = taken.joined(bout(self.scan, self.scenario, replica, longer=longer))
         return self._answer([taken])

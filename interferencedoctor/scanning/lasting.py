@@ -6,7 +6,7 @@ import functools
 
 from msgspec.structs import replace
 
-from ..model.evidence import Change, Experiment
+from ..model.evidence import Change
 from ..model.scenario import Recipe, Scenario, Step
 from ..words import listed
 from .context import Scan, Survey
@@ -37,16 +37,6 @@ def _state_suspects(scan: Scan) -> list[tuple[Survey, Step, Change]]:
     return suspects
 
 
-def keep(scan: Scan, experiment: Experiment) -> Experiment:
-    scan.record.experiments.append(experiment)
-    if experiment.verdict == "inconclusive" and (experiment.stage == "confirm" or experiment.blurred):
-        why = "other processes kept the CPUs busy" if experiment.blurred else "too close to the threshold to call"
-        after = f" with {scan.title(experiment.culprit)}" if experiment.culprit else ""
-        serious = experiment.blurred or experiment.pattern in ("lasting", "quota")
-        scan.skip(experiment.workload + after, f"{experiment.slowdown}: {why}", "error" if serious else "warning")
-    return experiment
-
-
 def _victims_of(scan: Scan, survey: Survey) -> list[str]:
     return [name for name in scan.victims() if name != survey.name and not scan.loads(survey.name, name)]
 
@@ -60,7 +50,7 @@ def _question(scan: Scan, suspect: tuple[Survey, Step, Change], after: Recipe, v
 def _confirm_suspect(scan: Scan, suspect: tuple[Survey, Step, Change], victim: str, first: int) -> bool:
     workloads = scan.probes[victim].workloads
     lead = next(iter(workloads))
-    return keep(scan, _question(scan, suspect, scan.alone(victim), victim, lead).confirm(first)).verdict == "slower"
+    return scan.keep(_question(scan, suspect, scan.alone(victim), victim, lead).confirm(first)).verdict == "slower"
 
 
 def _failing_together(scan: Scan, *names: str) -> bool:
@@ -118,8 +108,7 @@ def _screen_other_victims(scan: Scan, suspect: tuple[Survey, Step, Change]) -> N
             if experiment.verdict != "clear" and not (guilty and victim in pending):
                 experiment = question.confirm(first=0 if guilty else 1)  # if guilty, those processes are there already
             guilty = guilty or (experiment.verdict, experiment.stage) == ("slower", "confirm")
-            # Once the culprit is known, a doubt about one more victim hides nothing.
-            scan.record.experiments.append(experiment) if guilty else keep(scan, experiment)
+            scan.keep(experiment)
 
 
 def finish_state_suspects(scan: Scan) -> None:
@@ -171,7 +160,7 @@ def _hunt(scan: Scan, order: list[str], work: tuple[str, str]) -> None:
         owner = next((change.owner for each, change in changes if each == step and change.owner), culprits[0])
         scenario = _scenario(scan, recipe, *work, culprits[0])
         experiment = Question(scan, scenario, owner, scan.lab.setup.label(step)).confirm(2)
-        keep(scan, replace(experiment, suspects=culprits if len(culprits) > 1 else []))
+        scan.keep(replace(experiment, suspects=culprits if len(culprits) > 1 else []))
         members = [name for name in members if name != culprits[0]]
 
 

@@ -23,6 +23,7 @@ from .worker import Worker
 
 Trial = Callable[[Scan, Recipe, int], Failure | None]
 _MOST_ORDERS = 6
+_MOST_SPLITS = 4
 
 
 def _differ(first: float | None, second: float | None) -> bool:
@@ -134,7 +135,11 @@ def _split_until_working(scan: Scan, order: list[str], trial: Trial) -> list[lis
             return [order]
         failing = _narrow(scan, order, trial, failure)
     parts: list[list[str]] = []
-    for left_out in failing[:3]:
+    # Each failure doubles the orders. Past a few, the pairs that one library of each would add are given up.
+    crowded = sum(each.context == "together" for each in scan.record.failures) > _MOST_SPLITS
+    if crowded and failing:
+        scan.skip(f"{scan.title(failing[-1])} beside the rest", "too many libraries clash to try every combination")
+    for left_out in failing[-1:] if crowded else failing[:3]:
         rest = [name for name in order if name != left_out]
         if len(rest) > 1 and not any(set(rest) <= set(part) for part in parts):
             parts += _split_until_working(scan, rest, trial)
