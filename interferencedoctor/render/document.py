@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from ..model.base import Severity
+from .text import LONGEST_LINE, joined
 
 Tone = Literal["error", "warning", "note", "good", "quiet", "plain"]
 T = TypeVar("T")
@@ -98,6 +99,11 @@ def first(items: Sequence[T], most: int) -> tuple[Sequence[T], str]:
 def items(texts: Sequence[str], most: int) -> list[Block]:
     shown, rest = first(texts, most)
     return [Items([*shown, rest] if rest else shown)] if texts else []
+
+
+def verbatim(lines: Sequence[str], most: int) -> Code:
+    shown, rest = first(lines, most)
+    return Code(joined(*(text[:LONGEST_LINE] for text in shown), rest, by="\n"))
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> list[Block]:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as Grid
 from rich.text import Text
 
 from ..model.report import FailOn, Report
 from .content import details, findings, fixes, summary
 from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Section, Table, Tone, labelled
-from .text import line, visible
+from .text import joined, line, visible
 
 LIMITS = Limits(findings=60, in_full=4, rows=10, facts=3, frames=8)
 STYLES: dict[Tone, str] = {
@@ -28,6 +27,7 @@ STYLES: dict[Tone, str] = {
 WIDEST = 120
 INDENT = 3
 LABEL = 10
+NARROWEST_PROSE = 16
 # A command in backticks counts as one word, and a figure keeps its unit.
 WORD = re.compile(r"(?:`[^`]+`|(?<=\d) (?=(?:us|ms|s)\b)|\S)+")
 
@@ -102,49 +102,64 @@ class Layout:
     def facts(self, facts: Sequence[Fact], indent: int) -> Iterator[Text]:
         for label, run in labelled(facts):
             for index, fact in enumerate(run):
-                lead = Text.assemble(" " * indent, (("" if index else label).ljust(LABEL), "dim"))
+                lead = Text.assemble(" " * indent, (("" if index and not fact.code else label).ljust(LABEL), "dim"))
                 yield from self.wrapped(lead, fact.text, STYLES[fact.tone], hang=2 if len(run) > 1 else 0)
                 for code in fact.code:
                     yield from self.block(code, indent + LABEL + 2)
 
     def table(self, table: Table, indent: int) -> Iterator[Text]:
-        rows = [[self.encodable(line(cell)) for cell in row] for row in table.rows]
-        columns = list(zip(table.headers, *rows))
-        narrowest = [max(cell_len(word) for cell in column for word in WORD.findall(cell)) for column in columns]
-        natural = [max(map(cell_len, column)) for column in columns]
-        room = self.width - indent - 2 * (len(columns) - 1)
-        if sum(max(least, min(full, 16)) for least, full in zip(narrowest, natural)) > room:
-            yield from self.records(table, indent)
+        """Where the columns do not fit, the last goes under its row; failing that, the table becomes a list."""
+        headers, room = table.headers, self.width - indent
+        rows = [headers, *([self.encodable(line(cell)) for cell in row] for row in table.rows)]
+        widths = _widths(rows, room)
+        if not widths and headers[1:] and headers[-1] not in table.numeric:
+            widths = _widths([row[:-1] for row in rows], room)
+        if not widths:
+            named = [joined(*(f"{header}: {cell}" for header, cell in zip(headers, row) if cell)) for row in table.rows]
+            yield from self.block(Items(named), indent)
             return
-        while sum(natural) > room:
-            natural[max(range(len(columns)), key=lambda column: natural[column] - narrowest[column])] -= 1
-        grid = Grid.grid(padding=(0, 2))
-        for header, width in zip(table.headers, natural):
-            grid.add_column(justify="right" if header in table.numeric else "left", width=width, overflow="fold")
-        grid.add_row(*(Text(header, "dim") for header in table.headers))
+        figures = [header in table.numeric for header in headers]
         for row in rows:
-            grid.add_row(*map(Text, row))
-        for segments in Console(file=io.StringIO(), width=2 * self.width, height=25).render_lines(grid, pad=False):
-            text = Text.assemble(" " * indent, *((segment.text, segment.style or "") for segment in segments))
-            text.rstrip()
-            yield text
-
-    def records(self, table: Table, indent: int) -> Iterator[Text]:
-        """A table too wide for the screen becomes a list."""
-        for row in table.rows:
-            cells = [f"{header}: {cell}" for header, cell in zip(table.headers, row) if cell]
-            yield from self.block(Items([", ".join(cells)]), indent)
+            style = "dim" if row is headers else ""
+            for parts in zip_longest(*map(_broken, row, widths), fillvalue=""):
+                yield Text(" " * indent + "  ".join(map(_padded, parts, widths, figures)).rstrip(), style)
+            for spilled in row[len(widths) :]:
+                yield from self.wrapped(Text(" " * (indent + 4)), spilled, style)
 
     def wrapped(self, lead: Text, text: str, style: str = "", hang: int = 0) -> Iterator[Text]:
-        """Breaks between words only. A path or command longer than the line is left to the terminal."""
-        margin, current = len(lead) + hang, ""
-        for word in WORD.findall(self.encodable(line(text))):
-            if current and len(lead) + cell_len(f"{current} {word}") > self.width:
-                yield Text.assemble(lead, (current, style))
-                lead, current = Text(" " * margin), ""
-            current = f"{current} {word}" if current else word
-        if current:
-            yield Text.assemble(lead, (current, style))
+        for part in _broken(self.encodable(line(text)), self.width - len(lead), hang):
+            yield Text.assemble(lead, (part, style))
+            lead = Text(" " * len(lead))
 
     def encodable(self, text: str) -> str:
         return text.encode(self.encoding, "backslashreplace").decode(self.encoding)
+
+
+def _broken(text: str, width: int, hang: int = 0) -> list[str]:
+    """Breaks between words only. A path or a command longer than the line is left to the terminal."""
+    lines: list[str] = []
+    for word in WORD.findall(text):
+        if lines and cell_len(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(" " * hang + word if lines else word)
+    return lines
+
+
+def _widths(rows: Sequence[Sequence[str]], room: int) -> list[int]:
+    """Narrows the columns that have most to spare. Empty if they cannot fit."""
+    columns = list(zip(*rows))
+    widths = [max(map(cell_len, column)) for column in columns]
+    longest_words = [max(cell_len(word) for cell in column for word in WORD.findall(cell)) for column in columns]
+    least = [max(word, min(width, NARROWEST_PROSE)) for word, width in zip(longest_words, widths)]
+    room -= 2 * (len(columns) - 1)
+    if sum(least) > room:
+        return []
+    while sum(widths) > room:
+        widths[max(range(len(widths)), key=lambda column: widths[column] - least[column])] -= 1
+    return widths
+
+
+def _padded(text: str, width: int, figure: bool) -> str:
+    gap = " " * (width - cell_len(text))
+    return gap + text if figure else text + gap

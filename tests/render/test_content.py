@@ -41,7 +41,7 @@ def test_a_finding_gives_harm_cause_evidence_and_cure(format):
     [
         (constructed.scan, ["Verified, for", "float mode", "fork safety", "OpenBLAS", "libgomp.so.1", "1.5 CPUs"]),
         (constructed.run, ["Timeline", "0.50 s", "app.py:14", "frame = decode()", "960 ms"]),
-        (constructed.attach_128_cpus, ["confined", "127%", "masks)", "worker 1 and worker 2", "serve (app.py:3)"]),
+        (constructed.attach_128_cpus, ["confined", "127%", "(split)", "worker 1 and worker 2", "serve (app.py:3)"]),
         (constructed.profile, ["dear layer", "90%", "3 rows left out", "17 conv ???"]),
     ],
 )
@@ -81,6 +81,27 @@ def test_a_long_timeline_keeps_the_change_that_matters():
     text = shown(run)
     assert "CPUs allowed 0-1 -> 0" in text
     assert "... and 81 more" in text
+
+
+def test_a_deep_stack_keeps_both_ends():
+    frames = [*(f"0x7f{n:x} (libpool.so)" for n in range(30)), *(f"f{n} (lib.py:1)" for n in range(30)), "app.py:9"]
+    text = shown(report(finding(stack=frames)))
+    for part in ("native code (libpool.so), 30 frames", "... 24 frames ...", "app.py:9"):
+        assert part in text
+
+
+def test_untried_common_advice_is_not_offered_to_paste():
+    text = shown(report(finding(fixes=[Fix(env={"OWN": "0"}), Fix(env={"USUAL": "1"}, usual=True)]), command="run"))
+    assert "export OWN=0" in text
+    assert "often advised: USUAL=1" in text
+    assert "--verify" in text
+
+
+def test_a_look_alike_keeps_its_advice_and_a_harmless_change_takes_one_line():
+    notes = [finding("x", "note", mechanism=name, advice=[f"On {name}."]) for name in ("warm-up", "environment")]
+    text = shown(report(*notes, command="run"))
+    assert "On warm-up." in text
+    assert "On environment." not in text
 
 
 def test_pasted_variables_reach_the_shell_unchanged():

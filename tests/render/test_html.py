@@ -66,10 +66,10 @@ def test_the_map_of_128_sparse_cpus_tells_pools_apart():
         bars = [bar for bar in rows[label].iter("rect") if bar.get("class") != "empty"]
         return {bar.get("class") for bar in bars}, round(sum(share(bar, "width") for bar in bars) / 100 * 130)
 
-    assert filled("free (128)") == ({"note"}, 128)
-    assert filled("pinned (64)") == ({"warning"}, 64)
-    assert filled("confined (127)") == ({"warning"}, 1)
-    assert filled("escaped (2)") == ({"error"}, 2)
+    assert filled("free [128]") == ({"note"}, 128)
+    assert filled("pinned [64]") == ({"warning"}, 64)
+    assert filled("confined [127]") == ({"warning"}, 1)
+    assert filled("escaped [2]") == ({"error"}, 2)
 
 
 def test_the_timeline_marks_the_triggering_line():

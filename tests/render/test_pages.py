@@ -29,9 +29,9 @@ def test_the_example_probe_is_scanned_and_reported_in_every_format(tmp_path):
     outputs = [f"--output=report.{ending}" for ending in ("json", "md", "html", "xml")]
     options = "--quick", "--python", sys.executable, "--probe", "deflate.py"
     result = doctor("scan", "deflate", *options, *outputs, cwd=tmp_path)
-    assert result.code == 0, result.out + result.err
+    assert result.code in (0, 3), result.out + result.err  # an untimed scan need not be a pass
     report = json.loads((tmp_path / "report.json").read_text())
     assert "Threaded zlib" in [library["title"] for library in report["environment"]["libraries"]]
     assert report["failures"] == []
     for text in (result.out, *((tmp_path / f"report.{ending}").read_text() for ending in ("md", "html", "xml"))):
-        assert "Nothing was timed" in text
+        assert "Nothing was timed" in " ".join(text.split())

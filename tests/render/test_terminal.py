@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 from render import constructed
 from render.constructed import finding, report, shown
 
@@ -16,6 +17,13 @@ def test_lines_fit_and_are_plain_ascii(make, width):
     text = shown(make(), width)
     assert text.isascii()
     assert [line for line in text.splitlines() if len(line) > width or line != line.rstrip()] == []
+
+
+def test_a_narrow_table_loses_no_cell():
+    run = constructed.run()
+    run.lines = [replace(run.lines[0], source="decode(a_name_too_long_for_its_column)")]
+    text = shown(run, 60)
+    assert re.search(r"app.py:14 +960 ms +100% +300 +3.20 ms\n +decode\(a_name_too_long_for_its_column\)", text)
 
 
 def test_what_is_pasted_is_never_wrapped():

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from ...mechanisms import MECHANISMS
 from ...model.base import Interval
 from ...model.report import Finding, Measurement, Report
 from ...words import count, duration, listed
-from ..document import Card, Code, Fact, Limits, first
-from ..text import joined, line
+from ..document import Card, Fact, Limits, first, verbatim
+from ..text import joined
 from . import fixes
+from .frames import stack
 
 
 def cards(report: Report, limits: Limits) -> list[Card]:
     def in_full(rank: int, finding: Finding) -> bool:
         room = limits.in_full * (2 if finding.severity == "error" else 1)
-        return rank <= room and (limits.roomy or not _routine(finding, report))
+        return rank <= room and (limits.roomy or not _routine(finding))
 
     ranked = enumerate(report.findings[: limits.findings], 1)
     return [(card if in_full(rank, finding) else _brief)(rank, finding, report, limits) for rank, finding in ranked]
@@ -33,7 +36,8 @@ def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
         "Suspects": listed(finding.suspects),
         "Accepted": finding.accepted,
     }
-    effect = _each("Measured", _measurements(finding), limits.facts)
+    timed = finding.slowdown or any(each.after_ms is not None for each in finding.measurements)
+    effect = _each("Measured" if timed else "Affected", _measurements(finding), limits.facts)
     effect += [Fact(label, text) for label, text in cause.items() if text]
     proof = _each("Evidence", finding.evidence, 2 * limits.facts)
     if finding.stack:
@@ -44,24 +48,16 @@ def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
 
 
 def _brief(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
-    effect = _each("Measured", _measurements(finding)[:1], 1)
-    effect += [
-        Fact(label, str(text))
-        for label, text in (("Location", finding.location), ("Accepted", finding.accepted))
-        if text
-    ]
-    remedy = fixes.offered(finding.fixes, _culprit(finding, report), report, 1) or _each(
-        "Advice", finding.advice[:1], 1
-    )
-    if _routine(finding, report):
-        remedy = []
-    proof = _each("Evidence", finding.evidence[:1], 1) if finding.severity == "error" else []
-    return Card(rank, finding.severity, finding.title or finding.id, finding.id, effect, proof, remedy)
+    whole = card(rank, finding, report, replace(limits, facts=1))
+    if _routine(finding):
+        return replace(whole, effect=[fact for fact in whole.effect if fact.label == "Accepted"], proof=[], remedy=[])
+    effect = [fact for fact in whole.effect if fact.label != "Trigger" and fact.tone != "quiet"]
+    return replace(whole, effect=effect, proof=[] if effect else whole.proof[:1], remedy=whole.remedy[:1])
 
 
-def _routine(finding: Finding, report: Report) -> bool:
-    """A scan's notes are harmless changes of state. Other notes are look-alikes, and may be the whole answer."""
-    return finding.severity == "note" and report.command == "scan"
+def _routine(finding: Finding) -> bool:
+    """A harmless change of state. The other notes are look-alikes, and may be the whole answer."""
+    return finding.severity == "note" and not getattr(MECHANISMS.get(finding.mechanism), "LOOK_ALIKE", False)
 
 
 def _culprit(finding: Finding, report: Report) -> str:
@@ -84,18 +80,11 @@ def _ratio(slowdown: Interval) -> str:
     return str(slowdown).replace("x", "x slower") if slowdown.low > 1 else str(slowdown)
 
 
-def stack(frames: Sequence[str], most: int) -> Code:
-    shown, rest = first(frames, most)
-    return Code(joined(*(line(frame, 240) for frame in shown), rest, by="\n"))
-
-
 def _each(label: str, texts: Sequence[str], most: int) -> list[Fact]:
     """What follows a text's first line is a traceback or a command, and keeps its lines."""
     shown, rest = first(texts, most)
     facts = []
     for text in shown:
         head, _, tail = text.strip().partition("\n")
-        lines, more = first(tail.splitlines(), 20)
-        kept = joined(*(part[:1000] for part in lines), more, by="\n")
-        facts.append(Fact(label, head, code=[Code(kept)] if kept else []))
+        facts.append(Fact(label, head, code=[verbatim(tail.splitlines(), 20)] if tail else []))
     return [*facts, Fact(label, rest, "quiet")] if rest else facts

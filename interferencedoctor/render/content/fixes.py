@@ -74,12 +74,25 @@ def _cost(cost: float | None, culprit: str) -> str:
 
 
 def offered(fixes: Sequence[Fix], culprit: str, report: Report, most: int) -> list[Fact]:
-    usable, rest = first([fix for fix in fixes if fix.status not in FAILED], most)
+    """Common advice that nobody has tried is only named, since it so often fails."""
+    usable = [fix for fix in fixes if fix.status not in FAILED]
+    hearsay = [fix for fix in usable[1:] if fix.usual and fix.status == "untested"]
+    shown, rest = first([fix for fix in usable if fix not in hearsay], most)
     facts = [
         Fact("Or" if index else "Fix", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
-        for index, fix in enumerate(usable)
+        for index, fix in enumerate(shown)
     ]
-    return [*facts, Fact("Or", rest, "quiet")] if rest and most > 1 else facts
+    afterthoughts = {
+        "Or": rest,
+        "Untested": hearsay and f"often advised: {listed([name(fix) for fix in hearsay])}",
+        "Next": _unverified(fixes, report) and "`run --verify` tries these fixes, by running the program again",
+    }
+    return facts + [Fact(label, text, "quiet") for label, text in afterthoughts.items() if text]
+
+
+def _unverified(fixes: Sequence[Fix], report: Report) -> bool:
+    untried = all(fix.status == "untested" and not fix.result for fix in fixes)
+    return report.command == "run" and untried and any(fix.env or fix.code for fix in fixes)
 
 
 def _failure(fix: Fix) -> str:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from ...model.report import Report
 from ...words import count, duration
-from ..document import Block, Limits, Paragraph, table
+from ..document import Block, Limits, Paragraph, table, verbatim
 from ..text import joined, line, percent
-from .findings import stack
 from .program import place
 
 
@@ -50,4 +49,4 @@ def unread(report: Report, limits: Limits) -> list[Block]:
     lead = Paragraph(
         f"{count(max(profile.unread_count, len(profile.unread)), 'row')} left out of the totals.", "warning"
     )
-    return [lead, stack(profile.unread, limits.rows)] if profile.unread else [lead]
+    return [lead, verbatim(profile.unread, limits.rows)] if profile.unread else [lead]

@@ -9,8 +9,8 @@ from ...model.evidence import Change
 from ...model.report import Report
 from ...words import duration, listed
 from ..document import Block, Limits, Paragraph, first, table
-from ..text import joined, line, percent
-from .findings import stack
+from ..text import joined, line, percent, short_mask
+from .frames import stack
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,21 @@ def _file(path: str) -> str:
 def _changed(change: Change) -> str:
     if change.kind == "restless":
         return f"idle threads began to spin for good, on {change.after} CPUs"
+    if change.kind == "signal":
+        return f"new handler for {change.subject}"
+    if change.kind == "variable":
+        return f"unset {change.subject}" if change.after is None else f"set {change.subject}={line(change.after, 24)}"
     what = {
         "mask": "CPUs allowed",
         "escape": "threads left the mask: CPUs",
         "float": "float mode",
-        "signal": f"handler of {change.subject}",
         "dlopen": "dlopen flags",
         "count": f"thread count of {change.subject}",
         "threads": "threads",
     }.get(change.kind, change.subject)
-    before, after = ("unset" if value is None else line(value, 60) for value in (change.before, change.after))
+    before, after = (
+        "unknown" if value is None else line(short_mask(value), 60) for value in (change.before, change.after)
+    )
     return f"{what} {before} -> {after}"
 
 
@@ -59,7 +64,7 @@ def events(report: Report) -> list[Event]:
     grouped: dict[tuple[int | None, Location | None, str], Event] = {}
     placed = [change for change in report.changes if change.at is not None or change.location]
     for change in sorted(placed, key=lambda change: change.at or 0):
-        step = joined(change.step, len(change.chain) > 1 and f"({' > '.join(change.chain)})", by=" ")
+        step = joined(change.step, *change.chain[1:], by=" > ")
         key = change.pid, change.location, step
         grouped.setdefault(key, Event(change.at, *key, [])).changes.append(change)
     return list(grouped.values())
@@ -79,12 +84,11 @@ def timeline(report: Report, limits: Limits) -> list[Block]:
             "" if event.at is None else f"{event.at:.2f} s",
             str(event.pid or "") if several else "",
             place(event.location),
-            event.step,
-            event.words,
+            joined(event.step, event.words, by=": "),
         )
         for event in telling(everything, 2 * limits.rows)
     ]
-    blocks = table((">At", ">Process", "Line", "Step", "What changed"), rows, len(rows))
+    blocks = table((">At", ">Process", "Line", "Step, and what it changed"), rows, len(rows))
     rest = first(everything, len(rows))[1]
     return [*blocks, Paragraph(rest, "quiet")] if rest else blocks
 

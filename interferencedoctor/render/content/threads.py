@@ -24,7 +24,7 @@ class Pool:
     @property
     def cpus(self) -> str:
         reach = short_mask(cpu_list(cpu for mask in self.masks for cpu in cpu_set(mask)))
-        return f"{reach} ({len(self.masks)} masks)" if len(self.masks) > 1 else reach
+        return f"{reach} (split)" if len(self.masks) > 1 else reach
 
 
 def pools(report: Report) -> list[Pool]:
@@ -39,9 +39,12 @@ def by_pool(report: Report, limits: Limits) -> list[Block]:
     """For a scan they are the threads of our own probes, which only a roomy format has use for."""
     if report.command != "attach" and not limits.roomy:
         return []
-    headers = ("Process", "Pool", ">Threads", "CPUs", ">Busy", ">Waiting", ">Idle burn", ">Forced switches")
+    headers = ("Process", "Pool", ">Threads", "CPUs", ">Busy", ">Waiting", ">Idle burn", ">Preempted")
     blocks = table(headers, [_row(pool) for pool in pools(report)], 3 * limits.rows)
-    return blocks and [*blocks, Paragraph("Shares are of one CPU, summed over the pool's threads.", "quiet")]
+    return blocks and [
+        *blocks,
+        Paragraph("Sums over each pool's threads, as shares of one CPU; preempted counts forced switches.", "quiet"),
+    ]
 
 
 def _row(pool: Pool) -> tuple[str, ...]:

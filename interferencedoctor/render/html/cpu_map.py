@@ -27,7 +27,7 @@ def chart(report: Report) -> list[Markup]:
     rows = []
     for process, own in groupby(shown, lambda pool: pool.process):
         rows.append(tag("h4", process))
-        rows += [lane(f"{pool.name} ({len(pool.threads)})", *_bars(pool, cpus, given)) for pool in own]
+        rows += [lane(f"{pool.name} [{len(pool.threads)}]", *_bars(pool, cpus, given)) for pool in own]
     columns = range(0, len(cpus), -(-len(cpus) // MOST_TICKS) or 1)
     key = (
         "A column is a CPU, filled where the pool's threads may run; their number is in brackets. "

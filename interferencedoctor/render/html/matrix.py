@@ -77,7 +77,7 @@ def _cell(experiment: Experiment | None) -> Markup:
     hint = joined(experiment.workload, slowdown, experiment.pattern, experiment.stage)
     if verdict == "clear":
         return tag("td", "clear", class_="good", title=hint)
-    figure = tag("b", f"{slowdown.ratio:.1f}x" if slowdown else "slower" if verdict == "slower" else "?")
+    figure = tag("b", f"{slowdown.ratio:.1f}x" if slowdown else "affected" if verdict == "slower" else "?")
     if verdict == "inconclusive":
         return tag("td", figure, tag("small", "unconfirmed"), class_="quiet", title=hint)
     pattern = _PATTERNS.get(experiment.pattern, experiment.pattern)
