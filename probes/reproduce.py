@@ -54,13 +54,8 @@ def load(name: str) -> None:
     library, here = LIBRARIES[name], os.path.dirname(os.path.abspath(__file__))
     path = locate(library["object"]) if "object" in library else ""
     context = SimpleNamespace(scale=1, cpus=CPUS, folder=here, video=None, image=None, path=path)
-    probe = LOADED[name] = {
-        "__name__": "probe",
-        "__file__": os.path.join(here, library.get("file", "")),
-        "context": context,
-    }
-    sys.path.append(os.getcwd())
-    exec(library.get("source", ""), probe)
+    probe = LOADED[name] = {"__name__": "probe", "__file__": os.path.join(here, library.get("file", "")), "_": context}
+    exec(compile(library.get("source", ""), name, "exec", dont_inherit=True), probe)
     if "load" in probe:
         probe["load"](context)
     elif "module" in library:
@@ -69,7 +64,7 @@ def load(name: str) -> None:
 
 def workload(name: str, work: str, caller: int = 0) -> Any:
     if (name, work, caller) not in CALLS:
-        CALLS[name, work, caller] = LOADED[name]["work_" + work](LOADED[name]["context"])
+        CALLS[name, work, caller] = LOADED[name]["work_" + work](LOADED[name]["_"])
     return CALLS[name, work, caller]
 
 
@@ -79,7 +74,7 @@ def take(kind: str, what: str) -> Any:
     elif kind == "use":
         return [workload(what, name[5:])() for name in list(LOADED[what]) if name.startswith("work_")][0]
     elif kind == "query":
-        return LOADED[what]["query"](LOADED[what]["context"])
+        return LOADED[what]["query"](LOADED[what]["_"])
     elif kind == "restore":
         os.sched_setaffinity(0, FIRST_MASK)
     else:
@@ -105,11 +100,7 @@ def replies() -> Any:
 
 
 def answer(process: Any) -> Any:
-    line = process.stdout.readline()
-    if not line:
-        print("could not tell: a process failed")
-        sys.exit(3)
-    return json.loads(line)
+    return json.loads(process.stdout.readline())
 
 
 def verdict(shows: bool) -> int:
@@ -117,45 +108,51 @@ def verdict(shows: bool) -> int:
     return int(shows)
 
 
+def no_pause() -> None:
+    pass
+
+
+def python_pause() -> None:
+    """Stands for the Python part of a loop, during which idle workers spend the quota."""
+    end = time.perf_counter() + 0.001
+    while time.perf_counter() < end:
+        pass
+
+
 def timing_child(arm: str) -> None:
     pipe, plan = replies(), ARMS[arm]
     for step in plan["steps"]:
         take(*step)
     calls = [workload(*WORK, caller) for caller in range(plan.get("threads", 1))]
-    between = workload(*plan["between"]) if "between" in plan else None
+    between = workload(*plan["between"]) if "between" in plan else idle
     threads = ThreadPoolExecutor(len(calls))
     time.sleep(0.5)  # lets the pools that have just started come to rest
     print(0, file=pipe)
-    for pause in map(float, sys.stdin):
-        blocks = (threads.map if calls[1:] else map)(timed, calls, [between] * len(calls), [pause] * len(calls))
-        print(list(map(statistics.mean, zip(*blocks))), file=pipe)
+    for _ in sys.stdin:
+        print(statistics.mean((threads.map if calls[1:] else map)(lambda call: timed(call, between), calls)), file=pipe)
 
 
-def timed(call: Any, between: Any, pause: float) -> list[float]:
-    """Mean seconds in a call, and in what goes before each. The first call, which wakes the pool, is dropped."""
-    clock, times = time.perf_counter, []
-    end = clock() + BLOCK_SECONDS
-    while len(times) < 3 or clock() < end:
-        began = clock()
-        if between:
-            between()
-        while clock() < began + pause:
-            pass
-        middle = clock()
+def timed(call: Any, between: Any) -> float:
+    """Milliseconds per call over one block. The first call, which wakes the pool, is dropped."""
+    times: list[float] = []
+    end = time.perf_counter() + BLOCK_SECONDS
+    while len(times) < 3 or time.perf_counter() < end:
+        between()
+        began = time.perf_counter()
         call()
-        times.append((clock() - middle, middle - began))
-    return [statistics.mean(column) for column in zip(*times[1:])]
+        times.append(time.perf_counter() - began)
+    return 1000 * statistics.mean(times[1:])
 
 
-def turn(processes: list[Any], pause: float) -> list[float]:
-    """One block of calls. Whoever waits is frozen, or its spinning threads would slow the other too."""
+def turn(processes: list[Any]) -> float:
+    """Whoever waits is frozen, or its spinning threads would slow the other arm too."""
     for process in processes:
         process.send_signal(signal.SIGCONT)
-        print(pause, file=process.stdin)
+        print(file=process.stdin)
     times = [answer(process) for process in processes]
     for process in processes:
         process.send_signal(signal.SIGSTOP)
-    return [statistics.mean(column) for column in zip(*times)]
+    return statistics.mean(times)
 
 
 def time_pair() -> list[float]:
@@ -165,12 +162,10 @@ def time_pair() -> list[float]:
         for process in arms["control"] + arms[ARM]:
             answer(process)
             process.send_signal(signal.SIGSTOP)
-        pause = turn(arms[ARM], 0)[1]  # the control spends the other library's time in plain Python
         times: dict[str, list[float]] = {arm: [] for arm in arms}
         for _ in range(TURNS):
             for arm in random.sample(list(arms), 2):
-                seconds = turn(arms[arm], pause if arm == "control" else 0)[0]
-                times[arm].append(1000 * seconds * ARMS[arm].get("times", 1))
+                times[arm].append(turn(arms[arm]) * ARMS[arm].get("times", 1))
     finally:
         for process in arms["control"] + arms[ARM]:
             process.kill()
@@ -210,7 +205,8 @@ def look_at_setting() -> Any:
     return settings()[WATCH[0]].get(WATCH[1])
 
 
-look = look_at_setting  # a script chooses one
+# A script chooses among the functions above.
+look, idle = look_at_setting, no_pause
 
 
 def state_child(arm: str) -> None:
@@ -238,14 +234,20 @@ def failure_child(arm: str) -> None:
         take(*step)
 
 
-def failure_parent() -> int:
-    process = start(ARM)
+def works(arm: str) -> bool:
+    process = start(arm)
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.communicate(timeout=30)
     status = process.returncode
     process.kill()
-    print("it hangs" if status is None else f"exit status {status}")
-    return verdict(status != 0)
+    print(f"{arm}:", "it hangs" if status is None else f"exit status {status}")
+    return status == 0
+
+
+def failure_parent() -> int:
+    if not all(works(arm) for arm in ARMS if arm.endswith(" alone")):
+        raise OSError("a library does not work even alone; is it installed?")
+    return verdict(not works(ARM))
 
 
 def wrong_child(arm: str) -> None:
@@ -302,10 +304,15 @@ def clash_parent() -> int:
 
 def main(parent: Any, child: Any) -> int:
     if "--child" in sys.argv:
+        sys.path.append(os.getcwd())
         return child(sys.argv[-1]) or 0
     if ARM not in ARMS:
         print("The scan found no fix that a script can apply.", CURE)
         return 2
     if len(FIRST_MASK) > CPUS:  # as many CPUs as the scan had
         os.sched_setaffinity(0, FIRST_MASK[:CPUS])
-    return parent()
+    try:
+        return parent()
+    except (OSError, ValueError) as error:
+        print(f"could not tell, because a process failed: {error}")
+        return 3

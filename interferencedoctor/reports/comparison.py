@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -91,19 +92,30 @@ def _labels(files: Sequence[Path], redact: bool) -> list[str]:
     return list(map(Identity().without_folders, paths)) if redact else paths
 
 
+@functools.cache
+def _redacted(variables: tuple[tuple[str, str], ...], prefixes: tuple[str, ...], host: str) -> dict[str, str]:
+    """Variables are the only free text among the traits. A fleet shares a few sets, so each is redacted once."""
+    environment = Environment(variables=dict(variables), prefixes=list(prefixes))
+    bare = Report(schema_version=1, verdict="clear", findings=[], host=Host(name=host), environment=environment)
+    return redaction.redact(bare).environment.variables
+
+
 def _read(path: Path, redact: bool) -> Report:
     slim = storage.load_as(path, _Slim)
-    report = Report(
+    environment = slim.environment
+    if redact and not slim.redacted:
+        variables = tuple(environment.variables.items())
+        host = slim.host.name if any(slim.host.name.partition(".")[0] in value for _, value in variables) else ""
+        environment.variables = _redacted(variables, tuple(environment.prefixes), host)
+    return Report(
         schema_version=1,
         verdict=slim.verdict,
         findings=[Finding(culprit=None, **asdict(each)) for each in slim.findings],
         quick=slim.quick,
-        redacted=slim.redacted,
         host=slim.host,
-        environment=slim.environment,
+        environment=environment,
         skipped=slim.skipped,
     )
-    return redaction.redact(report) if redact else report
 
 
 def _traits(report: Report) -> Traits:

@@ -29,10 +29,12 @@ def _headline(comparison: Comparison) -> str:
     return f"{comparison.reports:,} reports in {count(len(comparison.groups), 'group')}"
 
 
-def _group_row(group: Group) -> list[str]:
+def _group_row(group: Group, differing: set[str]) -> list[str]:
+    """The findings that set the group apart come first."""
+    ids = sorted(group.findings, key=lambda id: id not in differing)
     ratios = {id: "-".join(dict.fromkeys(f"{end:.1f}" for end in ends)) for id, ends in group.slowdowns.items()}
-    findings = [f"{id} ({ratios[id]}x)" if id in ratios else id for id in group.findings]
-    return [str(group.number), f"{len(group.reports):,}", group.verdict, listed(findings, 4), listed(group.reports, 3)]
+    findings = [f"{id} ({ratios[id]}x)" if id in ratios else id for id in ids]
+    return [str(group.number), f"{len(group.reports):,}", group.verdict, listed(findings, 3), listed(group.reports, 3)]
 
 
 def _difference_rows(difference: Difference) -> list[list[str]]:
@@ -47,7 +49,8 @@ def _difference_rows(difference: Difference) -> list[list[str]]:
 
 def _sections(comparison: Comparison, most: int) -> list[Section]:
     headers = ["Group", ">Reports", "Verdict", "Findings", "Files"]
-    sections = [Section("Groups", table(headers, list(map(_group_row, comparison.groups)), most))]
+    differing = {each.name for each in comparison.differences}
+    sections = [Section("Groups", table(headers, [_group_row(each, differing) for each in comparison.groups], most))]
     for kind, (title, _) in _TITLES.items():
         differences = [each for each in comparison.differences if each.kind == kind]
         rows = [row for each in differences for row in _difference_rows(each)]

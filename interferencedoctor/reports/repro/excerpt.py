@@ -60,10 +60,12 @@ def excerpt(path: Path, wanted: Collection[str], given: Collection[str] = ()) ->
     while more := {name for each in statements if each.defines & needed for name in each.uses} - needed:
         needed |= more
     kept = {each.text: each.kind for each in statements if each.defines & needed}
-    imports = sorted((text for text in kept if kept[text] is ast.Import), key=lambda text: (text[0] == "f", text))
+    imports = sorted(text for text in kept if kept[text] is ast.Import)
+    modules = ", ".join(text.removeprefix("import ") for text in imports if text.startswith("import "))
+    imports = ([f"import {modules}"] if modules else []) + [text for text in imports if text.startswith("from ")]
     body = "".join(
-        f"\n\n{text}\n\n\n" if kind is ast.FunctionDef else f"{text}\n"
+        f"\n{text}\n\n" if kind is ast.FunctionDef else f"{text}\n"
         for text, kind in kept.items()
         if kind is not ast.Import
     )
-    return Excerpt("\n".join(imports), body.replace("\n\n\n\n\n", "\n\n\n").strip(), frozenset(needed))
+    return Excerpt("\n".join(imports), body.replace("\n\n\n", "\n\n").strip(), frozenset(needed))

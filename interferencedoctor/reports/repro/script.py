@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import pprint
 import re
 from dataclasses import dataclass, field
@@ -26,13 +27,17 @@ class Script:
     kind: str  # names its pair of functions in probes/reproduce.py
     pins: list[str]
     data: dict[str, Any]
-    look: str = ""
+    choices: dict[str, str] = field(default_factory=dict)  # the functions there that `look` and `idle` stand for
     remarks: list[str] = field(default_factory=list)
 
 
 def _arm(recipe: Recipe, **how: Any) -> dict[str, Any]:
     steps = [(step.kind, step.library or step.code) for step in recipe.steps]
     return {"env": dict(recipe.env), "steps": steps, **how}
+
+
+def _alone(recipe: Recipe, library: str) -> Recipe:
+    return Recipe(tuple(step for step in recipe.steps if step.library == library), recipe.env)
 
 
 def _best_fix(finding: Finding) -> Fix | None:
@@ -56,9 +61,11 @@ def _from_scenario(report: Report, finding: Finding, scenario: Scenario) -> Scri
     wrong = next((each for each in report.failures if each.scenario == scenario and each.kind == "wrong"), None)
     if wrong and wrong.library:
         kind, work = "wrong", (wrong.library, "")
-        control = Recipe(tuple(step for step in treatment.steps if step.library == wrong.library), treatment.env)
+        control = _alone(treatment, wrong.library)
     plain, tested = _timed(scenario) if kind == "timing" else ({}, {})
     arms = {"control": _arm(control or treatment, **plain)} if kind in ("timing", "wrong") else {}
+    if kind == "failure":
+        arms = {f"{name} alone": _arm(_alone(treatment, name)) for name in treatment.libraries}
     arms["treatment"] = _arm(treatment, **tested)
     if fix := _best_fix(finding):
         arms["fixed"] = _arm(treatment.fixed(fix), **tested)
@@ -68,7 +75,9 @@ def _from_scenario(report: Report, finding: Finding, scenario: Scenario) -> Scri
     pins = libraries.requirements(report.environment, treatment.libraries)
     script = Script(kind, pins, {"ARMS": arms, "WORK": work, "WATCH": scenario.watch, **timing})
     if scenario.watch:
-        script.look = f"look_at_{scenario.watch[0] if scenario.watch[0] in _OWN_LOOKS else 'setting'}"
+        script.choices["look"] = f"look_at_{scenario.watch[0] if scenario.watch[0] in _OWN_LOOKS else 'setting'}"
+    if kind == "timing":
+        script.choices["idle"] = "python_pause" if scenario.kind == "quota" else "no_pause"
     if fix and fix.status != "verified":
         script.remarks.append(f"The scan rated the fix as {fix.status}.")
     return script
@@ -116,9 +125,9 @@ def _heading(report: Report, finding: Finding, script: Script, name: str) -> str
         f"  python {name}          # exits 1 if the fault shows",
         f"  python {name} --fix    # the same with the cure",
     ]
-    # Python takes a comment in the first two lines for the file's encoding, so those are ours.
-    metadata = ["/// script", "dependencies = [", *(f'  "{pin}",' for pin in script.pins), "]", "///", ""]
-    return "\n".join(f"# {one_line(line)[:600]}".rstrip() for line in [*metadata, *comments])
+    # Python would take a comment in the first two lines for the file's encoding, so the title comes later.
+    metadata = ["/// script", f"dependencies = {json.dumps(script.pins)}", "///"]
+    return "\n".join(f"# {one_line(line)}".rstrip() for line in [*metadata, *comments])
 
 
 def plan(report: Report, finding: Finding) -> Script | None:
@@ -137,7 +146,8 @@ def text(report: Report, finding: Finding, script: Script, environment: Environm
     cure = next((fix.command for fix in finding.fixes if fix.command), "")
     data = {"VARIABLES": _variables(report, script), "CPUS": report.host.cpus, "CURE": one_line(cure), **script.data}
     entry = [f"{script.kind}_parent", f"{script.kind}_child" if finding.scenario else "None"]
-    parts = excerpt(PROBES / "reproduce.py", ["main", script.look, *entry], given=[*data, "LIBRARIES", "look"])
+    wanted = ["main", *entry, *script.choices.values()]
+    parts = excerpt(PROBES / "reproduce.py", wanted, given=[*data, "LIBRARIES", *script.choices])
     literals = [
         f"{name} = {pprint.pformat(value, width=110, compact=True, sort_dicts=False)}"
         for name, value in data.items()
@@ -148,7 +158,7 @@ def text(report: Report, finding: Finding, script: Script, environment: Environm
         "\n".join(literals),
         _libraries(finding.scenario, finding, environment, path.parent) if finding.scenario else "",
         parts.body,
-        f"look = {script.look}" if script.look else "",
+        "\n".join(f"{name} = {function}" for name, function in script.choices.items()),
         f'if __name__ == "__main__":\n    sys.exit(main({", ".join(entry)}))\n',
     ]
     return "\n\n".join(filter(None, sections))
