@@ -12,9 +12,9 @@ from .model.evidence import Block, Pair, Verdict
 THRESHOLD = 1.2
 # "Slower" must also rule out that the truth is as small as this.
 NEGLIGIBLE = 1.1
-# The only numbers of pairs at which a verdict may be taken. Student's t at each spends 3%, 1% and 1% of the
+# The only numbers of pairs at which a verdict may be taken. Student's t at each spends 3%, 1% and 0.2% of the
 # error rate, so that the interval holds at 95% wherever the experiment stops.
-LOOKS = {3: 5.643, 5: 4.604, 8: 3.499}
+LOOKS = {3: 5.643, 5: 4.604, 8: 4.785}
 # The spread of a log ratio that comes from the processes themselves, which one pair cannot show.
 PROCESS_LUCK = 0.035
 LEAST_SPREAD = 0.01
@@ -66,7 +66,12 @@ def interval_over(ratios: Sequence[float]) -> Interval:
     """For three or more independent ratios."""
     logs = [math.log(ratio) for ratio in ratios]
     factor = LOOKS[max(look for look in LOOKS if look <= len(logs))]
-    return _interval(statistics.fmean(logs), factor * max(statistics.stdev(logs), LEAST_SPREAD) / math.sqrt(len(logs)))
+    half_width = factor * max(statistics.stdev(logs), LEAST_SPREAD) / math.sqrt(len(logs))
+    interval = _interval(statistics.fmean(logs), half_width)
+    if len(logs) < max(LOOKS):
+        return interval
+    # Eight ratios all fall on one side of their median less than 1% of the time, however skewed they are.
+    return Interval(interval.ratio, max(interval.low, round(min(ratios), 3)), min(interval.high, round(max(ratios), 3)))
 
 
 def _ratios(pairs: Sequence[Pair]) -> list[float]:

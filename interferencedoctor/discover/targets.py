@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -25,6 +25,7 @@ class Target:
     path: str = ""  # the module's file, or the shared object
     package: Package | None = None
     local: bool = False  # imported from the working folder
+    borrowed: bool = False  # here only as a victim for the libraries that were named
 
     @property
     def name(self) -> str:
@@ -150,5 +151,6 @@ def select(interpreter: Interpreter, names: Sequence[str], own: Sequence[Probe],
     if unknown and (not victims or victims == unknown[:1] == list(targets.values())):
         # A stranger needs someone to hurt.
         borrowed = [target for name in _BORROWED_VICTIMS if (target := installed[name])]
-        targets |= {each.name: each for each in borrowed or [Target(each) for each in probes.values() if each.stand_in]}
+        borrowed = borrowed or [Target(probe) for probe in probes.values() if probe.stand_in]
+        targets |= {each.name: replace(each, borrowed=True) for each in borrowed}
     return list(targets.values())

@@ -90,7 +90,7 @@ def around(finding: Finding, knobs: Knobs, save: str, restore: str) -> Fix:
     module = knobs.module(library)
     if module and finding.trigger == f"import {module}":
         return Fix(code=f"{save}\nimport {module}\n{restore}")
-    return Fix(code=f"{save}\n{THEN}{finding.trigger}:\n{restore}", after_library=library)
+    return Fix(code=f"{save}\n{THEN}{finding.trigger or 'the call that changes it'}:\n{restore}", after_library=library)
 
 
 def import_first(knobs: Knobs, names: Sequence[str]) -> Fix:

@@ -14,6 +14,7 @@ from . import _findings as shared
 from ._knobs import Knobs, import_first
 
 NAME = "duplicate-runtime"
+SPOKEN_BY = "Those words come from the runtime"
 _OWN_WORDS = re.compile(r"\bOMP: |libgomp: |OpenMP|already initiali[sz]ed")
 
 
@@ -34,6 +35,7 @@ def claims(record: Record, failure: Failure) -> bool:
     libraries = [record.environment.library(name) for name in failure.libraries]
     only_runtimes = all(each.path in paths or (each.objects and set(each.objects) <= paths) for each in libraries)
     named = _OWN_WORDS.search(text) or any(each.file in text for each in copies)
+    named = named or any(line.startswith(SPOKEN_BY) for line in failure.evidence)
     return bool(named or (libraries and only_runtimes) or failure.kind == "wrong")
 
 

@@ -16,8 +16,8 @@ NAME = "environment"
 
 def _described(change: Change) -> str:
     if change.kind == "signal":
-        before, after = ((text or "").partition(" at ")[0] for text in (change.before, change.after))
-        return f"Handler of {change.subject}: {before} -> {after}"
+        actions = {"ignored": "Ignores", "default": "Resets the handler of"}
+        return f"{actions.get(change.after or '', 'Installs a handler for')} {change.subject}"
     if change.kind == "dlopen":
         return f"dlopen flags {change.before} -> {change.after}"
     if change.subject == "KMP_DUPLICATE_LIB_OK" and change.after:

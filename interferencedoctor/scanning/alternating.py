@@ -75,8 +75,8 @@ def alternate(scan: Scan) -> None:
     for culprit in scan.timed():
         confirmed = (each for each in scan.record.experiments if (each.stage, each.verdict) == ("confirm", "slower"))
         blamed = [each.culprit for each in confirmed if each.pattern == "alternating" and each.culprit in scan.surveys]
-        borrowed = culprit.pool_owners and culprit.pool_owners <= set(blamed)
-        if culprit.restless or borrowed or scan.covered(culprit.name, filter(None, blamed)):
+        shared = culprit.pool_owners and culprit.pool_owners <= set(blamed)
+        if culprit.restless or culprit.target.borrowed or shared or scan.covered(culprit.name, filter(None, blamed)):
             continue
         victims = [
             name

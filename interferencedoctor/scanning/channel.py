@@ -93,7 +93,8 @@ class Channel:
 
     def last_words(self) -> str:
         lines = self.output.partition("Fatal Python error")[0].strip().splitlines()
-        return " ".join(line.strip() for line in lines[-4:])[:600]
+        # A runtime's hint is long, and may advise what is no cure.
+        return " ".join(line.strip() for line in lines[-4:] if not line.startswith("OMP: Hint"))[-600:]
 
     def send(self, command: str | None, **arguments: Any) -> None:
         """No command asks the worker to exit."""

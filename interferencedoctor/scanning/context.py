@@ -140,7 +140,7 @@ class Scan:
             and not proved
             and (large or experiment.stage == "confirm" or experiment.blurred)
         ):
-            why = "other processes kept the CPUs busy" if experiment.blurred else "too close to the threshold to call"
+            why = "other processes kept the CPUs busy" if experiment.blurred else "neither confirmed nor ruled out"
             beside = experiment.culprit not in (None, experiment.victim)
             check = experiment.workload + (f" with {self.title(experiment.culprit or '')}" if beside else "")
             hidden = experiment.blurred and experiment.pattern not in ("workers", "threads")

@@ -79,7 +79,7 @@ def _blamed(scan: Scan, pattern: str) -> list[str]:
 def try_workers(scan: Scan) -> None:
     workers = scan.options.workers or _DEFAULT_WORKERS
     for survey in scan.timed() if workers > 1 else ():
-        if not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "workers")):
+        if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "workers")):
             check = f"running {scan.title(survey.name)} in {workers} workers"
             scan.attempt(check, functools.partial(_try_workers, scan, survey, workers), "warning")
 
@@ -105,6 +105,6 @@ def _try_quota(scan: Scan, survey: Survey) -> None:
 
 def try_quota(scan: Scan) -> None:
     for survey in scan.timed() if scan.record.host.limiting_quota else ():
-        if not survey.target.probe.stand_in and not scan.covered(survey.name, _blamed(scan, "quota")):
+        if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "quota")):
             check = f"running {scan.title(survey.name)} under the CPU quota"
             scan.attempt(check, functools.partial(_try_quota, scan, survey))

@@ -91,7 +91,8 @@ def _blocks(scenario: Scenario, arm: Arm, is_control: bool) -> list[Block]:
 def bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] = (), longer: int = 1) -> Bout:
     rounds, seconds = _schedule(scan, scenario)
     arms = _arms(scan, scenario, replica, fixed)
-    foreign = scan.table.duel(arms, rounds * longer, seconds)
+    # Where turns are few, every one counts, and it is their length that lets stalls show.
+    foreign = scan.table.duel(arms, *((rounds, seconds * longer) if rounds < 3 else (rounds * longer, seconds)))
     control, *others = (_blocks(scenario, arm, arm is arms[0]) for arm in arms)
     return Bout(arms, [Pair(control, blocks, foreign) for blocks in others])
 
@@ -119,7 +120,8 @@ def looks(
     for look in stats.LOOKS:
         replicas = range(first + len(bouts), first + look)
         prepare(scan, scenario, replicas)
-        bouts += [quiet_bout(scan, scenario, replica) for replica in replicas]
+        longer = 2 if scenario.kind in ("workers", "threads") else 1  # a crowd's stalls come in spells
+        bouts += [quiet_bout(scan, scenario, replica, longer=longer) for replica in replicas]
         if scenario.kind in ("lasting", "alternating") and stats.scatter([each.pairs[0] for each in bouts]) > steady:
             bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
         yield bouts

@@ -93,7 +93,7 @@ def try_forks(scan: Scan) -> None:
     blamed: list[str] = []
     survivors = []
     for survey in scan.culprits():
-        if not survey.work or survey.target.probe.stand_in or scan.covered(survey.name, blamed):
+        if not survey.work or survey.target.borrowed or scan.covered(survey.name, blamed):
             continue
         check = f"forking after {scan.title(survey.name)} has run"
         tried = scan.attempt(check, functools.partial(_try, scan, survey.name, survey.work), "warning")

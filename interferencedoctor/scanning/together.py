@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from ..discover.interpreter import threadpoolctl_file
+from ..mechanisms.duplicate_runtime import SPOKEN_BY
 from ..model.evidence import Failure
 from ..model.scenario import Recipe, Scenario, Step
 from ..model.setting import Runtime
@@ -76,6 +77,10 @@ def _clashes(scan: Scan, order: list[str], message: str) -> Iterator[str]:
     if symbol:
         yield f"Symbol not found: {symbol[1]}"
     loaded = {name: {each.path for each in scan.surveys[name].objects} for name in order}
+    runtimes = (each for each in scan.record.environment.runtimes if set(each.loaded_by) & set(order))
+    speaker = next((each for each in runtimes if each.is_openmp and binaries.speaks(each.path, message)), None)
+    if speaker:
+        yield f"{SPOKEN_BY} {speaker.file}"
     for first, second in itertools.combinations(order, 2):
         ours, theirs = (sorted(loaded[one] - loaded[other]) for one, other in ((first, second), (second, first)))
         ours, theirs = ([path for path in paths if "lib-dynload" not in path] for paths in (ours, theirs))

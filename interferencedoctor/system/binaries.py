@@ -44,6 +44,17 @@ def uses(path: str, *symbols: str) -> bool:
     return any(symbol.encode() + b"\0" in data for symbol in symbols)
 
 
+def speaks(path: str, message: str) -> bool:
+    """Whether three words in a row of a message stand in the object, which shows who printed it."""
+    words = message.split()
+    phrases = [phrase for start in range(len(words) - 2) if len(phrase := " ".join(words[start : start + 3])) > 14]
+    try:
+        data = Path(path).read_bytes() if os.path.getsize(path) <= _LARGEST else b""
+    except OSError:
+        return False
+    return any(phrase.encode() in data for phrase in phrases)
+
+
 def exported(path: str) -> set[str]:
     """The strong symbols that an ELF object defines; nothing for a very large one."""
     from elftools.common.exceptions import ELFError
