@@ -45,7 +45,7 @@ class Knobs:
         return list(dict.fromkeys(each.kind for each in ranked))
 
     def module(self, name: str | None) -> str | None:
-        return self.probes[name].module if name in self.probes else name
+        return self.probes[name].module if name and name in self.probes else name
 
     def of(self, name: str) -> Knobs:
         return Knobs(self.record, self.probes, [name])

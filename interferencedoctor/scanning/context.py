@@ -93,7 +93,7 @@ class Scan:
         return sorted(self.surveys.values(), key=lambda each: (each.target.is_runtime, -len(each.objects)))
 
     def timed(self) -> list[Survey]:
-        """Those with a workload. A runtime that nobody named is timed through a library that runs on it, if any does."""
+        """Those with a workload. A runtime that nobody named is timed through a library that runs on it."""
         working = [each for each in self.culprits() if each.work]
         pooled = [each.name for each in working if each.helpers]
         return [each for each in working if self.options.libraries or not self.covered(each.name, pooled)]

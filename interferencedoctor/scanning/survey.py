@@ -81,7 +81,9 @@ def _describe(scan: Scan, survey: Survey, worker: Worker) -> None:
         if each.kind:
             library.runtimes.append(each.path)
             if not any(runtime.path == each.path for runtime in environment.runtimes):
-                environment.runtimes.append(Runtime(path=each.path, kind=each.kind, package=package and package.name))
+                environment.runtimes.append(
+                    Runtime(path=each.path, kind=each.kind, package=package.name if package else None)
+                )
             next(runtime for runtime in environment.runtimes if runtime.path == each.path).loaded_by.append(survey.name)
 
 

@@ -136,7 +136,9 @@ class Worker:
     def reported_threads(self, library: str) -> int | None:
         changed = [change.after for _, change in self.changes if (change.kind, change.subject) == ("count", library)]
         first = self.result("query", library)
-        return int(changed[-1]) if changed and changed[-1] and changed[-1].isdigit() else first and first.count
+        if changed and changed[-1] and changed[-1].isdigit():
+            return int(changed[-1])
+        return first.count if first else None
 
     @contextlib.contextmanager
     def thawed(self) -> Iterator[None]:
