@@ -1,0 +1,51 @@
+"""The healthy twins raise nothing, and what a scan of them costs."""
+
+import pytest
+from fixtures.scans import ONE_CPU, examined, faults, only, quota, scan_fixtures, timed, two_cpus
+
+pytestmark = [timed, two_cpus]
+
+
+def test_a_healthy_pair_passes(healthy):
+    result = scan_fixtures(healthy, "callpin victim")
+    assert (result.code, result.report["verdict"], result.report["findings"]) == (0, "clear", [])
+    assert result.report["experiments"]
+    assert result.report["ruled_out"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "loadpin wrapper callpin escaper spinner endless masker resizer dragger metronome victim",
+        "early late third codec_old codec_new forker flusher rounder meddler twofold broken metronome",
+    ],
+)
+def test_no_twin_raises_anything(healthy, names):
+    result = scan_fixtures(healthy, names)
+    assert examined(result) == set(names.split())
+    assert (result.report["findings"], result.report["failures"]) == ([], [])
+
+
+def test_two_runtimes_that_get_along_are_a_note(healthy):
+    result = scan_fixtures(healthy, "team_left team_right")
+    assert (only(result, "duplicate-runtime")["severity"], faults(result)) == ("note", [])
+
+
+def test_a_pool_that_sleeps_suits_several_workers(healthy):
+    assert not faults(scan_fixtures(healthy, "crowder metronome", "--workers", "2"))
+
+
+def test_a_pool_within_the_quota_raises_nothing(healthy):
+    with quota(1) as prefix:
+        assert not faults(scan_fixtures(healthy, "spender metronome", prefix=prefix))
+
+
+def test_keeping_to_the_mask_from_taskset_raises_nothing(healthy):
+    assert not scan_fixtures(healthy, "escaper victim", prefix=ONE_CPU).report["findings"]
+
+
+def test_processes_grow_linearly_with_healthy_libraries(healthy):
+    few, many = (scan_fixtures(healthy, " ".join(healthy.copies("metronome", count))) for count in (5, 50))
+    assert (len(examined(many)), faults(many)) == (50, [])
+    # Ten times the libraries: every pair would take over a hundred times the processes.
+    assert many.report["processes_started"] <= 15 * few.report["processes_started"]

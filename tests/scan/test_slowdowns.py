@@ -1,0 +1,94 @@
+"""Mechanisms that cost time, on libraries that no probe knows."""
+
+import pytest
+from fixtures.scans import CPUS, ONE_CPU, faults, quota, scan_fixtures, status, timed, two_cpus, verified
+
+pytestmark = [timed, two_cpus]
+
+
+def test_a_pin_at_load_is_found_and_cured_by_restoring_the_mask(faulty):
+    result = scan_fixtures(faulty, "loadpin victim")
+    finding = result.finding("affinity:loadpin")
+    assert (result.code, result.errors, finding["victims"]) == (1, ["affinity:loadpin"], ["victim"])
+    assert 1 < finding["slowdown"]["low"] <= finding["slowdown"]["ratio"] <= finding["slowdown"]["high"]
+    assert "import loadpin" in finding["trigger"]
+    assert any("sched_setaffinity" in (fix["code"] or "") for fix in verified(finding))
+
+
+def test_a_pin_at_the_first_call_shows_the_fix_that_works_and_the_one_that_does_not(faulty):
+    finding = scan_fixtures(faulty, "callpin victim").finding("affinity:callpin")
+    assert finding["severity"] == "error"
+    assert "import" not in finding["trigger"]
+    assert finding["fixes"][0]["status"] == status(finding, CALLPIN_BIND="0") == "verified"
+    assert status(finding, CALLPIN_THREADS="1") == "ineffective"
+
+
+def test_one_cause_is_one_finding_however_many_it_slows(faulty):
+    victims = faulty.copies("victim", 2)
+    result = scan_fixtures(faulty, " ".join(["loadpin", *victims]))
+    assert result.errors == ["affinity:loadpin"]
+    assert sorted(result.finding("affinity:loadpin")["victims"]) == victims
+
+
+def test_a_pin_through_an_import_chain_is_blamed_on_its_owner(faulty):
+    result = scan_fixtures(faulty, "wrapper victim")
+    finding = result.finding("affinity:loadpin")
+    assert result.errors == ["affinity:loadpin"]
+    assert "wrapper" in " ".join([finding["trigger"], *finding["evidence"]])
+
+
+def test_escaping_the_mask_from_taskset_is_found(faulty):
+    result = scan_fixtures(faulty, "escaper victim", prefix=ONE_CPU)
+    assert faults(result) == ["affinity:escaper"]
+
+
+def test_spin_after_calls_is_a_warning_that_fails_only_a_stricter_gate(faulty):
+    result = scan_fixtures(faulty, "spinner victim", "--fail-on", "warning")
+    finding = result.finding("spin:spinner")
+    assert (result.code, result.errors, finding["severity"], finding["victims"]) == (1, [], "warning", ["victim"])
+    assert status(finding, SPINNER_WAIT="sleep") == "verified"
+
+
+def test_spin_that_never_stops_is_an_error(faulty):
+    assert scan_fixtures(faulty, "endless victim").errors == ["spin:endless"]
+
+
+def test_oversubscription_gets_a_verified_thread_budget(faulty):
+    result = scan_fixtures(faulty, "crowder metronome", "--workers", "2")
+    finding = result.finding("oversubscription:crowder")
+    budget = max(1, len(CPUS) // 2)
+    assert finding["severity"] == "warning"
+    assert status(finding, OMP_NUM_THREADS=str(budget)) == "verified"
+
+
+@pytest.mark.parametrize(("cpus", "nested"), [(1, False), (0.5, True)])
+def test_a_pool_larger_than_the_quota_is_found(faulty, cpus, nested):
+    with quota(cpus, nested) as prefix:
+        result = scan_fixtures(faulty, "spender metronome", prefix=prefix)
+    assert result.report["host"]["quota"] == cpus
+    assert status(result.finding("quota:spender"), OMP_NUM_THREADS="1") == "verified"
+
+
+def test_a_changed_thread_count_explains_the_slowdown(faulty):
+    result = scan_fixtures(faulty, "resizer victim")
+    assert faults(result) == ["thread-count:resizer"]
+    assert result.finding("thread-count:resizer")["victims"] == ["victim"]
+
+
+def test_a_slowdown_without_evidence_is_called_unexplained(faulty):
+    result = scan_fixtures(faulty, "dragger metronome", env={"DRAG_FACTOR": 4})
+    finding = result.finding("unexplained:dragger")
+    assert result.errors == ["unexplained:dragger"]
+    assert 2 < finding["slowdown"]["ratio"] < 8
+    assert not verified(finding)
+
+
+def test_a_second_pin_hidden_by_the_first_is_found_and_both_are_cured_together(faulty):
+    result = scan_fixtures(faulty, "loadpin callpin victim")
+    cure = result.report["cure"]
+    assert sorted(result.errors) == ["affinity:callpin", "affinity:loadpin"]
+    assert (cure["status"], sorted(cure["cures"])) == ("verified", sorted(result.errors))
+
+
+def test_spin_hidden_by_a_pin_is_found(faulty):
+    assert {"affinity:masker", "spin:masker"} <= set(faults(scan_fixtures(faulty, "masker victim")))

@@ -1,0 +1,109 @@
+"""The statistics: properties, simulations with a known truth, and timings that were recorded once."""
+
+import random
+from pathlib import Path
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as some
+
+from interferencedoctor import stats
+from interferencedoctor.model.evidence import Block, Pair
+
+seeded = settings(derandomize=True, deadline=None)
+timings = some.lists(some.floats(0.01, 1000), min_size=1, max_size=5)
+arms = some.lists(some.builds(Block, timings), min_size=1, max_size=6)
+pairs = some.sampled_from([1, *stats.LOOKS]).flatmap(
+    lambda count: some.lists(some.builds(Pair, arms, arms), min_size=count, max_size=count)
+)
+
+
+def scaled(blocks, factor):
+    return [Block([ms * factor for ms in block.calls]) for block in blocks]
+
+
+@seeded
+@given(pairs)
+def test_the_ratio_lies_within_its_interval(pairs):
+    interval = stats.estimate(pairs)
+    assert 0 <= interval.low <= interval.ratio <= interval.high
+
+
+@seeded
+@given(pairs)
+def test_the_unit_of_time_does_not_matter(pairs):
+    slower_host = [Pair(scaled(pair.control, 64), scaled(pair.treatment, 64)) for pair in pairs]
+    assert stats.estimate(slower_host).ratio == pytest.approx(stats.estimate(pairs).ratio, rel=1e-6, abs=0.002)
+
+
+@seeded
+@given(pairs, some.floats(0.5, 50))
+def test_an_exact_factor_is_recovered(pairs, factor):
+    exact = [Pair(pair.control, scaled(pair.control, factor)) for pair in pairs]
+    assert stats.estimate(exact).ratio == pytest.approx(factor, abs=0.001)
+
+
+@seeded
+@given(pairs)
+def test_identical_arms_are_never_slower(pairs):
+    assert stats.judge(stats.estimate([Pair(pair.control, pair.control) for pair in pairs])) != "slower"
+
+
+@seeded
+@given(some.lists(some.floats(0, 1e6), min_size=1, max_size=300))
+def test_a_spread_is_short_and_keeps_the_extremes(values):
+    spread = stats.spread(values, most=10)
+    assert (len(spread), spread[0], spread[-1]) == (min(10, len(values)), min(values), max(values))
+
+
+def test_a_stall_in_every_block_counts_although_the_median_is_the_same():
+    pair = Pair([Block([1.0] * 20)] * 6, [Block([1.0] * 19 + [21.0])] * 6)
+    assert stats.estimate([pair] * 3).ratio == 2
+
+
+def simulated(chance, truth, bursts):
+    """Each process has luck of its own, each call jitter, and a share `bursts` of the blocks meets a neighbour."""
+
+    def arm(latency):
+        luck = chance.lognormvariate(0, 0.03)
+        loads = [chance.uniform(1.3, 3) if chance.random() < bursts else 1 for _ in range(8)]
+        return [Block([latency * luck * load * chance.lognormvariate(0, 0.05) for _ in range(4)]) for load in loads]
+
+    return Pair(arm(1), arm(truth))
+
+
+def stopped_early(chance, truth, bursts):
+    """The interval at the first permitted look that gives a verdict."""
+    pairs = []
+    for look in stats.LOOKS:
+        pairs += [simulated(chance, truth, bursts) for _ in range(look - len(pairs))]
+        interval = stats.estimate(pairs)
+        if stats.judge(interval) != "inconclusive":
+            break
+    return interval
+
+
+@pytest.mark.parametrize("bursts", [0, 0.25])
+@pytest.mark.parametrize("truth", [1, 1.1, 1.3, 2, 10])
+def test_intervals_cover_the_truth_wherever_the_experiment_stops(truth, bursts):
+    chance = random.Random(1)
+    intervals = [stopped_early(chance, truth, bursts) for _ in range(300)]
+    verdicts = [stats.judge(interval) for interval in intervals]
+    assert sum(interval.low <= truth <= interval.high for interval in intervals) >= 0.92 * 300
+    assert truth > 1 or "slower" not in verdicts
+    assert truth < 2 or set(verdicts) == {"slower"}
+
+
+class Recording(msgspec.Struct):
+    what: str
+    verdict: str
+    pairs: list[Pair]
+
+
+RECORDINGS = msgspec.json.decode(Path(__file__).with_name("recorded.json").read_bytes(), type=list[Recording])
+
+
+@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda recording: recording.what)
+def test_recorded_timings_keep_their_verdict(recording):
+    assert stats.judge(stats.estimate(recording.pairs)) == recording.verdict
