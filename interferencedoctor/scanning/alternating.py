@@ -11,7 +11,7 @@ from .context import Scan, Survey
 from .experiment import Question, worth_confirming
 from .lasting import timing_groups
 
-# A victim that is slowed this much makes a steadier lead than a preferred one near the threshold.
+# A victim that is slowed this much is confirmed at once. One near the threshold takes many pairs, so it waits.
 _PLAIN = 1.4
 
 
@@ -38,35 +38,37 @@ def _in_pair(scan: Scan, culprit: Survey, victim: str) -> Question:
     return _question(scan, culprit, victim, pair, pair if slowed or scan.surveys[victim].pin else scan.alone(victim))
 
 
-def _screen(scan: Scan, culprit: Survey, victim: str) -> Experiment:
-    """In the two group workers, each the other's control in turn: one's pools come to rest while it is frozen."""
+def _in_group(scan: Scan, culprit: Survey, victim: str) -> Question:
+    """In the two group workers by turns: one's pools come to rest while the other is timed."""
     orders = [order for order in timing_groups(scan) if {culprit.name, victim} <= set(order)]
     if not orders:
-        return _in_pair(scan, culprit, victim).screen()
-    slowed = any(
-        each.victim == victim and each.verdict != "clear" and not each.culprit for each in scan.record.experiments
-    )
+        return _in_pair(scan, culprit, victim)
+    grouped = (each for each in scan.record.experiments if each.victim == victim and not each.culprit)
+    slowed = any(each.verdict != "clear" for each in grouped)
     treatment = scan.in_company(orders[len(scan.record.experiments) % len(orders)])
-    return _question(scan, culprit, victim, treatment, treatment if slowed else scan.alone(victim)).screen()
+    return _question(scan, culprit, victim, treatment, treatment if slowed else scan.alone(victim))
 
 
 def _try_culprit(scan: Scan, culprit: Survey, victims: list[str]) -> None:
     """Spinners meet every victim; the others only the likeliest, since they show nothing that could hurt."""
-    start = len(scan.record.experiments)
+    doubts: list[Experiment] = []
+    guilty = False
     for victim in victims if culprit.burn_after_call >= BURNING else victims[:1]:
-        scan.record.experiments.append(_screen(scan, culprit, victim))
-    screens = scan.record.experiments[start:]
-    ratios = {each.victim: each.slowdown.ratio for each in screens if each.slowdown and worth_confirming(each)}
-    leads = sorted((name for name in victims if name in ratios), key=lambda name: ratios[name] < _PLAIN)
-    for victim in leads[:2]:
-        confirmed = _in_pair(scan, culprit, victim).confirm()
-        screens = [each for each in screens if each.victim != victim]
-        scan.record.experiments[start:] = screens
-        if scan.keep(confirmed).verdict == "slower":
-            return
-        screens.append(confirmed)
-    del scan.record.experiments[start:]
-    for experiment in screens:
+        question = _in_group(scan, culprit, victim)
+        experiment = question.glance() if guilty else question.screen()
+        plain = bool(experiment.slowdown and experiment.slowdown.ratio >= _PLAIN)
+        if not guilty and plain:
+            experiment = _in_pair(scan, culprit, victim).confirm()
+            guilty = experiment.verdict == "slower"
+        if guilty or experiment.verdict == "clear":
+            scan.keep(experiment)
+        else:
+            doubts.append(experiment)
+    screens = [each for each in doubts if each.stage == "screen" and worth_confirming(each) and not guilty]
+    for screen in screens[:1]:
+        doubts.remove(screen)
+        scan.keep(_in_pair(scan, culprit, screen.victim or "").confirm())
+    for experiment in doubts:
         scan.keep(experiment)
 
 

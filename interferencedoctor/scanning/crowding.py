@@ -78,7 +78,14 @@ def _blamed(scan: Scan, pattern: str) -> list[str]:
 
 def try_workers(scan: Scan) -> None:
     workers = scan.options.workers or _DEFAULT_WORKERS
-    for survey in scan.timed() if workers > 1 else ():
+    if workers == 1:
+        return
+    pooled = [each.name for each in scan.timed() if each.helpers and not each.target.borrowed]
+    threads = scan.record.host.thread_budget(workers)
+    limits = {name: next(Knobs(scan.record, scan.probes, [name]).thread_limits(threads), None) for name in pooled}
+    recipes = [scan.alone(name).fixed(*fixes) for name, fix in limits.items() for fixes in ([], [fix] if fix else [])]
+    scan.lab.workers([(recipe, replica) for recipe in recipes for replica in (0, 1)], together=False)
+    for survey in scan.timed():
         if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "workers")):
             check = f"running {scan.title(survey.name)} in {workers} workers"
             scan.attempt(check, functools.partial(_try_workers, scan, survey, workers), "warning")

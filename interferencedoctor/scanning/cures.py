@@ -10,7 +10,7 @@ from .. import remedies, stats
 from ..diagnose import findings
 from ..model.base import Severity
 from ..model.report import Cure, Finding
-from ..model.scenario import Fix
+from ..model.scenario import Fix, Recipe
 from .channel import WorkerFailed
 from .context import Scan
 from .experiment import quiet_bout
@@ -31,8 +31,6 @@ def _cure(scan: Scan, finding: Finding) -> None:
     assert finding.scenario
     fixes, wanted = remedies.candidates(finding, scan.record, scan.probes), _wanted(scan, finding)
     scan.record.trials[finding.id] = fixes  # if time runs out, the rest stay as untested
-    likely = fixes[:wanted] + [fix for fix in fixes if fix.usual and finding.scenario.control]
-    scan.lab.workers([(finding.scenario.treatment.fixed(fix), 0) for fix in likely], together=False)
     tried: list[Fix] = []
     for index, fix in enumerate(fixes):
         verified = [each for each in tried if each.status == "verified"]
@@ -42,9 +40,30 @@ def _cure(scan: Scan, finding: Finding) -> None:
         scan.record.trials[finding.id] = remedies.ranked(tried + fixes[index + 1 :])
 
 
-def cure_each(scan: Scan, severity: Severity) -> None:
+def _likely_recipes(scan: Scan, finding: Finding) -> list[Recipe]:
+    """Those that are going to be tried in any case, so that their processes can start side by side."""
+    if not finding.scenario or finding.mechanism in _BUDGETS:
+        return []
+    fixes = remedies.candidates(finding, scan.record, scan.probes)
+    likely = fixes[: _wanted(scan, finding)] + [fix for fix in fixes if fix.usual and finding.scenario.control]
+    return [finding.scenario.treatment.fixed(fix) for fix in likely]
+
+
+def suggest_untried(scan: Scan) -> None:
+    """For the findings that a quick or unfinished scan did not get to."""
     for finding in findings(scan.record):
-        if finding.severity == severity and finding.scenario and finding.id not in scan.record.trials:
+        if finding.severity != "note" and finding.id not in scan.record.trials:
+            fixes = remedies.candidates(finding, scan.record, scan.probes)
+            scan.record.trials[finding.id] = [fix for fix in fixes if not fix.usual][:2]
+
+
+def cure_each(scan: Scan, severity: Severity) -> None:
+    pending = [
+        each for each in findings(scan.record) if each.severity == severity and each.id not in scan.record.trials
+    ]
+    scan.lab.workers([(recipe, 0) for each in pending for recipe in _likely_recipes(scan, each)], together=False)
+    for finding in pending:
+        if finding.scenario:
             scan.attempt(f"trying fixes for {finding.id}", functools.partial(_cure, scan, finding), "note")
 
 

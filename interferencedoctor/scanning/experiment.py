@@ -200,6 +200,10 @@ class Question:
         plain = interval.ratio >= _PLAINLY_SLOWER and not stats.blurred(taken.pairs[0])
         return stats.judge(interval) != "clear" and not small and not plain
 
+    def glance(self) -> Experiment:
+        """One short pair, for one more victim of a known culprit."""
+        return self._answer([bout(self.scan, self.scenario, 0)])
+
     def screen(self, replica: int = 0) -> Experiment:
         """One pair. It can clear a culprit, or send it on to `confirm`."""
         taken = (quiet_bout if self.suspect else bout)(self.scan, self.scenario, replica)

@@ -60,7 +60,9 @@ def _failing_together(scan: Scan, *names: str) -> bool:
 def try_state_suspects(scan: Scan) -> None:
     """The state was the screen, so the likeliest victim goes straight to confirmation."""
     for suspect in _state_suspects(scan):
-        survey, step, _ = suspect
+        survey, step, change = suspect
+        if change.kind == "mask" and not _victims_of(scan, survey):
+            scan.skip(f"the harm of {scan.title(survey.name)}'s pin", "no other library has a workload; name one too")
         for victim in _victims_of(scan, survey)[:1]:
             recipe = Recipe(survey.steps_through(step) + scan.alone(victim).steps)
             if not scan.lab.workers([(recipe, replica) for replica in range(3)], together=False)[0].failure:

@@ -152,7 +152,9 @@ def run_scan(options: ScanOptions, progress: Progress) -> Record:
         with _open_lab(options, interpreter, targets, record) as lab:
             quota = find_quota() if record.host.limiting_quota else None
             table = Table(lab.setup.given_cpus, quota, random.Random(record.seed))
-            _run_stages(Scan(options, interpreter, lab, record, progress, table))
+            scan = Scan(options, interpreter, lab, record, progress, table)
+            _run_stages(scan)
+        cures.suggest_untried(scan)
         record.processes_started = lab.started
         note_ruled_out(record)
     record.seconds = round(time.monotonic() - start, 2)
