@@ -8,13 +8,14 @@ from .mechanisms import MECHANISMS, explaining
 from .model.base import SEVERITIES
 from .model.evidence import Experiment
 from .model.report import SCHEMA_VERSION, Finding, Record, Report
+from .stats import THRESHOLD
 
 
 def _harmed(experiment: Experiment) -> bool:
     """Slower; or perhaps slower where the state speaks for itself, which the mechanism may report as a warning."""
-    evident = experiment.stage == "observed" or (
-        experiment.stage == "confirm" and experiment.pattern in ("lasting", "quota")
-    )
+    if experiment.stage == "screen":  # a lone pair names a further victim only with room to spare
+        return bool(experiment.slowdown and experiment.slowdown.low >= THRESHOLD)
+    evident = experiment.stage == "observed" or experiment.pattern in ("lasting", "quota")
     return experiment.verdict == "slower" or (experiment.verdict == "inconclusive" and evident)
 
 

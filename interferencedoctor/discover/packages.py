@@ -67,7 +67,9 @@ class Packages:
     def __init__(self, search_path: Sequence[str], prefix: str) -> None:
         folders = [folder for entry in dict.fromkeys(search_path) for folder in sorted(Path(entry).glob("*.dist-info"))]
         self.all = [*map(_from_dist_info, folders), *_from_conda(Path(prefix))]
-        self._owners = {os.path.realpath(path): package for package in reversed(self.all) for path in package.native}
+        # A link belongs to whoever ships it, but the file behind it does not.
+        files = ((path, package) for package in reversed(self.all) for path in package.native)
+        self._owners = {os.path.realpath(path): package for path, package in files if not os.path.islink(path)}
 
     def named(self, name: str) -> Package | None:
         return next((package for package in self.all if package.name == normalized(name)), None)
