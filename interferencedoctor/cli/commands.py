@@ -88,7 +88,7 @@ def compare(options: Namespace) -> int:
     if options.format == "terminal":
         paint(lambda console: comparison_text.show(result, console))
     else:
-        streams.show(forms[options.format](result))
+        streams.show_document(forms[options.format](result))
     return code
 
 

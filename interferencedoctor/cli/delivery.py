@@ -121,7 +121,7 @@ class Delivery:
 
             screen.paint(lambda console: terminal.show(report, console, self.fail_on))
         else:
-            streams.show(self._text(report, self.stdout))
+            streams.show_document(self._text(report, self.stdout))
 
 
 def _attempt(job: Callable[[], None], consequence: str = "") -> bool:

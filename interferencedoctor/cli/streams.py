@@ -41,6 +41,13 @@ def show(text: str) -> None:
             raise UsageError(f"cannot write to standard output: {error.strerror}") from None
 
 
+def show_document(text: str) -> None:
+    """Markdown that goes to a file or a pipe is UTF-8, as `--output` writes it, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty() and "PYTHONIOENCODING" not in os.environ:
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    show(text)
+
+
 def tell(text: str) -> None:
     """To stderr, as it is."""
     with contextlib.suppress(OSError):

@@ -113,6 +113,27 @@ def test_an_ascii_terminal_without_colour(saved, form):
     assert "bold" in result.out and "\x1b" not in result.out
 
 
+def test_redirected_markdown_is_utf8_in_any_locale(saved):
+    report, locale = saved(("spin:x", "error", {"title": "naïve"})), {"LC_ALL": "C", "PYTHONUTF8": 0}
+    assert "naïve" in doctor("report", report, "--format", "markdown", env=locale).out
+
+
+def test_progress_on_a_terminal_redraws_one_line_and_obeys_no_library():
+    ours, theirs = os.openpty()
+    code = (
+        "from interferencedoctor.cli.screen import StderrProgress\n"
+        "with StderrProgress() as progress: progress.status('a\\x1b[2J' + 'b' * 500); progress.say('[red]kept')"
+    )
+    subprocess.run([sys.executable, "-c", code], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
+    shown = ""
+    while "kept\r\n" not in shown:
+        shown += os.read(ours, 10_000).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert shown.count("\n") == 1 and "\x1b" not in shown and "[red]kept" in shown
+    assert max(map(len, shown.split("\r"))) < 80
+
+
 def test_a_cache_that_cannot_be_written_costs_only_a_line():
     Path("file").touch()
     Path("app.py").write_text("print('hello')")
