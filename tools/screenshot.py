@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("page", type=Path, help="an HTML report")
     parser.add_argument("picture", type=Path, nargs="?", default=Path(__file__).parent.parent / "docs" / "report.png")
     parser.add_argument("--width", type=int, default=1100)
-    parser.add_argument("--height", type=int, default=1000)
+    parser.add_argument("--height", type=int, default=1200)
     parser.add_argument("--dark", action="store_true")
     parser.add_argument("--browser", default=find_browser(), help="default: Chromium or Chrome on PATH")
     options = parser.parse_args()

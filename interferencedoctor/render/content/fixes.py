@@ -95,16 +95,10 @@ def _unverified(fixes: Sequence[Fix], report: Report) -> bool:
     return report.command == "run" and untried and any(fix.env or fix.code for fix in fixes)
 
 
-def _failure(fix: Fix) -> str:
-    """Each trial has a control of its own, so its ratio says more than its milliseconds when the machine drifts."""
-    result = joined(fix.result, fix.slowdown and f"{fix.slowdown.ratio:.2f}x the control")
-    return joined(name(fix), result and f"({result})", by=" ")
-
-
 def failed(fixes: Sequence[Fix], most: int) -> list[Fact]:
     facts = []
     for status, label in FAILED.items():
-        tried = [_failure(fix) for fix in fixes if fix.status == status]
+        tried = [joined(name(fix), fix.result, by=": ") for fix in fixes if fix.status == status]
         shown, rest = first(tried, most)
         facts += [Fact(label, text, TONES[status]) for text in (*shown, rest) if text]
     return facts

@@ -22,25 +22,27 @@ def top_rows(report: Report, limits: Limits) -> list[Block]:
     )
     rows = [
         (
-            "" if row.id is None else str(row.id),
+            "" if row.id is None or row.location else str(row.id),
             joined(row.group, place(row.location), by=" "),
             line(row.name, 100),
             duration(row.ms),
             percent(row.ms, profile.total_ms),
-            f"{row.calls:,}" if row.calls != 1 else "",
+            *((f"{row.calls:,}", duration(row.call_ms)) if row.calls != 1 else ("", "")),
         )
         for row in sorted(profile.rows, key=lambda row: -row.ms)
     ]
-    return [Paragraph(totals), *table((">Id", "In", "Row", ">Time", ">Share", ">Calls"), rows, limits.rows)]
+    return [
+        Paragraph(totals),
+        *table((">Id", "In", "Row", ">Time", ">Share", ">Calls", ">Per call"), rows, limits.rows),
+    ]
 
 
 def functions(report: Report, limits: Limits) -> list[Block]:
-    costs = [(each.ms / max(each.calls, 1), each) for each in (report.profile.functions if report.profile else [])]
     rows = [
-        (each.name, duration(per_call), f"{each.calls:,}", duration(each.ms), f"{each.hits / max(each.calls, 1):,.0f}")
-        for per_call, each in sorted(costs, key=lambda cost: -cost[0])
+        (each.name, duration(each.call_ms), f"{each.calls:,}", duration(each.ms), each.caller or "")
+        for each in sorted(report.profile.functions if report.profile else [], key=lambda each: -each.call_ms)
     ]
-    return table(("Function", ">Per call", ">Calls", ">Total", ">Lines run per call"), rows, limits.rows)
+    return table(("Function", ">Per call", ">Calls", ">Total", "Called by"), rows, limits.rows)
 
 
 def unread(report: Report, limits: Limits) -> list[Block]:

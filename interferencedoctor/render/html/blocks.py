@@ -30,6 +30,7 @@ def block(content: Block) -> Markup:
 def facts(all_facts: Sequence[Fact]) -> Markup:
     entries = []
     for label, run in labelled(all_facts):
-        entries.append(tag("dt", label))
-        entries += [tag("dd", tag("span", fact.text, class_=fact.tone), *map(block, fact.code)) for fact in run]
+        for index, fact in enumerate(run):
+            entries += [tag("dt", label)] if fact.code or not index else []
+            entries.append(tag("dd", tag("span", fact.text, class_=fact.tone), *map(block, fact.code)))
     return tag("dl", *entries)
