@@ -15,7 +15,7 @@ LOOK_ALIKE = True
 _LEAST_MS = 10
 _CALLER_IDLE = 0.5
 _HELPERS_BUSY = 0.3  # CPUs; low, since a loaded machine gives them less
-_QUICKER = 3
+_MOSTLY = 3
 _ADVICE = [
     "Wait for the result right after the line that queues it when you time it. Optimise that line, not the read."
 ]
@@ -39,7 +39,12 @@ def diagnose(record: Record, slowed: list[Experiment]) -> Iterator[Finding]:
 def _only_waits(line: Line, queuer: Line) -> bool:
     """In an ordinary parallel call the caller works too; in a sleep or a wait for I/O nobody does."""
     idle = line.caller_busy <= _CALLER_IDLE and sum(line.helpers.values()) >= _HELPERS_BUSY
-    return idle and line.total_ms >= _LEAST_MS and line.median_ms >= _QUICKER * queuer.median_ms
+    return idle and line.total_ms >= _LEAST_MS and _helper_ms(line) >= _MOSTLY * _helper_ms(queuer)
+
+
+def _helper_ms(line: Line) -> float:
+    """The work done during one hit. The queuing line may be slow itself, compiling, and still leave its work undone."""
+    return line.median_ms * sum(line.helpers.values())
 
 
 def _library(record: Record, line: Line, queuer: Line) -> str | None:

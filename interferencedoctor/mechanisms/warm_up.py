@@ -32,11 +32,11 @@ def diagnose(record: Record, slowed: list[Experiment]) -> Iterator[Finding]:
     starts = {line.location: start for line in lines if (start := _slow_start(line, lines))}
     slow = sorted((line for line in lines if line.location in starts), key=lambda line: -starts[line.location].first_ms)
     for library, group in grouped(slow, lambda line: line.library).items():
-        start = starts[group[0].location]
-        which = f"{group[0].call or group[0].location}{' for each new shape' if start.per_shape else ''}"
-        title = f"The first call of {which} takes {duration(start.first_ms)}, later ones {duration(start.steady_ms)}"
-        evidence = [f"{quoted(line)}: {starts[line.location].detail}" for line in group[:MOST_SHOWN]]
-        yield note(record, NAME, title, evidence, _ADVICE, library=library, location=group[0].location)
+        line, start = group[0], starts[group[0].location]
+        which = f"{f'of {line.call}' if line.call else f'at {line.location}'}{' for each new shape' if start.per_shape else ''}"
+        title = f"The first call {which} takes {duration(start.first_ms)}, later ones {duration(start.steady_ms)}"
+        evidence = [f"{quoted(each)}: {starts[each.location].detail}" for each in group[:MOST_SHOWN]]
+        yield note(record, NAME, title, evidence, _ADVICE, library=library, location=line.location)
 
 
 def _far_slower(first_ms: float, steady_ms: float | None) -> bool:
@@ -44,7 +44,8 @@ def _far_slower(first_ms: float, steady_ms: float | None) -> bool:
 
 
 def _slow_start(line: Line, lines: list[Line]) -> _Start | None:
-    if len(line.shapes) > 1:
+    # The shapes speak for the line only if its slow first call is among them.
+    if len(line.shapes) > 1 and line.first_ms <= 2 * max(each.first_ms for each in line.shapes):
         return _by_shape(line)
     later = line if line.hits > 1 else _repeat_of(line, lines)
     if not later:
