@@ -82,6 +82,7 @@ def from_slowdowns(mechanism: str, slowed: list[Experiment]) -> Iterator[tuple[F
         lead = experiments[0]
         if lead.stage == "screen":  # a screen adds victims to a confirmed finding, and accuses nobody by itself
             continue
+        experiments = [each for each in experiments if each.verdict in ("slower", lead.verdict)]
         finding = Finding(
             id=finding_id(mechanism, culprit),
             mechanism=mechanism,

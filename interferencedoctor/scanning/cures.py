@@ -11,9 +11,9 @@ from ..diagnose import findings
 from ..model.base import Severity
 from ..model.report import Cure, Finding
 from ..model.scenario import Fix, Recipe
+from .bouts import quiet_bout
 from .channel import WorkerFailed
 from .context import Scan
-from .experiment import quiet_bout
 from .trials import fault_is_gone, settled_pairs, try_fix
 
 _BUDGETS = ("quota", "oversubscription")

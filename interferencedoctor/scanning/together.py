@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from ..discover.interpreter import threadpoolctl_file
-from ..mechanisms.duplicate_runtime import SPOKEN_BY
 from ..model.evidence import Failure
 from ..model.scenario import Recipe, Scenario, Step
 from ..model.setting import Runtime
-from ..system import binaries
 from ..words import listed
-from .channel import WorkerFailed
+from .channel import Patience, WorkerFailed
+from .clashes import clashes
 from .context import Scan
 from .narrowing import smallest
 from .survey import record_change, report_failure
@@ -25,6 +23,7 @@ from .worker import Worker
 Trial = Callable[[Scan, Recipe, int], Failure | None]
 _MOST_ORDERS = 6
 _MOST_SPLITS = 4
+_EXIT_SECONDS = 4  # asleep
 
 
 def _differ(first: float | None, second: float | None) -> bool:
@@ -56,8 +55,7 @@ def at_work(scan: Scan, recipe: Recipe, replica: int) -> Failure | None:
 def _exit(scan: Scan, worker: Worker) -> Failure | None:
     try:
         with worker.thawed():
-            patience = scan.lab.setup.patience()
-            worker.channel.finish(type(patience)(min(patience.asleep, 4), patience.busy))
+            worker.channel.finish(Patience(_EXIT_SECONDS, scan.options.timeout))
     except WorkerFailed as failed:
         return worker.fail(failed, worker.recipe.libraries[-1], "exit")
     return None
@@ -70,27 +68,6 @@ def through_exit(scan: Scan, recipe: Recipe, replica: int) -> Failure | None:
         if not worker.killed:
             return failure
     raise WorkerFailed("crash", "it is killed from outside again and again; is memory short?")
-
-
-def _clashes(scan: Scan, order: list[str], message: str) -> Iterator[str]:
-    symbol = re.search(r"undefined symbol: (\S+)", message)
-    if symbol:
-        yield f"Symbol not found: {symbol[1]}"
-    loaded = {name: {each.path for each in scan.surveys[name].objects} for name in order}
-    runtimes = (each for each in scan.record.environment.runtimes if set(each.loaded_by) & set(order))
-    speaker = next((each for each in runtimes if each.is_openmp and binaries.speaks(each.path, message)), None)
-    if speaker:
-        yield f"{SPOKEN_BY} {speaker.file}"
-    for first, second in itertools.combinations(order, 2):
-        ours, theirs = (sorted(loaded[one] - loaded[other]) for one, other in ((first, second), (second, first)))
-        ours, theirs = ([path for path in paths if "lib-dynload" not in path] for paths in (ours, theirs))
-        twins = [(a, b) for a in ours for b in theirs if ".cpython" not in a and binaries.stem(a) == binaries.stem(b)]
-        yield from (f"Same name, different files: {first} loads {a}, {second} loads {b}" for a, b in twins[:3])
-        if not twins and len(ours) <= 8 and len(theirs) <= 8:
-            symbols = {path: binaries.exported(path) for path in ours + theirs}
-            for a, b in itertools.product(ours, theirs):
-                if common := sorted(symbols[a] & symbols[b]):
-                    yield f"{a} and {b} both define {listed(common, 3)}"
 
 
 def _working_order(scan: Scan, failing: list[str]) -> tuple[list[str] | None, int]:
@@ -123,7 +100,7 @@ def _narrow(scan: Scan, order: list[str], trial: Trial, seen: Failure) -> list[s
                 libraries=failing,
                 working_order=working,
                 orders_tried=tried,
-                evidence=list(_clashes(scan, failing, failure.message)),
+                evidence=list(clashes(scan, failing, failure.message)),
                 scenario=Scenario(kind="failure", treatment=recipe),
             )
         )

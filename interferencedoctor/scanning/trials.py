@@ -9,10 +9,10 @@ from ..model.base import Interval
 from ..model.evidence import Experiment, Pair
 from ..model.scenario import Fix, Recipe, Scenario, Status
 from ..words import duration
+from .bouts import Bout, looks, quiet_bout
 from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
-from .experiment import Bout, looks, quiet_bout
 from .forking import fork_failure
 from .together import through_exit
 from .worker import Worker
