@@ -105,14 +105,14 @@ class Question:
                 taken = taken.joined(bout(self.scan, self.scenario, replica, longer=longer))
         return self._answer([taken])
 
-    def confirm(self, first: int = 1) -> Experiment:
+    def confirm(self, first: int = 1, briefly: bool = False) -> Experiment:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""
         for bouts in looks(self.scan, self.scenario, first, steady=0.08):
             pairs = [each.pairs[0] for each in bouts]
             interval = stats.estimate(pairs)
             # Giving up leaves a doubt, never a verdict. A usage pattern with a small effect is not worth more pairs.
             worth = stats.THRESHOLD + 0.05 * len(pairs)
-            futile = self.scenario.kind not in _ERROR_PATTERNS and interval.ratio < worth
+            futile = briefly or (self.scenario.kind not in _ERROR_PATTERNS and interval.ratio < worth)
             if stats.judge(interval) != "inconclusive" or futile or all(map(stats.blurred, pairs)):
                 break
         return self._answer(bouts)
