@@ -1,0 +1,68 @@
+"""Runs sections of the benchmark, and merges their rows into docs/benchmarks.json and docs/benchmarks.md."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+
+from interferencedoctor.system.files import write_atomically
+from interferencedoctor.system.host import describe_host
+
+from ..environments import ROOT
+from .rig import Rig
+from .sections import SECTIONS, Row
+
+RESULTS, PAGE = ROOT / "docs" / "benchmarks.json", ROOT / "docs" / "benchmarks.md"
+_TABLE = re.compile(r"(?s)(?<=<!-- table -->\n).*(?=<!-- end of table -->)")
+
+
+class Section(msgspec.Struct):
+    hardware: str
+    seconds: int
+    rows: list[Row]
+
+
+def _hardware() -> str:
+    host = describe_host()
+    return f"{host.cpus} CPUs ({host.processor}), {host.memory_mb / 1024:.0f} GB, {host.system}"
+
+
+def table(results: dict[str, Section]) -> str:
+    lines = ["| Section | Measure | Result | Target | Met |", "|---|---|---|---|---|"]
+    for name in filter(results.__contains__, SECTIONS):
+        for row in results[name].rows:
+            met = {True: "yes", False: "**no**", None: ""}[row.met]
+            lines.append(f"| {name} | {row.measure} | {row.result} | {row.target} | {met} |")
+    hosts = dict.fromkeys(section.hardware for section in results.values())
+    return "\n".join([*lines, "", f"Measured on {'; and on '.join(hosts)}.", ""])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"default: all of {', '.join(SECTIONS)}")
+    parser.add_argument("--share", type=float, default=1, help="a trial with this share of the scans; saves nothing")
+    arguments = parser.parse_args()
+    for unknown in set(arguments.sections) - SECTIONS.keys():
+        parser.error(f"there is no section {unknown}; choose from {', '.join(SECTIONS)}")
+    saving = arguments.share == 1
+    results = msgspec.json.decode(RESULTS.read_bytes(), type=dict[str, Section]) if saving and RESULTS.exists() else {}
+    with tempfile.TemporaryDirectory() as folder:
+        rig = Rig(Path(folder), arguments.share)
+        for name in arguments.sections or SECTIONS:
+            print(f"== {name}", file=sys.stderr)
+            began = time.monotonic()
+            rows = list(SECTIONS[name](rig))
+            results[name] = Section(_hardware(), round(time.monotonic() - began), rows)
+            if saving:
+                write_atomically(RESULTS, msgspec.json.format(msgspec.json.encode(results)).decode() + "\n")
+                write_atomically(PAGE, _TABLE.sub(lambda _: table(results), PAGE.read_text()))
+    print(table(results))
+
+
+main()

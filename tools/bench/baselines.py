@@ -1,0 +1,73 @@
+"""The floor, and what the two usual ways of looking find."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import time
+
+from interferencedoctor import stats
+from interferencedoctor.discover.catalog import read_probe
+from interferencedoctor.discover.interpreter import choose
+from interferencedoctor.discover.targets import Target, select
+from interferencedoctor.system.host import allowed_cpus
+
+from ..environments import ROOT
+from .cases import Case
+from .rig import Rig
+
+
+def _targets(rig: Rig, case: Case) -> list[Target]:
+    if case.is_real:
+        return select(choose(rig.python(case), case.names), case.names, [], everything=False)
+    files = [rig.fixtures[case.where].folder / f"{name}.py" for name in case.names]
+    return [Target(read_probe(file)) for file in files]
+
+
+def _python(rig: Rig, case: Case, *arguments: str) -> str:
+    command = [rig.python(case), *arguments]
+    return subprocess.run(command, env=rig.env(case), cwd=ROOT, check=True, capture_output=True, text=True).stdout
+
+
+def _naive(rig: Rig, case: Case, targets: list[Target]) -> str:
+    context = {"cpus": len(allowed_cpus()), "scale": 1, "folder": str(rig.folder), "video": None, "image": None}
+    specs = [
+        {
+            "name": each.name,
+            "file": each.probe.file,
+            "module": each.probe.module,
+            "is_module": not case.is_real,
+            "local": False,
+            "workload": next(iter(each.probe.workloads), None),
+            "context": context | {"path": each.path},
+        }
+        for each in targets
+    ]
+    return _python(rig, case, "-m", "tools.bench.naive", json.dumps(specs))
+
+
+def floor(rig: Rig, case: Case) -> float:
+    """Seconds to import and use each library once, in one process each, one after the other."""
+    targets = _targets(rig, case)
+    began = time.monotonic()
+    for target in targets:
+        _naive(rig, case, [target])
+    return time.monotonic() - began
+
+
+def before_and_after(rig: Rig, case: Case) -> bool:
+    """Whether a plain timing in one process shows a slowdown, at the doctor's own threshold."""
+    return float(_naive(rig, case, _targets(rig, case)).split()[-1]) >= stats.THRESHOLD
+
+
+def threadpoolctl(rig: Rig, case: Case) -> bool:
+    """Whether loading the culprit first changes the thread count of any runtime that the victim loads."""
+
+    def counts(*targets: Target) -> set[tuple[str, int]]:
+        modules = [each.name for each in targets if not each.is_runtime]
+        runtimes = "import ctypes;" + "".join(f"ctypes.CDLL({each.path!r});" for each in targets if each.is_runtime)
+        listing = json.loads(_python(rig, case, "-m", "threadpoolctl", "-i", *modules, "-c", runtimes))
+        return {(entry["filepath"], entry["num_threads"]) for entry in listing}
+
+    culprit, victim = _targets(rig, case)
+    return not counts(victim) <= counts(culprit, victim)

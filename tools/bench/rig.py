@@ -1,0 +1,115 @@
+"""Runs the doctor on a case as a user would, and watches it from outside."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from interferencedoctor.model.report import Finding, Report
+from interferencedoctor.reports.storage import load
+from interferencedoctor.system.threads import read_text
+from tests.fixtures.build import build
+
+from ..environments import FOLDER
+from .cases import Case
+
+DOCTOR = str(Path(sys.executable).with_name("interference-doctor"))
+
+
+@dataclass
+class Outcome:
+    case: Case
+    report: Report
+    code: int
+    seconds: float
+    first_finding: float | None  # seconds
+    peak_mb: float
+    repro: Path
+
+    @property
+    def finding(self) -> Finding | None:
+        """The right one, at the right severity."""
+        return next((each for each in self.report.failing(self.case.severity) if each.id == self.case.fault), None)
+
+
+def _peak_mb(process: subprocess.Popen[str]) -> float:
+    """Waits for the process. The kernel's own figure at exit would include the workers."""
+    peak = 0.0
+    while True:
+        found = re.search(r"VmHWM:\s*(\d+)", read_text(f"/proc/{process.pid}/status"))
+        peak = int(found[1]) / 1024 if found else peak
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.25)
+            return peak
+
+
+class Rig:
+    """`share` scales the number of scans."""
+
+    def __init__(self, folder: Path, share: float) -> None:
+        self.folder, self._share = folder, share
+        self.fixtures = {name: build(folder / name, faulty=name == "faulty") for name in ("faulty", "healthy")}
+
+    def times(self, usual: int) -> range:
+        return range(max(1, round(usual * self._share)))
+
+    def python(self, case: Case) -> str:
+        return str(FOLDER / case.where / "bin" / "python") if case.is_real else sys.executable
+
+    def env(self, case: Case) -> dict[str, str]:
+        path = {} if case.is_real else self.fixtures[case.where].env
+        return os.environ | path | case.env | {"XDG_CACHE_HOME": str(self.folder)}
+
+    def scan(self, case: Case, *options: str) -> Outcome:
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        libraries = case.names if case.is_real else self.fixtures[case.where].arguments(*case.names)
+        command = [DOCTOR, "scan", *libraries, "--python", self.python(case), *options]
+        command += ["--output", str(folder / "report.json"), "--repro", str(folder / "repro")]
+        began, lines = time.monotonic(), list[tuple[float, str]]()
+        with subprocess.Popen(
+            command, env=self.env(case), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as process:
+            stamped = ((time.monotonic() - began, line) for line in process.stderr or ())
+            reader = threading.Thread(target=lines.extend, args=(stamped,))
+            reader.start()
+            peak = _peak_mb(process)
+            seconds = time.monotonic() - began
+            reader.join()
+        if not (folder / "report.json").exists():
+            raise SystemExit(f"The scan of {case} gave no report:\n" + "".join(line for _, line in lines))
+        report, first = load(folder / "report.json"), next((at for at, line in lines if line[:5] == "Found"), None)
+        faults = [each.id for each in report.failing("warning")]
+        print(f"{seconds:5.1f} s  exit {process.returncode}  {case}  {faults}", file=sys.stderr)
+        for gap in [] if report.quick else report.blocking():
+            print(f"         {gap.check}: {gap.reason}", file=sys.stderr)
+        return Outcome(case, report, process.returncode, seconds, first, peak, folder / "repro")
+
+
+@contextlib.contextmanager
+def neighbour() -> Iterator[None]:
+    """Other load: one CPU's worth, in bursts and pauses of 50 to 500 ms. It is a thread of ours, so it ends with us."""
+    stop, chance = threading.Event(), random.Random(0)
+
+    def bursts() -> None:
+        while not stop.wait(chance.uniform(0.05, 0.5)):
+            end = time.monotonic() + chance.uniform(0.05, 0.5)
+            while time.monotonic() < end:
+                pass
+
+    thread = threading.Thread(target=bursts)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

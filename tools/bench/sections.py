@@ -1,0 +1,138 @@
+"""The measurements. Each section gives rows of the published table."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from interferencedoctor.model.base import Interval
+from interferencedoctor.reports.repro.script import file_name
+
+from . import baselines, cases
+from .cases import Case
+from .rig import DOCTOR, Outcome, Rig, neighbour
+
+
+class Row(msgspec.Struct):
+    measure: str
+    result: str
+    target: str = ""
+    met: bool | None = None
+
+
+def _against_floor(measure: str, seconds: float, floor: float, most: int) -> Row:
+    result = f"{seconds:.1f} s, {seconds / floor:.1f}x the floor of {floor:.1f} s"
+    return Row(measure, result, f"at most {most}x", seconds <= most * floor)
+
+
+def _share(measure: str, hits: Sequence[bool], least: float = 0, most: float = 1) -> Row:
+    target = f"at least {least:.0%}" if least else f"at most {most:.0%}" if most else "0"
+    return Row(measure, f"{sum(hits)} of {len(hits)}", target, bool(hits) and least <= statistics.fmean(hits) <= most)
+
+
+def _scans(rig: Rig, rotation: Sequence[Case], count: int, noisy: bool = False) -> list[Outcome]:
+    with neighbour() if noisy else contextlib.nullcontext():
+        return [rig.scan(case) for case, _ in zip(itertools.cycle(rotation), rig.times(count))]
+
+
+def _seconds(*command: str) -> float:
+    began = time.monotonic()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.monotonic() - began
+
+
+def speed(rig: Rig) -> Iterator[Row]:
+    baselines.floor(rig, cases.FOUR)  # fills the page cache, or a cold floor would flatter the scans
+    floor = statistics.median(baselines.floor(rig, cases.FOUR) for _ in rig.times(3))
+    full = _scans(rig, [cases.FOUR], 3)
+    first = statistics.median(each.first_finding or each.seconds for each in full)
+    quick = statistics.median(rig.scan(cases.FOUR, "--quick").seconds for _ in rig.times(3))
+    seconds, peak = statistics.median(each.seconds for each in full), max(each.peak_mb for each in full)
+    yield _against_floor("Full scan of tvm, cv2, mkl and numpy", seconds, floor, 15)
+    cured = [bool(each.finding and any(fix.status == "verified" for fix in each.finding.fixes)) for each in full]
+    yield _share("Those scans find the TVM pin and verify a fix", cured, least=0.95)
+    yield _against_floor("First finding on the screen", first, floor, 4)
+    yield _against_floor("`scan --quick`", quick, floor, 3)
+    yield Row("Peak memory of the doctor's own process", f"{peak:.0f} MB", "under 150 MB", peak < 150)
+    for option in ("--help", "--version"):
+        seconds = statistics.median(_seconds(DOCTOR, option) for _ in range(9))
+        yield Row(f"`{option}`", f"{seconds:.2f} s", "under 0.2 s", seconds < 0.2)
+
+
+def ten(rig: Rig) -> Iterator[Row]:
+    outcome = rig.scan(cases.TEN)
+    yield _against_floor("Full scan of ten libraries", outcome.seconds, baselines.floor(rig, cases.TEN), 15)
+
+
+def _healthy(rig: Rig, noisy: bool, most_undecided: float) -> Iterator[Row]:
+    outcomes, when = _scans(rig, cases.HEALTHY, 50, noisy), "beside the neighbour" if noisy else "quiet"
+    yield _share(f"Healthy pairs that raise an error, {when}", [each.code == 1 for each in outcomes], most=0)
+    undecided = [bool(each.report.blocking()) for each in outcomes]
+    yield _share(f'"Could not tell" on healthy pairs, {when}', undecided, most=most_undecided)
+
+
+def quiet(rig: Rig) -> Iterator[Row]:
+    return _healthy(rig, noisy=False, most_undecided=0.02)
+
+
+def noisy(rig: Rig) -> Iterator[Row]:
+    return _healthy(rig, noisy=True, most_undecided=0.3)
+
+
+def _fix_holds(rig: Rig, outcome: Outcome) -> bool:
+    assert outcome.finding
+    command = [rig.python(outcome.case), str(outcome.repro / f"{file_name(outcome.finding)}.py"), "--fix"]
+    return subprocess.run(command, env=rig.env(outcome.case), stdout=subprocess.DEVNULL).returncode == 0
+
+
+def faults(rig: Rig) -> Iterator[Row]:
+    outcomes = _scans(rig, cases.FAULTS + 2 * cases.FIXTURE_FAULTS, 21)
+    found = [each.finding is not None for each in outcomes]
+    yield _share("Faults found with the right mechanism and culprit, quiet", found, least=0.95)
+    cured = [each for each in outcomes if each.finding and any(fix.status == "verified" for fix in each.finding.fixes)]
+    yield _share("Verified fixes that hold in the repro script", [_fix_holds(rig, each) for each in cured], least=0.95)
+
+
+def hidden(rig: Rig) -> Iterator[Row]:
+    outcomes = _scans(rig, cases.FAULTS, len(cases.FAULTS), noisy=True)
+    passed = [not (each.finding or each.report.blocking(each.case.severity)) for each in outcomes]
+    yield _share("Faults passed as clear, beside the neighbour", passed, most=0)
+    yield Row(
+        "Faults found, beside the neighbour", f"{sum(bool(each.finding) for each in outcomes)} of {len(outcomes)}"
+    )
+
+
+def _interval(outcome: Outcome) -> Interval | None:
+    """A slowdown below the threshold is no finding; its last timing is in the record all the same."""
+    timings = [each.slowdown for each in outcome.report.experiments if each.pattern == "lasting"]
+    return outcome.finding.slowdown if outcome.finding else timings[-1] if timings else None
+
+
+def intervals(rig: Rig) -> Iterator[Row]:
+    for factor in cases.FACTORS:
+        measured = map(_interval, _scans(rig, [cases.injected(factor)], 10))
+        covered = [bool(each and each.low <= factor <= each.high) for each in measured]
+        yield _share(f"The interval covers an injected slowdown of {factor}x", covered, least=0.9)
+
+
+def baseline(rig: Rig) -> Iterator[Row]:
+    faulty = [Case("tvm cv2", "demo"), *cases.FAULTS]
+    methods = {"`threadpoolctl -i`": baselines.threadpoolctl, "Before and after": baselines.before_and_after}
+    for name, shows in methods.items():
+        seen = [str(case) for case in faulty if shows(rig, case)]
+        yield Row(f"{name}: faults shown", f"{len(seen)} of {len(faulty)}" + "".join(f"; `{each}`" for each in seen))
+    for when, noisy in (("quiet", False), ("beside the neighbour", True)):
+        with neighbour() if noisy else contextlib.nullcontext():
+            alarms = [baselines.before_and_after(rig, case) for _ in rig.times(2) for case in cases.HEALTHY]
+        yield Row(f"Before and after: healthy pairs that look slower, {when}", f"{sum(alarms)} of {len(alarms)}")
+
+
+SECTIONS: dict[str, Callable[[Rig], Iterator[Row]]] = {
+    section.__name__: section for section in (speed, ten, quiet, noisy, faults, hidden, intervals, baseline)
+}
