@@ -14,7 +14,7 @@ NAME = "deferred-work"
 LOOK_ALIKE = True
 _LEAST_MS = 10
 _CALLER_IDLE = 0.5
-_HELPERS_BUSY = 0.3  # CPUs; low, since a loaded machine gives them less
+_HELPERS_BUSY = 0.2  # CPUs; low, since a loaded machine gives them less
 _MOSTLY = 3
 _ADVICE = [
     "Wait for the result right after the line that queues it when you time it. Optimise that line, not the read."

@@ -33,7 +33,8 @@ def diagnose(record: Record, slowed: list[Experiment]) -> Iterator[Finding]:
     slow = sorted((line for line in lines if line.location in starts), key=lambda line: -starts[line.location].first_ms)
     for library, group in grouped(slow, lambda line: line.library).items():
         line, start = group[0], starts[group[0].location]
-        which = f"{f'of {line.call}' if line.call else f'at {line.location}'}{' for each new shape' if start.per_shape else ''}"
+        which = f"of {line.call}" if line.call else f"at {line.location}"
+        which += " for each new shape" if start.per_shape else ""
         title = f"The first call {which} takes {duration(start.first_ms)}, later ones {duration(start.steady_ms)}"
         evidence = [f"{quoted(each)}: {starts[each.location].detail}" for each in group[:MOST_SHOWN]]
         yield note(record, NAME, title, evidence, _ADVICE, library=library, location=line.location)
