@@ -161,4 +161,7 @@ class Scan:
             except OutOfMemory:
                 self.skip(check, "too little free memory for the workers that it needs", could_hide)
                 break
+            except OSError as error:  # out of processes or descriptors
+                self.skip(check, f"cannot start a worker: {error.strerror}", could_hide)
+                break
         return False

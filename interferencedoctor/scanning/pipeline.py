@@ -22,7 +22,7 @@ from ..system.cgroup import find_quota
 from ..system.host import new_record, platform_gaps
 from ..system.reaper import Reaper
 from ..words import cpu_set, listed
-from . import alternating, crowding, cures, forking, lasting, survey, together
+from . import alternating, crowding, cures, forking, idling, lasting, survey, together
 from .channel import Stopped
 from .context import Scan
 from .duel import Table
@@ -34,7 +34,7 @@ from .worker import Setup
 # What it does, whether it times, and the worst that it can find.
 STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [
     ("examining each library alone", survey.survey_all, False, "error"),
-    ("watching idle threads", survey.watch_idle_threads, False, "error"),
+    ("watching idle threads", idling.watch_idle_threads, False, "error"),
     ("timing after pins and endless spinning", lasting.try_state_suspects, True, "error"),
     ("loading the libraries together, in both orders", together.load_together, False, "error"),
     ("timing every victim of those pins", lasting.finish_state_suspects, True, "error"),
@@ -109,7 +109,12 @@ def _open_lab(options: ScanOptions, interpreter: Interpreter, targets: list[Targ
         context = {kind: path and str(path.resolve()) for kind, path in media.items()}
         setup = Setup(
             targets={target.name: target for target in targets},
-            context={"cpus": cpus, "scale": workload_scale(cpus), "folder": reaper.folder, **context},
+            context={
+                "cpus": cpus,
+                "scale": workload_scale(record.host.thread_budget()),
+                "folder": reaper.folder,
+                **context,
+            },
             given_cpus=cpu_set(record.host.mask),
             timeout=options.timeout,
         )

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import os
-import statistics
 
 from msgspec.structs import replace
 
 from ..discover.targets import Target
 from ..errors import UsageError
-from ..mechanisms.spin import BURNING
 from ..model.evidence import Change, Failure
 from ..model.scenario import Recipe, Scenario, Step
 from ..model.setting import Runtime
-from .channel import WorkerFailed
 from .context import Scan, Survey
 from .worker import Worker
 
@@ -121,46 +118,6 @@ def survey_all(scan: Scan) -> None:
             worker = scan.lab.worker(Recipe(tuple(step for step, _ in worker.results)))
         if not worker.failure:
             _admit(scan, target, worker)
-
-
-def _watch_at_rest(scan: Scan, survey: Survey) -> None:
-    worker = scan.lab.worker(Recipe(survey.steps))
-    if worker.failure:
-        raise WorkerFailed("error", worker.failure.message)
-    if survey.work and not scan.options.quick:
-        block = worker.ask("time", work=survey.work, between=None, pause=0, callers=1, seconds=0.004)
-        survey.call_ms = statistics.median(block["calls"])
-        worker.last_task = survey.work
-        burning = worker.ask("burn", after=survey.work, seconds=0.004)
-        survey.burn_after_call = round(sum(burning.values()), 2)
-        survey.pool_owners = {worker.pool_owners.get(int(tid), "") for tid, share in burning.items() if share > BURNING}
-    worker.settle()
-    burn = sum(worker.ask("burn", after=None, seconds=0.05).values()) if worker.restless else 0
-    survey.restless = burn >= BURNING
-    if survey.restless:
-        step = _first_restless_step(scan, survey)
-        change = Change(kind="restless", after=f"{burn:.1f}", step=scan.lab.setup.label(step))
-        owners = {worker.pool_owners[tid] for tid in worker.pool_owners}
-        change = replace(change, chain=[survey.name, *owners] if survey.name not in owners else [])
-        survey.changes.append((step, record_change(scan, step, change, Recipe(survey.steps_through(step)))))
-
-
-def _first_restless_step(scan: Scan, survey: Survey) -> Step:
-    for step in survey.steps[:-1]:
-        worker = scan.lab.worker(Recipe(survey.steps_through(step)))
-        worker.settle()
-        if worker.restless:
-            return step
-    return survey.steps[-1]
-
-
-def watch_idle_threads(scan: Scan) -> None:
-    for survey in scan.culprits():
-        restless = [each.name for each in scan.surveys.values() if each.restless]
-        if scan.covered(survey.name, restless):
-            survey.restless = True
-        else:
-            scan.attempt(f"watching {scan.title(survey.name)}'s idle threads", lambda: _watch_at_rest(scan, survey))  # noqa: B023
 
 
 def survey_variants(scan: Scan) -> None:
