@@ -7,18 +7,17 @@ import time
 
 import psutil
 
-from ..diagnose import findings
 from ..errors import UsageError
 from ..model.base import Gap
 from ..model.costs import Program
 from ..model.report import Record
 from ..progress import Progress
-from ..remedies import candidates
 from ..system import stacks
 from ..system.host import new_record, platform_gaps
 from ..words import count, cpu_list
 from . import crowding
 from .casualties import Hangs
+from .evidence import untested_fixes
 from .outside import Outside
 from .symptoms import narrowed, spinning, stuck, widest_mask
 from .table import thread_table
@@ -101,7 +100,6 @@ def attach(pid: int, seconds: float, progress: Progress) -> Record:
     record.skipped = [*platform_gaps(), *ended, *no_stacks]
     if not scene.busy and not record.failures and not ended:
         record.skipped.append(Gap("slowdowns", "the process was idle; attach while it is at work", "warning"))
-    probes = outside.libraries.probes()
-    record.trials = {each.id: candidates(each, record, probes) for each in findings(record) if each.severity != "note"}
+    record.trials = untested_fixes(record, outside.libraries)
     record.seconds = round(time.perf_counter() - watcher.began, 2)
     return record

@@ -21,6 +21,7 @@ class Candidate:
     fix: Fix
     first: Trial  # the run that was diagnosed
     rounds: list[tuple[Trial, Trial]] = field(default_factory=list)  # plain, fixed
+    is_final: bool = False  # another fix works, so this one gets no more rounds
 
     @property
     def lines(self) -> set[Location] | None:
@@ -61,7 +62,7 @@ class Candidate:
         return ("verified" if fixed.succeeded else "ineffective"), f"the program {fixed.ended}"
 
     def _timed_outcome(self) -> tuple[Status, str] | None:
-        gain, last = self.gain, len(self.rounds) == max(stats.LOOKS)
+        gain, last = self.gain, self.is_final or len(self.rounds) == max(stats.LOOKS)
         if gain is None:
             hopeless = not self.removes_cause and max(self.ratios(self.lines)) < stats.THRESHOLD
             return ("ineffective", "the cause remains, and it is no faster") if hopeless else None

@@ -6,11 +6,14 @@ import signal
 
 from msgspec.structs import replace
 
+from ..diagnose import findings
 from ..discover.interpreter import Interpreter
 from ..model.base import Gap
 from ..model.costs import Program
 from ..model.evidence import Experiment
 from ..model.report import Record
+from ..model.scenario import Fix
+from ..remedies import candidates
 from ..system.host import platform_gaps
 from ..system.stacks import shown
 from ..words import cpu_set
@@ -18,6 +21,7 @@ from . import crowding
 from .confined import confined
 from .execution import Outcome
 from .failures import failures, fate
+from .libraries import Libraries
 from .lines import lines
 from .spinning import spinning
 from .story import Story, location, workload
@@ -30,7 +34,8 @@ def ending(outcome: Outcome) -> str:
     if outcome.stopped:
         return stops[outcome.stopped]
     if outcome.exit_code < 0:
-        return f"killed by {signal.strsignal(-outcome.exit_code) or -outcome.exit_code}".lower()
+        names = {number.value: number.name for number in signal.Signals}
+        return f"was killed by {names.get(-outcome.exit_code, f'signal {-outcome.exit_code}')}"
     return f"exited with code {outcome.exit_code}"
 
 
@@ -82,6 +87,11 @@ def unexplained_end(outcome: Outcome, record: Record) -> list[Gap]:
         return []
     how = fate(outcome.casualties[0]) if outcome.casualties else f"The program {ending(outcome)}"
     return [Gap("the rest of the program", f"{how}, and no library is to blame for that")]
+
+
+def untested_fixes(record: Record, libraries: Libraries) -> dict[str, list[Fix]]:
+    probes = libraries.probes()
+    return {each.id: candidates(each, record, probes) for each in findings(record) if each.severity != "note"}
 
 
 def record_of(story: Story, blank: Record, interpreter: Interpreter, command: list[str]) -> Record:

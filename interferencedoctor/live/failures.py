@@ -46,7 +46,9 @@ def _involved(story: Story, frames: list[Frame]) -> list[str]:
     native = story.libraries.names([frame.file for frame in library_frames(frames)])
     inner = itertools.takewhile(lambda frame: not _is_users(story, frame), frames)
     python = (_python_library(story, frame) for frame in inner if not frame.native)
-    return list(dict.fromkeys(filter(None, [*native, *python])))
+    # An object that fails as it loads was never recorded, and is better known by the module that loads it.
+    known = [name for name in native if name in story.libraries.loaded]
+    return list(dict.fromkeys(filter(None, [*known, *python, *native])))
 
 
 def _lost_pool(story: Story, child: Journal, involved: list[str]) -> Birth | None:

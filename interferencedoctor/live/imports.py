@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..discover.interpreter import user_variables
 from ..model.evidence import Failure
+from ..model.scenario import Fix
 from ..progress import Progress
 from ..system.reaper import Reaper, kill_group
 from .story import Story
@@ -53,6 +54,20 @@ def _statements(sources: list[str], library: str) -> list[str]:
     return list(dict.fromkeys(found)) or [f"import {library}"]
 
 
+def _sources(story: Story, failures: list[Failure]) -> list[str]:
+    """A line that crashes never finishes, so it is known only from its failure."""
+    return [*(site.source for site in story.sites if site.imports), *(failure.step for failure in failures)]
+
+
+def as_written(fix: Fix, story: Story, failures: list[Failure]) -> Fix:
+    """A fix that only reorders imports, with each one as the program has it."""
+    matches = [re.fullmatch(r"import (\w+)", line) for line in (fix.code or "").splitlines()]
+    if not failures or not matches or not all(matches):
+        return fix
+    lines = [line for match in matches if match for line in _statements(_sources(story, failures), match[1])]
+    return replace(fix, code="\n".join(lines))
+
+
 def _smallest_set(importer: Importer, earlier: dict[str, list[str]], last: list[str]) -> dict[str, list[str]]:
     """Drops each earlier library that the failure does not need."""
     needed = earlier
@@ -67,12 +82,15 @@ def settled(failure: Failure, story: Story, importer: Importer, progress: Progre
     """None for an import that raises by itself too: that is a broken installation, and no interference."""
     if failure.context != "program" or not failure.library:
         return failure
-    others = [name for name in story.used if name != failure.library]
-    unproved = None if failure.kind == "error" else replace(failure, libraries=[*others, failure.library])
+    order = list(dict.fromkeys([*story.used, failure.library]))
+    others = [name for name in order if name != failure.library]
+    # Nearly every library imports NumPy, so it has no place of its own in the order.
+    suspects = [name for name in order if name == failure.library or name != "numpy" or len(others) == 1]
+    unproved = None if failure.kind == "error" else replace(failure, libraries=suspects)
     if not others or not _IMPORT.match(failure.step):
         return unproved
     progress.status(f"importing {failure.library} alone and with the others")
-    sources = [*(site.source for site in story.sites if site.imports), failure.step]
+    sources = _sources(story, [failure])
     own = _statements(sources, failure.library)
     earlier = {name: _statements(sources, name) for name in others if name in story.imported}
     if not importer.works(own):

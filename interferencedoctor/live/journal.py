@@ -70,7 +70,7 @@ class Sample(Struct, frozen=True):
     threads: list[tuple[int, float, float, str]]  # id, running, waiting, mask
     awake: list[int]  # threads that were at work already
     first: bool
-    earlier: list[tuple[str, Place]]  # for each library, the last line to call it
+    earlier: list[tuple[str, Place]]  # for each library, the last line to call it; latest first
 
 
 class Site(Struct, frozen=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 
 from ..discover.catalog import Probe, built_in, plain_module
 from ..discover.packages import Package, Packages
@@ -21,8 +22,10 @@ def _is_path(name: str) -> bool:
 
 
 class Libraries:
-    def __init__(self, packages: Packages) -> None:
+    def __init__(self, packages: Packages, parts: Mapping[str, str] | None = None) -> None:
+        """`parts` maps modules to the library that they are the native half of: jaxlib to jax."""
         self._packages = packages
+        self._parts = parts or {}
         self._objects: dict[str, SharedObject] = {}
         self._loaders: dict[str, str] = {}  # by shared object
         self._paths: dict[str, str] = {}  # of the libraries that are a shared object and no module
@@ -32,8 +35,8 @@ class Libraries:
     def name(self, module_or_path: str) -> str | None:
         """None for the interpreter's and the system's own objects."""
         if module_or_path not in self._names:
-            is_path = _is_path(module_or_path)
-            self._names[module_or_path] = self._of_object(module_or_path) if is_path else module_or_path
+            name = self._of_object(module_or_path) if _is_path(module_or_path) else module_or_path
+            self._names[module_or_path] = self._parts.get(name or "", name)
         return self._names[module_or_path]
 
     def names(self, modules_or_paths: list[str]) -> list[str]:
@@ -76,9 +79,9 @@ class Libraries:
         return list(dict.fromkeys(filter(None, owners)))
 
     def is_native(self, name: str) -> bool:
-        """A package of plain Python that is installed is not, unless it is the face of another: jax for jaxlib."""
+        """False for an installed package of plain Python."""
         package = self._package(name)
-        return name in built_in() or not package or bool(package.native)
+        return name in built_in() or not package or bool(package.native or self.objects(name))
 
     def starts_threads(self, name: str) -> bool:
         """Whether its own code can, as opposed to a BLAS that it brings along."""

@@ -35,8 +35,7 @@ def queuer(story: Story, pid: int, site: Site, sample: Sample) -> Place | None:
     names = story.libraries.names(site.libraries)
     awake = {pool.owner for tid in sample.awake if (pool := story.pools.get((pid, tid)))}
     helpers = _helper_seconds(story, pid, sample)
-    # An array of jax has a type of jaxlib's.
-    own = [name for name in helpers if name in awake and any(each.startswith(name) for each in names)]
+    own = [name for name in helpers if name in awake and name in names]
     if (
         sample.caller[0] > _IDLE_CALLER * sample.wall
         or sum(helpers[name] for name in own) < _BUSY_HELPERS * sample.wall
@@ -55,7 +54,8 @@ def _queued_by(story: Story, copies: Copies) -> Location | None:
 def _line(story: Story, copies: Copies) -> Line:
     sites = [site for _, site in copies]
     lead = max(sites, key=lambda site: site.hits)
-    later = [took for site in sites for _, took in site.timings]
+    # Leaving a `with` block hits its line again, for other work than entering it.
+    later = [took for site in sites for _, took in site.timings if not site.source.startswith("with ")]
     samples = [(pid, sample) for pid, site in copies for sample in site.steady_samples]
     wall = sum(sample.wall for _, sample in samples)
     helpers: dict[str, float] = {}

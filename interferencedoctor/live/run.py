@@ -7,19 +7,17 @@ import os
 import time
 from pathlib import Path
 
-from ..diagnose import findings
 from ..discover.interpreter import Interpreter, choose
 from ..errors import UsageError
 from ..model.base import Gap
 from ..model.report import Record
 from ..progress import Progress
-from ..remedies import candidates
 from ..system.host import new_record
 from ..system.reaper import Reaper
 from .bench import Bench
-from .evidence import record_of, unexplained_end
+from .evidence import record_of, unexplained_end, untested_fixes
 from .execution import Launch, execute
-from .imports import Importer, settled
+from .imports import Importer, as_written, settled
 from .options import RunOptions
 from .story import Story
 from .streams import RepeatableInput
@@ -60,9 +58,9 @@ def _examine(options: RunOptions, interpreter: Interpreter, reaper: Reaper, prog
     try:
         record.failures = [each for failure in record.failures if (each := settled(failure, story, importer, progress))]
         record.skipped += unexplained_end(outcome, record)
-        probes = story.libraries.probes()
         record.trials = {
-            each.id: candidates(each, record, probes) for each in findings(record) if each.severity != "note"
+            id: [as_written(fix, story, record.failures) for fix in fixes]
+            for id, fixes in untested_fixes(record, story.libraries).items()
         }
         if options.verify and outcome.stopped != "interrupt":
             verify(record, Bench(launch, story, blank, interpreter, given, reaper), progress)

@@ -6,6 +6,7 @@ import os
 import re
 from dataclasses import dataclass
 
+from ..discover.catalog import built_in
 from ..discover.packages import Packages
 from ..model.base import Location
 from ..system.binaries import stem
@@ -49,13 +50,14 @@ class Story:
     def __init__(self, outcome: Outcome, packages: Packages) -> None:
         self.outcome = outcome
         self.journals = outcome.journals
-        self.libraries = Libraries(packages)
+        self._imports = [event for journal in self.journals for event in journal.all("import")]
+        self.imported = list(dict.fromkeys(event.name for event in self._imports))  # libraries, in order
+        parts = {each.name: name for each in self._imports for name in each.step.chain if each.name.startswith(name)}
+        self.libraries = Libraries(packages, {part: name for part, name in parts.items() if part not in built_in()})
         self._opened: dict[Place | None, str] = {}  # the lines that open a shared object themselves
         for event in (event for journal in self.journals for event in journal.all("objects")):
             self._add_objects(event)
         self.files = {event.name for journal in self.journals for event in journal.all("file")}  # the user's
-        imports = (event for journal in self.journals for event in journal.all("import"))
-        self.imported = list(dict.fromkeys(event.name for event in imports))  # libraries, in order
         self.births = {journal.pid: self._births(journal) for journal in self.journals}
         self.pools = {
             (pid, tid): each.pool for pid, births in self.births.items() for each in births for tid in each.tids
@@ -115,8 +117,7 @@ class Story:
     @property
     def used(self) -> list[str]:
         """The native libraries that the user's own lines brought in, in order."""
-        imports = (event for journal in self.journals for event in journal.all("import"))
-        direct = [event.name for event in imports if not event.step.chain]
+        direct = [event.name for event in self._imports if not event.step.chain]
         return [name for name in dict.fromkeys([*direct, *self._opened.values()]) if self.libraries.is_native(name)]
 
     @property

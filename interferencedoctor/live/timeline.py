@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..model.evidence import Change
 from ..words import cpu_list, cpu_set
 from .journal import Event, Journal, Step
@@ -57,9 +59,22 @@ def _of_process(story: Story, journal: Journal, given: frozenset[int]) -> Iterat
             yield _change(story, journal, event.at, event.step, kind="escape", **masks)
 
 
+def _undone(change: Change, changes: list[Change]) -> bool:
+    """A setting that the user's code puts back is under the user's control."""
+    alike = (
+        each for each in changes if (each.kind, each.subject, each.pid) == (change.kind, change.subject, change.pid)
+    )
+    following = next((each for each in alike if each is not change and (each.at or 0) >= (change.at or 0)), None)
+    return bool(following and not following.owner and following.after == change.before)
+
+
 def timeline(story: Story, given: frozenset[int]) -> list[Change]:
     """What several workers do alike is shown once."""
     changes = [change for journal in story.journals for change in _of_process(story, journal, given)]
+    changes = [
+        replace(each, owner=None) if each.kind in ("float", "count") and _undone(each, changes) else each
+        for each in changes
+    ]
     first: dict[tuple[object, ...], Change] = {}
     for change in sorted(changes, key=lambda change: change.at or 0):
         value = None if change.kind in ("threads", "signal", "variable") else change.after

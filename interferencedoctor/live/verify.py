@@ -32,6 +32,9 @@ def _try(candidates: list[Candidate], bench: Bench, order: random.Random, progre
         trials = {id(arm): bench.run([(arm.fix, arm.finding)] if arm else []) for arm in arms}
         for candidate in undecided:
             candidate.rounds.append((trials.get(id(None), candidate.first), trials[id(candidate)]))
+        cured = any(each.tried().status == "verified" for each in candidates)
+        for candidate in undecided:
+            candidate.is_final = cured
         undecided = [candidate for candidate in undecided if candidate.outcome() is None]
 
 

@@ -15,7 +15,8 @@ def _clocks(tids: list[int]) -> list[tuple[float, float]]:
 
 
 def _is_runnable(tid: int) -> bool:
-    return state.read_thread_file(tid, "stat").rpartition(b") ")[2][:1] == b"R"
+    """Running, ready to, or held up for a moment by a page fault."""
+    return state.read_thread_file(tid, "stat").rpartition(b") ")[2][:1] in (b"R", b"D")
 
 
 class Activity:

@@ -27,9 +27,9 @@ def _thread_count() -> int:
         return 0
 
 
-def thread_settings() -> dict[str, dict[str, str]]:
-    """The settings that each thread has a copy of."""
-    return {"mask": {"": ",".join(map(str, state.mask()))}, "float": {"": state.float_mode()}}
+def thread_settings() -> tuple[set[int], str]:
+    """The mask and the float mode: each thread has its own. Read after every slow line, so not yet put into words."""
+    return os.sched_getaffinity(0) if state.LINUX else set(), state.float_mode()
 
 
 class Ledger:
@@ -69,7 +69,15 @@ class Ledger:
         if born and self._is_news("threads", "", step, 64):
             self._journal.tell("threads", tids=born, mask=state.mask(), step=step)
 
-    def note_settings(self, before: dict[str, Any], after: dict[str, Any], step: dict[str, Any]) -> None:
+    def note_thread_settings(
+        self, before: tuple[set[int], str], after: tuple[set[int], str], step: dict[str, Any]
+    ) -> None:
+        old, new = (
+            {"mask": {"": ",".join(map(str, sorted(mask)))}, "float": {"": mode}} for mask, mode in (before, after)
+        )
+        self._note_settings(old, new, step)
+
+    def _note_settings(self, before: dict[str, Any], after: dict[str, Any], step: dict[str, Any]) -> None:
         for change in state.differences(before, after):
             if self._is_news(change["kind"], change["subject"], step):
                 self._journal.tell("change", step=step, **change)
@@ -77,7 +85,7 @@ class Ledger:
     def note_process(self, step: dict[str, Any]) -> None:
         """The checks that cost a tenth of a millisecond or more."""
         before, self._settings = self._settings, self._shared_settings()
-        self.note_settings(before, self._settings, step)
+        self._note_settings(before, self._settings, step)
         code_size = _CODE_SIZE.findall(state.read_thread_file(os.getpid(), "status"))
         if code_size != self._code_size:
             self._code_size = code_size
@@ -87,7 +95,7 @@ class Ledger:
         """For the main thread alone: OpenMP keeps a count for each thread."""
         before, self._counts = self._counts, {path: counter() for path, counter in list(self._counters.items())}
         known = [{path: str(counts[path]) for path in before} for counts in (before, self._counts)]
-        self.note_settings({"count": known[0]}, {"count": known[1]}, step)
+        self._note_settings({"count": known[0]}, {"count": known[1]}, step)
 
     def _note_objects(self, step: dict[str, Any]) -> None:
         paths = [path for path in runtimes.shared_objects() if path not in self._objects]

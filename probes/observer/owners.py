@@ -90,19 +90,20 @@ class Owners:
 
     def of_path(self, path: Path, frame: FrameType) -> str | None:
         """The owner of the last thing along the path that has one. A function of the user's has none."""
-        values = follow(path, frame)
-        if len(values) == len(path) and type(values[-1]) is FunctionType:
-            return self.of_object(values[-1])
-        return next(filter(None, map(self.of_object, reversed(values))), None)
+        with contextlib.suppress(Exception):  # an object that resists being looked at must not fail the program
+            values = follow(path, frame)
+            if len(values) == len(path) and type(values[-1]) is FunctionType:
+                return self.of_object(values[-1])
+            return next(filter(None, map(self.of_object, reversed(values))), None)
+        return None
 
     def shapes(self, statement: Statement, frame: FrameType) -> str:
         """Of the library arrays that a statement reads."""
         found = []
         for path in statement.operands:
-            values = follow(path, frame)
-            kind = type(values[-1]) if values else object
-            if hasattr(kind, "shape") and self.of_module(kind.__module__):
-                with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception):
+                values = follow(path, frame)
+                if values and hasattr(type(values[-1]), "shape") and self.of_module(type(values[-1]).__module__):
                     found.append("x".join(map(str, values[-1].shape)))
         return ", ".join(filter(None, found))
 

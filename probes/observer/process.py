@@ -16,7 +16,7 @@ from .owners import Owners, read_source
 from .sites import Function, Site
 from .source import Source
 
-_SAMPLING_SHARE = 0.01
+_SAMPLING_SHARE = 0.005
 _SAMPLING_ALLOWANCE = 0.03
 
 

@@ -34,14 +34,16 @@ class Site:
         self.total = 0.0
         self.first = 0.0
         self.attended = True  # whether a hit needs more than the clock at its start
+        self.settled = False  # whether it has run often enough, and alike enough, to be watched less closely
         self.checks = 0
+        self.next_check = 0.0
         self.next_timing = 0  # a hit
         self.next_sample = 0.0  # a time
         self._stride = 1
         self._gap = 0.0
         self._timings: list[tuple[float, float]] = []
         self._samples: list[dict[str, Any]] = []
-        self._shapes: dict[str, list[float]] = {}
+        self.shapes: dict[str, list[float]] = {}
 
     @property
     def is_plain(self) -> bool:
@@ -68,8 +70,8 @@ class Site:
         self.next_sample = now + self._gap
 
     def add_shape(self, shape: str, took: float) -> None:
-        if shape in self._shapes or len(self._shapes) < _MOST_SHAPES:
-            timings = self._shapes.setdefault(shape, [])
+        if shape in self.shapes or len(self.shapes) < _MOST_SHAPES:
+            timings = self.shapes.setdefault(shape, [])
             if len(timings) < _TIMINGS_PER_SHAPE:
                 timings.append(took)
 
@@ -87,7 +89,7 @@ class Site:
             "first": self.first,
             "timings": self._timings[:],
             "samples": self._samples[:],
-            "shapes": dict(self._shapes),
+            "shapes": dict(self.shapes),
         }
 
 
@@ -102,9 +104,11 @@ class Function:
         self.source = source
         self.name = code.co_name
         self.is_expression = self.name.startswith("<") and self.name != "<module>"
+        self.shares_variables = bool(code.co_freevars or code.co_cellvars)
         self.sites: dict[int, Site] = {}
         self.muted = False
         self.muted_total = 0.0
+        self._next_try = _HITS_BEFORE_MUTING
         self._lines = {line for _, line in dis.findlinestarts(code) if line}
         if not self.is_expression and len(self._lines) > 1 and self.name != "<module>":
             self._lines.discard(code.co_firstlineno)
@@ -119,8 +123,9 @@ class Function:
         return list(dict.fromkeys(list(self.sites.values())))
 
     def consider_muting(self, hot: Site) -> None:
-        if hot.hits < _HITS_BEFORE_MUTING or hot.libraries:
+        if hot.hits < self._next_try or hot.libraries:
             return
+        self._next_try = 2 * hot.hits
         unseen = (self.source.statement(line) for line in self._lines if line not in self.sites)
         plain = all(site.is_plain for site in self._distinct())
         self.muted = plain and not any(statement.calls or statement.imports for statement in unseen)

@@ -6,7 +6,6 @@ There is no sampling thread: it would take the GIL and a CPU from the program, a
 
 from __future__ import annotations
 
-import sys
 from time import perf_counter
 from types import FrameType
 from typing import Any, Callable
@@ -14,13 +13,15 @@ from typing import Any, Callable
 from .activity import Activity
 from .ledger import own_tid, thread_settings
 from .process import Process
+from .locals_copy import ALWAYS_WRITES_BACK, KEEPS_COPY, guarded
 from .sites import FIRST_HITS, Function, Site
 
 _SLOW = 100e-6
 _MOST_CHECKS = 200
-# Before 3.13 a trace function's copy of the locals is written back when it returns. A stale copy would undo what
-# another thread did to a shared variable, and keep deleted objects alive.
-_COPIES_LOCALS = sys.version_info < (3, 13)
+_SETTLED_HITS = 30
+_UNUSUAL = 2  # times a line's mean
+_CHECK_EVERY = 0.05
+_CHEAP_TO_WATCH = 0.01  # a line this slow gets every check on every hit
 _UNSEEN: Any = object()
 
 
@@ -32,7 +33,7 @@ class Tracer:
         self._activity: Activity | None = None
         self._shape = ""
         self._chain: list[str] = []  # the libraries being imported, outermost first
-        self._latest: dict[str, tuple[str, int]] = {}  # by library, the last line that called it
+        self._latest: dict[str, tuple[float, tuple[str, int]]] = {}  # by library: when it was last called, and where
         self._earlier: list[Any] = []
         self.on_call = self._call_handler()
         self.restart()
@@ -54,8 +55,9 @@ class Tracer:
             source = known(frame.f_code.co_filename, _UNSEEN)
             return None if source is None else self._enter(frame, source)
 
-        on_call.tracer = self  # type: ignore[attr-defined]
-        return on_call
+        handler = guarded(on_call) if ALWAYS_WRITES_BACK else on_call
+        handler.tracer = self  # type: ignore[attr-defined]
+        return handler
 
     def _enter(self, frame: FrameType, source: Any) -> Any:
         now = perf_counter()
@@ -97,7 +99,8 @@ class Tracer:
         return on_return
 
     def _line_handler(self, function: Function, caller: Site | None, callers_time: float) -> Callable[..., Any]:
-        sites, refresh = function.sites, _COPIES_LOCALS and function.name != "<module>"
+        callers_shape = self._shape
+        sites, refresh = function.sites, KEEPS_COPY and function.name != "<module>"
 
         def on_line(frame: FrameType, event: str, argument: Any) -> Any:
             now, last = perf_counter(), self.site
@@ -112,11 +115,11 @@ class Tracer:
                 last.hits += 1
                 last.total += took
                 if last.attended or took > _SLOW or last.hits >= last.next_timing:
-                    self._finish(last, now, took)
+                    self._finish(last, frame, now, took)
             elif function.muted:
                 function.muted_total += now - self._started
             if event == "return":
-                self.site, self._started = caller, perf_counter() - callers_time
+                self.site, self._shape, self._started = caller, callers_shape, perf_counter() - callers_time
             elif function.muted:
                 self.site, self._started, frame.f_trace_lines = None, perf_counter(), False
             else:
@@ -125,57 +128,72 @@ class Tracer:
                     self._begin(site, frame, now)
                 self._started = perf_counter()
             if refresh:
-                frame.f_locals  # noqa: B018
+                frame.f_locals  # noqa: B018  # or the copy that we made would keep deleted objects alive
             return frame.f_trace
 
-        return on_line
+        return guarded(on_line) if function.shares_variables and (KEEPS_COPY or ALWAYS_WRITES_BACK) else on_line
 
     def _begin(self, site: Site, frame: FrameType, now: float) -> None:
-        process, is_new = self.process, site.hits < FIRST_HITS
-        is_slow = site.hits == 0 or site.total > site.hits * _SLOW
-        try:
-            if is_new and not site.libraries:
+        process, is_slow = self.process, site.total >= site.hits * _SLOW
+        if not site.settled:
+            if site.hits < FIRST_HITS and not site.libraries:
                 site.call, site.libraries = process.owners.of_statement(site.statement, frame)
             if site.libraries and is_slow:
                 self._shape = process.owners.shapes(site.statement, frame)
-        except Exception:  # an object that resists being looked at must not fail the program
-            self._shape = ""
-        if site.libraries:
-            process.running[self._tid] = site
-        if is_slow and site.statement.operations and now >= site.next_sample and process.may_sample(now):
-            self._earlier = list(self._latest.items())[-8:]
+        if now >= site.next_sample and is_slow and site.statement.operations and process.may_sample(now):
+            self._earlier = sorted(self._latest.items(), key=lambda item: -item[1][0])[:8]
             self._activity = Activity(self._tid, process.ledger.helpers)
             process.sampling += perf_counter() - now
+        if site.libraries:
+            process.running[self._tid] = site
+            self._latest[site.libraries[0]] = now, site.place
 
-    def _finish(self, site: Site, now: float, took: float) -> None:
-        process, statement = self.process, site.statement
-        activity, self._activity = self._activity, None
+    def _finish(self, site: Site, frame: FrameType, now: float, took: float) -> None:
+        """A settled line that took its usual time gets the cheapest check alone."""
+        self.process.running.pop(self._tid, None)
+        usual = site.settled and took * site.hits < _UNUSUAL * site.total
+        if usual and now < site.next_check and not self._activity and thread_settings() == self._settings:
+            if site.hits >= site.next_timing:
+                site.add_timing(now, took)
+                site.function.consider_muting(site)
+            return
+        if site.settled and not usual and site.libraries and took > _SLOW:
+            shape = self.process.owners.shapes(site.statement, frame)
+            self._shape = "" if shape in site.shapes else shape
+        self._measure(site, now, took)
+        self._inspect(site, now, took)
+
+    def _measure(self, site: Site, now: float, took: float) -> None:
+        process, activity, self._activity = self.process, self._activity, None
         if activity and (took > _SLOW or site.hits > 1):
             if process.ledger.threads_changed():
                 process.ledger.note_threads(self._step(site))
-            sample = activity.finish(process.ledger.helpers)
-            site.add_sample(now, dict(sample, first=site.hits == 1, earlier=self._earlier))
+            earlier = [(library, place) for library, (_, place) in self._earlier]
+            site.add_sample(now, dict(activity.finish(process.ledger.helpers), first=site.hits == 1, earlier=earlier))
             process.sampling += perf_counter() - now
         if self._shape:
             site.add_shape(self._shape, took)
             self._shape = ""
         if site.hits >= site.next_timing:
             site.add_timing(now, took)
-            site.function.consider_muting(site)
+
+    def _inspect(self, site: Site, now: float, took: float) -> None:
+        process, statement = self.process, site.statement
         if statement.imports and site.hits == 1:
             site.libraries = list(filter(None, map(process.owners.of_module, statement.imports)))
         if site.hits <= FIRST_HITS or (statement.sets_state and site.checks < _MOST_CHECKS):
             self.check(site, full=bool(statement.operations or statement.imports))
-        elif took > _SLOW or statement.sets_state:
-            self.check(site, full=process.is_full_check_due(now))
-        if site.libraries:
-            process.running.pop(self._tid, None)
-            self._latest[site.libraries[0]] = site.place
-        if site.place in process.then and not site.function.is_expression:
-            process.run_fix(process.then.pop(site.place))
-            self.check(None, full=True)
-        site.attended = bool(site.libraries) or site.hits < FIRST_HITS or site.total > site.hits * _SLOW
-        site.attended |= statement.sets_state
+        else:
+            self.check(site, full=took > _SLOW and process.is_full_check_due(now))
+        has_fix = site.place in process.then and not site.function.is_expression
+        if has_fix:
+            process.run_fix(process.then[site.place])
+            self.check(None, full=site.hits <= FIRST_HITS)
+        mean, watched = site.total / site.hits, statement.sets_state or has_fix
+        site.attended = bool(site.libraries) or site.hits < FIRST_HITS or mean > _SLOW or watched
+        varied = len(site.shapes) > 1 and mean > _SLOW
+        site.settled = site.hits >= _SETTLED_HITS and mean < _CHEAP_TO_WATCH and not (watched or varied)
+        site.next_check = now + _CHECK_EVERY
         if now > process.journal.next_save:
             process.save()
 
@@ -187,7 +205,7 @@ class Tracer:
         if site and not self._chain:
             site.checks += 1
         step = self._step(site)
-        ledger.note_settings(before, self._settings, step)
+        ledger.note_thread_settings(before, self._settings, step)
         shared = step if step["libraries"] or step["chain"] else self._step(self._elsewhere() or site)
         ledger.note_threads(shared)
         if full:

@@ -12,6 +12,6 @@ def bookkeeping():
     return total
 
 
-for _ in range(400):
+for _ in range(150):
     product = matrix @ matrix  # trigger
     bookkeeping()
