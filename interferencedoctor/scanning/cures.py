@@ -110,6 +110,7 @@ def cure_together(scan: Scan) -> None:
     curable = sorted((each for each in relevant if _best(each)), key=lambda each: each.mechanism not in _BUDGETS)
     chosen: list[Fix] = []
     budgets: list[Fix] = []
+    culprits: list[str | None] = []  # whose lesser faults may be effects of one that is fixed already
     for finding in curable:
         keys = {fix.key for fix in remedies.candidates(finding, scan.record, scan.probes) if not fix.usual}
         keys -= {fix.key for fix in finding.fixes if fix.status != "verified"}
@@ -117,8 +118,10 @@ def cure_together(scan: Scan) -> None:
         assert fix
         if any(each.key == fix.key for each in chosen) or not _agree(fix, chosen):
             continue
-        if not (any(each.key in keys for each in chosen) and _holds(scan, finding, chosen, budgets)):
+        related = finding.culprit in culprits or any(each.key in keys for each in chosen)
+        if not (related and _holds(scan, finding, chosen, budgets)):
             chosen.append(fix)
+            culprits += [finding.culprit] if finding.severity == "error" or finding.mechanism in _BUDGETS else []
             budgets += [fix] if finding.mechanism in _BUDGETS else []
     if not chosen:
         return
