@@ -15,6 +15,7 @@ from interferencedoctor.model.report import Record
 from interferencedoctor.model.setting import Host
 from interferencedoctor.remedies import candidates
 from interferencedoctor.render import render, terminal
+from interferencedoctor.scanning.pipeline import workload_scale
 from interferencedoctor.words import cpu_list, cpu_set
 
 HOSTS = {
@@ -102,6 +103,10 @@ def test_a_budget_is_the_most_threads_that_fit(cpus, quota, workers):
     assert cpu_set(cpu_list(cpus)) == cpus
     assert budget == 1 or budget * workers <= room
     assert (budget + 1) * workers > room
+
+
+def test_each_cpu_of_a_large_host_gets_as_much_work_as_one_of_four(host):
+    assert workload_scale(host.cpus) / host.cpus >= workload_scale(4) / 4
 
 
 def test_a_report_stays_short_however_many_threads_there_are(host):

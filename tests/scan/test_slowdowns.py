@@ -4,6 +4,7 @@ import pytest
 from fixtures.scans import CPUS, ONE_CPU, faults, quota, scan_fixtures, status, timed, two_cpus, verified
 
 pytestmark = [timed, two_cpus]
+ONE_WORKER = ("--workers", "1")  # spares a stage that is slow for spinning pools, where it is beside the point
 
 
 def test_a_pin_at_load_is_found_and_cured_by_restoring_the_mask(faulty):
@@ -43,14 +44,14 @@ def test_escaping_the_mask_from_taskset_is_found(faulty):
 
 
 def test_spin_after_calls_is_a_warning_that_fails_only_a_stricter_gate(faulty):
-    result = scan_fixtures(faulty, "spinner victim", "--fail-on", "warning")
+    result = scan_fixtures(faulty, "spinner victim", *ONE_WORKER, "--fail-on", "warning")
     finding = result.finding("spin:spinner")
     assert (result.code, result.errors, finding["severity"], finding["victims"]) == (1, [], "warning", ["victim"])
     assert status(finding, SPINNER_WAIT="sleep") == "verified"
 
 
 def test_spin_that_never_stops_is_an_error(faulty):
-    assert scan_fixtures(faulty, "endless victim").errors == ["spin:endless"]
+    assert scan_fixtures(faulty, "endless victim", *ONE_WORKER).errors == ["spin:endless"]
 
 
 def test_oversubscription_gets_a_verified_thread_budget(faulty):
@@ -64,7 +65,7 @@ def test_oversubscription_gets_a_verified_thread_budget(faulty):
 @pytest.mark.parametrize(("cpus", "nested"), [(1, False), (0.5, True)])
 def test_a_pool_larger_than_the_quota_is_found(faulty, cpus, nested):
     with quota(cpus, nested) as prefix:
-        result = scan_fixtures(faulty, "spender metronome", prefix=prefix)
+        result = scan_fixtures(faulty, "spender metronome", *ONE_WORKER, prefix=prefix)
     assert result.report["host"]["quota"] == cpus
     assert status(result.finding("quota:spender"), OMP_NUM_THREADS="1") == "verified"
 
@@ -91,4 +92,4 @@ def test_a_second_pin_hidden_by_the_first_is_found_and_both_are_cured_together(f
 
 
 def test_spin_hidden_by_a_pin_is_found(faulty):
-    assert {"affinity:masker", "spin:masker"} <= set(faults(scan_fixtures(faulty, "masker victim")))
+    assert {"affinity:masker", "spin:masker"} <= set(faults(scan_fixtures(faulty, "masker victim", *ONE_WORKER)))
