@@ -82,7 +82,7 @@ class Worker:
         return self._step(action)
 
     def restore(self) -> Answer:
-        return self._step(lambda: os.sched_setaffinity(0, self._first_mask))
+        return self._step(lambda: os.sched_setaffinity(0, self._first_mask) if self._first_mask else None)
 
     def time(self, work: list[str], between: list[str] | None, pause: float, callers: int, seconds: float) -> Answer:
         library = self._libraries[work[0]]

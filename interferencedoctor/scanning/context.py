@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..discover.catalog import Probe
@@ -60,6 +60,16 @@ class Survey:
         return self.steps[: self.steps.index(last) + 1]
 
 
+def company(members: Sequence[tuple[Step, ...]], pins: Container[str], again: bool = True) -> Recipe:
+    """Each library takes all its steps. A pin is undone, so that it hides nothing; it is tried by itself.
+
+    With `again`, each works once more when all are loaded.
+    """
+    steps = [step for own in members for step in (*own, *([Step("restore")] if own[0].library in pins else []))]
+    repeats = [step for own in members[:-1] for step in own if again and step.kind == "use"]
+    return Recipe((*steps, *repeats))
+
+
 @dataclass
 class Scan:
     options: ScanOptions
@@ -110,16 +120,10 @@ class Scan:
         return Recipe(self.surveys[name].victim_steps)
 
     def in_company(self, order: Sequence[str], again: bool = True) -> Recipe:
-        """Each library takes all its steps. A pin is undone, so that it hides nothing; it is tried by itself.
-
-        With `again`, each works once more when all are loaded.
-        """
-        steps: list[Step] = []
-        for name in order:
-            survey = self.surveys[name]
-            steps += [*survey.steps, Step("restore")] if survey.pin else survey.steps
-        repeats = [Step("use", name) for name in order[:-1] if again and self.surveys[name].work]
-        return Recipe((*steps, *repeats))
+        """A quick scan restores the mask after everyone, so that it need not wait to learn who pins."""
+        members = [self.surveys[name] for name in order]
+        pins = [each.name for each in members if each.pin or (self.options.quick and len(order) > 1)]
+        return company([each.steps for each in members], pins, again)
 
     def skip(self, check: str, reason: str, could_hide: Severity = "error") -> None:
         gap = Gap(check, reason, could_hide)

@@ -16,6 +16,7 @@ from .context import Scan
 from .duel import Arm
 
 _WORTH_CONFIRMING = 1.28
+_WORTH_MORE_PAIRS = {3: 1.4, 5: 1.7}
 _PLAINLY_SLOWER = 1.5
 _ERROR_PATTERNS = ("lasting", "quota")
 
@@ -111,7 +112,7 @@ class Question:
             pairs = [each.pairs[0] for each in bouts]
             interval = stats.estimate(pairs)
             # Giving up leaves a doubt, never a verdict. A usage pattern with a small effect is not worth more pairs.
-            worth = stats.THRESHOLD + 0.05 * len(pairs)
+            worth = _WORTH_MORE_PAIRS.get(len(pairs), 0)
             futile = briefly or (self.scenario.kind not in _ERROR_PATTERNS and interval.ratio < worth)
             if stats.judge(interval) != "inconclusive" or futile or all(map(stats.blurred, pairs)):
                 break

@@ -11,7 +11,7 @@ from ..errors import UsageError
 from ..model.evidence import Change, Failure
 from ..model.scenario import Recipe, Scenario, Step
 from ..model.setting import Runtime
-from .context import Scan, Survey
+from .context import Scan, Survey, company
 from .worker import Worker
 
 
@@ -106,9 +106,13 @@ def survey_all(scan: Scan) -> None:
     targets = list(scan.lab.setup.targets.values())
     heaviest_first = sorted(targets, key=lambda target: (target.is_runtime, -_weight(target)))
     keys = [(Recipe(_all_steps(target)), 0) for target in heaviest_first]
-    workers = dict(zip((target.name for target in heaviest_first), scan.lab.workers(keys, together=False)))
+    if scan.options.quick and len(targets) > 1:  # the next stage's workers, in the hope that every library works
+        steps = [_all_steps(target) for target in targets]
+        keys += [(company(order, scan.probes), 0) for order in (steps, steps[::-1])]
+        keys = keys[:1] + keys[-2:] + keys[1:-2]
+    started = dict(zip(keys, scan.lab.workers(keys, together=False)))
     for target in targets:
-        worker = workers[target.name]
+        worker = started[Recipe(_all_steps(target)), 0]
         _check_media(scan, worker, target)
         if worker.failure:
             report_failure(scan, target.name, worker.failure)

@@ -146,7 +146,7 @@ def _note_changes(scan: Scan, worker: Worker) -> None:
         if change.kind == "count" and change.subject != step.library and not scan.loads(step.library, change.subject):
             recipe = Recipe(scan.surveys[change.subject].victim_steps + survey.steps_through(step))
             record_change(scan, step, change, recipe)
-        elif change.kind in ("float", "escape"):
+        elif change.kind in ("float", "escape") or (change.kind == "mask" and scan.options.quick):
             record_change(scan, step, change, Recipe(worker.recipe.steps[: worker.recipe.steps.index(step) + 1]))
 
 

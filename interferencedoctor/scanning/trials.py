@@ -96,8 +96,10 @@ def _timed(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
         return proved
     first, alone = quiet_bout(scan, scenario, 0, [fixed]), replace(scenario, treatment=fixed)
     taken = Bout(first.arms, first.pairs[1:])
-    if stats.estimate(taken.pairs).ratio < _HOPELESS:
-        taken = taken.joined(quiet_bout(scan, alone, 0))
+    for again in (False, True):  # more turns are cheaper than more processes
+        interval = stats.estimate(taken.pairs)
+        if interval.ratio < _HOPELESS and (interval.high > _SPARE or not again):
+            taken = taken.joined(quiet_bout(scan, alone, 0, longer=1 + again))
     interval, cured = stats.estimate(taken.pairs), taken.pairs
     # One pair settles it if the fix fails, or works with room to spare.
     if interval.ratio < (stats.THRESHOLD if fix.usual else _HOPELESS) and interval.high > _SPARE:
