@@ -5,10 +5,13 @@ from __future__ import annotations
 import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
+from .. import stats
 from ..diagnose import findings
 from ..discover.interpreter import Interpreter
 from ..model.base import Location, Severity
+from ..model.evidence import Block
 from ..model.report import Finding, Record
 from ..model.scenario import Fix
 from ..system.reaper import Reaper
@@ -19,6 +22,8 @@ from .story import Story, location
 from .streams import RepeatableInput
 
 _REPEATED = 3  # hits
+_BLOCK = 8  # hits
+_TIGHT_LOOP, _TIGHT_HIT = 100, 20e-6  # hits a call, and seconds a hit
 _IDLE = 0.05
 # A fix can make a program run for ever: spawned workers that fail as they start are replaced without end.
 _PATIENCE = 4
@@ -31,6 +36,12 @@ class Cost:
     library: str | None
     timings: list[float]
 
+    @property
+    def calm(self) -> float:
+        """A hit in the quieter half of the run, as `scan` takes it: a neighbour only ever adds time."""
+        blocks = [Block(self.timings[start : start + _BLOCK]) for start in range(0, len(self.timings), _BLOCK)]
+        return stats.latency(blocks) if len(blocks) >= 4 else self.seconds
+
 
 def _only_waits(site: Site) -> bool:
     samples = site.steady_samples
@@ -41,26 +52,27 @@ def _only_waits(site: Site) -> bool:
     )
 
 
+def _cost(story: Story, sites: list[Site]) -> Cost:
+    """The hits of a tight loop of plain Python are extrapolated from its time, so it is costed by the call."""
+    hits, calls, library = sum(site.hits for site in sites), sum(site.calls for site in sites), story.library(sites[0])
+    if not library and sites[0].function != "<module>" and calls and hits > _TIGHT_LOOP * calls and sites[0].steady < _TIGHT_HIT:
+        return Cost(calls, sum(site.total for site in sites) / calls, None, [])
+    timings = [took for site in sites for _, took in site.timings]
+    return Cost(hits, sum(site.steady * site.hits for site in sites) / hits, library, timings)
+
+
 def _costs(story: Story) -> dict[Location, Cost]:
-    """Of the lines that do the program's work: not imports, not sleeps, and in loops if there are any."""
+    """Of the lines that do the program's work: not imports, and not sleeps."""
     working = [site for site in story.sites if not site.imports and not _only_waits(site)]
     places: dict[Location, list[Site]] = {}
     for site in working:
         places.setdefault(location(site.place), []).append(site)
-    return {
-        where: Cost(
-            hits=(hits := sum(site.hits for site in sites)),
-            seconds=sum(site.steady * site.hits for site in sites) / hits,
-            library=story.library(sites[0]),
-            timings=[took for site in sites for _, took in site.timings],
-        )
-        for where, sites in places.items()
-    }
+    return {where: _cost(story, sites) for where, sites in places.items()}
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One run. Lines are compared hit for hit, so it makes no difference whether a loop ends by count or by the clock."""
+    """One run. Lines are compared hit for hit, so a loop may end by count or by the clock."""
 
     succeeded: bool
     ended: str
@@ -91,7 +103,8 @@ class Trial:
         """Our time over the other's for the same hits of some lines, or of all that are repeated."""
         shared = [where for where in self.costs if where in other.costs and (lines is None or where in lines)]
         shared = [where for where in shared if lines is None and self.costs[where].hits >= _REPEATED] or shared
-        ours, theirs = (sum(self.costs[at].hits * each.costs[at].seconds for at in shared) for each in (self, other))
+        cost = attrgetter("seconds" if lines is None else "calm")
+        ours, theirs = (sum(self.costs[at].hits * cost(each.costs[at]) for at in shared) for each in (self, other))
         return ours / theirs if ours and theirs else self.seconds / other.seconds
 
 

@@ -43,7 +43,7 @@ class Candidate:
 
     def milliseconds(self, where: Location | None) -> tuple[float, float] | None:
         """Of one line, plain and fixed."""
-        sides = [[each.costs[where].seconds for each in side if where in each.costs] for side in zip(*self.rounds)]
+        sides = [[each.costs[where].calm for each in side if where in each.costs] for side in zip(*self.rounds)]
         return (1000 * statistics.median(sides[0]), 1000 * statistics.median(sides[1])) if all(sides) else None
 
     def outcome(self) -> tuple[Status, str] | None:

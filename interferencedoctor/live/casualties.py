@@ -19,9 +19,9 @@ from .watcher import Watcher
 _FUTEX, _PAUSE = {"x86_64": ("202", "34"), "ppc64le": ("221", "29")}.get(platform.machine(), ("98", ""))
 _PRIVATE_FUTEX = 0x80
 _FORKED_WITHOUT_EXEC = 0x40
-PLATFORM_CODE = re.compile(
-    r"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib(c|m|dl|rt|ffi|pthread|stdc\+\+|gcc_s)\b)[^/]*)$"
-)
+_SYSTEM = r"c|m|dl|rt|util|ffi|pthread|stdc\+\+|gcc_s|crypto|ssl|z|bz2|lzma|sqlite3|uuid"
+# The interpreter, its standard library and what those link to.
+PLATFORM_CODE = re.compile(rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SYSTEM})\b)[^/]*)$")
 _SUSPECT_AFTER = 0.7
 _YIELDING = 0.25  # the share of CPU time spent in the kernel
 # A spin that never enters the kernel looks like one long call, so it gets more time.

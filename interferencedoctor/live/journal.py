@@ -76,6 +76,7 @@ class Sample(Struct, frozen=True):
 class Site(Struct, frozen=True):
     place: Place
     function: str
+    calls: int  # of that function
     source: str
     call: str
     libraries: list[str]

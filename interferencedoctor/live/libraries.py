@@ -14,6 +14,7 @@ from .casualties import PLATFORM_CODE
 from .journal import SharedObject
 
 _IN_PACKAGE = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
+_NUMERICS = re.compile("openblas|libgfortran")
 _THREAD_STARTERS = ("pthread_create", "GOMP_parallel", "__kmpc_fork_call", "_ZNSt6thread15_M_start_thread")
 
 
@@ -84,9 +85,9 @@ class Libraries:
         return name in built_in() or not package or bool(package.native or self.objects(name))
 
     def starts_threads(self, name: str) -> bool:
-        """Whether its own code can, as opposed to a BLAS that it brings along."""
+        """Whether its own code can, as opposed to the BLAS and the Fortran runtime that it brings along."""
         if name not in self._threaded:
-            own = (each.path for each in self.objects(name) if each.kind != "openblas")
+            own = (each.path for each in self.objects(name) if not _NUMERICS.search(each.path))
             self._threaded[name] = any(uses(path, *_THREAD_STARTERS) for path in own)
         return self._threaded[name]
 

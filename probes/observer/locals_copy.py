@@ -15,8 +15,8 @@ ALWAYS_WRITES_BACK = sys.version_info < (3, 11)
 KEEPS_COPY = (3, 11) <= sys.version_info < (3, 13)  # only if the trace function asks for one
 
 
-class _AtReturn(functools.partial):  # type: ignore[type-arg]
-    """Is called when it is dropped, with no bytecode involved, so no other thread can run after it."""
+class _WhenDropped(functools.partial):  # type: ignore[type-arg]
+    """Python may switch threads after a call, but not between dropping a value and returning."""
 
     __del__ = functools.partial.__call__
 
@@ -25,8 +25,9 @@ def guarded(trace: Callable[..., Any]) -> Callable[..., Any]:
     """The trace function, followed by a fresh copy as the very last thing before the write."""
 
     def guard(frame: FrameType, event: str, argument: Any) -> Any:
+        result = trace(frame, event, argument)
         if frame.f_code.co_freevars or frame.f_code.co_cellvars:
-            _refresh = _AtReturn(getattr, frame, "f_locals")
-        return trace(frame, event, argument)
+            _WhenDropped(getattr, frame, "f_locals")
+        return result
 
     return guard

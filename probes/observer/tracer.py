@@ -12,8 +12,8 @@ from typing import Any, Callable
 
 from .activity import Activity
 from .ledger import own_tid, thread_settings
-from .process import Process
 from .locals_copy import ALWAYS_WRITES_BACK, KEEPS_COPY, guarded
+from .process import Process
 from .sites import FIRST_HITS, Function, Site
 
 _SLOW = 100e-6
@@ -55,8 +55,8 @@ class Tracer:
             source = known(frame.f_code.co_filename, _UNSEEN)
             return None if source is None else self._enter(frame, source)
 
-        handler = guarded(on_call) if ALWAYS_WRITES_BACK else on_call
-        handler.tracer = self  # type: ignore[attr-defined]
+        handler: Any = guarded(on_call) if ALWAYS_WRITES_BACK else on_call
+        handler.tracer = self
         return handler
 
     def _enter(self, frame: FrameType, source: Any) -> Any:
@@ -70,6 +70,7 @@ class Tracer:
         if function.muted and function.is_expression:
             return None
         caller = self.site
+        function.calls += 1
         if caller.checks < FIRST_HITS if caller else not function.sites:
             self.check(caller, full=True)
         handler = self._line_handler(function, caller, now - self._started if caller else 0.0)

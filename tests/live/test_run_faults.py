@@ -30,6 +30,17 @@ def test_a_pin_after_opencv_has_its_threads_is_a_note(programs):
     assert (result.code, result.finding("affinity:tvm")["severity"]) == (0, "note")
 
 
+def test_a_pin_before_work_that_uses_one_thread_is_a_note(programs):
+    script = programs.write("""
+        import numpy, tvm
+        tvm.runtime.num_threads()
+        for _ in range(40):
+            numpy.sort(numpy.random.rand(500000))
+    """)
+    result = programs.run(script)
+    assert (result.code, result.finding("affinity:tvm")["severity"]) == (0, "note")
+
+
 def test_openblas_spins_between_calls(programs, two_cpus):
     result = programs.run("--verify", programs.path("alternating.py"), prefix=two_cpus)
     finding = result.finding("spin:numpy")
