@@ -28,7 +28,8 @@ def _described(change: Change) -> str:
 
 def diagnose(record: Record, slowed: list[Experiment]) -> Iterator[Finding]:
     for owner, changes in shared.changes_by_owner(record, "variable", "signal", "dlopen").items():
-        subjects = list(dict.fromkeys(each.subject or "the dlopen flags" for each in changes))
+        names = {"signal": "the {} handler", "dlopen": "the dlopen flags", "variable": "{}"}
+        subjects = list(dict.fromkeys(names[each.kind].format(each.subject) for each in changes))
         title = f"{record.environment.title(owner)} changes {listed(subjects, 3)} for the whole process"
         yield shared.from_change(NAME, "note", changes[0], title, [_described(each) for each in changes])
 

@@ -10,7 +10,7 @@ from ..model.evidence import Change
 from ..model.scenario import Recipe, Scenario, Step
 from ..words import listed
 from .context import Scan, Survey
-from .experiment import Question, worth_confirming
+from .experiment import Question
 from .narrowing import smallest
 
 
@@ -107,10 +107,10 @@ def _screen_other_victims(scan: Scan, suspect: tuple[Survey, Step, Change]) -> N
             after = company if victim in calm else scan.alone(victim)
             question = _question(scan, suspect, scan.alone(victim), victim, workload)
             screening = _question(scan, suspect, after, victim, workload)
-            experiment = screening.glance() if guilty else screening.screen()
+            experiment = screening.glance() if guilty and victim in pending else screening.screen()
             if not guilty and experiment.verdict != "clear":
                 experiment = question.confirm()
-            elif guilty and victim not in pending and worth_confirming(experiment):
+            elif guilty and victim not in pending and experiment.verdict != "clear":
                 experiment = question.confirm(first=0, briefly=True)  # on the processes that are there already
             guilty = guilty or (experiment.verdict, experiment.stage) == ("slower", "confirm")
             scan.keep(experiment)

@@ -23,6 +23,16 @@ def note_ruled_out(record: Record) -> None:
         sentences.append(
             f"No lasting slowdown of {victims} from the others' steps, in either order{pinned}: {_worst(clear)}"
         )
+    proved = (
+        each
+        for each in record.experiments
+        if (each.pattern, each.stage, each.verdict) == ("lasting", "confirm", "slower")
+    )
+    for trigger in dict.fromkeys(each.trigger for each in proved):
+        spared = [each for each in record.experiments if (each.trigger, each.verdict) == (trigger, "clear")]
+        if spared:
+            workloads = listed(list(dict.fromkeys(each.workload for each in spared)), 4)
+            sentences.append(f"{trigger} does not slow {workloads}: {_worst(spared)}")
     for patterns, sentence in (
         (("alternating",), "No slowdown of others by calls in alternation with {}"),
         (("workers", "threads"), "No loss from several workers in {}"),

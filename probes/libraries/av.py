@@ -32,7 +32,7 @@ def _clip() -> Any:
 
 
 def work_decode(context: Any) -> Callable[[], Any]:
-    """PyAV decode, 12 frames"""
+    """PyAV decoding (12 frames)"""
     import itertools
 
     import av

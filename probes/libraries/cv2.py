@@ -51,7 +51,7 @@ def work_rgb(context: Any) -> Callable[[], Any]:
 
 
 def work_video(context: Any) -> Callable[[], Any]:
-    """cv2.VideoCapture, 4 frames"""
+    """cv2.VideoCapture (4 frames)"""
     import os
 
     import cv2

@@ -1,0 +1,6 @@
+# Fixes verified by interference-doctor.
+# Source it before the program starts.
+# Cures: affinity:tvm, spin:numpy.
+# Left out: oversubscription:numpy. Its thread budget would slow a lone process; give --workers.
+export TVM_BIND_THREADS=0
+export OPENBLAS_THREAD_TIMEOUT=4
