@@ -17,7 +17,9 @@ _BAD_PATH = (errno.ENAMETOOLONG, errno.EACCES, errno.ELOOP)
 
 def main(argv: Sequence[str] | None = None) -> int:
     streams.prepare()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too: a shell's background job starts with it ignored, and a program under `run` would inherit that.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         options = arguments.parse(list(sys.argv[1:] if argv is None else argv))
         from .commands import COMMANDS
