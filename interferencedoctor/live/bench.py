@@ -55,7 +55,13 @@ def _only_waits(site: Site) -> bool:
 def _cost(story: Story, sites: list[Site]) -> Cost:
     """The hits of a tight loop of plain Python are extrapolated from its time, so it is costed by the call."""
     hits, calls, library = sum(site.hits for site in sites), sum(site.calls for site in sites), story.library(sites[0])
-    if not library and sites[0].function != "<module>" and calls and hits > _TIGHT_LOOP * calls and sites[0].steady < _TIGHT_HIT:
+    if (
+        not library
+        and sites[0].function != "<module>"
+        and calls
+        and hits > _TIGHT_LOOP * calls
+        and sites[0].steady < _TIGHT_HIT
+    ):
         return Cost(calls, sum(site.total for site in sites) / calls, None, [])
     timings = [took for site in sites for _, took in site.timings]
     return Cost(hits, sum(site.steady * site.hits for site in sites) / hits, library, timings)

@@ -21,7 +21,7 @@ _PRIVATE_FUTEX = 0x80
 _FORKED_WITHOUT_EXEC = 0x40
 _SYSTEM = r"c|m|dl|rt|util|ffi|pthread|stdc\+\+|gcc_s|crypto|ssl|z|bz2|lzma|sqlite3|uuid"
 # The interpreter, its standard library and what those link to.
-PLATFORM_CODE = re.compile(rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SYSTEM})\b)[^/]*)$")
+PLATFORM_CODE = re.compile(rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SYSTEM})[-.])[^/]*)$")
 _SUSPECT_AFTER = 0.7
 _YIELDING = 0.25  # the share of CPU time spent in the kernel
 # A spin that never enters the kernel looks like one long call, so it gets more time.
@@ -68,12 +68,16 @@ def waits_for_thread(pid: int, tid: int) -> bool:
     return call[0] in (_FUTEX, _PAUSE) if call else "futex" in read_text(f"/proc/{pid}/task/{tid}/wchan")
 
 
+def _has_timeout(call: list[str]) -> bool:
+    return len(call) > 4 and call[0] == _FUTEX and bool(int(call[4], 16))
+
+
 def _cannot_be_woken(pid: int, threads: dict[int, ThreadSample]) -> bool:
     """The only thread waits without a timeout, on a futex that no other process can reach."""
     call = system_call(pid, pid)
     if len(threads) > 1 or len(call) < 5 or call[0] != _FUTEX:
         return False
-    return bool(int(call[2], 16) & _PRIVATE_FUTEX) and not int(call[4], 16)
+    return bool(int(call[2], 16) & _PRIVATE_FUTEX) and not _has_timeout(call)
 
 
 def stack_of(pid: int, tid: int) -> tuple[list[Frame], str]:
@@ -98,7 +102,7 @@ class Hangs:
     """`progress` gives a value that changes while a process gets through its lines, or None if that is unknown."""
 
     def __init__(self, watcher: Watcher, progress: Callable[[int], object] = lambda pid: None) -> None:
-        self.suspects: dict[int, Casualty] = {}  # a process that ends while suspected stays here
+        self.suspects: dict[int, Casualty] = {}  # a forked child stays here if its parent gives up and kills it
         self._watcher = watcher
         self._progress = progress
         self._spells: dict[int, _Spell] = {}
@@ -106,6 +110,7 @@ class Hangs:
     def update(self) -> None:
         now = self._watcher.looked
         self._spells = {pid: spell for pid, spell in self._spells.items() if pid in self._watcher.now}
+        self.suspects = {pid: each for pid, each in self.suspects.items() if each.forked or pid in self._watcher.now}
         for pid, threads in self._watcher.now.items():
             mark, spell = self._mark(pid, threads), self._spells.get(pid)
             if mark is None or spell is None or spell.mark != mark:
@@ -141,7 +146,7 @@ class Hangs:
             frames, again = stack_of(pid, pid)[0], stack_of(pid, pid)[0]
             if library_frames(frames) and library_frames(frames) == library_frames(again):
                 self.suspects[pid] = Casualty(pid, "spin", frames, forked, patience=1 if yielding else _SPIN_PATIENCE)
-        elif all(waits_for_thread(pid, tid) for tid in threads):
+        elif all(waits_for_thread(pid, tid) for tid in threads) and not _has_timeout(system_call(pid, pid)):
             certain = _cannot_be_woken(pid, threads)
             frames, reason = stack_of(pid, pid)
             if library_frames(frames) or (reason and forked and certain):

@@ -55,6 +55,10 @@ class Hooks:
         self._open_to_doctor()
         if LINUX and self._process.is_root:
             LIBC.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0)
+        ignored = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+        if ignored and self._process.is_root and self._process.settings["timed"]:
+            # A shell starts background jobs that way, and --duration stops the program with this signal.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forked)
         atexit.register(self._end)
