@@ -22,7 +22,7 @@ from ..system.cgroup import find_quota
 from ..system.host import new_record, platform_gaps
 from ..system.reaper import Reaper
 from ..words import cpu_set, listed
-from . import alternating, crowding, cures, forking, idling, lasting, survey, together
+from . import alternating, crowding, cures, forking, idling, lasting, survey, suspects, together
 from .channel import Stopped
 from .context import Scan
 from .duel import Table
@@ -35,9 +35,9 @@ from .worker import Setup
 STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [
     ("examining each library alone", survey.survey_all, False, "error"),
     ("watching idle threads", idling.watch_idle_threads, False, "error"),
-    ("timing after pins and endless spinning", lasting.try_state_suspects, True, "error"),
+    ("timing after pins and endless spinning", suspects.try_state_suspects, True, "error"),
     ("loading the libraries together, in both orders", together.load_together, False, "error"),
-    ("timing every victim of those pins", lasting.finish_state_suspects, True, "error"),
+    ("timing every victim of those pins", suspects.finish_state_suspects, True, "error"),
     ("timing under the CPU quota", crowding.try_quota, True, "error"),
     ("timing each library beside the others", lasting.screen_groups, True, "error"),
     ("trying fixes for the errors", functools.partial(cures.cure_each, severity="error"), True, "note"),
@@ -45,7 +45,7 @@ STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [
     ("exiting together", together.exit_together, False, "error"),
     ("running several workers", crowding.try_workers, True, "warning"),
     ("forking", forking.try_forks, True, "warning"),
-    ("timing the steps before each trigger, and the other order", lasting.rule_out_other_steps, True, "note"),
+    ("timing the steps before each trigger, and the other order", suspects.rule_out_other_steps, True, "note"),
     ("trying the other threading layers", survey.survey_variants, True, "note"),
     ("trying fixes for late errors", functools.partial(cures.cure_each, severity="error"), True, "note"),
     ("trying fixes for the warnings", functools.partial(cures.cure_each, severity="warning"), True, "note"),
@@ -53,9 +53,9 @@ STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [
 ]
 # These compare parallel work, of which one CPU has none.
 _NEED_TWO_CPUS = (
-    lasting.try_state_suspects,
-    lasting.finish_state_suspects,
-    lasting.rule_out_other_steps,
+    suspects.try_state_suspects,
+    suspects.finish_state_suspects,
+    suspects.rule_out_other_steps,
     alternating.alternate,
     crowding.try_workers,
 )
