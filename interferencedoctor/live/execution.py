@@ -77,7 +77,8 @@ def _variables(launch: Launch, folder: Path) -> dict[str, str]:
 class _Execution:
     def __init__(self, launch: Launch, folder: Path, reaper: Reaper) -> None:
         self._launch, self._folder, self._reaper = launch, folder, reaper
-        settings = {"doctor": os.getpid(), "known": [*built_in()], "first": launch.first, "timed": bool(launch.duration)}
+        settings = {"doctor": os.getpid(), "known": [*built_in()], "first": launch.first}
+        settings["timed"] = bool(launch.duration)
         (folder / "settings.json").write_text(
             json.dumps(settings | {"then": [(*at, code) for at, code in launch.then]})
         )
