@@ -123,6 +123,11 @@ def contention_evidence(before: Conditions | None, after: Conditions) -> list[st
     return lines
 
 
+def is_solitary(failure: Failure) -> bool:
+    """In a program with no other native library, so that no order of imports can be the cause."""
+    return failure.context == "program" and len(failure.libraries) < 2
+
+
 def from_failure(mechanism: str, record: Record, failure: Failure) -> Finding:
     """For libraries that fail together. The culprit is the one that was there first."""
     others = [name for name in failure.libraries if name != failure.library]

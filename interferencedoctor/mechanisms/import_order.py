@@ -17,7 +17,7 @@ NAME = "import-order"
 
 def diagnose(record: Record, slowed: list[Experiment]) -> Iterator[Finding]:
     for failure in record.failures:
-        if failure.context in ("together", "program") and not claims(record, failure):
+        if failure.context in ("together", "program") and not (claims(record, failure) or shared.is_solitary(failure)):
             finding = shared.from_failure(NAME, record, failure)
             if failure.orders_tried and not failure.working_order:
                 finding.advice = ["Keep these libraries in separate processes, or install versions that agree."]

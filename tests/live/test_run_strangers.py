@@ -102,4 +102,5 @@ def test_a_hang_names_the_shared_object(programs, library):
     result = programs.run("--hang-after", "1", script)
     (finding,) = [each for each in result.report["findings"] if each["severity"] == "error"]
     assert (finding["culprit"], finding["location"]["line"]) == ("libstuck", 3)
+    assert finding["mechanism"] == "unexplained"
     assert "deadlock (libstuck.so)" in finding["stack"]
