@@ -11,6 +11,9 @@ import psutil
 import pytest
 from support import DOCTOR, doctor, environment
 
+from interferencedoctor.live.attach import attach as watch
+from interferencedoctor.progress import Progress
+
 timing = pytest.mark.flaky(reruns=2)
 SLEEPER = "import time; print(flush=True); time.sleep({})"
 
@@ -116,3 +119,19 @@ def test_the_target_outlives_a_killed_doctor(start):
     while psutil.Process(process.pid).status() != psutil.STATUS_SLEEPING:
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_without_py_spy_the_rest_is_reported(start, monkeypatch):
+    process = start(sys.executable, "-c", SLEEPER.format(60))
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
+    record = watch(process.pid, 0.5, Progress())
+    assert [thread.tid for thread in record.threads] == [process.pid]
+    assert any(gap.check == "stacks" and "pip install py-spy" in gap.reason for gap in record.skipped)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a process of another user")
+def test_another_users_process_is_refused(start):
+    process = start("sh", "-c", "echo; exec sleep 60", user=65534)
+    result = doctor("attach", process.pid, prefix=["setpriv", "--bounding-set=-all", "--inh-caps=-all"])
+    assert (result.code, len(result.err.splitlines())) == (2, 1)
+    assert "not ours" in result.err
