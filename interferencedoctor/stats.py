@@ -18,6 +18,7 @@ LOOKS = {3: 5.643, 5: 4.604, 8: 4.785}
 # The spread of a log ratio that comes from the processes themselves, which one pair cannot show.
 PROCESS_LUCK = 0.035
 LEAST_SPREAD = 0.01
+_CAP = 4  # a lower one would accuse the innocent more often than the interval allows
 FOREIGN_CPUS = 0.2
 WAITING_CPUS = 0.12
 
@@ -62,13 +63,20 @@ def _interval(centre: float, half_width: float) -> Interval:
     return Interval(*(round(math.exp(centre + side * min(half_width, 20)), 3) for side in (0, -1, 1)))
 
 
-def interval_over(ratios: Sequence[float]) -> Interval:
-    """For three or more independent ratios."""
+def _student(ratios: Sequence[float]) -> Interval:
     logs = [math.log(ratio) for ratio in ratios]
     factor = LOOKS[max(look for look in LOOKS if look <= len(logs))]
     half_width = factor * max(statistics.stdev(logs), LEAST_SPREAD) / math.sqrt(len(logs))
-    interval = _interval(statistics.fmean(logs), half_width)
-    if len(logs) < max(LOOKS):
+    return _interval(statistics.fmean(logs), half_width)
+
+
+def interval_over(ratios: Sequence[float]) -> Interval:
+    """For three or more independent ratios."""
+    interval = _student(ratios)
+    # Ratios of 3, 5 and 40 scatter widely, yet leave no doubt. What bounds the capped ratios bounds the true ones.
+    capped = _student([min(ratio, _CAP) for ratio in ratios])
+    interval = Interval(interval.ratio, max(interval.low, min(capped.low, THRESHOLD)), interval.high)
+    if len(ratios) < max(LOOKS):
         return interval
     # Eight ratios all fall on one side of their median less than 1% of the time, however skewed they are.
     return Interval(interval.ratio, max(interval.low, round(min(ratios), 3)), min(interval.high, round(max(ratios), 3)))

@@ -20,8 +20,8 @@ class Interval(Struct, frozen=True):
     high: float
 
     def __str__(self) -> str:
-        digits = 2 if self.ratio < 10 else 0
-        return f"{self.ratio:.{digits}f}x ({self.low:.{digits}f}-{self.high:.{digits}f})"
+        ratio, low, high = (f"{each:.{2 if each < 10 else 0}f}" for each in (self.ratio, self.low, self.high))
+        return f"{ratio}x ({low} or more)" if self.high > 5 * self.ratio else f"{ratio}x ({low}-{high})"
 
 
 class Location(Struct, frozen=True):

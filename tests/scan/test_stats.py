@@ -62,6 +62,19 @@ def test_a_stall_in_every_block_counts_although_the_median_is_the_same():
     assert stats.estimate([pair] * 3).ratio == 2
 
 
+def test_large_ratios_that_scatter_widely_are_still_slower():
+    assert stats.judge(stats.interval_over([3, 5, 40])) == "slower"
+    assert stats.judge(stats.interval_over([1.05, 5, 40])) == "inconclusive"
+
+
+@pytest.mark.parametrize("scatter", [0.2, 0.5, 1])
+def test_wild_scatter_around_no_effect_is_seldom_called_slower(scatter):
+    chance = random.Random(1)
+    draws = [[chance.lognormvariate(0, scatter) for _ in range(max(stats.LOOKS))] for _ in range(2000)]
+    accused = [any(stats.judge(stats.interval_over(each[:look])) == "slower" for look in stats.LOOKS) for each in draws]
+    assert sum(accused) <= 0.025 * len(draws)
+
+
 def simulated(chance, truth, bursts):
     """Each process has luck of its own, each call jitter, and a share `bursts` of the blocks meets a neighbour."""
 
