@@ -21,6 +21,7 @@ from .survey import record_change, report_failure
 from .worker import Worker
 
 Trial = Callable[[Scan, Recipe, int], Failure | None]
+_OPENMP_VARIABLES = ("OMP_", "GOMP_", "KMP_")
 _MOST_ORDERS = 6
 _MOST_SPLITS = 4
 _EXIT_SECONDS = 4  # asleep
@@ -129,8 +130,9 @@ def _split_until_working(scan: Scan, order: list[str], trial: Trial) -> list[lis
 
 
 def _unmasked(scan: Scan) -> list[str]:
-    """Libraries with different copies of OpenMP, without any that sets a variable and so may hide their clash."""
-    setters = {name for name, each in scan.surveys.items() if any(c.kind == "variable" for _, c in each.changes)}
+    """Libraries with different copies of OpenMP, less any that sets an OpenMP variable and may hide their clash."""
+    changes = ((name, change) for name, each in scan.surveys.items() for _, change in each.changes)
+    setters = {name for name, each in changes if each.kind == "variable" and each.subject.startswith(_OPENMP_VARIABLES)}
     copies = [each for each in scan.record.environment.runtimes if each.is_openmp]
     loaders = ([name for name in each.loaded_by if name not in setters] for each in copies)
     names = list(dict.fromkeys(min(each, key=lambda name: scan.surveys[name].seconds) for each in loaders if each))

@@ -55,6 +55,10 @@ def test_intel_and_llvm_openmp_abort_together():
     assert not cures(finding, "KMP_DUPLICATE_LIB_OK")
 
 
+def test_a_library_between_them_that_silences_the_abort_does_not_hide_it():
+    assert scan_in("demo", "libiomp", "sklearn", "libomp", "--quick").errors == ["duplicate-runtime:libiomp+libomp"]
+
+
 def test_a_child_hangs_after_kmeans():
     assert verified(scan_in("demo", "sklearn").finding("fork:sklearn"))
 
