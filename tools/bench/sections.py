@@ -47,10 +47,18 @@ def _seconds(*command: str) -> float:
     return time.monotonic() - began
 
 
+def _between_floors(rig: Rig, case: Case, count: int) -> tuple[list[Outcome], float]:
+    """A shared host changes speed within minutes, so the floor is measured before and after every scan."""
+    baselines.floor(rig, case)  # fills the page cache, or a cold floor would flatter the scans
+    outcomes, floors = [], [baselines.floor(rig, case)]
+    for _ in rig.times(count):
+        outcomes.append(rig.scan(case))
+        floors.append(baselines.floor(rig, case))
+    return outcomes, statistics.median(floors)
+
+
 def speed(rig: Rig) -> Iterator[Row]:
-    baselines.floor(rig, cases.FOUR)  # fills the page cache, or a cold floor would flatter the scans
-    floor = statistics.median(baselines.floor(rig, cases.FOUR) for _ in rig.times(3))
-    full = _scans(rig, [cases.FOUR], 3)
+    full, floor = _between_floors(rig, cases.FOUR, 5)
     first = statistics.median(each.first_finding or each.seconds for each in full)
     quick = statistics.median(rig.scan(cases.FOUR, "--quick").seconds for _ in rig.times(3))
     seconds, peak = statistics.median(each.seconds for each in full), max(each.peak_mb for each in full)
@@ -66,8 +74,10 @@ def speed(rig: Rig) -> Iterator[Row]:
 
 
 def ten(rig: Rig) -> Iterator[Row]:
-    outcome = rig.scan(cases.TEN)
-    yield _against_floor("Full scan of ten libraries", outcome.seconds, baselines.floor(rig, cases.TEN), 15)
+    full, floor = _between_floors(rig, cases.TEN, 3)
+    yield _against_floor("Full scan of ten libraries", statistics.median(each.seconds for each in full), floor, 15)
+    found = sorted(len(each.report.failing("warning")) for each in full)
+    yield Row("Errors and warnings that those scans confirm and try to cure", f"{found[0]} to {found[-1]}")
 
 
 def _healthy(rig: Rig, noisy: bool, most_undecided: float) -> Iterator[Row]:
