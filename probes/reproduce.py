@@ -113,7 +113,7 @@ def no_pause() -> None:
 
 
 def python_pause() -> None:
-    """Stands for the Python part of a loop, during which idle workers spend the quota."""
+    """Stands for the Python part of a loop, during which idle workers fall asleep or spend the quota."""
     end = time.perf_counter() + 0.001
     while time.perf_counter() < end:
         pass

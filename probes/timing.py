@@ -24,7 +24,10 @@ def python_work(seconds: float) -> Call:
 
 
 def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[float]]:
-    """Milliseconds per call, for at least `seconds`. The first call, which wakes the pool, is dropped."""
+    """Milliseconds per call, for at least `seconds`: two calls or more, unless one takes twice that.
+
+    The first call, which wakes the pool, is dropped.
+    """
     clock = time.perf_counter
     if between:
         between()
@@ -40,7 +43,7 @@ def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[fl
         call()
         stop = clock()
         calls.append(stop - middle)
-        if stop >= end and len(calls) >= 2:
+        if stop >= end + (seconds if len(calls) < 2 else 0):
             return {"calls": _thinned(calls), "between": _thinned(others)}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
 import json
@@ -10,7 +11,7 @@ import signal
 import sys
 import time
 import traceback
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 from . import runtimes, state, timing
 from .library import Library, digest
@@ -19,6 +20,17 @@ from .provenance import ImportChains
 MARK = "@interference-doctor@"
 FOLDER = os.path.dirname(__file__)
 Answer = Any
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Searching a large import's objects for cycles costs a tenth of its time, then and at each later collection."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class Worker:
@@ -35,7 +47,7 @@ class Worker:
 
     def _step(self, action: Callable[[], dict[str, Any] | None]) -> Answer:
         before, start = state.settings(), time.perf_counter()
-        with ImportChains() as imports:
+        with _no_collection(), ImportChains() as imports:
             answer = action() or {}
         answer["seconds"] = time.perf_counter() - start
         changes = state.differences(before, state.settings()) + self._recount()
@@ -52,11 +64,7 @@ class Worker:
         return state.differences({"count": before}, {"count": {name: str(n) for name, n in self._counts.items()}})
 
     def load(self, spec: dict[str, Any]) -> Answer:
-        gc.disable()  # collecting again and again costs a large import a tenth of its time
-        try:
-            return self._step(self._libraries.setdefault(spec["name"], Library(spec)).load)
-        finally:
-            gc.enable()
+        return self._step(self._libraries.setdefault(spec["name"], Library(spec)).load)
 
     def use(self, name: str, workloads: list[str]) -> Answer:
         def action() -> dict[str, Any]:
@@ -139,6 +147,7 @@ def main() -> None:
         answers.flush()
         line = commands.readline()
         if not line.strip():
+            gc.unfreeze()  # so that it exits as a program would
             return
         request = json.loads(line)
         try:

@@ -54,12 +54,13 @@ def remedies(finding: Finding, knobs: Knobs) -> Iterator[Fix]:
     spinning = [name for name in ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME") if name in knobs.variables]
     if spinning:
         yield Fix(env=dict.fromkeys(spinning, None) | _PASSIVE)
-    own = list(knobs.own(NAME))
-    general = [Fix(env=_NO_SPIN[kind]) for kind in knobs.runtimes if kind in _NO_SPIN]
+    general = {kind: Fix(env=_NO_SPIN[kind]) for kind in knobs.runtimes if kind in _NO_SPIN}
     # An OpenMP runtime is loaded because the library uses it; OpenBLAS may only have come with NumPy.
-    yield from general + own if {"gomp", "kmp"} & set(knobs.runtimes) else own + general
+    yield from (fix for kind, fix in general.items() if kind != "openblas")
+    yield from knobs.own(NAME)
+    yield from (fix for kind, fix in general.items() if kind == "openblas")
     if len(general) > 1:
-        yield Fix(env={name: value for fix in general for name, value in fix.env.items()})
+        yield Fix(env={name: value for fix in general.values() for name, value in fix.env.items()})
     yield from knobs.discovered("SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT", "0")
     if knobs.runtimes:
         yield knobs.threadpool_limits(finding, 1, "openmp" if knobs.runtimes[0] in ("gomp", "kmp") else "blas")

@@ -58,6 +58,9 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     def libraries(self) -> list[str]:
         return list(dict.fromkeys(step.library for step in self.steps if step.library))
 
+    def continues(self, other: Recipe) -> bool:
+        return self.env == other.env and self.steps[: len(other.steps)] == other.steps and self != other
+
     def fixed(self, *fixes: Fix) -> Recipe:
         steps, env = list(self.steps), dict(self.env)
         for fix in reversed(fixes):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 
 from ..mechanisms.spin import BURNING
 from ..model.evidence import Experiment
@@ -10,6 +11,7 @@ from ..model.scenario import Recipe, Scenario
 from .context import Scan, Survey
 from .experiment import Question, worth_confirming
 from .lasting import timing_groups
+from .trials import REPLICA
 
 # A victim that is slowed this much is confirmed at once. One near the threshold takes many pairs, so it waits.
 _PLAIN = 1.4
@@ -28,10 +30,10 @@ def _question(scan: Scan, culprit: Survey, victim: str, treatment: Recipe, contr
     return Question(scan, scenario, culprit.name, trigger, suspect=culprit.burn_after_call >= BURNING)
 
 
-def _in_pair(scan: Scan, culprit: Survey, victim: str) -> Question:
+def _in_pair(scan: Scan, culprit: Survey, victim: str, replicas: Iterable[int]) -> Question:
     """The control is the victim alone, unless merely being loaded beside the culprit slows it already."""
     pair = scan.in_company([culprit.name, victim], again=False)
-    if scan.surveys[victim].pin or scan.lab.worker(pair).failure:
+    if scan.surveys[victim].pin or scan.lab.workers([(pair, n) for n in replicas], together=False)[0].failure:
         pair = scan.in_company([victim, culprit.name], again=False)
     lasting = (each for each in scan.record.experiments if each.pattern == "lasting" and each.verdict != "clear")
     slowed = any((each.culprit, each.victim) == (culprit.name, victim) for each in lasting) and not culprit.pin
@@ -42,32 +44,49 @@ def _in_group(scan: Scan, culprit: Survey, victim: str) -> Question:
     """In the two group workers by turns: one's pools come to rest while the other is timed."""
     orders = [order for order in timing_groups(scan) if {culprit.name, victim} <= set(order)]
     if not orders:
-        return _in_pair(scan, culprit, victim)
-    grouped = (each for each in scan.record.experiments if each.victim == victim and not each.culprit)
-    slowed = any(each.verdict != "clear" for each in grouped)
+        return _in_pair(scan, culprit, victim, [0])
+    grouped = ((each.victim, each.workload, each.verdict) for each in scan.record.experiments if not each.culprit)
+    slowed = (victim, next(iter(scan.probes[victim].workloads.values())), "slower") in grouped
     treatment = scan.in_company(orders[len(scan.record.experiments) % len(orders)])
     return _question(scan, culprit, victim, treatment, treatment if slowed else scan.alone(victim))
+
+
+def _confirm(scan: Scan, culprit: Survey, victim: str) -> Experiment:
+    question = _in_pair(scan, culprit, victim, (1, 2, 3))
+    experiment = question.confirm()
+    if question.scenario.treatment not in map(scan.in_company, scan.groups):
+        scan.lab.end(question.scenario.treatment, but=REPLICA)
+    return experiment
+
+
+def _is_plain(screen: Experiment) -> bool:
+    return bool(screen.slowdown and screen.slowdown.ratio >= _PLAIN)
 
 
 def _try_culprit(scan: Scan, culprit: Survey, victims: list[str]) -> None:
     """Spinners meet every victim; the others only the likeliest, since they show nothing that could hurt."""
     doubts: list[Experiment] = []
-    guilty = False
+    guilty = tried = False
     for victim in victims if culprit.burn_after_call >= BURNING else victims[:1]:
         question = _in_group(scan, culprit, victim)
         experiment = question.glance() if guilty else question.screen()
-        plain = bool(experiment.slowdown and experiment.slowdown.ratio >= _PLAIN)
-        if not guilty and plain:
-            experiment = _in_pair(scan, culprit, victim).confirm()
-            guilty = experiment.verdict == "slower"
+        # A spell of the host can hide the harm to the likeliest victim, or fake what a confirmation did not show.
+        surprising = (
+            _is_plain(experiment) if tried else question.suspect and victim == victims[0] and not _is_plain(experiment)
+        )
+        if surprising and not guilty:
+            experiment = question.screen(longer=3)
+        if not guilty and _is_plain(experiment):
+            experiment = _confirm(scan, culprit, victim)
+            guilty, tried = experiment.verdict == "slower", True
         if guilty or experiment.verdict == "clear":
             scan.keep(experiment)
         else:
             doubts.append(experiment)
-    screens = [each for each in doubts if each.stage == "screen" and worth_confirming(each) and not guilty]
+    screens = [each for each in doubts if each.stage == "screen" and worth_confirming(each) and not tried]
     for screen in screens[:1]:
         doubts.remove(screen)
-        scan.keep(_in_pair(scan, culprit, screen.victim or "").confirm())
+        scan.keep(_confirm(scan, culprit, screen.victim or ""))
     for experiment in doubts:
         scan.keep(experiment)
 

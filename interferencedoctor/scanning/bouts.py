@@ -15,6 +15,7 @@ from .lab import Key
 
 _PYTHON_PAUSE = 0.001
 _QUIET_TRIES = 6
+_EVIDENT = 1.16, 1.3
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,10 @@ def _arms(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe])
     for worker in scan.lab.workers([key for arm in keys for key in arm]):
         if worker.failure:
             raise WorkerFailed(worker.failure.kind, f"{worker.failure.step}: {worker.failure.message}")
-    pause = _PYTHON_PAUSE if scenario.kind == "quota" else 0
+    pause = _PYTHON_PAUSE if scenario.kind in ("quota", "alternating") else 0
     arms = [Arm(scan.lab.workers(each), scenario.work, pause=pause) for each in keys]
     for arm in arms[1:] if scenario.kind == "alternating" else ():
-        arm.between = scenario.culprit_work
+        arm.between, arm.pause = scenario.culprit_work, 0  # the control's pool, too, has time to fall asleep
     for arm in arms[scenario.serial :] if scenario.kind == "threads" else ():
         arm.callers = scenario.callers
     return arms
@@ -81,11 +82,11 @@ def _blocks(scenario: Scenario, arm: Arm, is_control: bool) -> list[Block]:
     return arm.blocks
 
 
-def bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] = (), longer: int = 1) -> Bout:
+def bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] = (), longer: float = 1) -> Bout:
     rounds, seconds = _schedule(scan, scenario)
     arms = _arms(scan, scenario, replica, fixed)
     # Where turns are few, every one counts, and it is their length that lets stalls show.
-    foreign = scan.table.duel(arms, *((rounds, seconds * longer) if rounds < 3 else (rounds * longer, seconds)))
+    foreign = scan.table.duel(arms, *((rounds, seconds * longer) if rounds < 3 else (round(rounds * longer), seconds)))
     control, *others = (_blocks(scenario, arm, arm is arms[0]) for arm in arms)
     return Bout(arms, [Pair(control, blocks, foreign) for blocks in others])
 
@@ -102,19 +103,22 @@ def quiet_bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Rec
 
 
 def looks(
-    scan: Scan, scenario: Scenario, first: int, steady: float, taken: Sequence[Bout] = ()
+    scan: Scan, scenario: Scenario, first: int, steady: float, taken: Sequence[Bout] = (), longer: int = 1
 ) -> Iterator[list[Bout]]:
     """The bouts so far, at each number of pairs at which a verdict may be taken.
 
-    Pairs that scatter more than `steady` are timed for longer first, whatever their mean says: that is cheaper than
-    new processes.
+    Pairs that scatter more than `steady` are timed for longer first, which is cheaper than new processes, unless their
+    interval keeps well away from the threshold.
     """
     bouts = list(taken)
+    longer = 2 if scenario.kind in ("workers", "threads") else longer  # a crowd's stalls come in spells
     for look in stats.LOOKS:
         replicas = range(first + len(bouts), first + look)
         _prepare(scan, scenario, replicas)
-        longer = 2 if scenario.kind in ("workers", "threads") else 1  # a crowd's stalls come in spells
         bouts += [quiet_bout(scan, scenario, replica, longer=longer) for replica in replicas]
-        if scenario.kind in ("lasting", "alternating") and stats.scatter([each.pairs[0] for each in bouts]) > steady:
-            bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
+        pairs = [each.pairs[0] for each in bouts]
+        interval = stats.estimate(pairs)
+        evident = interval.low > _EVIDENT[1] or interval.high < _EVIDENT[0]
+        if scenario.kind in ("lasting", "alternating") and stats.scatter(pairs) > steady and not evident:
+            bouts = [each.joined(bout(scan, scenario, first + n, longer=longer)) for n, each in enumerate(bouts)]
         yield bouts

@@ -9,14 +9,14 @@ from ..discover.catalog import Probe
 from ..discover.interpreter import Interpreter
 from ..discover.targets import Target
 from ..model.base import Gap, Severity
-from ..model.evidence import Change, Experiment
+from ..model.evidence import Change, Experiment, Failure
 from ..model.report import Record
 from ..model.scenario import Recipe, Step
 from ..progress import Progress
 from ..stats import THRESHOLD
 from .channel import WorkerFailed
 from .duel import Table
-from .lab import Lab, OutOfMemory
+from .lab import Key, Lab, OutOfMemory
 from .options import ScanOptions
 from .worker import SharedObject
 
@@ -80,6 +80,7 @@ class Scan:
     table: Table
     surveys: dict[str, Survey] = field(default_factory=dict)  # the libraries that work alone
     groups: list[list[str]] = field(default_factory=list)  # orders in which several work in one process
+    forked: dict[Key, Failure | None] = field(default_factory=dict)  # outcomes of forks that were made ahead
     lulls_missed: int = 0  # duels in a row that found no quiet moment
 
     @property

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..mechanisms._knobs import Knobs
 from ..mechanisms.quota import THROTTLED, confinement, tail_suffers
+from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
 from .channel import WorkerFailed
 from .conditions import conditions
@@ -56,18 +57,23 @@ def _try_workers(scan: Scan, survey: Survey, workers: int) -> None:
     scenario = Scenario(
         kind="workers", treatment=alone, control=budgeted or alone, serial=not budgeted, work=work, callers=workers
     )
-    _try_crowd(scan, scenario, f"{workers} processes that call it at once")
+    first = _try_crowd(scan, scenario, f"{workers} processes that call it at once")
     try:
-        _try_crowd(scan, replace(scenario, kind="threads"), f"{workers} threads that call it at once")
+        _try_crowd(scan, replace(scenario, kind="threads"), f"{workers} threads that call it at once", first)
     except WorkerFailed as failed:
         scan.skip(f"{scan.title(survey.name)} in several threads", f"it fails there: {failed.message}", "note")
+    if budgeted:
+        scan.lab.end(budgeted)
 
 
-def _try_crowd(scan: Scan, scenario: Scenario, trigger: str) -> None:
-    name = scenario.treatment.libraries[0]
-    question = Question(scan, scenario, name, trigger)
+def _try_crowd(scan: Scan, scenario: Scenario, trigger: str, earlier: Experiment | None = None) -> Experiment:
+    """Both kinds of crowd make one finding. After a confirmation that left a doubt, only a larger loss gets another."""
+    question = Question(scan, scenario, scenario.treatment.libraries[0], trigger)
     screen = question.screen()
-    scan.keep(question.confirm() if worth_confirming(screen) and name not in _blamed(scan, "workers") else screen)
+    worth = worth_confirming(screen)
+    if earlier and earlier.stage == "confirm" and earlier.verdict != "clear" and earlier.slowdown and screen.slowdown:
+        worth = worth and earlier.verdict != "slower" and screen.slowdown.low > earlier.slowdown.ratio
+    return scan.keep(question.confirm() if worth else screen)
 
 
 def _blamed(scan: Scan, pattern: str) -> list[str]:

@@ -10,11 +10,11 @@ from .. import remedies, stats
 from ..diagnose import findings
 from ..model.base import Severity
 from ..model.report import Cure, Finding
-from ..model.scenario import Fix, Recipe
+from ..model.scenario import Fix
 from .bouts import quiet_bout
 from .channel import WorkerFailed
 from .context import Scan
-from .trials import fault_is_gone, settled_pairs, try_fix
+from .trials import HOPELESS, REPLICA, fault_is_gone, prepare, settled_pairs, try_fix
 
 _BUDGETS = ("quota", "oversubscription")
 
@@ -37,16 +37,16 @@ def _cure(scan: Scan, finding: Finding) -> None:
         repeats = any(bool(each.code) == bool(fix.code) for each in verified)
         if (fix.usual and finding.scenario.control) or not (fix.usual or len(verified) >= wanted or repeats):
             tried.append(try_fix(scan, finding.scenario, fix))
+            scan.lab.end(finding.scenario.treatment.fixed(fix))
         scan.record.trials[finding.id] = remedies.ranked(tried + fixes[index + 1 :])
 
 
-def _likely_recipes(scan: Scan, finding: Finding) -> list[Recipe]:
-    """Those that are going to be tried in any case, so that their processes can start side by side."""
+def _likely_fixes(scan: Scan, finding: Finding) -> list[Fix]:
+    """Those that are going to be tried in any case."""
     if not finding.scenario or finding.mechanism in _BUDGETS:
         return []
     fixes = remedies.candidates(finding, scan.record, scan.probes)
-    likely = fixes[: _wanted(scan, finding)] + [fix for fix in fixes if fix.usual and finding.scenario.control]
-    return [finding.scenario.treatment.fixed(fix) for fix in likely]
+    return fixes[: _wanted(scan, finding)] + [fix for fix in fixes if fix.usual and finding.scenario.control]
 
 
 def suggest_untried(scan: Scan) -> None:
@@ -61,13 +61,13 @@ def cure_each(scan: Scan, severity: Severity) -> None:
     pending = [
         each for each in findings(scan.record) if each.severity == severity and each.id not in scan.record.trials
     ]
-    scan.lab.workers([(recipe, 0) for each in pending for recipe in _likely_recipes(scan, each)], together=False)
+    prepare(scan, [(each.scenario, [fix]) for each in pending if each.scenario for fix in _likely_fixes(scan, each)])
     for finding in pending:
         if finding.scenario:
             scan.attempt(f"trying fixes for {finding.id}", functools.partial(_cure, scan, finding), "note")
 
 
-def _holds(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix]) -> bool:
+def _holds(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix], briefly: bool = False) -> bool:
     """Each fix is proved already, so one pair that shows no relapse will do. A thread budget binds the control too."""
     scenario = finding.scenario
     assert scenario
@@ -79,12 +79,14 @@ def _holds(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix]) 
             return fault_is_gone(scan, scenario, fixed)
         control = scenario.control if finding.mechanism in _BUDGETS else scenario.control.fixed(*budgets)
         scenario = replace(scenario, control=control, treatment=fixed)
-        taken = quiet_bout(scan, scenario, 0)
-        if stats.estimate(taken.pairs).ratio > stats.NEGLIGIBLE:
-            taken = taken.joined(quiet_bout(scan, scenario, 0, longer=2))
-        if stats.estimate(taken.pairs).ratio < stats.THRESHOLD and not stats.blurred(taken.pairs[0]):
-            return True
-        return stats.judge(stats.estimate(settled_pairs(scan, scenario, 1, []))) == "clear"
+        taken = quiet_bout(scan, scenario, REPLICA)
+        for longer, enough in ((2, stats.NEGLIGIBLE), (4, stats.THRESHOLD)):
+            if stats.estimate(taken.pairs).ratio > enough or stats.blurred(taken.pairs[0]):
+                taken = taken.joined(quiet_bout(scan, scenario, REPLICA, longer=longer))
+        interval = stats.estimate(taken.pairs)
+        if not stats.blurred(taken.pairs[0]) and (interval.ratio < stats.THRESHOLD or interval.low > HOPELESS):
+            return interval.ratio < stats.THRESHOLD
+        return not briefly and stats.judge(stats.estimate(settled_pairs(scan, scenario, REPLICA + 1, []))) == "clear"
     except WorkerFailed as failed:
         if failed.killed:
             raise
@@ -100,6 +102,13 @@ def _agree(fix: Fix, chosen: list[Fix]) -> bool:
     return all(other.env.get(name, value) == value for other in chosen for name, value in fix.env.items())
 
 
+def _offers(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix]) -> bool:
+    """Whether the set holds one of the finding's other cures, or a thread budget that is among its untried ones."""
+    statuses = {fix.key: fix.status for fix in finding.fixes}
+    untried = {fix.key for fix in remedies.candidates(finding, scan.record, scan.probes)} - statuses.keys()
+    return any(statuses.get(fix.key) == "verified" for fix in chosen) or any(fix.key in untried for fix in budgets)
+
+
 def cure_together(scan: Scan) -> None:
     """A fix joins the set only if those before it leave its finding standing.
 
@@ -112,22 +121,19 @@ def cure_together(scan: Scan) -> None:
     budgets: list[Fix] = []
     culprits: list[str | None] = []  # whose lesser faults may be effects of one that is fixed already
     for finding in curable:
-        keys = {fix.key for fix in remedies.candidates(finding, scan.record, scan.probes) if not fix.usual}
-        keys -= {fix.key for fix in finding.fixes if fix.status != "verified"}
         fix = _best(finding)
         assert fix
         if any(each.key == fix.key for each in chosen) or not _agree(fix, chosen):
             continue
-        related = finding.culprit in culprits or any(each.key in keys for each in chosen)
-        if not (related and _holds(scan, finding, chosen, budgets)):
+        related = finding.culprit in culprits or _offers(scan, finding, chosen, budgets)
+        if not (related and _holds(scan, finding, chosen, budgets, briefly=True)):
             chosen.append(fix)
             culprits += [finding.culprit] if finding.severity == "error" or finding.mechanism in _BUDGETS else []
             budgets += [fix] if finding.mechanism in _BUDGETS else []
     if not chosen:
         return
     scan.record.cure = Cure(fixes=chosen, status="untested", cures=[])
-    recipes = [each.scenario.treatment.fixed(*chosen) for each in curable if each.scenario]
-    scan.lab.workers([(recipe, 0) for recipe in recipes if len(chosen) > 1], together=False)
+    prepare(scan, [(each.scenario, chosen) for each in curable if each.scenario and len(chosen) > 1])
     cured = [each.id for each in curable if _holds(scan, each, chosen, budgets)]
     scan.record.cure = Cure(
         fixes=chosen,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import os
 import random
 import time
 from dataclasses import dataclass, field
@@ -12,8 +12,8 @@ import msgspec
 from ..model.evidence import Block
 from ..system.cgroup import Quota
 from ..system.host import idle_seconds
-from ..system.threads import ThreadSample, read_threads
-from .worker import Worker
+from ..system.threads import ThreadSample, process_cpu, read_threads
+from .worker import Worker, ask_all, settle
 
 
 @dataclass
@@ -32,17 +32,8 @@ class Arm:
 
     def take_turn(self, seconds: float) -> None:
         start = time.perf_counter()
-        with contextlib.ExitStack() as stack:
-            for worker in self.workers:
-                stack.enter_context(worker.thawed())
-                task = {"work": self.work, "between": self.between, "pause": self.pause, "callers": self.callers}
-                worker.channel.send("time", seconds=seconds, **task)
-            try:
-                parts = [msgspec.convert(worker.receive(), Block) for worker in self.workers]
-            except Exception:
-                for worker in self.workers:  # their unread answers would be taken for those of later commands
-                    worker.channel.kill()
-                raise
+        task = {"work": self.work, "between": self.between, "pause": self.pause, "callers": self.callers}
+        parts = msgspec.convert(ask_all(self.workers, "time", seconds=seconds, **task), list[Block])
         self.seconds += time.perf_counter() - start
         calls = [ms for part in parts for ms in part.calls]
         self.blocks.append(Block(calls, parts[0].between, max(part.waiting for part in parts)))
@@ -68,18 +59,16 @@ class Table:
 
     def duel(self, arms: list[Arm], rounds: int, seconds: float) -> float:
         """Adds `rounds` blocks to each arm. Gives the CPUs' worth of foreign load meanwhile."""
-        for arm in arms:
-            for worker in arm.workers:
-                worker.settle((arm.work, arm.between, arm.callers))
+        settle({worker: (arm.work, arm.between, arm.callers) for arm in arms for worker in arm.workers})
         before = {worker: read_threads(worker.channel.pid) for arm in arms for worker in arm.workers}
-        start, idle, own = time.perf_counter(), idle_seconds(self.cpus), time.process_time()
+        pids = [os.getpid(), *(worker.channel.pid for worker in before)]
+        start, idle, used = time.perf_counter(), idle_seconds(self.cpus), sum(map(process_cpu, pids))
         for _ in range(rounds):
             for arm in self.random.sample(arms, len(arms)):
                 self._turn(arm, seconds)
         elapsed = time.perf_counter() - start
-        ours = idle_seconds(self.cpus) - idle + time.process_time() - own
+        ours = idle_seconds(self.cpus) - idle + sum(map(process_cpu, pids)) - used
         for arm in arms:
             samples = ((worker, each) for worker in arm.workers for each in read_threads(worker.channel.pid).values())
             arm.threads = [(worker, each.since(before[worker].get(each.tid))) for worker, each in samples]
-            ours += sum(each.cpu for _, each in arm.threads)
         return round(max(0.0, len(self.cpus) - ours / elapsed), 2)

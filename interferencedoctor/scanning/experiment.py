@@ -96,19 +96,24 @@ class Question:
 
     def glance(self) -> Experiment:
         """One short pair, for one more victim of a known culprit."""
-        return self._answer([bout(self.scan, self.scenario, 0)])
+        taken = bout(self.scan, self.scenario, 0, longer=0.4)
+        interval = stats.estimate(taken.pairs)
+        if interval.low < _PLAINLY_SLOWER and stats.judge(interval) != "clear":
+            taken = taken.joined(bout(self.scan, self.scenario, 0, longer=0.8))
+        return self._answer([taken])
 
-    def screen(self, replica: int = 0) -> Experiment:
+    def screen(self, replica: int = 0, longer: int = 1) -> Experiment:
         """One pair. It can clear a culprit, or send it on to `confirm`."""
-        taken = (quiet_bout if self.suspect else bout)(self.scan, self.scenario, replica)
-        for longer in (1, 2) if self.scenario.kind in _ERROR_PATTERNS else (1,):
+        taken = (quiet_bout if self.suspect else bout)(self.scan, self.scenario, replica, longer=longer)
+        for more in (1, 2) if self.scenario.kind in _ERROR_PATTERNS else (1,):
             if self._unsettled(taken):
-                taken = taken.joined(bout(self.scan, self.scenario, replica, longer=longer))
+                taken = taken.joined(bout(self.scan, self.scenario, replica, longer=more))
         return self._answer([taken])
 
     def confirm(self, first: int = 1, briefly: bool = False) -> Experiment:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""
-        for bouts in looks(self.scan, self.scenario, first, steady=0.08):
+        slow_to_start = self.scan.lab.setup.seconds(self.scenario.treatment) > 1 and self.scenario.kind != "quota"
+        for bouts in looks(self.scan, self.scenario, first, steady=0.08, longer=1 + slow_to_start):
             pairs = [each.pairs[0] for each in bouts]
             interval = stats.estimate(pairs)
             # Giving up leaves a doubt, never a verdict. A usage pattern with a small effect is not worth more pairs.

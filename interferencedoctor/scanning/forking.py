@@ -52,8 +52,8 @@ def _await_child(worker: Worker, child: int, deadline: float) -> tuple[FailureKi
             return "spin", f"The child has used {duration(1000 * used)} of CPU time without finishing"
 
 
-def fork_failure(scan: Scan, recipe: Recipe, work: tuple[str, str], replica: int = 0) -> Failure | None:
-    worker = scan.lab.worker(recipe, replica)
+def _fork(scan: Scan, worker: Worker, work: tuple[str, str], replica: int) -> Failure | None:
+    recipe = worker.recipe
     if worker.failure:
         raise WorkerFailed(worker.failure.kind, worker.failure.message)
     with worker.thawed():
@@ -63,7 +63,8 @@ def fork_failure(scan: Scan, recipe: Recipe, work: tuple[str, str], replica: int
         if fate is None:
             return None
         stuck = fate[0] in ("hang", "spin")
-        stack = stacks.main_stack(child) if stuck and replica else stacks.fault_stack(worker.channel.output)
+        reported = replica > 0 and recipe == scan.alone(work[0])
+        stack = stacks.main_stack(child) if stuck and reported else stacks.fault_stack(worker.channel.output)
         with contextlib.suppress(psutil.Error):
             psutil.Process(child).kill() if stuck else None
     label = scan.lab.setup.label(Step("use", work[0]))
@@ -80,9 +81,27 @@ def fork_failure(scan: Scan, recipe: Recipe, work: tuple[str, str], replica: int
     )
 
 
+def fork_ahead(scan: Scan, tasks: list[tuple[Recipe, tuple[str, str]]], replica: int) -> None:
+    """Forks many workers at once, since most of the time goes to waiting. `fork_failure` gives the outcomes."""
+
+    def fork(task: tuple[Worker, tuple[str, str]]) -> None:
+        with contextlib.suppress(WorkerFailed):  # `fork_failure` will try it again
+            scan.forked[task[0].recipe, replica] = _fork(scan, *task, replica)
+
+    works = dict(tasks)
+    workers = scan.lab.workers([(recipe, replica) for recipe in works], together=False)
+    scan.lab.side_by_side(fork, [(worker, works[worker.recipe]) for worker in workers if worker.channel.alive])
+
+
+def fork_failure(scan: Scan, recipe: Recipe, work: tuple[str, str], replica: int) -> Failure | None:
+    if (recipe, replica) in scan.forked:
+        return scan.forked.pop((recipe, replica))
+    return _fork(scan, scan.lab.worker(recipe, replica), work, replica)
+
+
 def _try(scan: Scan, name: str, work: tuple[str, str]) -> None:
     recipe = scan.alone(name)
-    failure = fork_failure(scan, recipe, work) and fork_failure(scan, recipe, work, replica=1)
+    failure = fork_failure(scan, recipe, work, 0) and fork_failure(scan, recipe, work, 1)
     if failure:
         scan.record.failures.append(failure)
 
@@ -90,6 +109,9 @@ def _try(scan: Scan, name: str, work: tuple[str, str]) -> None:
 def try_forks(scan: Scan) -> None:
     if os.name != "posix":
         return
+    tasks = [(scan.alone(each.name), each.work) for each in scan.culprits() if each.work and not each.target.borrowed]
+    fork_ahead(scan, tasks, 0)
+    fork_ahead(scan, [task for task in tasks if scan.forked.get((task[0], 0))], 1)
     blamed: list[str] = []
     survivors = []
     for survey in scan.culprits():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import TypeVar
 
 import psutil
 
@@ -16,6 +17,7 @@ from .channel import Channel, Stopped
 from .worker import Setup, Worker
 
 Key = tuple[Recipe, int]  # replicas of a recipe are independent processes
+Item = TypeVar("Item")
 _MOST_WORKERS = 64  # three descriptors each, under the lowest usual limit of 256
 _RESERVE = 300 << 20
 
@@ -35,6 +37,7 @@ class Lab:
         # Its threads last as long as the lab: the kernel kills a worker when the thread that started it ends.
         self._executor = ThreadPoolExecutor(width)
         self._workers: dict[Key, Worker] = {}  # least recently used first
+        self._spare: set[Worker] = set()
         self._channels: list[Channel] = []
         self._sizes: dict[frozenset[str], float] = {}
         self._closed = False
@@ -42,7 +45,12 @@ class Lab:
     def stopped(self) -> bool:
         return self._closed or (self._deadline is not None and time.monotonic() > self._deadline)
 
-    def _start(self, recipe: Recipe) -> Worker:
+    def _start(self, recipe: Recipe, donor: Worker | None) -> Worker:
+        if donor:
+            donor.recipe = recipe
+            donor.follow_recipe()
+            if not donor.killed:
+                return donor
         for _ in range(3):
             if self.stopped():
                 raise Stopped
@@ -61,12 +69,20 @@ class Lab:
 
     def _make_room(self, needed: float, keep: Sequence[Key]) -> bool:
         live = [key for key, worker in self._workers.items() if worker.channel.alive]
-        spare = [key for key in live if key not in keep]
+        idle = [key for key in live if key not in keep]
         excess = len(live) - _MOST_WORKERS
-        while spare and (excess >= 0 or free_memory() < needed + _RESERVE):
-            self._workers.pop(spare.pop(0)).channel.kill()
+        while idle and (excess >= 0 or free_memory() < needed + _RESERVE):
+            self._workers.pop(idle.pop(0)).channel.kill()
             excess -= 1
         return free_memory() >= needed + _RESERVE
+
+    def _take_donor(self, recipe: Recipe, keep: Sequence[Key]) -> Worker | None:
+        """A spare worker that has taken the recipe's first steps already."""
+        for key, worker in self._workers.items():
+            if worker in self._spare and key not in keep and worker.channel.alive and recipe.continues(key[0]):
+                self._spare.remove(worker)
+                return self._workers.pop(key)
+        return None
 
     def _admit(self, key: Key, future: Future[Worker]) -> Worker:
         worker = self._workers[key] = future.result()
@@ -87,14 +103,14 @@ class Lab:
             elif worker:
                 worker.channel.kill()
         waiting = [key for key in dict.fromkeys(keys) if key not in found]
-        waiting.sort(key=lambda key: -sum(self.setup.seconds_alone.get(step, 0) for step in key[0].steps))
+        waiting.sort(key=lambda key: -self.setup.seconds(key[0]))
         running: dict[Future[Worker], Key] = {}
         while waiting or running:
             needed = sum(self._expected_size(key[0]) for key in [*running.values(), *waiting[:1]])
             if waiting and len(running) < self._width:
                 if self._make_room(needed, keys if together else []) or not (running or (together and found)):
                     key = waiting.pop(0)
-                    running[self._executor.submit(self._start, key[0])] = key
+                    running[self._executor.submit(self._start, key[0], self._take_donor(key[0], keys))] = key
                     continue
                 if not running:
                     raise OutOfMemory
@@ -106,17 +122,22 @@ class Lab:
     def worker(self, recipe: Recipe, replica: int = 0) -> Worker:
         return self.workers([(recipe, replica)])[0]
 
-    def grow(self, recipe: Recipe, longer: Recipe) -> None:
-        """Saves a process: a worker that is no longer needed goes on to a recipe that starts with its own."""
-        worker = self._workers.get((recipe, 0))
-        if worker and worker.channel.alive and (longer, 0) not in self._workers:
-            self._workers[longer, 0] = self._workers.pop((recipe, 0))
-            worker.recipe = longer
-            worker.follow_recipe()
+    def spare(self, recipe: Recipe, replicas: Iterable[int] = (0,)) -> None:
+        """These may go on to a recipe that starts with their own, which saves a start."""
+        self._spare.update(filter(None, (self._workers.get((recipe, replica)) for replica in replicas)))
+
+    def end(self, recipe: Recipe, but: int | None = None) -> None:
+        """Frees the places of a recipe's replicas, so that workers which are needed again keep theirs."""
+        ended = [self._workers.pop(key) for key in list(self._workers) if key[0] == recipe and key[1] != but]
+        self.side_by_side(Channel.kill, [worker.channel for worker in ended])
+
+    def side_by_side(self, action: Callable[[Item], None], items: Iterable[Item]) -> None:
+        """For what is not timed. The action must not start workers."""
+        list(self._executor.map(action, items))
 
     def close(self) -> None:
         self._closed = True
         self._executor.shutdown(cancel_futures=True)
         self.started = len(self._channels)
-        for channel in self._channels:
-            channel.kill()
+        with ThreadPoolExecutor(self._width) as executor:
+            executor.map(Channel.kill, self._channels)

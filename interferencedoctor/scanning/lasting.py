@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 
 from msgspec.structs import replace
 
@@ -10,6 +11,8 @@ from ..model.scenario import Recipe, Scenario, Step
 from .context import Scan
 from .experiment import Question
 from .narrowing import smallest
+
+_NEAR_ONE = 1.15
 
 
 def lasting_scenario(scan: Scan, treatment: Recipe, victim: str, workload: str | None, culprit: str | None) -> Scenario:
@@ -64,7 +67,11 @@ def _hunt(scan: Scan, order: list[str], work: tuple[str, str]) -> None:
 
 
 def _screen_in_group(scan: Scan, order: list[str], work: tuple[str, str]) -> None:
-    screen = Question(scan, lasting_scenario(scan, scan.in_company(order), *work, None), None).screen()
+    question = Question(scan, lasting_scenario(scan, scan.in_company(order), *work, None), None)
+    screen = question.screen()
+    for most in (math.inf, _NEAR_ONE):  # a hunt starts processes that hold every library; a slow spell soon passes
+        if screen.verdict != "clear" and screen.slowdown and screen.slowdown.ratio < most:
+            screen = question.screen(longer=2)
     scan.record.experiments.append(replace(screen, suspects=[name for name in order if name != work[0]][:20]))
     if screen.verdict != "clear":
         _hunt(scan, order, work)

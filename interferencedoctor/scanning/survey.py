@@ -110,6 +110,8 @@ def survey_all(scan: Scan) -> None:
         steps = [_all_steps(target) for target in targets]
         keys += [(company(order, scan.probes), 0) for order in (steps, steps[::-1])]
         keys = keys[:1] + keys[-2:] + keys[1:-2]
+    elif len(targets) > 1 and heaviest_first[0].probe.workloads:  # a twin is needed later, and keeps a CPU busy now
+        keys.insert(1, (keys[0][0], 1))
     started = dict(zip(keys, scan.lab.workers(keys, together=False)))
     for target in targets:
         worker = started[Recipe(_all_steps(target)), 0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from ..model.evidence import Change
+from ..model.evidence import Change, Experiment
 from ..model.scenario import Recipe, Step
 from ..words import listed
 from .context import Scan, Survey
@@ -56,9 +56,13 @@ def try_state_suspects(scan: Scan) -> None:
         survey, step, change = suspect
         if change.kind == "mask" and not _victims_of(scan, survey):
             scan.skip(f"the harm of {scan.title(survey.name)}'s pin", "no other library has a workload; name one too")
+        if survey.steps != survey.victim_steps:  # its surveyed workers are pinned, and so no controls
+            scan.lab.spare(Recipe(survey.steps), (0, 1))
         for victim in _victims_of(scan, survey)[:1]:
             recipe = Recipe(survey.steps_through(step) + scan.alone(victim).steps)
-            if not scan.lab.workers([(recipe, replica) for replica in range(3)], together=False)[0].failure:
+            keys = [(each, replica) for each in (recipe, scan.alone(victim)) for replica in range(3)]
+            keys += [(scan.alone(survey.name), 0)] if survey.work else []  # its own control, for later
+            if not scan.lab.workers(keys, together=False)[0].failure:
                 check = f"timing {scan.title(victim)} after {scan.lab.setup.label(step)}"
                 scan.attempt(check, functools.partial(_confirm_suspect, scan, suspect, victim))
 
@@ -70,7 +74,7 @@ def _screen_other_steps(scan: Scan, suspect: Suspect, victim: str) -> None:
     trials = {listed([label(each) for each in earlier]): earlier + alone} if earlier else {}
     trials[f"{change.step} once {scan.title(victim)} has run"] = (*earlier, *alone, step)
     for trigger, steps in trials.items():
-        scan.lab.grow(Recipe(steps[:-1] if steps[-1] == step else earlier), Recipe(steps))
+        scan.lab.spare(Recipe(steps[:-1] if steps[-1] == step else earlier))
         scenario = lasting_scenario(scan, Recipe(steps), victim, None, survey.name)
         screen = Question(scan, scenario, change.owner, trigger, suspect=True).screen()
         if screen.verdict == "clear":
@@ -79,34 +83,39 @@ def _screen_other_steps(scan: Scan, suspect: Suspect, victim: str) -> None:
             scan.record.experiments.append(screen)
 
 
+def _own_experiments(scan: Scan, change: Change) -> list[Experiment]:
+    return [each for each in scan.record.experiments if (each.culprit, each.trigger) == (change.owner, change.step)]
+
+
+def _time_workloads(scan: Scan, suspect: Suspect, victim: str, after: Recipe) -> None:
+    """Those not timed yet, in a process that has taken the steps `after` since the trigger."""
+    done = {each.scenario.work for each in _own_experiments(scan, suspect[2]) if each.scenario}
+    has_replicas = (victim, next(iter(scan.probes[victim].workloads))) in done
+    for workload in (each for each in scan.probes[victim].workloads if (victim, each) not in done):
+        guilty = any((each.verdict, each.stage) == ("slower", "confirm") for each in _own_experiments(scan, suspect[2]))
+        question = _question(scan, suspect, scan.alone(victim), victim, workload)
+        screening = _question(scan, suspect, after, victim, workload)
+        experiment = screening.glance() if guilty and not has_replicas else screening.screen()
+        if not guilty and experiment.verdict != "clear":
+            experiment = question.confirm()
+        elif has_replicas and experiment.verdict != "clear":
+            experiment = question.confirm(first=0, briefly=True)
+        scan.keep(experiment)
+
+
 def _screen_other_victims(scan: Scan, suspect: Suspect) -> None:
-    survey, trigger, change = suspect
-    own = [each for each in scan.record.experiments if (each.culprit, each.trigger) == (change.owner, change.step)]
-    done = {each.scenario.work for each in own if each.scenario}
+    """The victims that neither pin nor spin share one process, which goes on from one of the first victim's."""
+    survey, trigger, _ = suspect
     victims = [name for name in _victims_of(scan, survey) if not _failing_together(scan, survey.name, name)]
-    pending = [name for name in victims if (name, next(iter(scan.probes[name].workloads))) not in done]
-    calm = [name for name in pending if not scan.surveys[name].pin and not scan.surveys[name].restless]
+    for first in victims[:1]:
+        _time_workloads(scan, suspect, first, scan.alone(first))
+        scan.lab.spare(Recipe(survey.steps_through(trigger) + scan.alone(first).steps), (0, 2))
+    calm = [name for name in victims if not scan.surveys[name].pin and not scan.surveys[name].restless]
     company = Recipe(tuple(step for name in calm for step in scan.alone(name).steps))
-    crowded = Recipe(survey.steps_through(trigger) + company.steps)
-    if calm and trigger == survey.steps[-1] and survey.steps != survey.victim_steps:
-        scan.lab.grow(Recipe(survey.steps), crowded)
-    if calm and scan.lab.worker(crowded).failure:
+    if set(calm) & set(victims[1:]) and scan.lab.worker(Recipe(survey.steps_through(trigger) + company.steps)).failure:
         calm = []
-    guilty = any(each.verdict == "slower" for each in own)
-    for victim in victims:
-        for workload in scan.probes[victim].workloads:
-            if (victim, workload) in done:
-                continue
-            after = company if victim in calm else scan.alone(victim)
-            question = _question(scan, suspect, scan.alone(victim), victim, workload)
-            screening = _question(scan, suspect, after, victim, workload)
-            experiment = screening.glance() if guilty and victim in pending else screening.screen()
-            if not guilty and experiment.verdict != "clear":
-                experiment = question.confirm()
-            elif guilty and victim not in pending and experiment.verdict != "clear":
-                experiment = question.confirm(first=0, briefly=True)  # on the processes that are there already
-            guilty = guilty or (experiment.verdict, experiment.stage) == ("slower", "confirm")
-            scan.keep(experiment)
+    for victim in victims[1:]:
+        _time_workloads(scan, suspect, victim, company if victim in calm else scan.alone(victim))
 
 
 def finish_state_suspects(scan: Scan) -> None:

@@ -13,15 +13,16 @@ from .bouts import Bout, looks, quiet_bout
 from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
-from .forking import fork_failure
+from .forking import fork_ahead, fork_failure
 from .together import through_exit
 from .worker import Worker
 
 _NO_SLOWER = 1.1  # for the work of both libraries together
 _STEADY = 0.045  # three pairs that agree this well can clear a ratio of 1
 _SPARE = 1.16
-_HOPELESS = 1.35
+HOPELESS = 1.35
 _CROWDS = ("workers", "threads", "quota")
+REPLICA = 1  # a confirmation has left this one running, unfixed
 
 
 def _culprit_latencies(scan: Scan, scenario: Scenario, first: Bout, fixed: Recipe) -> tuple[float, float] | None:
@@ -30,7 +31,10 @@ def _culprit_latencies(scan: Scan, scenario: Scenario, first: Bout, fixed: Recip
         return stats.latency_between(first.arms[1].blocks), stats.latency_between(first.arms[2].blocks)
     if scenario.kind != "lasting" or not scenario.culprit_work:
         return None
-    arms = [Arm([each], scenario.culprit_work) for each in scan.lab.workers([(scenario.treatment, 0), (fixed, 0)])]
+    arms = [
+        Arm([each], scenario.culprit_work)
+        for each in scan.lab.workers([(scenario.treatment, REPLICA), (fixed, REPLICA)])
+    ]
     scan.table.duel(arms, 6, 0.005)
     return stats.latency(arms[0].blocks), stats.latency(arms[1].blocks)
 
@@ -52,13 +56,12 @@ def _confirmation(scan: Scan, scenario: Scenario) -> Experiment | None:
 def _judged(scan: Scan, scenario: Scenario, fix: Fix, first: Bout, cured: list[Pair]) -> Fix:
     """`first` had the unfixed treatment as a third arm, and gives the scale; `cured` give the victim's ratio."""
     victim, confirmed = stats.estimate(cured), _confirmation(scan, scenario)
-    unfixed = (confirmed and confirmed.slowdown or stats.estimate(first.pairs[:1])).ratio
-    if (
-        victim.ratio >= stats.THRESHOLD
-    ):  # to be called a partial cure, it must also beat the arm timed in the same turns
-        unfixed = min(unfixed, stats.estimate(first.pairs[:1]).ratio)
+    beside = stats.estimate(first.pairs[:1])
+    unfixed = worst = (confirmed and confirmed.slowdown or beside).ratio
+    if victim.ratio >= stats.THRESHOLD:  # to be partial or harmful, it must also differ from the arm beside it
+        unfixed, worst = sorted((unfixed, beside.ratio))
     control_ms = stats.latency(first.pairs[0].control)
-    plain_ms, cured_ms = control_ms * unfixed, control_ms * victim.ratio
+    plain_ms, cured_ms = control_ms * worst, control_ms * victim.ratio
     timed_apart = victim.ratio < stats.THRESHOLD or scenario.kind == "alternating"
     own = _culprit_latencies(scan, scenario, first, scenario.treatment.fixed(fix)) if timed_apart else None
     total = (cured_ms + own[1]) / (plain_ms + own[0]) if own else cured_ms / plain_ms
@@ -94,22 +97,22 @@ def _timed(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
     fixed = scenario.treatment.fixed(fix)
     if scenario.kind in _CROWDS and fixed == scenario.control and (proved := _as_control(scan, scenario, fix)):
         return proved
-    first, alone = quiet_bout(scan, scenario, 0, [fixed]), replace(scenario, treatment=fixed)
+    first, alone = quiet_bout(scan, scenario, REPLICA, [fixed]), replace(scenario, treatment=fixed)
     taken = Bout(first.arms, first.pairs[1:])
-    for again in (False, True):  # more turns are cheaper than more processes
+    for longer in (1, 2) if scenario.kind in _CROWDS else (1, 2, 4):  # more turns are cheaper than more processes
         interval = stats.estimate(taken.pairs)
-        if interval.ratio < _HOPELESS and (interval.high > _SPARE or not again):
-            taken = taken.joined(quiet_bout(scan, alone, 0, longer=1 + again))
+        if interval.ratio < (HOPELESS if longer < 4 else stats.THRESHOLD) and (interval.high > _SPARE or longer == 1):
+            taken = taken.joined(quiet_bout(scan, alone, REPLICA, longer=longer))
     interval, cured = stats.estimate(taken.pairs), taken.pairs
     # One pair settles it if the fix fails, or works with room to spare.
-    if interval.ratio < (stats.THRESHOLD if fix.usual else _HOPELESS) and interval.high > _SPARE:
-        cured = settled_pairs(scan, alone, 0, [taken])
+    if interval.ratio < (stats.THRESHOLD if fix.usual else HOPELESS) and interval.high > _SPARE:
+        cured = settled_pairs(scan, alone, REPLICA, [taken])
     return _judged(scan, scenario, fix, first, cured)
 
 
 def settled_pairs(scan: Scan, scenario: Scenario, first: int, taken: list[Bout]) -> list[Pair]:
     """Pairs, until they show that the treatment is within the threshold, or it no longer looks as if they will."""
-    for bouts in looks(scan, scenario, first, _STEADY, taken):
+    for bouts in looks(scan, scenario, first, _STEADY, taken, longer=1 if scenario.kind in _CROWDS else 3):
         pairs = [each.pairs[0] for each in bouts]
         interval = stats.estimate(pairs)
         if stats.judge(interval) == "clear" or interval.ratio > 1.15 or all(map(stats.blurred, pairs)):
@@ -130,10 +133,17 @@ def _state_holds(worker: Worker, kind: str, subject: str) -> bool:
 def fault_is_gone(scan: Scan, scenario: Scenario, fixed: Recipe) -> bool:
     """For the scenarios that need no timing."""
     if scenario.watch:
-        return _state_holds(scan.lab.worker(fixed), *scenario.watch)
+        return _state_holds(scan.lab.worker(fixed, REPLICA), *scenario.watch)
     if scenario.kind == "fork" and scenario.work:
-        return not fork_failure(scan, fixed, scenario.work)
-    return not any(through_exit(scan, fixed, replica) for replica in (0, 1))
+        return not fork_failure(scan, fixed, scenario.work, REPLICA)
+    return not any(through_exit(scan, fixed, replica) for replica in (REPLICA, 0))
+
+
+def prepare(scan: Scan, trials: list[tuple[Scenario, list[Fix]]]) -> None:
+    """Does side by side all of these trials that is not timed."""
+    fixed = [(scenario, scenario.treatment.fixed(*fixes)) for scenario, fixes in trials]
+    scan.lab.workers([(recipe, REPLICA) for _, recipe in fixed], together=False)
+    fork_ahead(scan, [(recipe, each.work) for each, recipe in fixed if each.kind == "fork" and each.work], REPLICA)
 
 
 def try_fix(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:

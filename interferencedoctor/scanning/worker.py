@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ from ..words import cpu_list
 from .channel import Channel, Patience, WorkerFailed
 
 _SETTLE_SECONDS = 1.5  # well past the longest default spin, the 200 ms of Intel's and LLVM's OpenMP
+_SETTLING_AT_ONCE = 3
 
 
 class SharedObject(msgspec.Struct, frozen=True):
@@ -53,6 +54,10 @@ class Setup:
         probe = self.targets[step.library].probe
         labels = {"import": probe.import_label, "query": probe.query_label}
         return labels.get(step.kind) or f"the first call of {next(iter(probe.workloads.values()))}"
+
+    def seconds(self, recipe: Recipe) -> float:
+        """What its steps took, each in its library's own process."""
+        return sum(self.seconds_alone.get(step, 0) for step in recipe.steps)
 
     def patience(self, step: Step | None = None) -> Patience:
         """A step that has been seen alone is given a multiple of what it took then."""
@@ -156,15 +161,35 @@ class Worker:
             raise
 
     def ask(self, command: str, **arguments: Any) -> Any:
-        with self.thawed():
-            self.channel.send(command, **arguments)
-            return self.receive()
+        return ask_all([self], command, **arguments)[0]
 
     def settle(self, next_task: object = None) -> None:
-        """Waits out the spinning that its last calls left, which would count against a different task."""
-        if not self.restless and self.last_task not in (None, next_task):
-            self.restless = self.ask("settle", limit=_SETTLE_SECONDS) is None
-        self.last_task = next_task
+        settle({self: next_task})
+
+
+def ask_all(workers: Sequence[Worker], command: str, **arguments: Any) -> list[Any]:
+    """They all run at once."""
+    with contextlib.ExitStack() as stack:
+        for worker in workers:
+            stack.enter_context(worker.thawed())
+            worker.channel.send(command, **arguments)
+        try:
+            return [worker.receive() for worker in workers]
+        except Exception:
+            for worker in workers:  # their unread answers would be taken for those of later commands
+                worker.channel.kill()
+            raise
+
+
+def settle(tasks: Mapping[Worker, object]) -> None:
+    """Waits out the spinning that each worker's last calls left, which would count against its next task."""
+    stirred = [each for each, task in tasks.items() if not each.restless and each.last_task not in (None, task)]
+    for start in range(0, len(stirred), _SETTLING_AT_ONCE):
+        some = stirred[start : start + _SETTLING_AT_ONCE]
+        for worker, seconds in zip(some, ask_all(some, "settle", limit=_SETTLE_SECONDS * len(some))):
+            worker.restless = seconds is None
+    for worker, task in tasks.items():
+        worker.last_task = task
 
 
 def _tidy(change: Change) -> Change:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from dataclasses import dataclass, replace
 
 import psutil
@@ -80,6 +81,16 @@ def read_threads(pid: int) -> dict[int, ThreadSample]:
         return {each.id: ThreadSample(each.id, cpu=each.user_time + each.system_time) for each in threads}
     except (OSError, psutil.Error):
         return {}
+
+
+def process_cpu(pid: int) -> float:
+    """Seconds, with those of threads that have ended: some libraries start new ones for every call."""
+    try:
+        if LINUX:
+            return time.clock_gettime((~pid << 3) | 2)  # how Linux encodes a process's CPU clock, which is exact
+        return sum(psutil.Process(pid).cpu_times()[:2])
+    except (OSError, psutil.Error):
+        return 0.0
 
 
 def family(pid: int) -> list[psutil.Process]:

@@ -25,7 +25,7 @@ def _frame(height: int, width: int) -> Any:
     import numpy
 
     tile = numpy.random.RandomState(0).randint(0, 256, (height // 8, width // 8, 3), dtype="uint8")
-    return tile.repeat(8, 0).repeat(8, 1)
+    return tile.repeat(8, 1).repeat(8, 0)
 
 
 def _convert(context: Any, code: int) -> Callable[[], Any]:

@@ -77,7 +77,7 @@ def _from_scenario(report: Report, finding: Finding, scenario: Scenario) -> Scri
     if scenario.watch:
         script.choices["look"] = f"look_at_{scenario.watch[0] if scenario.watch[0] in _OWN_LOOKS else 'setting'}"
     if kind == "timing":
-        script.choices["idle"] = "python_pause" if scenario.kind == "quota" else "no_pause"
+        script.choices["idle"] = "python_pause" if scenario.kind in ("quota", "alternating") else "no_pause"
     if fix and fix.status != "verified":
         script.remarks.append(f"The scan rated the fix as {fix.status}.")
     return script
