@@ -22,6 +22,7 @@ def load(context: Any) -> Any:
 
 def work_tasks(context: Any) -> Callable[[], Any]:
     """oneTBB tasks"""
+    import contextlib
     import ctypes
     import threading
 
@@ -29,26 +30,37 @@ def work_tasks(context: Any) -> Callable[[], Any]:
     libc, blanks, done = ctypes.CDLL(None), ctypes.create_string_buffer(b" " * size), threading.Semaphore(0)
     share = ctypes.byref(blanks, size - size // threads)
 
+    unclaimed: list[Any] = []
+
+    def do_share() -> bool:
+        with contextlib.suppress(IndexError):
+            libc.atoi(unclaimed.pop())  # skipping blanks is native work that releases the GIL
+            return True
+        return False
+
     @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
     def execute(task: Any, data: Any) -> None:
-        libc.atoi(share)  # skipping blanks is native work that releases the GIL
-        done.release()
+        worked = do_share()
+        idle.append((ctypes.c_void_p * 8).from_address(task))
+        if worked:
+            done.release()
 
     # A task is 64 aligned bytes that start with its virtual table: two destructors, execute and cancel.
     table = (ctypes.c_void_p * 4)(None, None, *[ctypes.cast(execute, ctypes.c_void_p)] * 2)
     memory = ctypes.create_string_buffer(64 * threads)
     first = -ctypes.addressof(memory) % 64
-    tasks = [(ctypes.c_void_p * 8).from_buffer(memory, first + 64 * index) for index in range(threads - 1)]
+    idle = [(ctypes.c_void_p * 8).from_buffer(memory, first + 64 * index) for index in range(threads - 1)]
     # TBB's threads may still be leaving the callback when its owner is dropped.
     for kept in (execute, table, memory):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))
 
     def call() -> None:
-        for task in tasks:
+        """As in parallel_for, the caller takes the shares that no worker has taken, in a forked child all of them."""
+        unclaimed[:] = [share] * threads
+        for task in [idle.pop() for _ in range(len(idle))]:
             task[:] = [ctypes.addressof(table)] + [None] * 7
             enqueue(task, None)
-        libc.atoi(share)
-        for _ in tasks:
+        for _ in range(threads - sum(iter(do_share, False))):
             done.acquire()
 
     return call
