@@ -114,7 +114,7 @@ def contention_evidence(before: Conditions | None, after: Conditions) -> list[st
     """Waiting and forced switches, where the system shows them and they stand out."""
     calm = before if before and before.demand else None
     lines = []
-    if after.waiting >= 0.1:
+    if after.waiting >= 0.1 + (calm.waiting if calm else 0):
         usual = f", against {calm.waiting:.0%}" if calm else ""
         lines.append(f"Threads spend {after.waiting:.0%} of their time waiting for a CPU{usual}")
     if after.forced_switches > max(100, 3 * (calm.forced_switches if calm else 0)):

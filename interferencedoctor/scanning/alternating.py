@@ -75,7 +75,7 @@ def _try_culprit(scan: Scan, culprit: Survey, victims: list[str]) -> None:
             _is_plain(experiment) if tried else question.suspect and victim == victims[0] and not _is_plain(experiment)
         )
         if surprising and not guilty:
-            experiment = question.screen(longer=3)
+            experiment = question.screen(longer=2)
         if not guilty and _is_plain(experiment):
             experiment = _confirm(scan, culprit, victim)
             guilty, tried = experiment.verdict == "slower", True

@@ -113,7 +113,7 @@ class Question:
     def confirm(self, first: int = 1, briefly: bool = False) -> Experiment:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""
         slow_to_start = self.scan.lab.setup.seconds(self.scenario.treatment) > 1 and self.scenario.kind != "quota"
-        for bouts in looks(self.scan, self.scenario, first, steady=0.08, longer=1 + slow_to_start):
+        for bouts in looks(self.scan, self.scenario, first, steady=0.08, longer=1 + (slow_to_start and not briefly)):
             pairs = [each.pairs[0] for each in bouts]
             interval = stats.estimate(pairs)
             # Giving up leaves a doubt, never a verdict. A usage pattern with a small effect is not worth more pairs.
