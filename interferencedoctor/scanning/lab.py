@@ -12,7 +12,7 @@ import psutil
 from ..discover.interpreter import user_variables
 from ..model.scenario import Recipe
 from ..system.cgroup import memory_room
-from ..system.reaper import Reaper
+from ..system.reaper import Reaper, kill_group
 from .channel import Channel, Stopped
 from .worker import Setup, Worker
 
@@ -139,5 +139,8 @@ class Lab:
         self._closed = True
         self._executor.shutdown(cancel_futures=True)
         self.started = len(self._channels)
-        with ThreadPoolExecutor(self._width) as executor:
-            executor.map(Channel.kill, self._channels)
+        for channel in self._channels:  # all at once, since a large process takes a while to die
+            if channel.alive:
+                kill_group(channel.pid)
+        for channel in self._channels:
+            channel.kill()

@@ -20,6 +20,7 @@ from .worker import Worker
 _NO_SLOWER = 1.1  # for the work of both libraries together
 _STEADY = 0.045  # three pairs that agree this well can clear a ratio of 1
 _SPARE = 1.16
+_PARTIAL = 1.15
 HOPELESS = 1.35
 _CROWDS = ("workers", "threads", "quota")
 REPLICA = 1  # a confirmation has left this one running, unfixed
@@ -31,10 +32,8 @@ def _culprit_latencies(scan: Scan, scenario: Scenario, first: Bout, fixed: Recip
         return stats.latency_between(first.arms[1].blocks), stats.latency_between(first.arms[2].blocks)
     if scenario.kind != "lasting" or not scenario.culprit_work:
         return None
-    arms = [
-        Arm([each], scenario.culprit_work)
-        for each in scan.lab.workers([(scenario.treatment, REPLICA), (fixed, REPLICA)])
-    ]
+    workers = scan.lab.workers([(scenario.treatment, REPLICA), (fixed, REPLICA)])
+    arms = [Arm([each], scenario.culprit_work) for each in workers]
     scan.table.duel(arms, 6, 0.005)
     return stats.latency(arms[0].blocks), stats.latency(arms[1].blocks)
 
@@ -46,7 +45,7 @@ def status_of(victim: Interval, unfixed: float, total: float, blurred: bool) -> 
         return "untested" if blurred else "harmful"
     if stats.judge(victim) == "clear" and total <= _NO_SLOWER and gain > stats.NEGLIGIBLE and not blurred:
         return "verified"
-    return "untested" if blurred else "partial" if gain >= 1.15 else "ineffective"
+    return "untested" if blurred else "partial" if gain >= _PARTIAL else "ineffective"
 
 
 def _confirmation(scan: Scan, scenario: Scenario) -> Experiment | None:
@@ -98,6 +97,9 @@ def _timed(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
     if scenario.kind in _CROWDS and fixed == scenario.control and (proved := _as_control(scan, scenario, fix)):
         return proved
     first, alone = quiet_bout(scan, scenario, REPLICA, [fixed]), replace(scenario, treatment=fixed)
+    plain, cured_ratio = (stats.estimate([pair]).ratio for pair in first.pairs)
+    if cured_ratio >= HOPELESS and not 1 / _PARTIAL < plain / cured_ratio < _PARTIAL:  # partial, harmful, or a spell
+        first = first.joined(quiet_bout(scan, scenario, REPLICA, [fixed], longer=2))
     taken = Bout(first.arms, first.pairs[1:])
     for longer in (1, 2) if scenario.kind in _CROWDS else (1, 2, 4):  # more turns are cheaper than more processes
         interval = stats.estimate(taken.pairs)
