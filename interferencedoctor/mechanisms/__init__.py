@@ -15,7 +15,6 @@ MECHANISMS: dict[str, ModuleType] = {
     for module in [importlib.import_module(f"{__name__}.{info.name}")]
     if hasattr(module, "NAME")
 }
-NAMES = sorted(MECHANISMS)
 
 
 def explaining(experiment: Experiment) -> str:

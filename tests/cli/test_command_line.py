@@ -11,7 +11,7 @@ from support import DOCTOR, ROOT, doctor
 
 from interferencedoctor import __version__, cli
 from interferencedoctor.cli import arguments, commands
-from interferencedoctor.mechanisms import NAMES
+from interferencedoctor.mechanisms import MECHANISMS
 
 PIN = ("affinity:tvm", "error", {"title": "TVM pins the main thread"})
 
@@ -77,7 +77,7 @@ def test_the_manual_names_every_option():
 
 def test_explain_prints_the_docs_page():
     listed = [line.split()[0] for line in doctor("explain").out.split("\n\n")[0].splitlines()]
-    assert listed == sorted(NAMES)
+    assert listed == sorted(MECHANISMS)
     assert doctor("explain", "Affinity:tvm").out == (ROOT / "docs" / "mechanisms" / "affinity.md").read_text()
 
 

@@ -8,12 +8,12 @@ import pytest
 from support import ROOT, doctor
 
 from interferencedoctor.discover.catalog import _CONSTANTS
-from interferencedoctor.mechanisms import NAMES
+from interferencedoctor.mechanisms import MECHANISMS
 
 PROBES_PAGE = (ROOT / "docs/probes.md").read_text()
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sorted(MECHANISMS))
 def test_each_mechanism_has_a_page_that_opens_with_a_summary(name):
     heading, summary, *_ = (ROOT / f"docs/mechanisms/{name}.md").read_text().split("\n\n")
     assert heading.startswith("# ")
