@@ -25,6 +25,11 @@ def listed(items: Sequence[str], most: int = 8) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
+def file_name(path: str) -> str:
+    """Of a path from any system, since a report may be read on another."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 def cpu_list(cpus: Iterable[int]) -> str:
     """The kernel's notation: 0-3,8."""
     runs: list[list[int]] = []

@@ -111,6 +111,11 @@ def read_thread_file(tid: int, name: str) -> bytes:
         return b""
 
 
+def thread_state(tid: int) -> bytes:
+    """The kernel's letter: R for running or ready to."""
+    return read_thread_file(tid, "stat").rpartition(b") ")[2][:1]
+
+
 def thread_wait(tid: int) -> float:
     """Seconds that a thread has spent ready to run, without a CPU."""
     fields = read_thread_file(tid, "schedstat").split()

@@ -90,7 +90,7 @@ def burn(seconds: float) -> dict[int, float]:
     for tid, total in after.items():
         share = (total - before.get(tid, total)) / elapsed
         # Waiting is booked only when it ends, so a thread that waited all along shows only in its state.
-        runnable = state.read_thread_file(tid, "stat").rpartition(b")")[2][:2] == b" R"
+        runnable = state.thread_state(tid) == b"R"
         shares[tid] = 1.0 if runnable and share == 0 else min(share, 1.0) if tid else share
     return shares
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from ..words import cpu_set
+from ..words import cpu_set, file_name
 from .base import Mask
 
 
@@ -62,7 +62,7 @@ class Runtime(Struct, kw_only=True):
 
     @property
     def file(self) -> str:
-        return self.path.replace("\\", "/").rpartition("/")[2]
+        return file_name(self.path)
 
     @property
     def is_openmp(self) -> bool:

@@ -18,13 +18,17 @@ def stem(path: str) -> str:
     return re.sub(r"(-[0-9a-f]{8})+", "", os.path.basename(path)).partition(".")[0]
 
 
+def _contents(path: str) -> bytes:
+    """Nothing for a very large object, or one that cannot be read."""
+    try:
+        return Path(path).read_bytes() if os.path.getsize(path) <= _LARGEST else b""
+    except OSError:
+        return b""
+
+
 @functools.cache
 def _variable_names(path: str) -> list[str]:
-    try:
-        data = Path(path).read_bytes() if os.path.getsize(path) <= _LARGEST else b""
-    except OSError:
-        return []
-    return [name.decode() for name in re.findall(rb"\0([A-Z][A-Z0-9]*_[A-Z0-9_]{2,40})(?=\0)", data)]
+    return [name.decode() for name in re.findall(rb"\0([A-Z][A-Z0-9]*_[A-Z0-9_]{2,40})(?=\0)", _contents(path))]
 
 
 def variables_named(paths: Iterable[str], words: str) -> list[str]:
@@ -48,10 +52,7 @@ def speaks(path: str, message: str) -> bool:
     """Whether three words in a row of a message stand in the object, which shows who printed it."""
     words = message.split()
     phrases = [phrase for start in range(len(words) - 2) if len(phrase := " ".join(words[start : start + 3])) > 14]
-    try:
-        data = Path(path).read_bytes() if os.path.getsize(path) <= _LARGEST else b""
-    except OSError:
-        return False
+    data = _contents(path)
     return any(phrase.encode() in data for phrase in phrases)
 
 

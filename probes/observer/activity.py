@@ -16,7 +16,7 @@ def _clocks(tids: list[int]) -> list[tuple[float, float]]:
 
 def _is_runnable(tid: int) -> bool:
     """Running, ready to, or held up for a moment by a page fault."""
-    return state.read_thread_file(tid, "stat").rpartition(b") ")[2][:1] in (b"R", b"D")
+    return state.thread_state(tid) in (b"R", b"D")
 
 
 class Activity:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...model.base import Location
 from ...model.evidence import Change
 from ...model.report import Report
-from ...words import duration, listed
+from ...words import duration, file_name, listed
 from ..document import Block, Limits, Paragraph, first, table
 from ..text import joined, line, percent, short_mask
 from .frames import stack
@@ -30,13 +30,9 @@ class Event:
 
     @property
     def words(self) -> str:
-        loaded = [_file(change.subject) for change in self.changes if change.kind == "runtime"]
+        loaded = [file_name(change.subject) for change in self.changes if change.kind == "runtime"]
         others = [_changed(change) for change in self.changes if change.kind != "runtime"]
         return joined(*dict.fromkeys(others), loaded and f"loaded {listed(loaded, 4)}", by="; ")
-
-
-def _file(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
 
 
 def _changed(change: Change) -> str:
@@ -95,7 +91,7 @@ def timeline(report: Report, limits: Limits) -> list[Block]:
 
 def place(location: Location | None) -> str:
     """Short enough for a table. A finding gives the whole path."""
-    return f"{_file(location.file)}:{location.line}" if location else ""
+    return f"{file_name(location.file)}:{location.line}" if location else ""
 
 
 def costliest_lines(report: Report, limits: Limits) -> list[Block]:
