@@ -120,5 +120,5 @@ def looks(
         interval = stats.estimate(pairs)
         evident = interval.low > _EVIDENT[1] or interval.high < _EVIDENT[0]
         if scenario.kind in ("lasting", "alternating") and stats.scatter(pairs) > steady and not evident:
-            bouts = [each.joined(bout(scan, scenario, first + n, longer=longer)) for n, each in enumerate(bouts)]
+            bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
         yield bouts

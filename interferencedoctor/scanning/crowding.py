@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..mechanisms._knobs import Knobs
 from ..mechanisms.quota import THROTTLED, confinement, tail_suffers
+from ..mechanisms.spin import BURNING
 from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
 from .channel import WorkerFailed
@@ -59,7 +60,8 @@ def _try_workers(scan: Scan, survey: Survey, workers: int) -> None:
     )
     first = _try_crowd(scan, scenario, f"{workers} processes that call it at once")
     try:
-        _try_crowd(scan, replace(scenario, kind="threads"), f"{workers} threads that call it at once", first)
+        if (first.stage, first.verdict) != ("confirm", "slower"):  # else the finding and its budget stand already
+            _try_crowd(scan, replace(scenario, kind="threads"), f"{workers} threads that call it at once", first)
     except WorkerFailed as failed:
         scan.skip(f"{scan.title(survey.name)} in several threads", f"it fails there: {failed.message}", "note")
     if budgeted:
@@ -67,17 +69,20 @@ def _try_workers(scan: Scan, survey: Survey, workers: int) -> None:
 
 
 def _try_crowd(scan: Scan, scenario: Scenario, trigger: str, earlier: Experiment | None = None) -> Experiment:
-    """Both kinds of crowd make one finding. After a confirmation that left a doubt, only a larger loss gets another."""
-    question = Question(scan, scenario, scenario.treatment.libraries[0], trigger)
+    """After a confirmation that left a doubt, only a plainly larger loss gets another."""
+    name = scenario.treatment.libraries[0]
+    question = Question(scan, scenario, name, trigger)
     screen = question.screen()
+    # Pools that spin stall one another in spells, which one short screen can fall between.
+    if not earlier and not worth_confirming(screen) and scan.surveys[name].burn_after_call >= BURNING:
+        screen = question.screen(longer=2)
     worth = worth_confirming(screen)
     if earlier and earlier.stage == "confirm" and earlier.verdict != "clear" and earlier.slowdown and screen.slowdown:
-        worth = worth and earlier.verdict != "slower" and screen.slowdown.low > earlier.slowdown.ratio
+        worth = worth and screen.slowdown.low > earlier.slowdown.ratio
     return scan.keep(question.confirm() if worth else screen)
 
 
-def _blamed(scan: Scan, pattern: str) -> list[str]:
-    patterns = ("quota",) if pattern == "quota" else ("workers", "threads")
+def _blamed(scan: Scan, *patterns: str) -> list[str]:
     found = (each for each in scan.record.experiments if (each.stage, each.verdict) == ("confirm", "slower"))
     return [each.culprit for each in found if each.pattern in patterns and each.culprit]
 
@@ -92,7 +97,7 @@ def try_workers(scan: Scan) -> None:
     recipes = [scan.alone(name).fixed(*fixes) for name, fix in limits.items() for fixes in ([], [fix] if fix else [])]
     scan.lab.workers([(recipe, replica) for recipe in recipes for replica in (0, 1)], together=False)
     for survey in scan.timed():
-        if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "workers")):
+        if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "workers", "threads")):
             check = f"running {scan.title(survey.name)} in {workers} workers"
             scan.attempt(check, functools.partial(_try_workers, scan, survey, workers), "warning")
 
@@ -117,7 +122,7 @@ def _try_quota(scan: Scan, survey: Survey) -> None:
 
 
 def try_quota(scan: Scan) -> None:
-    for survey in scan.timed() if scan.record.host.limiting_quota else ():
+    for survey in scan.timed():
         if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "quota")):
             check = f"running {scan.title(survey.name)} under the CPU quota"
             scan.attempt(check, functools.partial(_try_quota, scan, survey))

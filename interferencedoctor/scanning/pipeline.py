@@ -132,6 +132,7 @@ def workload_scale(cpus: int) -> int:
 def _run_stages(scan: Scan) -> None:
     stages = [stage for stage in STAGES if not (scan.options.quick and stage[2])]
     stages = [stage for stage in stages if scan.record.host.cpus > 1 or stage[1] not in _NEED_TWO_CPUS]
+    stages = [stage for stage in stages if scan.record.host.limiting_quota or stage[1] is not crowding.try_quota]
     announced: set[str] = set()
     for index, (check, stage, _, could_hide) in enumerate(stages):
         try:
