@@ -11,12 +11,9 @@ import msgspec
 
 from ..model.evidence import Block
 from ..system.cgroup import Quota
-from ..system.host import unused_seconds
+from ..system.host import idle_seconds
 from ..system.threads import ThreadSample, process_cpu, read_threads
 from .worker import Worker, ask_all, settle
-
-# Of each CPU. A virtual machine loses this much in spells, mostly in waking a CPU, and it hides no fault.
-_USUAL_STEAL = 0.25
 
 
 @dataclass
@@ -65,13 +62,12 @@ class Table:
         settle({worker: (arm.work, arm.between, arm.callers) for arm in arms for worker in arm.workers})
         before = {worker: read_threads(worker.channel.pid) for arm in arms for worker in arm.workers}
         pids = [os.getpid(), *(worker.channel.pid for worker in before)]
-        start, unused, used = time.perf_counter(), unused_seconds(self.cpus), sum(map(process_cpu, pids))
+        start, idle, used = time.perf_counter(), idle_seconds(self.cpus), sum(map(process_cpu, pids))
         for _ in range(rounds):
             for arm in self.random.sample(arms, len(arms)):
                 self._turn(arm, seconds)
         elapsed = time.perf_counter() - start
-        idle, stolen = (now - then for now, then in zip(unused_seconds(self.cpus), unused))
-        ours = idle + min(stolen, _USUAL_STEAL * len(self.cpus) * elapsed) + sum(map(process_cpu, pids)) - used
+        ours = idle_seconds(self.cpus) - idle + sum(map(process_cpu, pids)) - used
         for arm in arms:
             samples = ((worker, each) for worker in arm.workers for each in read_threads(worker.channel.pid).values())
             arm.threads = [(worker, each.since(before[worker].get(each.tid))) for worker, each in samples]

@@ -56,9 +56,7 @@ def platform_gaps() -> list[Gap]:
     return [Gap(check, f"{platform.system()} does not show this", "note") for check in checks]
 
 
-def unused_seconds(cpus: Iterable[int]) -> tuple[float, float]:
-    """Idle, and taken by the hypervisor. These are kept exactly, whereas busy time is sampled at clock ticks."""
+def idle_seconds(cpus: Iterable[int]) -> float:
+    """Idle time is kept exactly, whereas busy time is sampled at clock ticks."""
     times = psutil.cpu_times(percpu=True)
-    own = [times[cpu] for cpu in cpus if cpu < len(times)]
-    idle = sum(each.idle + getattr(each, "iowait", 0) for each in own)
-    return idle, sum(getattr(each, "steal", 0) for each in own)
+    return sum(times[cpu].idle + getattr(times[cpu], "iowait", 0) for cpu in cpus if cpu < len(times))
