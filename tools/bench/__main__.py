@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from interferencedoctor.system.files import write_atomically
 from interferencedoctor.system.host import describe_host
@@ -25,6 +26,7 @@ _TABLE = re.compile(r"(?s)(?<=<!-- table -->\n).*(?=<!-- end of table -->)")
 class Section(msgspec.Struct):
     hardware: str
     seconds: int
+    stolen: float  # the share of CPU time that a hypervisor took meanwhile
     rows: list[Row]
 
 
@@ -40,7 +42,9 @@ def table(results: dict[str, Section]) -> str:
             met = {True: "yes", False: "**no**", None: ""}[row.met]
             lines.append(f"| {name} | {row.measure} | {row.result} | {row.target} | {met} |")
     hosts = dict.fromkeys(section.hardware for section in results.values())
-    return "\n".join([*lines, "", f"Measured on {'; and on '.join(hosts)}.", ""])
+    stolen = ", ".join(f"{name} {results[name].stolen:.1%}" for name in filter(results.__contains__, SECTIONS))
+    notes = [f"Measured on {'; and on '.join(hosts)}.", f"CPU time taken by the hypervisor: {stolen}."]
+    return "\n".join([*lines, "", *notes, ""])
 
 
 def main() -> None:
@@ -56,9 +60,10 @@ def main() -> None:
         rig = Rig(Path(folder), arguments.share)
         for name in arguments.sections or SECTIONS:
             print(f"== {name}", file=sys.stderr)
-            began = time.monotonic()
+            began, _ = time.monotonic(), psutil.cpu_times_percent()
             rows = list(SECTIONS[name](rig))
-            results[name] = Section(_hardware(), round(time.monotonic() - began), rows)
+            stolen = round(psutil.cpu_times_percent().steal / 100, 3)  # since the last call
+            results[name] = Section(_hardware(), round(time.monotonic() - began), stolen, rows)
             if saving:
                 write_atomically(RESULTS, msgspec.json.format(msgspec.json.encode(results)).decode() + "\n")
                 write_atomically(PAGE, _TABLE.sub(lambda _: table(results), PAGE.read_text()))
