@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import dataclasses
 
 from msgspec.structs import replace
 
 from .. import stats
+from ..mechanisms import explaining, unexplained
 from ..model.base import Interval
 from ..model.evidence import Conditions, Experiment, Pair, Verdict
 from ..model.scenario import Scenario
@@ -30,7 +31,7 @@ def _middle(values: list[float]) -> float:
     return float(f"{stats.percentile(values, 0.5):.4g}")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Question:
     """Does `culprit` slow the scenario's workload? `suspect`: its state says that it may, in a way that noise hides."""
 
@@ -108,7 +109,12 @@ class Question:
         for more in (1, 2) if self.scenario.kind in _ERROR_PATTERNS else (1,):
             if self._unsettled(taken):
                 taken = taken.joined(bout(self.scan, self.scenario, replica, longer=more))
-        return self._answer([taken])
+        screen = self._answer([taken])
+        # Other load hides a loss of threads or CPUs, so where the evidence shows one, the screen needs a lull.
+        hidden = screen.blurred and screen.pattern == "lasting" and explaining(screen) != unexplained.NAME
+        if hidden and not self.suspect:
+            return dataclasses.replace(self, suspect=True).screen(replica, longer)
+        return screen
 
     def confirm(self, first: int = 1, briefly: bool = False) -> Experiment:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""

@@ -61,7 +61,7 @@ def _hunt(scan: Scan, order: list[str], work: tuple[str, str]) -> None:
         changes = scan.surveys[culprits[0]].changes
         owner = next((change.owner for each, change in changes if each == step and change.owner), culprits[0])
         scenario = lasting_scenario(scan, recipe, *work, culprits[0])
-        experiment = Question(scan, scenario, owner, scan.lab.setup.label(step)).confirm(2)
+        experiment = Question(scan, scenario, owner, scan.lab.setup.label(step), suspect=True).confirm(2)
         scan.keep(replace(experiment, suspects=culprits if len(culprits) > 1 else []))
         members = [name for name in members if name != culprits[0]]
 
@@ -71,7 +71,8 @@ def _screen_in_group(scan: Scan, order: list[str], work: tuple[str, str]) -> Non
     screen = question.screen()
     for most in (math.inf, _NEAR_ONE):  # a hunt starts processes that hold every library; a slow spell soon passes
         if screen.verdict != "clear" and screen.slowdown and screen.slowdown.ratio < most:
-            screen = question.screen(longer=2)
+            again = question.screen(longer=2)
+            screen = screen if again.blurred and not screen.blurred else again
     scan.record.experiments.append(replace(screen, suspects=[name for name in order if name != work[0]][:20]))
     if screen.verdict != "clear":
         _hunt(scan, order, work)

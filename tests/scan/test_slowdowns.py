@@ -1,5 +1,7 @@
 """Mechanisms that cost time, on libraries that no probe knows."""
 
+import subprocess
+
 import pytest
 from fixtures.scans import CPUS, ONE_CPU, faults, quota, scan_fixtures, status, timed, two_cpus, verified
 
@@ -74,6 +76,17 @@ def test_a_changed_thread_count_explains_the_slowdown(faulty):
     result = scan_fixtures(faulty, "resizer victim")
     assert faults(result) == ["thread-count:resizer"]
     assert result.finding("thread-count:resizer")["victims"] == ["victim"]
+
+
+@pytest.mark.parametrize("culprit", ["resizer", "callpin"])
+def test_a_steady_neighbour_does_not_make_a_fault_pass(faulty, culprit):
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as neighbour:
+        try:
+            result = scan_fixtures(faulty, f"{culprit} victim", *ONE_WORKER)
+        finally:
+            neighbour.kill()
+    assert result.code in (1, 3)
+    assert any(each["culprit"] == culprit and each["verdict"] != "clear" for each in result.report["experiments"])
 
 
 def test_a_slowdown_without_evidence_is_called_unexplained(faulty):
