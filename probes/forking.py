@@ -6,7 +6,7 @@ import faulthandler
 import multiprocessing
 from typing import Any
 
-from .library import Library
+from .library import Library, no_collection
 
 # A forked child inherits this; a spawned one starts with it empty.
 _inherited: list[Library] = []
@@ -14,14 +14,12 @@ _inherited: list[Library] = []
 
 def _work(spec: dict[str, Any], workload: str) -> None:
     faulthandler.enable()
-    if _inherited:
-        library = _inherited[0]
-    else:
-        library = Library(spec)
+    library = _inherited[0] if _inherited else Library(spec)
+    with no_collection():
         library.load()
-    call = library.call(workload)
-    for _ in range(3):
-        call()
+        call = library.call(workload)
+        for _ in range(3):
+            call()
 
 
 def start_child(library: Library, workload: str) -> Any:

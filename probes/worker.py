@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import faulthandler
 import gc
 import json
@@ -11,26 +10,15 @@ import signal
 import sys
 import time
 import traceback
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 from . import runtimes, state, timing
-from .library import Library, digest
+from .library import Library, digest, no_collection
 from .provenance import ImportChains
 
 MARK = "@interference-doctor@"
 FOLDER = os.path.dirname(__file__)
 Answer = Any
-
-
-@contextlib.contextmanager
-def _no_collection() -> Iterator[None]:
-    """Searching a large import's objects for cycles costs a tenth of its time, then and at each later collection."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 class Worker:
@@ -47,7 +35,7 @@ class Worker:
 
     def _step(self, action: Callable[[], dict[str, Any] | None]) -> Answer:
         before, start = state.settings(), time.perf_counter()
-        with _no_collection(), ImportChains() as imports:
+        with no_collection(), ImportChains() as imports:
             answer = action() or {}
         answer["seconds"] = time.perf_counter() - start
         changes = state.differences(before, state.settings()) + self._recount()

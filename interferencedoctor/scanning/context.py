@@ -80,7 +80,7 @@ class Scan:
     table: Table
     surveys: dict[str, Survey] = field(default_factory=dict)  # the libraries that work alone
     groups: list[list[str]] = field(default_factory=list)  # orders in which several work in one process
-    forked: dict[Key, Failure | None] = field(default_factory=dict)  # outcomes of forks that were made ahead
+    forked: dict[Key, list[Failure | None]] = field(default_factory=dict)  # outcomes of forks that were made ahead
     lulls_missed: int = 0  # duels in a row that found no quiet moment
 
     @property

@@ -52,7 +52,7 @@ def _await_child(worker: Worker, child: int, deadline: float) -> tuple[FailureKi
             return "spin", f"The child has used {duration(1000 * used)} of CPU time without finishing"
 
 
-def _fork(scan: Scan, worker: Worker, work: tuple[str, str], replica: int) -> Failure | None:
+def _fork(scan: Scan, worker: Worker, work: tuple[str, str], with_stack: bool) -> Failure | None:
     recipe = worker.recipe
     if worker.failure:
         raise WorkerFailed(worker.failure.kind, worker.failure.message)
@@ -63,8 +63,7 @@ def _fork(scan: Scan, worker: Worker, work: tuple[str, str], replica: int) -> Fa
         if fate is None:
             return None
         stuck = fate[0] in ("hang", "spin")
-        reported = replica > 0 and recipe == scan.alone(work[0])
-        stack = stacks.main_stack(child) if stuck and reported else stacks.fault_stack(worker.channel.output)
+        stack = stacks.main_stack(child) if stuck and with_stack else stacks.fault_stack(worker.channel.output)
         with contextlib.suppress(psutil.Error):
             psutil.Process(child).kill() if stuck else None
     label = scan.lab.setup.label(Step("use", work[0]))
@@ -81,27 +80,30 @@ def _fork(scan: Scan, worker: Worker, work: tuple[str, str], replica: int) -> Fa
     )
 
 
-def fork_ahead(scan: Scan, tasks: list[tuple[Recipe, tuple[str, str]]], replica: int) -> None:
+def fork_ahead(scan: Scan, tasks: list[tuple[Recipe, tuple[str, str]]], replica: int, with_stack: bool = False) -> None:
     """Forks many workers at once, since most of the time goes to waiting. `fork_failure` gives the outcomes."""
 
     def fork(task: tuple[Worker, tuple[str, str]]) -> None:
         with contextlib.suppress(WorkerFailed):  # `fork_failure` will try it again
-            scan.forked[task[0].recipe, replica] = _fork(scan, *task, replica)
+            outcome = _fork(scan, *task, with_stack)
+            scan.forked.setdefault((task[0].recipe, replica), []).append(outcome)
 
     works = dict(tasks)
     workers = scan.lab.workers([(recipe, replica) for recipe in works], together=False)
     scan.lab.side_by_side(fork, [(worker, works[worker.recipe]) for worker in workers if worker.channel.alive])
 
 
-def fork_failure(scan: Scan, recipe: Recipe, work: tuple[str, str], replica: int) -> Failure | None:
-    if (recipe, replica) in scan.forked:
-        return scan.forked.pop((recipe, replica))
-    return _fork(scan, scan.lab.worker(recipe, replica), work, replica)
+def fork_failure(
+    scan: Scan, recipe: Recipe, work: tuple[str, str], replica: int, with_stack: bool = False
+) -> Failure | None:
+    ahead = scan.forked.get((recipe, replica))
+    return ahead.pop(0) if ahead else _fork(scan, scan.lab.worker(recipe, replica), work, with_stack)
 
 
 def _try(scan: Scan, name: str, work: tuple[str, str]) -> None:
-    recipe = scan.alone(name)
-    failure = fork_failure(scan, recipe, work, 0) and fork_failure(scan, recipe, work, 1)
+    """A failure must come twice: from the same parent, or from a fresh one, in case the first fork changed that."""
+    fork = functools.partial(fork_failure, scan, scan.alone(name), work)
+    failure = fork(0) and (fork(0, with_stack=True) or fork(1, with_stack=True))
     if failure:
         scan.record.failures.append(failure)
 
@@ -111,7 +113,7 @@ def try_forks(scan: Scan) -> None:
         return
     tasks = [(scan.alone(each.name), each.work) for each in scan.culprits() if each.work and not each.target.borrowed]
     fork_ahead(scan, tasks, 0)
-    fork_ahead(scan, [task for task in tasks if scan.forked.get((task[0], 0))], 1)
+    fork_ahead(scan, [task for task in tasks if any(scan.forked.get((task[0], 0), ()))], 0, with_stack=True)
     blamed: list[str] = []
     survivors = []
     for survey in scan.culprits():

@@ -18,6 +18,7 @@ from .worker import Setup, Worker
 
 Key = tuple[Recipe, int]  # replicas of a recipe are independent processes
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 _MOST_WORKERS = 64  # three descriptors each, under the lowest usual limit of 256
 _RESERVE = 300 << 20
 
@@ -131,9 +132,9 @@ class Lab:
         ended = [self._workers.pop(key) for key in list(self._workers) if key[0] == recipe and key[1] != but]
         self.side_by_side(Channel.kill, [worker.channel for worker in ended])
 
-    def side_by_side(self, action: Callable[[Item], None], items: Iterable[Item]) -> None:
+    def side_by_side(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """For what is not timed. The action must not start workers."""
-        list(self._executor.map(action, items))
+        return list(self._executor.map(action, items))
 
     def close(self) -> None:
         self._closed = True

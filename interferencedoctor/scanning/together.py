@@ -161,6 +161,8 @@ def load_together(scan: Scan) -> None:
     scan.groups = [part for parts in groups[:2] for part in parts]
     for order in scan.groups:
         _note_changes(scan, scan.lab.worker(scan.in_company(order)))
+    for order in (order for order in orders if order not in scan.groups):
+        scan.lab.end(scan.in_company(order))
 
 
 def _ask_threadpoolctl(scan: Scan, worker: Worker) -> None:
@@ -183,7 +185,9 @@ def exit_together(scan: Scan) -> None:
     orders = scan.groups + [[name] for name in scan.surveys if name not in grouped]
     if orders:
         _ask_threadpoolctl(scan, scan.lab.worker(scan.in_company(orders[0])))
-    for order in orders:
+    workers = scan.lab.workers([(scan.in_company(order), 0) for order in orders], together=False)
+    clean = scan.lab.side_by_side(lambda worker: worker.channel.alive and not _exit(scan, worker), workers)
+    for order in (order for order, done in zip(orders, clean) if not done):
         _split_until_working(scan, order, through_exit)
     if len(scan.surveys) > 1 and not any(each.context == "together" for each in scan.record.failures):
         scan.record.ruled_out.append("No failure, crash or hang at import, first use or exit, in either order")

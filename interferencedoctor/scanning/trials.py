@@ -142,10 +142,15 @@ def fault_is_gone(scan: Scan, scenario: Scenario, fixed: Recipe) -> bool:
 
 
 def prepare(scan: Scan, trials: list[tuple[Scenario, list[Fix]]]) -> None:
-    """Does side by side all of these trials that is not timed."""
+    """Does side by side all of these trials that is not timed. A parent that has forked may go on to a longer one."""
     fixed = [(scenario, scenario.treatment.fixed(*fixes)) for scenario, fixes in trials]
-    scan.lab.workers([(recipe, REPLICA) for _, recipe in fixed], together=False)
-    fork_ahead(scan, [(recipe, each.work) for each, recipe in fixed if each.kind == "fork" and each.work], REPLICA)
+    forks = [(recipe, each.work) for each, recipe in fixed if each.kind == "fork" and each.work]
+    later = [recipe for _, recipe in fixed if any(recipe.continues(parent) for parent, _ in forks)]
+    scan.lab.workers([(recipe, REPLICA) for _, recipe in fixed if recipe not in later], together=False)
+    fork_ahead(scan, forks, REPLICA)
+    for parent, _ in forks:
+        scan.lab.spare(parent, [REPLICA])
+    scan.lab.workers([(recipe, REPLICA) for recipe in later], together=False)
 
 
 def try_fix(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
