@@ -15,6 +15,8 @@ NEGLIGIBLE = 1.1
 # The only numbers of pairs at which a verdict may be taken. Student's t at each spends 3%, 1% and 0.2% of the
 # error rate, so that the interval holds at 95% wherever the experiment stops.
 LOOKS = {3: 5.643, 5: 4.604, 8: 4.785}
+# The same for a crowd of processes, at 3%, 1% and 1%. Its pairs cost no start, so it takes more and shorter ones.
+CROWD_LOOKS = {6: 3.003, 10: 3.25, 16: 2.947}
 # The spread of a log ratio that comes from the processes themselves, which one pair cannot show.
 PROCESS_LUCK = 0.035
 LEAST_SPREAD = 0.01
@@ -63,20 +65,26 @@ def _interval(centre: float, half_width: float) -> Interval:
     return Interval(*(round(math.exp(centre + side * min(half_width, 20)), 3) for side in (0, -1, 1)))
 
 
-def _student(ratios: Sequence[float]) -> Interval:
+def looks(crowd: bool) -> dict[int, float]:
+    return CROWD_LOOKS if crowd else LOOKS
+
+
+def _student(ratios: Sequence[float], crowd: bool) -> Interval:
     logs = [math.log(ratio) for ratio in ratios]
-    factor = LOOKS[max(look for look in LOOKS if look <= len(logs))]
+    factor = looks(crowd)[max(look for look in looks(crowd) if look <= len(logs))]
     half_width = factor * max(statistics.stdev(logs), LEAST_SPREAD) / math.sqrt(len(logs))
-    return _interval(statistics.fmean(logs), half_width)
+    # A crowd's pairs share three or more processes an arm, whose luck no number of pairs averages out.
+    shared = 2 * PROCESS_LUCK / math.sqrt(3) if crowd else 0
+    return _interval(statistics.fmean(logs), math.hypot(half_width, shared))
 
 
-def interval_over(ratios: Sequence[float]) -> Interval:
-    """For three or more independent ratios."""
-    interval = _student(ratios)
+def interval_over(ratios: Sequence[float], crowd: bool = False) -> Interval:
+    """For at least as many ratios as the first look takes."""
+    interval = _student(ratios, crowd)
     # Ratios of 3, 5 and 40 scatter widely, yet leave no doubt. What bounds the capped ratios bounds the true ones.
-    capped = _student([min(ratio, _CAP) for ratio in ratios])
+    capped = _student([min(ratio, _CAP) for ratio in ratios], crowd)
     interval = Interval(interval.ratio, max(interval.low, min(capped.low, THRESHOLD)), interval.high)
-    if len(ratios) < max(LOOKS):
+    if crowd or len(ratios) < max(LOOKS):
         return interval
     # Eight ratios all fall on one side of their median less than 1% of the time, however skewed they are.
     return Interval(interval.ratio, max(interval.low, round(min(ratios), 3)), min(interval.high, round(max(ratios), 3)))
@@ -90,11 +98,11 @@ def scatter(pairs: Sequence[Pair]) -> float:
     return statistics.stdev(map(math.log, _ratios(pairs)))
 
 
-def estimate(pairs: Sequence[Pair]) -> Interval:
+def estimate(pairs: Sequence[Pair], crowd: bool = False) -> Interval:
     """Each pair of processes is one observation. For a lone pair the luck of a process is assumed."""
     ratios = _ratios(pairs)
-    if len(pairs) >= min(LOOKS):
-        return interval_over(ratios)
+    if len(pairs) >= min(looks(crowd)):
+        return interval_over(ratios, crowd)
     error = math.sqrt(PROCESS_LUCK**2 + _squared_error(pairs[0].control) + _squared_error(pairs[0].treatment))
     return _interval(math.log(ratios[0]), 2 * error)
 

@@ -13,17 +13,23 @@ from .context import Scan
 from .duel import Arm
 from .lab import Key
 
+CONFIRMING = (1, 2, 3)  # the replicas of a confirmation's first look; a screen uses replica 0
 _PYTHON_PAUSE = 0.001
 _QUIET_TRIES = 6
-_EVIDENT = 1.16, 1.3
+WELL_WITHIN, _WELL_BEYOND = 1.16, 1.3  # the threshold, with room to spare on either side
+_CONFIRMING_LENGTH = {"workers": 2, "threads": 2, "quota": 1}  # a crowd's stalls come in spells
 
 
 @dataclass(frozen=True)
 class Bout:
-    """One duel: the control, the treatment, and any fixed treatments, in that order."""
+    """One duel: the control, the treatment, and any further treatments, in that order."""
 
     arms: list[Arm]
     pairs: list[Pair]  # each further arm against the control
+
+    def each(self) -> list[Bout]:
+        """As if every further arm had met the control alone."""
+        return [Bout([self.arms[0], arm], [pair]) for arm, pair in zip(self.arms[1:], self.pairs)]
 
     def joined(self, later: Bout) -> Bout:
         both = zip(self.pairs, later.pairs)
@@ -33,27 +39,27 @@ class Bout:
 
 def _keys(scenario: Scenario, recipe: Recipe, replica: int, is_control: bool = False) -> list[Key]:
     """A crowd's replicas overlap: its luck lies in the scheduler, which starts afresh in every duel."""
-    crowd = scenario.callers if scenario.kind == "workers" and not (is_control and scenario.serial) else 1
-    return [(recipe, (replica + index) % (crowd + 1) if crowd > 1 else replica) for index in range(crowd)]
+    size = 1 if is_control and scenario.serial else scenario.callers
+    replicas = [(replica + index) % (scenario.callers + 1) for index in range(size)] if scenario.is_crowd else [replica]
+    apart = 100 if is_control and scenario.control == scenario.treatment else 0  # same steps, never the same process
+    return [(recipe, each + apart) for each in replicas]
 
 
-def _all_keys(scenario: Scenario, replica: int, fixed: Sequence[Recipe]) -> list[list[Key]]:
+def _all_keys(scenario: Scenario, replica: int, further: Sequence[Recipe]) -> list[list[Key]]:
     assert scenario.control
-    others = [_keys(scenario, recipe, replica) for recipe in (scenario.treatment, *fixed)]
-    if scenario.control == scenario.treatment:  # the same steps, but never the same process
-        return [_keys(scenario, scenario.control, replica + 100, is_control=True), *others]
+    others = [_keys(scenario, recipe, replica) for recipe in (scenario.treatment, *further)]
     return [_keys(scenario, scenario.control, replica, is_control=True), *others]
 
 
-def _prepare(scan: Scan, scenario: Scenario, replicas: Sequence[int]) -> None:
+def start_pairs(scan: Scan, scenario: Scenario, replicas: Sequence[int], besides: Sequence[Key] = ()) -> None:
     """Starts side by side what would otherwise be started pair by pair."""
     keys = [key for replica in replicas for arm in _all_keys(scenario, replica, ()) for key in arm]
-    scan.lab.workers(keys, together=False)
+    scan.lab.workers([*keys, *besides], together=False)
 
 
-def _arms(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe]) -> list[Arm]:
+def _arms(scan: Scan, scenario: Scenario, replica: int, further: Sequence[Recipe]) -> list[Arm]:
     assert scenario.work
-    keys = _all_keys(scenario, replica, fixed)
+    keys = _all_keys(scenario, replica, further)
     for worker in scan.lab.workers([key for arm in keys for key in arm]):
         if worker.failure:
             raise WorkerFailed(worker.failure.kind, f"{worker.failure.step}: {worker.failure.message}")
@@ -66,11 +72,18 @@ def _arms(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe])
     return arms
 
 
-def _schedule(scan: Scan, scenario: Scenario) -> tuple[int, float]:
-    """Rounds, and seconds a turn. A turn must span the stalls that the pattern is about."""
+def _schedule(scan: Scan, scenario: Scenario, longer: float, one_of_many: bool) -> tuple[int, float, float]:
+    """Rounds, and the seconds of a turn in the control and in the others.
+
+    Where stalls are what the pattern is about, a turn must span them, so it is the turns that get longer.
+    """
     if scenario.kind == "quota":
-        return 1, 4 * scan.record.host.quota_period_ms / 1000
-    return {"lasting": (6, 0.005), "alternating": (5, 0.008)}.get(scenario.kind, (2, 0.04))
+        seconds = 4 * longer * scan.record.host.quota_period_ms / 1000
+        return 1, seconds, seconds
+    if scenario.kind in ("workers", "threads"):  # within its budget, the control does not stall
+        return 1 if one_of_many and scenario.is_crowd else 2, 0.04, 0.04 * longer
+    rounds, seconds = (6, 0.005) if scenario.kind == "lasting" else (5, 0.008)
+    return round(rounds * longer), seconds, seconds
 
 
 def _blocks(scenario: Scenario, arm: Arm, is_control: bool) -> list[Block]:
@@ -82,19 +95,32 @@ def _blocks(scenario: Scenario, arm: Arm, is_control: bool) -> list[Block]:
     return arm.blocks
 
 
-def bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] = (), longer: float = 1) -> Bout:
-    rounds, seconds = _schedule(scan, scenario)
-    arms = _arms(scan, scenario, replica, fixed)
-    # Where turns are few, every one counts, and it is their length that lets stalls show.
-    foreign = scan.table.duel(arms, *((rounds, seconds * longer) if rounds < 3 else (round(rounds * longer), seconds)))
+def bout(
+    scan: Scan,
+    scenario: Scenario,
+    replica: int,
+    further: Sequence[Recipe] = (),
+    longer: float = 1,
+    one_of_many: bool = False,
+) -> Bout:
+    rounds, control_seconds, seconds = _schedule(scan, scenario, longer, one_of_many)
+    arms = _arms(scan, scenario, replica, further)
+    foreign = scan.table.duel(arms, rounds, [control_seconds] + [seconds] * len(arms[1:]))
     control, *others = (_blocks(scenario, arm, arm is arms[0]) for arm in arms)
     return Bout(arms, [Pair(control, blocks, foreign) for blocks in others])
 
 
-def quiet_bout(scan: Scan, scenario: Scenario, replica: int, fixed: Sequence[Recipe] = (), longer: int = 1) -> Bout:
+def quiet_bout(
+    scan: Scan,
+    scenario: Scenario,
+    replica: int,
+    further: Sequence[Recipe] = (),
+    longer: int = 1,
+    one_of_many: bool = False,
+) -> Bout:
     """Waits for a lull in foreign load, for a while. On a host that has had none, less long."""
     for attempt in range(_QUIET_TRIES if scan.lulls_missed < 4 else 2):
-        taken = bout(scan, scenario, replica, fixed, longer + (attempt > 1))
+        taken = bout(scan, scenario, replica, further, longer + (attempt > 1), one_of_many)
         if not stats.blurred(taken.pairs[0]):
             scan.lulls_missed = 0
             return taken
@@ -111,14 +137,14 @@ def looks(
     interval keeps well away from the threshold.
     """
     bouts = list(taken)
-    longer = 2 if scenario.kind in ("workers", "threads") else longer  # a crowd's stalls come in spells
-    for look in stats.LOOKS:
+    longer = _CONFIRMING_LENGTH.get(scenario.kind, longer)
+    for look in stats.looks(scenario.is_crowd):
         replicas = range(first + len(bouts), first + look)
-        _prepare(scan, scenario, replicas)
-        bouts += [quiet_bout(scan, scenario, replica, longer=longer) for replica in replicas]
+        start_pairs(scan, scenario, replicas)
+        bouts += [quiet_bout(scan, scenario, replica, longer=longer, one_of_many=True) for replica in replicas]
         pairs = [each.pairs[0] for each in bouts]
-        interval = stats.estimate(pairs)
-        evident = interval.low > _EVIDENT[1] or interval.high < _EVIDENT[0]
-        if scenario.kind in ("lasting", "alternating") and stats.scatter(pairs) > steady and not evident:
-            bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
+        if scenario.kind in ("lasting", "alternating") and stats.scatter(pairs) > steady:
+            interval = stats.estimate(pairs)
+            if interval.low <= _WELL_BEYOND and interval.high >= WELL_WITHIN:
+                bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
         yield bouts

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from ..discover.catalog import Probe
 from ..discover.interpreter import Interpreter
 from ..discover.targets import Target
+from ..mechanisms.spin import BURNING
 from ..model.base import Gap, Severity
 from ..model.evidence import Change, Experiment, Failure
 from ..model.report import Record
-from ..model.scenario import Recipe, Step
+from ..model.scenario import Recipe, Scenario, Step
 from ..progress import Progress
 from ..stats import THRESHOLD
 from .channel import WorkerFailed
@@ -19,6 +20,8 @@ from .duel import Table
 from .lab import Key, Lab, OutOfMemory
 from .options import ScanOptions
 from .worker import SharedObject
+
+SLOW_START = 1  # seconds
 
 
 @dataclass
@@ -45,6 +48,14 @@ class Survey:
     @property
     def work(self) -> tuple[str, str] | None:
         return self.target.probe.first_work if Step("use", self.name) in self.steps else None
+
+    @property
+    def spins(self) -> bool:
+        return self.burn_after_call >= BURNING
+
+    @property
+    def slow_to_start(self) -> bool:
+        return self.seconds > SLOW_START
 
     @property
     def pin(self) -> tuple[Step, Change] | None:
@@ -81,6 +92,7 @@ class Scan:
     surveys: dict[str, Survey] = field(default_factory=dict)  # the libraries that work alone
     groups: list[list[str]] = field(default_factory=list)  # orders in which several work in one process
     forked: dict[Key, list[Failure | None]] = field(default_factory=dict)  # outcomes of forks that were made ahead
+    crowds: list[tuple[Scenario, Experiment]] = field(default_factory=list)  # not guilty in several processes
     lulls_missed: int = 0  # duels in a row that found no quiet moment
 
     @property
@@ -94,8 +106,8 @@ class Scan:
         """Those with a workload. First come the most telling to lead a finding: parallel, real, cheap and varied."""
 
         def preference(survey: Survey) -> tuple[bool, bool, bool, int, float]:
-            slow_to_start, workloads = survey.seconds > 1, len(survey.target.probe.workloads)
-            return not survey.helpers, slow_to_start, survey.target.is_runtime, -workloads, survey.seconds
+            workloads = len(survey.target.probe.workloads)
+            return not survey.helpers, survey.slow_to_start, survey.target.is_runtime, -workloads, survey.seconds
 
         return [survey.name for survey in sorted(self.timed(), key=preference)]
 
@@ -116,6 +128,11 @@ class Scan:
     def covered(self, name: str, blamed: Iterable[str]) -> bool:
         """Whether a library that is blamed already loads this runtime: one cause is one finding."""
         return any(other != name and self.loads(other, name) for other in blamed)
+
+    def blamed(self, pattern: str) -> list[str]:
+        """The culprits that a confirmation has found guilty in this pattern."""
+        proved = (each for each in self.record.experiments if (each.stage, each.verdict) == ("confirm", "slower"))
+        return [each.culprit for each in proved if each.pattern == pattern and each.culprit in self.surveys]
 
     def alone(self, name: str) -> Recipe:
         return Recipe(self.surveys[name].victim_steps)

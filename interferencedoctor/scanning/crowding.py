@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from ..mechanisms._knobs import Knobs
 from ..mechanisms.quota import THROTTLED, confinement, tail_suffers
-from ..mechanisms.spin import BURNING
 from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
+from .bouts import CONFIRMING, start_pairs
 from .channel import WorkerFailed
 from .conditions import conditions
 from .context import Scan, Survey
@@ -47,44 +47,59 @@ def _over_budget(scan: Scan, survey: Survey, threads: int) -> float | None:
     return working if threads < working < float("inf") else None
 
 
-def _try_workers(scan: Scan, survey: Survey, workers: int) -> None:
+def _crowd(scan: Scan, survey: Survey) -> Scenario | None:
+    """Several processes at once, if the library's pool is too large for that."""
     assert survey.work
+    workers = scan.options.workers or _DEFAULT_WORKERS
     threads = scan.record.host.thread_budget(workers)
     working = _over_budget(scan, survey, threads)
     if not working:
-        return
+        return None
     alone, budgeted = scan.alone(survey.name), _within_budget(scan, survey, threads, working)
     work = (survey.name, survey.target.probe.crowd or survey.work[1])
-    scenario = Scenario(
+    return Scenario(
         kind="workers", treatment=alone, control=budgeted or alone, serial=not budgeted, work=work, callers=workers
     )
-    first = _try_crowd(scan, scenario, f"{workers} processes that call it at once")
-    try:
-        if (first.stage, first.verdict) != ("confirm", "slower"):  # else the finding and its budget stand already
-            _try_crowd(scan, replace(scenario, kind="threads"), f"{workers} threads that call it at once", first)
-    except WorkerFailed as failed:
-        scan.skip(f"{scan.title(survey.name)} in several threads", f"it fails there: {failed.message}", "note")
-    if budgeted:
-        scan.lab.end(budgeted)
 
 
-def _try_crowd(scan: Scan, scenario: Scenario, trigger: str, earlier: Experiment | None = None) -> Experiment:
+def _try_processes(scan: Scan, survey: Survey) -> None:
+    scenario = _crowd(scan, survey)
+    if not scenario:
+        return
+    question = Question(scan, scenario, survey.name, f"{scenario.callers} processes that call it at once")
+    if survey.spins:  # such pools stall one another in spells, which a short screen can fall between
+        # One batch for this confirmation and for that of the alternating calls, which goes on from these processes.
+        start_pairs(scan, scenario, CONFIRMING, besides=[(scenario.treatment, replica) for replica in CONFIRMING])
+        experiment = question.confirm()
+    else:
+        screen = question.screen()
+        experiment = question.confirm() if worth_confirming(screen) else screen
+    scan.keep(experiment)
+    if (experiment.stage, experiment.verdict) == ("confirm", "slower"):  # threads could add nothing to its budget
+        _end_control(scan, scenario)
+    else:
+        scan.crowds.append((scenario, experiment))
+
+
+def _try_threads(scan: Scan, scenario: Scenario, processes: Experiment) -> None:
     """After a confirmation that left a doubt, only a plainly larger loss gets another."""
-    name = scenario.treatment.libraries[0]
-    question = Question(scan, scenario, name, trigger)
-    screen = question.screen()
-    # Pools that spin stall one another in spells, which one short screen can fall between.
-    if not earlier and not worth_confirming(screen) and scan.surveys[name].burn_after_call >= BURNING:
-        screen = question.screen(longer=2)
-    worth = worth_confirming(screen)
-    if earlier and earlier.stage == "confirm" and earlier.verdict != "clear" and earlier.slowdown and screen.slowdown:
-        worth = worth and screen.slowdown.low > earlier.slowdown.ratio
-    return scan.keep(question.confirm() if worth else screen)
+    trigger = f"{scenario.callers} threads that call it at once"
+    question = Question(scan, replace(scenario, kind="threads"), processes.culprit, trigger)
+    try:
+        screen = question.screen()
+        worth = worth_confirming(screen)
+        if processes.stage == "confirm" and processes.verdict != "clear" and processes.slowdown and screen.slowdown:
+            worth = worth and screen.slowdown.low > processes.slowdown.ratio
+        scan.keep(question.confirm() if worth else screen)
+    except WorkerFailed as failed:
+        check = f"{scan.title(scenario.treatment.libraries[0])} in several threads"
+        scan.skip(check, f"it fails there: {failed.message}", "note")
+    _end_control(scan, scenario)
 
 
-def _blamed(scan: Scan, *patterns: str) -> list[str]:
-    found = (each for each in scan.record.experiments if (each.stage, each.verdict) == ("confirm", "slower"))
-    return [each.culprit for each in found if each.pattern in patterns and each.culprit]
+def _end_control(scan: Scan, scenario: Scenario) -> None:
+    if scenario.control and not scenario.serial:
+        scan.lab.end(scenario.control)
 
 
 def try_workers(scan: Scan) -> None:
@@ -97,9 +112,18 @@ def try_workers(scan: Scan) -> None:
     recipes = [scan.alone(name).fixed(*fixes) for name, fix in limits.items() for fixes in ([], [fix] if fix else [])]
     scan.lab.workers([(recipe, replica) for recipe in recipes for replica in (0, 1)], together=False)
     for survey in scan.timed():
-        if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "workers", "threads")):
+        if not survey.target.borrowed and not scan.covered(survey.name, scan.blamed("workers")):
             check = f"running {scan.title(survey.name)} in {workers} workers"
-            scan.attempt(check, functools.partial(_try_workers, scan, survey, workers), "warning")
+            scan.attempt(check, functools.partial(_try_processes, scan, survey), "warning")
+
+
+def try_threads(scan: Scan) -> None:
+    """Late, because every calling thread leaves a pool of its own behind, which would change other timings."""
+    for scenario, processes in scan.crowds:
+        name = scenario.treatment.libraries[0]
+        if not scan.covered(name, scan.blamed("threads")):
+            check = f"running {scan.title(name)} in {scenario.callers} threads"
+            scan.attempt(check, functools.partial(_try_threads, scan, scenario, processes), "warning")
 
 
 def _try_quota(scan: Scan, survey: Survey) -> None:
@@ -123,6 +147,6 @@ def _try_quota(scan: Scan, survey: Survey) -> None:
 
 def try_quota(scan: Scan) -> None:
     for survey in scan.timed():
-        if not survey.target.borrowed and not scan.covered(survey.name, _blamed(scan, "quota")):
+        if not survey.target.borrowed and not scan.covered(survey.name, scan.blamed("quota")):
             check = f"running {scan.title(survey.name)} under the CPU quota"
             scan.attempt(check, functools.partial(_try_quota, scan, survey))

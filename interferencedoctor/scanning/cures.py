@@ -86,7 +86,9 @@ def _holds(scan: Scan, finding: Finding, chosen: list[Fix], budgets: list[Fix], 
         interval = stats.estimate(taken.pairs)
         if not stats.blurred(taken.pairs[0]) and (interval.ratio < stats.THRESHOLD or interval.low > HOPELESS):
             return interval.ratio < stats.THRESHOLD
-        return not briefly and stats.judge(stats.estimate(settled_pairs(scan, scenario, REPLICA + 1, []))) == "clear"
+        if briefly:
+            return False
+        return stats.judge(stats.estimate(settled_pairs(scan, scenario, REPLICA + 1, []), scenario.is_crowd)) == "clear"
     except WorkerFailed as failed:
         if failed.killed:
             raise

@@ -57,15 +57,16 @@ class Table:
         arm.take_turn(seconds)
         arm.throttled.append(self.quota.throttled_since(periods))
 
-    def duel(self, arms: list[Arm], rounds: int, seconds: float) -> float:
-        """Adds `rounds` blocks to each arm. Gives the CPUs' worth of foreign load meanwhile."""
+    def duel(self, arms: list[Arm], rounds: int, seconds: float | list[float]) -> float:
+        """Adds `rounds` blocks to each arm, of `seconds` for all or for each. Gives the CPUs' worth of foreign load."""
+        turns = list(zip(arms, seconds if isinstance(seconds, list) else [seconds] * len(arms)))
         settle({worker: (arm.work, arm.between, arm.callers) for arm in arms for worker in arm.workers})
         before = {worker: read_threads(worker.channel.pid) for arm in arms for worker in arm.workers}
         pids = [os.getpid(), *(worker.channel.pid for worker in before)]
         start, idle, used = time.perf_counter(), idle_seconds(self.cpus), sum(map(process_cpu, pids))
         for _ in range(rounds):
-            for arm in self.random.sample(arms, len(arms)):
-                self._turn(arm, seconds)
+            for turn in self.random.sample(turns, len(turns)):
+                self._turn(*turn)
         elapsed = time.perf_counter() - start
         ours = idle_seconds(self.cpus) - idle + sum(map(process_cpu, pids)) - used
         for arm in arms:

@@ -13,11 +13,11 @@ from ..model.evidence import Conditions, Experiment, Pair, Verdict
 from ..model.scenario import Scenario
 from .bouts import Bout, bout, looks, quiet_bout
 from .conditions import conditions, thread_rows, with_idle_evidence
-from .context import Scan
+from .context import SLOW_START, Scan
 from .duel import Arm
 
 _WORTH_CONFIRMING = 1.28
-_WORTH_MORE_PAIRS = {3: 1.4, 5: 1.7}
+_WORTH_MORE_PAIRS = {3: 1.4, 5: 1.7, 6: 1.2, 10: 1.3}  # the ratio that it takes, after so many; 6 and 10 are a crowd's
 _PLAINLY_SLOWER = 1.5
 _ERROR_PATTERNS = ("lasting", "quota")
 
@@ -48,7 +48,7 @@ class Question:
     def _answer(self, bouts: list[Bout]) -> Experiment:
         scenario, pairs = self.scenario, [each.pairs[0] for each in bouts]
         assert scenario.work and scenario.kind not in ("state", "failure", "fork")
-        interval, (victim, workload) = stats.estimate(pairs), scenario.work
+        interval, (victim, workload) = stats.estimate(pairs, scenario.is_crowd), scenario.work
         verdict, (control, treatment) = self._verdict(interval, pairs), bouts[-1].arms
         before, after = conditions(control), conditions(treatment)
         if scenario.kind == "alternating" and len(pairs) == 1 and scenario.culprit_work:
@@ -103,9 +103,9 @@ class Question:
             taken = taken.joined(bout(self.scan, self.scenario, 0, longer=0.8))
         return self._answer([taken])
 
-    def screen(self, replica: int = 0, longer: int = 1) -> Experiment:
-        """One pair. It can clear a culprit, or send it on to `confirm`."""
-        taken = (quiet_bout if self.suspect else bout)(self.scan, self.scenario, replica, longer=longer)
+    def screen(self, replica: int = 0, longer: int = 1, taken: Bout | None = None) -> Experiment:
+        """One pair, which may have been `taken` already. It can clear a culprit, or send it on to `confirm`."""
+        taken = taken or (quiet_bout if self.suspect else bout)(self.scan, self.scenario, replica, longer=longer)
         for more in (1, 2) if self.scenario.kind in _ERROR_PATTERNS else (1,):
             if self._unsettled(taken):
                 taken = taken.joined(bout(self.scan, self.scenario, replica, longer=more))
@@ -118,10 +118,11 @@ class Question:
 
     def confirm(self, first: int = 1, briefly: bool = False) -> Experiment:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""
-        slow_to_start = self.scan.lab.setup.seconds(self.scenario.treatment) > 1 and self.scenario.kind != "quota"
-        for bouts in looks(self.scan, self.scenario, first, steady=0.08, longer=1 + (slow_to_start and not briefly)):
+        slow_to_start = self.scan.lab.setup.seconds(self.scenario.treatment) > SLOW_START
+        longer = 2 if slow_to_start and not briefly else 1
+        for bouts in looks(self.scan, self.scenario, first, steady=0.08, longer=longer):
             pairs = [each.pairs[0] for each in bouts]
-            interval = stats.estimate(pairs)
+            interval = stats.estimate(pairs, self.scenario.is_crowd)
             # Giving up leaves a doubt, never a verdict. A usage pattern with a small effect is not worth more pairs.
             worth = _WORTH_MORE_PAIRS.get(len(pairs), 0)
             futile = briefly or (self.scenario.kind not in _ERROR_PATTERNS and interval.ratio < worth)

@@ -8,6 +8,7 @@ import math
 from msgspec.structs import replace
 
 from ..model.scenario import Recipe, Scenario, Step
+from .bouts import Bout, bout
 from .context import Scan
 from .experiment import Question
 from .narrowing import smallest
@@ -66,9 +67,17 @@ def _hunt(scan: Scan, order: list[str], work: tuple[str, str]) -> None:
         members = [name for name in members if name != culprits[0]]
 
 
-def _screen_in_group(scan: Scan, order: list[str], work: tuple[str, str]) -> None:
-    question = Question(scan, lasting_scenario(scan, scan.in_company(order), *work, None), None)
-    screen = question.screen()
+def _screen_in_groups(scan: Scan, orders: list[list[str]], work: tuple[str, str]) -> None:
+    """All in one duel, against one control."""
+    scenarios = [lasting_scenario(scan, scan.in_company(order), *work, None) for order in orders]
+    shared = bout(scan, scenarios[0], 0, [each.treatment for each in scenarios[1:]])
+    for order, scenario, taken in zip(orders, scenarios, shared.each()):
+        _follow_up(scan, order, Question(scan, scenario, None), taken)
+
+
+def _follow_up(scan: Scan, order: list[str], question: Question, taken: Bout) -> None:
+    screen, work = question.screen(taken=taken), question.scenario.work
+    assert work
     for most in (math.inf, _NEAR_ONE):  # a hunt starts processes that hold every library; a slow spell soon passes
         if screen.verdict != "clear" and screen.slowdown and screen.slowdown.ratio < most:
             again = question.screen(longer=2)
@@ -87,8 +96,8 @@ def timing_groups(scan: Scan) -> list[list[str]]:
 def screen_groups(scan: Scan) -> None:
     """In the two orders every library comes both before and after every other, so two processes screen all pairs."""
     for victim in scan.victims():
-        for workload in scan.probes[victim].workloads:
-            for order in timing_groups(scan):
-                if victim in order:
-                    check = f"timing {scan.probes[victim].workloads[workload]} beside the other libraries"
-                    scan.attempt(check, functools.partial(_screen_in_group, scan, order, (victim, workload)))
+        orders = [order for order in timing_groups(scan) if victim in order]
+        for workload, label in scan.probes[victim].workloads.items():
+            for start in range(0, len(orders), 2):  # no more, so that they fit in memory
+                action = functools.partial(_screen_in_groups, scan, orders[start : start + 2], (victim, workload))
+                scan.attempt(f"timing {label} beside the other libraries", action)

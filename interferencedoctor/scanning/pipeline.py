@@ -41,9 +41,10 @@ STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [
     ("timing under the CPU quota", crowding.try_quota, True, "error"),
     ("timing each library beside the others", lasting.screen_groups, True, "error"),
     ("trying fixes for the errors", functools.partial(cures.cure_each, severity="error"), True, "note"),
+    ("running several workers", crowding.try_workers, True, "warning"),
     ("alternating calls", alternating.alternate, True, "warning"),
     ("exiting together", together.exit_together, False, "error"),
-    ("running several workers", crowding.try_workers, True, "warning"),
+    ("running several threads", crowding.try_threads, True, "warning"),
     ("forking", forking.try_forks, True, "warning"),
     ("timing the steps before each trigger, and the other order", suspects.rule_out_other_steps, True, "note"),
     ("trying the other threading layers", survey.survey_variants, True, "note"),
@@ -58,6 +59,7 @@ _NEED_TWO_CPUS = (
     suspects.rule_out_other_steps,
     alternating.alternate,
     crowding.try_workers,
+    crowding.try_threads,
 )
 
 

@@ -9,7 +9,7 @@ from ..model.base import Interval
 from ..model.evidence import Experiment, Pair
 from ..model.scenario import Fix, Recipe, Scenario, Status
 from ..words import duration
-from .bouts import Bout, looks, quiet_bout
+from .bouts import WELL_WITHIN, Bout, looks, quiet_bout
 from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
@@ -19,7 +19,6 @@ from .worker import Worker
 
 _NO_SLOWER = 1.1  # for the work of both libraries together
 _STEADY = 0.045  # three pairs that agree this well can clear a ratio of 1
-_SPARE = 1.16
 _PARTIAL = 1.15
 HOPELESS = 1.35
 _CROWDS = ("workers", "threads", "quota")
@@ -54,7 +53,7 @@ def _confirmation(scan: Scan, scenario: Scenario) -> Experiment | None:
 
 def _judged(scan: Scan, scenario: Scenario, fix: Fix, first: Bout, cured: list[Pair]) -> Fix:
     """`first` had the unfixed treatment as a third arm, and gives the scale; `cured` give the victim's ratio."""
-    victim, confirmed = stats.estimate(cured), _confirmation(scan, scenario)
+    victim, confirmed = stats.estimate(cured, scenario.is_crowd), _confirmation(scan, scenario)
     beside = stats.estimate(first.pairs[:1])
     unfixed = worst = (confirmed and confirmed.slowdown or beside).ratio
     if victim.ratio >= stats.THRESHOLD:  # to be partial or harmful, it must also differ from the arm beside it
@@ -100,23 +99,25 @@ def _timed(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
     plain, cured_ratio = (stats.estimate([pair]).ratio for pair in first.pairs)
     if cured_ratio >= HOPELESS and not 1 / _PARTIAL < plain / cured_ratio < _PARTIAL:  # partial, harmful, or a spell
         first = first.joined(quiet_bout(scan, scenario, REPLICA, [fixed], longer=2))
-    taken = Bout(first.arms, first.pairs[1:])
+    taken = first.each()[1]
     for longer in (1, 2) if scenario.kind in _CROWDS else (1, 2, 4):  # more turns are cheaper than more processes
         interval = stats.estimate(taken.pairs)
-        if interval.ratio < (HOPELESS if longer < 4 else stats.THRESHOLD) and (interval.high > _SPARE or longer == 1):
+        if interval.ratio < (HOPELESS if longer < 4 else stats.THRESHOLD) and (
+            interval.high > WELL_WITHIN or longer == 1
+        ):
             taken = taken.joined(quiet_bout(scan, alone, REPLICA, longer=longer))
     interval, cured = stats.estimate(taken.pairs), taken.pairs
     # One pair settles it if the fix fails, or works with room to spare.
-    if interval.ratio < (stats.THRESHOLD if fix.usual else HOPELESS) and interval.high > _SPARE:
+    if interval.ratio < (stats.THRESHOLD if fix.usual else HOPELESS) and interval.high > WELL_WITHIN:
         cured = settled_pairs(scan, alone, REPLICA, [taken])
     return _judged(scan, scenario, fix, first, cured)
 
 
 def settled_pairs(scan: Scan, scenario: Scenario, first: int, taken: list[Bout]) -> list[Pair]:
     """Pairs, until they show that the treatment is within the threshold, or it no longer looks as if they will."""
-    for bouts in looks(scan, scenario, first, _STEADY, taken, longer=1 if scenario.kind in _CROWDS else 3):
+    for bouts in looks(scan, scenario, first, _STEADY, taken, longer=3):
         pairs = [each.pairs[0] for each in bouts]
-        interval = stats.estimate(pairs)
+        interval = stats.estimate(pairs, scenario.is_crowd)
         if stats.judge(interval) == "clear" or interval.ratio > 1.15 or all(map(stats.blurred, pairs)):
             break
     return pairs
