@@ -170,13 +170,13 @@ class Scan:
             self.skip(check, f"{experiment.slowdown}: {why}", "error" if serious else "warning")
         return experiment
 
-    def attempt(self, check: str, action: Callable[[], object], could_hide: Severity = "error") -> bool:
+    def attempt(self, check: str, action: Callable[[], object], could_hide: Severity = "error") -> None:
         """A worker may die under us. Its replacement gets a try, and then the check is a gap."""
         self.progress.status(check[0].upper() + check[1:])
         for last in (False, True):
             try:
                 action()
-                return True
+                break
             except WorkerFailed as failed:
                 if last:
                     self.skip(check, f"a worker failed: {failed.message}", could_hide)
@@ -186,4 +186,3 @@ class Scan:
             except OSError as error:  # out of processes or descriptors
                 self.skip(check, f"cannot start a worker: {error.strerror}", could_hide)
                 break
-        return False

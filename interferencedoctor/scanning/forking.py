@@ -100,12 +100,19 @@ def fork_failure(
     return ahead.pop(0) if ahead else _fork(scan, scan.lab.worker(recipe, replica), work, with_stack)
 
 
+def _check(scan: Scan, name: str) -> str:
+    return f"forking after {scan.title(name)} has run"
+
+
 def _try(scan: Scan, name: str, work: tuple[str, str]) -> None:
     """A failure must come twice: from the same parent, or from a fresh one, in case the first fork changed that."""
     fork = functools.partial(fork_failure, scan, scan.alone(name), work)
-    failure = fork(0) and (fork(0, with_stack=True) or fork(1, with_stack=True))
-    if failure:
-        scan.record.failures.append(failure)
+    first = fork(0)
+    again = first and (fork(0, with_stack=True) or fork(1, with_stack=True))
+    if again:
+        scan.record.failures.append(again)
+    elif first:
+        scan.skip(_check(scan, name), f"it fails, but not every time: {first.message}", "warning")
 
 
 def try_forks(scan: Scan) -> None:
@@ -119,9 +126,10 @@ def try_forks(scan: Scan) -> None:
     for survey in scan.culprits():
         if not survey.work or survey.target.borrowed or scan.covered(survey.name, blamed):
             continue
-        check = f"forking after {scan.title(survey.name)} has run"
-        tried = scan.attempt(check, functools.partial(_try, scan, survey.name, survey.work), "warning")
+        check = _check(scan, survey.name)
+        scan.attempt(check, functools.partial(_try, scan, survey.name, survey.work), "warning")
         blamed = [each.library for each in scan.record.failures if each.context == "fork" and each.library]
-        survivors += [scan.title(survey.name)] if tried and survey.name not in blamed else []
+        if survey.name not in blamed and not any(gap.check == check for gap in scan.record.skipped):
+            survivors.append(scan.title(survey.name))
     if survivors:
         scan.record.ruled_out.append(f"A forked child can go on using {listed(survivors)}")

@@ -68,6 +68,18 @@ def test_a_child_that_cannot_use_the_pool_is_found(faulty, child, kind):
     assert verified(finding)
 
 
+def test_a_failure_of_each_parents_first_child_is_found(faulty):
+    result = scan_fixtures(faulty, "forker metronome", "--workers", "1", env={"FORKER_ONCE": "parent"})
+    assert faults(result) == ["fork:forker"]
+
+
+def test_a_child_that_fails_once_is_neither_a_finding_nor_ruled_out(faulty, tmp_path):
+    result = scan_fixtures(faulty, "forker metronome", "--workers", "1", env={"FORKER_ONCE": tmp_path / "forked"})
+    survivors = next(each for each in result.report["ruled_out"] if "forked child" in each)
+    assert (faults(result), "forker" in survivors, "metronome" in survivors) == ([], False, True)
+    assert "not every time" in gaps(result)
+
+
 @pytest.mark.parametrize("how", ["error", "crash", "hang", "flood", "exit"])
 def test_a_broken_library_is_reported_and_is_no_pass(faulty, how):
     result = scan_fixtures(faulty, "broken metronome", *IMPATIENT, env={"BROKEN": how})
