@@ -31,8 +31,9 @@ def test_two_runtimes_that_get_along_are_a_note(healthy):
     assert (only(result, "duplicate-runtime")["severity"], faults(result)) == ("note", [])
 
 
-def test_a_pool_that_sleeps_suits_several_workers(healthy):
-    assert not faults(scan_fixtures(healthy, "crowder metronome", "--workers", "2"))
+@pytest.mark.parametrize("name", ["crowder", "teamer"])
+def test_a_pool_that_sleeps_suits_several_workers(healthy, name):
+    assert not faults(scan_fixtures(healthy, f"{name} metronome", "--workers", "2"))
 
 
 def test_a_pool_within_the_quota_raises_nothing(healthy):

@@ -64,6 +64,13 @@ def test_oversubscription_gets_a_verified_thread_budget(faulty):
     assert status(finding, OMP_NUM_THREADS=str(budget)) == "verified"
 
 
+def test_a_pool_that_suits_several_processes_is_still_tried_in_several_threads(faulty):
+    result = scan_fixtures(faulty, "teamer metronome")
+    guilty = {each["pattern"] for each in result.report["experiments"] if each["verdict"] == "slower"}
+    assert (faults(result), guilty) == (["oversubscription:teamer"], {"threads"})
+    assert verified(result.finding("oversubscription:teamer"))
+
+
 @pytest.mark.parametrize(("cpus", "nested"), [(1, False), (0.5, True)])
 def test_a_pool_larger_than_the_quota_is_found(faulty, cpus, nested):
     with quota(cpus, nested) as prefix:

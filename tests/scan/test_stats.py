@@ -108,6 +108,32 @@ def test_intervals_cover_the_truth_wherever_the_experiment_stops(truth, bursts):
     assert truth < 2 or set(verdicts) == {"slower"}
 
 
+def crowd_stopped_early(chance, truth, scatter):
+    """Each pair has two of its arm's three processes at work, and luck of its own from the scheduler."""
+    luck = [[chance.lognormvariate(0, stats.PROCESS_LUCK / 2**0.5) for _ in range(3)] for _ in range(2)]
+    ratios = []
+    for look in stats.CROWD_LOOKS:
+        for pair in range(len(ratios), look):
+            control, treatment = (sum(arm) - arm[pair % 3] for arm in luck)
+            ratios.append(truth * treatment / control * chance.lognormvariate(0, scatter))
+        interval = stats.interval_over(ratios, crowd=True)
+        if stats.judge(interval) != "inconclusive":
+            break
+    return interval
+
+
+@pytest.mark.parametrize("scatter", [0.005, 0.1, 0.5])
+@pytest.mark.parametrize("truth", [1, 1.1, 1.3, 2])
+def test_a_crowds_intervals_cover_the_truth_although_its_pairs_share_processes(truth, scatter):
+    chance = random.Random(1)
+    intervals = [crowd_stopped_early(chance, truth, scatter) for _ in range(1000)]
+    verdicts = [stats.judge(interval) for interval in intervals]
+    assert sum(interval.low <= truth <= interval.high for interval in intervals) >= 0.94 * 1000
+    assert truth > 1.1 or verdicts.count("slower") <= 0.025 * 1000
+    assert truth < 1.2 or verdicts.count("clear") <= 0.025 * 1000
+    assert truth < 2 or verdicts.count("slower") >= 0.85 * 1000
+
+
 class Recording(msgspec.Struct):
     what: str
     verdict: str
