@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
@@ -30,10 +30,11 @@ def _question(scan: Scan, culprit: Survey, victim: str, treatment: Recipe, contr
     return Question(scan, scenario, culprit.name, trigger, suspect=culprit.spins)
 
 
-def _in_pair(scan: Scan, culprit: Survey, victim: str, replicas: Iterable[int]) -> Question:
+def _in_pair(scan: Scan, culprit: Survey, victim: str, replicas: Sequence[int]) -> Question:
     """The control is the victim alone, unless merely being loaded beside the culprit slows it already."""
     pair = scan.in_company([culprit.name, victim], again=False)
-    if scan.surveys[victim].pin or scan.lab.workers([(pair, n) for n in replicas], together=False)[0].failure:
+    keys = [(recipe, replica) for recipe in (pair, scan.alone(victim)) for replica in replicas]
+    if scan.surveys[victim].pin or scan.lab.workers(keys, together=False)[0].failure:
         pair = scan.in_company([victim, culprit.name], again=False)
     lasting = (each for each in scan.record.experiments if each.pattern == "lasting" and each.verdict != "clear")
     slowed = any((each.culprit, each.victim) == (culprit.name, victim) for each in lasting) and not culprit.pin

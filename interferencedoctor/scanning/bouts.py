@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +12,7 @@ from .. import stats
 from ..model.evidence import Block, Pair
 from ..model.scenario import Recipe, Scenario
 from .channel import WorkerFailed
-from .context import Scan
+from .context import SLOW_START, Scan
 from .duel import Arm
 from .lab import Key
 
@@ -128,23 +131,41 @@ def quiet_bout(
     return taken
 
 
+def _lagging(pairs: Sequence[Pair], margin: float) -> list[int]:
+    """The pairs in which either arm is slower than that arm at its best, as it is in a slow spell of the host."""
+    latencies = [(stats.latency(pair.control), stats.latency(pair.treatment)) for pair in pairs]
+    best = [min(arm) * (1 + margin) for arm in zip(*latencies)]
+    return [index for index, arms in enumerate(latencies) if any(map(operator.gt, arms, best))]
+
+
+def _evened(scan: Scan, scenario: Scenario, first: int, taken: list[Bout], steady: float, longer: int) -> list[Bout]:
+    """Pairs that scatter near the threshold are timed further, which is cheaper than new processes.
+
+    Where a start is slow, this goes on for as long as two would take, or until there is a verdict.
+    """
+    bouts, start = list(taken), scan.lab.setup.seconds(scenario.treatment)
+    end = time.monotonic() + (2 * start if start > SLOW_START else 0)
+    for again in itertools.count():
+        pairs = [each.pairs[0] for each in bouts]
+        interval = stats.estimate(pairs)
+        settled = stats.scatter(pairs) <= steady or interval.low > _WELL_BEYOND or interval.high < WELL_WITHIN
+        if settled or (again and (time.monotonic() > end or stats.judge(interval) != "inconclusive")):
+            break
+        for index in _lagging(pairs, steady / 2):
+            bouts[index] = bouts[index].joined(bout(scan, scenario, first + index, longer=min(longer, 2)))
+    return bouts
+
+
 def looks(
     scan: Scan, scenario: Scenario, first: int, steady: float, taken: Sequence[Bout] = (), longer: int = 1
 ) -> Iterator[list[Bout]]:
-    """The bouts so far, at each number of pairs at which a verdict may be taken.
-
-    Pairs that scatter more than `steady` are timed for longer first, which is cheaper than new processes, unless their
-    interval keeps well away from the threshold.
-    """
+    """The bouts so far, at each number of pairs at which a verdict may be taken. `steady` is the scatter to aim at."""
     bouts = list(taken)
     longer = _CONFIRMING_LENGTH.get(scenario.kind, longer)
     for look in stats.looks(scenario.is_crowd):
         replicas = range(first + len(bouts), first + look)
         start_pairs(scan, scenario, replicas)
         bouts += [quiet_bout(scan, scenario, replica, longer=longer, one_of_many=True) for replica in replicas]
-        pairs = [each.pairs[0] for each in bouts]
-        if scenario.kind in ("lasting", "alternating") and stats.scatter(pairs) > steady:
-            interval = stats.estimate(pairs)
-            if interval.low <= _WELL_BEYOND and interval.high >= WELL_WITHIN:
-                bouts = [each.joined(bout(scan, scenario, first + n)) for n, each in enumerate(bouts)]
+        if scenario.kind in ("lasting", "alternating"):
+            bouts = _evened(scan, scenario, first, bouts, steady, longer)
         yield bouts

@@ -14,7 +14,7 @@ from ..model.scenario import Fix
 from .bouts import quiet_bout
 from .channel import WorkerFailed
 from .context import Scan
-from .trials import HOPELESS, REPLICA, fault_is_gone, prepare, settled_pairs, try_fix
+from .trials import HOPELESS, REPLICA, fault_is_gone, opening_bouts, prepare, settled_pairs, try_fix
 
 _BUDGETS = ("quota", "oversubscription")
 
@@ -31,13 +31,15 @@ def _cure(scan: Scan, finding: Finding) -> None:
     assert finding.scenario
     fixes, wanted = remedies.candidates(finding, scan.record, scan.probes), _wanted(scan, finding)
     scan.record.trials[finding.id] = fixes  # if time runs out, the rest stay as untested
+    openings = opening_bouts(scan, finding.scenario, _likely_fixes(scan, finding))
     tried: list[Fix] = []
     for index, fix in enumerate(fixes):
         verified = [each for each in tried if each.status == "verified"]
         repeats = any(bool(each.code) == bool(fix.code) for each in verified)
         if (fix.usual and finding.scenario.control) or not (fix.usual or len(verified) >= wanted or repeats):
-            tried.append(try_fix(scan, finding.scenario, fix))
-            scan.lab.end(finding.scenario.treatment.fixed(fix))
+            fixed = finding.scenario.treatment.fixed(fix)
+            tried.append(try_fix(scan, finding.scenario, fix, openings.get(fixed)))
+            scan.lab.end(fixed)
         scan.record.trials[finding.id] = remedies.ranked(tried + fixes[index + 1 :])
 
 

@@ -95,7 +95,7 @@ def timing_groups(scan: Scan) -> list[list[str]]:
 
 def screen_groups(scan: Scan) -> None:
     """In the two orders every library comes both before and after every other, so two processes screen all pairs."""
-    for victim in scan.victims():
+    for victim in sorted(scan.victims(), key=lambda name: scan.surveys[name].spins):  # the next waits for a spinner
         orders = [order for order in timing_groups(scan) if victim in order]
         for workload, label in scan.probes[victim].workloads.items():
             for start in range(0, len(orders), 2):  # no more, so that they fit in memory

@@ -14,6 +14,7 @@ from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
 from .forking import fork_ahead, fork_failure
+from .lab import OutOfMemory
 from .together import through_exit
 from .worker import Worker
 
@@ -91,11 +92,24 @@ def _as_control(scan: Scan, scenario: Scenario, fix: Fix) -> Fix | None:
     return replace(fix, status="partial" if slower else "verified", result=result, samples=samples)
 
 
-def _timed(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
+def opening_bouts(scan: Scan, scenario: Scenario, fixes: list[Fix]) -> dict[Recipe, Bout]:
+    """The first bout of each of these fixes, from one duel in which they share the control and the unfixed arm."""
+    fixed = list(dict.fromkeys(scenario.treatment.fixed(fix) for fix in fixes))
+    if not fixed or scenario.kind not in ("lasting", "alternating"):
+        return {}
+    try:
+        shared = quiet_bout(scan, scenario, REPLICA, fixed)
+    except (WorkerFailed, OutOfMemory):  # each then gets a duel of its own
+        return {}
+    own = zip(fixed, shared.arms[2:], shared.pairs[1:])
+    return {recipe: Bout([*shared.arms[:2], arm], [shared.pairs[0], pair]) for recipe, arm, pair in own}
+
+
+def _timed(scan: Scan, scenario: Scenario, fix: Fix, opening: Bout | None) -> Fix:
     fixed = scenario.treatment.fixed(fix)
     if scenario.kind in _CROWDS and fixed == scenario.control and (proved := _as_control(scan, scenario, fix)):
         return proved
-    first, alone = quiet_bout(scan, scenario, REPLICA, [fixed]), replace(scenario, treatment=fixed)
+    first, alone = opening or quiet_bout(scan, scenario, REPLICA, [fixed]), replace(scenario, treatment=fixed)
     plain, cured_ratio = (stats.estimate([pair]).ratio for pair in first.pairs)
     if cured_ratio >= HOPELESS and not 1 / _PARTIAL < plain / cured_ratio < _PARTIAL:  # partial, harmful, or a spell
         first = first.joined(quiet_bout(scan, scenario, REPLICA, [fixed], longer=2))
@@ -154,10 +168,10 @@ def prepare(scan: Scan, trials: list[tuple[Scenario, list[Fix]]]) -> None:
     scan.lab.workers([(recipe, REPLICA) for recipe in later], together=False)
 
 
-def try_fix(scan: Scan, scenario: Scenario, fix: Fix) -> Fix:
+def try_fix(scan: Scan, scenario: Scenario, fix: Fix, opening: Bout | None) -> Fix:
     try:
         if scenario.control:
-            return _timed(scan, scenario, fix)
+            return _timed(scan, scenario, fix, opening)
         gone = fault_is_gone(scan, scenario, scenario.treatment.fixed(fix))
     except WorkerFailed as failed:
         if failed.killed:
