@@ -12,7 +12,7 @@ from .. import stats
 from ..model.evidence import Block, Pair
 from ..model.scenario import Recipe, Scenario
 from .channel import WorkerFailed
-from .context import SLOW_START, Scan
+from .context import Scan
 from .duel import Arm
 from .lab import Key
 
@@ -54,10 +54,10 @@ def _all_keys(scenario: Scenario, replica: int, further: Sequence[Recipe]) -> li
     return [_keys(scenario, scenario.control, replica, is_control=True), *others]
 
 
-def start_pairs(scan: Scan, scenario: Scenario, replicas: Sequence[int], besides: Sequence[Key] = ()) -> None:
+def _start_pairs(scan: Scan, scenario: Scenario, replicas: Sequence[int]) -> None:
     """Starts side by side what would otherwise be started pair by pair."""
     keys = [key for replica in replicas for arm in _all_keys(scenario, replica, ()) for key in arm]
-    scan.lab.workers([*keys, *besides], together=False)
+    scan.lab.workers(keys, together=False)
 
 
 def _arms(scan: Scan, scenario: Scenario, replica: int, further: Sequence[Recipe]) -> list[Arm]:
@@ -141,10 +141,10 @@ def _lagging(pairs: Sequence[Pair], margin: float) -> list[int]:
 def _evened(scan: Scan, scenario: Scenario, first: int, taken: list[Bout], steady: float, longer: int) -> list[Bout]:
     """Pairs that scatter near the threshold are timed further, which is cheaper than new processes.
 
-    Where a start is slow, this goes on for as long as two would take, or until there is a verdict.
+    Pairs that were worth timing `longer` go on until there is a verdict, or for as long as two starts would take.
     """
-    bouts, start = list(taken), scan.lab.setup.seconds(scenario.treatment)
-    end = time.monotonic() + (2 * start if start > SLOW_START else 0)
+    bouts = list(taken)
+    end = time.monotonic() + (2 * scan.lab.setup.seconds(scenario.treatment) if longer > 1 else 0)
     for again in itertools.count():
         pairs = [each.pairs[0] for each in bouts]
         interval = stats.estimate(pairs)
@@ -164,7 +164,7 @@ def looks(
     longer = _CONFIRMING_LENGTH.get(scenario.kind, longer)
     for look in stats.looks(scenario.is_crowd):
         replicas = range(first + len(bouts), first + look)
-        start_pairs(scan, scenario, replicas)
+        _start_pairs(scan, scenario, replicas)
         bouts += [quiet_bout(scan, scenario, replica, longer=longer, one_of_many=True) for replica in replicas]
         if scenario.kind in ("lasting", "alternating"):
             bouts = _evened(scan, scenario, first, bouts, steady, longer)

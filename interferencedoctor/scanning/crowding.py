@@ -10,12 +10,13 @@ from ..mechanisms._knobs import Knobs
 from ..mechanisms.quota import THROTTLED, confinement, tail_suffers
 from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
-from .bouts import CONFIRMING, start_pairs
+from .bouts import CONFIRMING
 from .channel import WorkerFailed
 from .conditions import conditions
 from .context import Scan, Survey
 from .duel import Arm
 from .experiment import Question, worth_confirming
+from .lab import Key
 
 _DEFAULT_WORKERS = 2
 
@@ -68,8 +69,6 @@ def _try_processes(scan: Scan, survey: Survey) -> None:
         return
     question = Question(scan, scenario, survey.name, f"{scenario.callers} processes that call it at once")
     if survey.spins:  # such pools stall one another in spells, which a short screen can fall between
-        # One batch for this confirmation and for that of the alternating calls, which goes on from these processes.
-        start_pairs(scan, scenario, CONFIRMING, besides=[(scenario.treatment, replica) for replica in CONFIRMING])
         experiment = question.confirm()
     else:
         screen = question.screen()
@@ -102,15 +101,20 @@ def _end_control(scan: Scan, scenario: Scenario) -> None:
         scan.lab.end(scenario.control)
 
 
+def _likely_needed(scan: Scan, survey: Survey, workers: int) -> list[Key]:
+    """For a screen; for a spinner, its confirmation here and that of the alternating calls, which goes on from them."""
+    alone, knobs = scan.alone(survey.name), Knobs(scan.record, scan.probes, [survey.name])
+    limit = next(knobs.thread_limits(scan.record.host.thread_budget(workers)), None)
+    keys = [(alone, replica) for replica in ((0, *CONFIRMING) if survey.spins else (0, 1))]
+    return keys + [(alone.fixed(limit), replica) for replica in range(2 + survey.spins) if limit]
+
+
 def try_workers(scan: Scan) -> None:
     workers = scan.options.workers or _DEFAULT_WORKERS
     if workers == 1:
         return
-    pooled = [each.name for each in scan.timed() if each.helpers and not each.target.borrowed]
-    threads = scan.record.host.thread_budget(workers)
-    limits = {name: next(Knobs(scan.record, scan.probes, [name]).thread_limits(threads), None) for name in pooled}
-    recipes = [scan.alone(name).fixed(*fixes) for name, fix in limits.items() for fixes in ([], [fix] if fix else [])]
-    scan.lab.workers([(recipe, replica) for recipe in recipes for replica in (0, 1)], together=False)
+    pooled = [each for each in scan.timed() if each.helpers and not each.target.borrowed]
+    scan.lab.workers([key for survey in pooled for key in _likely_needed(scan, survey, workers)], together=False)
     for survey in scan.timed():
         if not survey.target.borrowed and not scan.covered(survey.name, scan.blamed("workers")):
             check = f"running {scan.title(survey.name)} in {workers} workers"

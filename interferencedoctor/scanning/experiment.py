@@ -17,7 +17,8 @@ from .context import SLOW_START, Scan
 from .duel import Arm
 
 _WORTH_CONFIRMING = 1.28
-_WORTH_MORE_PAIRS = {3: 1.4, 5: 1.7, 6: 1.2, 10: 1.3}  # the ratio that it takes, after so many; 6 and 10 are a crowd's
+# The ratio that it takes to go on after so many pairs; 6 and 10 are a crowd's looks.
+_WORTH_MORE_PAIRS = {3: 1.4, 5: 1.7, 6: _WORTH_CONFIRMING, 10: _WORTH_CONFIRMING}
 _PLAINLY_SLOWER = 1.5
 _ERROR_PATTERNS = ("lasting", "quota")
 
