@@ -26,6 +26,11 @@ def test_a_pin_at_the_first_call_shows_the_fix_that_works_and_the_one_that_does_
     assert status(finding, CALLPIN_THREADS="1") == "ineffective"
 
 
+def test_a_fix_that_crashes_is_harmful_and_spoils_no_other(faulty):
+    finding = scan_fixtures(faulty, "callpin victim", env={"CALLPIN_FRAIL": 1}).finding("affinity:callpin")
+    assert (status(finding, CALLPIN_BIND="0"), status(finding, CALLPIN_THREADS="1")) == ("verified", "harmful")
+
+
 def test_one_cause_is_one_finding_however_many_it_slows(faulty):
     victims = faulty.copies("victim", 2)
     result = scan_fixtures(faulty, " ".join(["loadpin", *victims]))
