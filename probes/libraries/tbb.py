@@ -22,9 +22,11 @@ def load(context: Any) -> Any:
 
 def work_tasks(context: Any) -> Callable[[], Any]:
     """oneTBB tasks"""
+    import atexit
     import contextlib
     import ctypes
     import threading
+    import time
 
     enqueue, threads, size = getattr(load(context), _ENQUEUE), query(context), 4000000 * context.scale
     libc, blanks, done = ctypes.CDLL(None), ctypes.create_string_buffer(b" " * size), threading.Semaphore(0)
@@ -53,6 +55,14 @@ def work_tasks(context: Any) -> Callable[[], Any]:
     # TBB's threads may still be leaving the callback when its owner is dropped.
     for kept in (execute, table, memory):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))
+
+    @atexit.register
+    def await_tasks() -> None:
+        """A thread of TBB's that enters Python while it shuts down aborts the process, by no fault of TBB's."""
+        end = time.monotonic() + 1  # in a forked child they never come back
+        while len(idle) < threads - 1 and time.monotonic() < end:
+            time.sleep(0.001)
+        time.sleep(0.01)  # to leave the callback
 
     def call() -> None:
         """As in parallel_for, the caller takes the shares that no worker has taken, in a forked child all of them."""
