@@ -86,8 +86,9 @@ def _try_culprit(scan: Scan, culprit: Survey, victims: list[str]) -> None:
         if any(map(_is_plain, results.values())):
             glanced.add(victim)
         results[victim] = question.glance() if victim in glanced else question.screen()
-        if culprit.spins and victim == victims[0] and not _is_plain(results[victim]):  # a slow spell can hide harm
-            results[victim] = question.screen(longer=2)
+    for victim in victims[:1] if culprit.spins else ():
+        if not _is_plain(results[victim]):  # a slow spell can hide harm, and has now had time to pass
+            results[victim] = questions[victim].screen(longer=2)
     failed = False
     for victim in sorted(results, key=lambda victim: _cost_to_prove(scan, results[victim])):
         # Beside a confirmation that failed, a glance clears nobody, and a plain screen may be a slow spell.

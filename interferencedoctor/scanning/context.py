@@ -14,7 +14,7 @@ from ..model.evidence import Change, Experiment, Failure
 from ..model.report import Record
 from ..model.scenario import Recipe, Scenario, Step
 from ..progress import Progress
-from ..stats import THRESHOLD
+from ..stats import NEGLIGIBLE, THRESHOLD
 from .channel import WorkerFailed
 from .duel import Table
 from .lab import Key, Lab, OutOfMemory
@@ -156,7 +156,8 @@ class Scan:
             and each.pattern.replace("threads", "workers") == experiment.pattern.replace("threads", "workers")
             for each in self.record.experiments
         )
-        large = bool(experiment.slowdown and experiment.slowdown.ratio >= THRESHOLD)
+        spinning = experiment.pattern == "alternating" and experiment.after.burn_after_call >= BURNING
+        large = bool(experiment.slowdown and experiment.slowdown.ratio >= (NEGLIGIBLE if spinning else THRESHOLD))
         if (
             experiment.verdict != "clear"
             and not proved
