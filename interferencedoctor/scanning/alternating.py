@@ -70,10 +70,10 @@ def _is_plain(screen: Experiment) -> bool:
     return _ratio(screen) >= _PLAIN
 
 
-def _cost_to_prove(scan: Scan, screen: Experiment) -> tuple[bool, bool, bool, float]:
+def _cost_to_prove(scan: Scan, screen: Experiment) -> tuple[bool, bool, bool, bool, float]:
     """A small effect takes many pairs. A victim that spins too slows the culprit back, which muddles every cure."""
     victim = scan.surveys[screen.victim or ""]
-    return not _is_plain(screen), victim.slow_to_start, victim.spins, -min(_ratio(screen), _LARGE)
+    return not _is_plain(screen), victim.slow_to_start, victim.spins, victim.slow_to_time, -min(_ratio(screen), _LARGE)
 
 
 def _try_culprit(scan: Scan, culprit: Survey, victims: list[str]) -> None:

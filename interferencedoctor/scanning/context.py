@@ -22,6 +22,7 @@ from .options import ScanOptions
 from .worker import SharedObject
 
 SLOW_START = 1  # seconds
+_SLOW_CALL_MS = 4  # a turn holds three calls or more
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Survey:
     target: Target
     steps: tuple[Step, ...]
     seconds: float = 0
+    cpu_seconds: float = 0  # unlike `seconds`, free of a cold disk cache and of the workers started beside it
     answer: float | None = None
     objects: list[SharedObject] = field(default_factory=list)
     changes: list[tuple[Step, Change]] = field(default_factory=list)
@@ -55,7 +57,11 @@ class Survey:
 
     @property
     def slow_to_start(self) -> bool:
-        return self.seconds > SLOW_START
+        return self.cpu_seconds > SLOW_START
+
+    @property
+    def slow_to_time(self) -> bool:
+        return self.call_ms > _SLOW_CALL_MS
 
     @property
     def pin(self) -> tuple[Step, Change] | None:
@@ -107,7 +113,7 @@ class Scan:
 
         def preference(survey: Survey) -> tuple[bool, bool, bool, int, float]:
             workloads = len(survey.target.probe.workloads)
-            return not survey.helpers, survey.slow_to_start, survey.target.is_runtime, -workloads, survey.seconds
+            return not survey.helpers, survey.slow_to_start, survey.target.is_runtime, -workloads, survey.cpu_seconds
 
         return [survey.name for survey in sorted(self.timed(), key=preference)]
 

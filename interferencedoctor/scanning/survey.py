@@ -11,6 +11,7 @@ from ..errors import UsageError
 from ..model.evidence import Change, Failure
 from ..model.scenario import Recipe, Scenario, Step
 from ..model.setting import Runtime
+from ..system.threads import process_cpu
 from .context import Scan, Survey, company
 from .worker import Worker
 
@@ -93,6 +94,7 @@ def _admit(scan: Scan, target: Target, worker: Worker) -> None:
         survey.answer = result.answer if step.kind == "use" else survey.answer
     for step, change in worker.changes:
         survey.changes.append((step, record_change(scan, step, change, Recipe(survey.steps_through(step)))))
+    survey.cpu_seconds = process_cpu(worker.channel.pid)
     survey.helpers = sum(owner == target.name for owner in worker.pool_owners.values())
     _describe(scan, survey, worker)
 
