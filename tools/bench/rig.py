@@ -70,11 +70,11 @@ class Rig:
         path = {} if case.is_real else self.fixtures[case.where].env
         return os.environ | path | case.env | {"XDG_CACHE_HOME": str(self.folder)}
 
-    def scan(self, case: Case, *options: str) -> Outcome:
+    def scan(self, case: Case, *options: str, repro: bool = False) -> Outcome:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         libraries = case.names if case.is_real else self.fixtures[case.where].arguments(*case.names)
         command = [DOCTOR, "scan", *libraries, "--python", self.python(case), *options]
-        command += ["--output", str(folder / "report.json"), "--repro", str(folder / "repro")]
+        command += ["--output", str(folder / "report.json"), *(["--repro", str(folder / "repro")] if repro else [])]
         began, lines = time.monotonic(), list[tuple[float, str]]()
         with subprocess.Popen(
             command, env=self.env(case), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True

@@ -36,9 +36,9 @@ def _share(measure: str, hits: Sequence[bool], least: float = 0, most: float = 1
     return Row(measure, f"{sum(hits)} of {len(hits)}", target, bool(hits) and least <= statistics.fmean(hits) <= most)
 
 
-def _scans(rig: Rig, rotation: Sequence[Case], count: int, noisy: bool = False) -> list[Outcome]:
+def _scans(rig: Rig, rotation: Sequence[Case], count: int, noisy: bool = False, repro: bool = False) -> list[Outcome]:
     with neighbour() if noisy else contextlib.nullcontext():
-        return [rig.scan(case) for case, _ in zip(itertools.cycle(rotation), rig.times(count))]
+        return [rig.scan(case, repro=repro) for case, _ in zip(itertools.cycle(rotation), rig.times(count))]
 
 
 def _seconds(*command: str) -> float:
@@ -47,22 +47,30 @@ def _seconds(*command: str) -> float:
     return time.monotonic() - began
 
 
-def _between_floors(rig: Rig, case: Case, count: int) -> tuple[list[Outcome], float]:
+def _between_floors(rig: Rig, case: Case, count: int) -> tuple[list[Outcome], list[float]]:
     """A shared host changes speed within minutes, so the floor is measured before and after every scan."""
     baselines.floor(rig, case)  # fills the page cache, or a cold floor would flatter the scans
     outcomes, floors = [], [baselines.floor(rig, case)]
     for _ in rig.times(count):
         outcomes.append(rig.scan(case))
         floors.append(baselines.floor(rig, case))
-    return outcomes, statistics.median(floors)
+    return outcomes, floors
+
+
+def _ranges(outcomes: Sequence[Outcome], floors: Sequence[float]) -> Row:
+    seconds = [each.seconds for each in outcomes]
+    result = f"{min(seconds):.1f} to {max(seconds):.1f} s; {min(floors):.1f} to {max(floors):.1f} s"
+    return Row(f"The range of those {len(outcomes)} scans; of the floor", result)
 
 
 def speed(rig: Rig) -> Iterator[Row]:
-    full, floor = _between_floors(rig, cases.FOUR, 5)
+    full, floors = _between_floors(rig, cases.FOUR, 9)
+    floor = statistics.median(floors)
     first = statistics.median(each.first_finding or each.seconds for each in full)
     quick = statistics.median(rig.scan(cases.FOUR, "--quick").seconds for _ in rig.times(3))
     seconds, peak = statistics.median(each.seconds for each in full), max(each.peak_mb for each in full)
     yield _against_floor("Full scan of tvm, cv2, mkl and numpy", seconds, floor, 15)
+    yield _ranges(full, floors)
     cured = [bool(each.finding and any(fix.status == "verified" for fix in each.finding.fixes)) for each in full]
     yield _share("Those scans find the TVM pin and verify a fix", cured, least=0.95)
     yield _against_floor("First finding on the screen", first, floor, 4)
@@ -74,8 +82,10 @@ def speed(rig: Rig) -> Iterator[Row]:
 
 
 def ten(rig: Rig) -> Iterator[Row]:
-    full, floor = _between_floors(rig, cases.TEN, 3)
-    yield _against_floor("Full scan of ten libraries", statistics.median(each.seconds for each in full), floor, 15)
+    full, floors = _between_floors(rig, cases.TEN, 5)
+    seconds = statistics.median(each.seconds for each in full)
+    yield _against_floor("Full scan of ten libraries", seconds, statistics.median(floors), 15)
+    yield _ranges(full, floors)
     found = sorted(len(each.report.failing("warning")) for each in full)
     yield Row("Errors and warnings that those scans confirm and try to cure", f"{found[0]} to {found[-1]}")
 
@@ -102,7 +112,7 @@ def _fix_holds(rig: Rig, outcome: Outcome) -> bool:
 
 
 def faults(rig: Rig) -> Iterator[Row]:
-    outcomes = _scans(rig, cases.FAULTS + 2 * cases.FIXTURE_FAULTS, 21)
+    outcomes = _scans(rig, cases.FAULTS + 2 * cases.FIXTURE_FAULTS, 21, repro=True)
     found = [each.finding is not None for each in outcomes]
     yield _share("Faults found with the right mechanism and culprit, quiet", found, least=0.95)
     cured = [each for each in outcomes if each.finding and any(fix.status == "verified" for fix in each.finding.fixes)]
