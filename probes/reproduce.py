@@ -22,7 +22,7 @@ from typing import Any
 
 from .library import digest
 from .state import mask, settings, thread_ids
-from .timing import burn
+from .timing import burn, keep_freed_memory
 
 # A script replaces these.
 VARIABLES: dict[str, str] = {}
@@ -126,6 +126,7 @@ def timing_child(arm: str) -> None:
     calls = [workload(*WORK, caller) for caller in range(plan.get("threads", 1))]
     between = workload(*plan["between"]) if "between" in plan else idle
     threads = ThreadPoolExecutor(len(calls))
+    keep_freed_memory()
     time.sleep(0.5)  # lets the pools that have just started come to rest
     print(0, file=pipe)
     for _ in sys.stdin:

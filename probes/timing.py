@@ -23,6 +23,11 @@ def python_work(seconds: float) -> Call:
     return call
 
 
+def keep_freed_memory() -> None:
+    """Once it has freed a large block, glibc keeps what calls free. Until then that depends on the heap's layout."""
+    bytes(30 * 2**20)
+
+
 def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[float]]:
     """Milliseconds per call, for at least `seconds`: two calls or more, unless one takes twice that.
 

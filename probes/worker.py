@@ -32,6 +32,7 @@ class Worker:
         self._namespace: dict[str, Any] = {"__name__": "fix"}
         self._child: Any = None
         self._callers = timing.Callers()
+        self._timed = False
 
     def _step(self, action: Callable[[], dict[str, Any] | None]) -> Answer:
         before, start = state.settings(), time.perf_counter()
@@ -82,6 +83,9 @@ class Worker:
 
     def time(self, work: list[str], between: list[str] | None, pause: float, callers: int, seconds: float) -> Answer:
         library = self._libraries[work[0]]
+        if not self._timed:
+            timing.keep_freed_memory()
+            self._timed = True
         if callers > 1:
             return self._callers.block(library.calls(work[1], callers), seconds)
         other = self._libraries[between[0]].call(between[1]) if between else None

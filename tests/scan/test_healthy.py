@@ -1,5 +1,7 @@
 """The healthy twins raise nothing, and what a scan of them costs."""
 
+import statistics
+
 import pytest
 from fixtures.scans import ONE_CPU, examined, faults, only, quota, scan_fixtures, timed, two_cpus
 
@@ -50,3 +52,26 @@ def test_processes_grow_linearly_with_healthy_libraries(healthy):
     assert (len(examined(many)), faults(many)) == (50, [])
     # Ten times the libraries: every pair would take over a hundred times the processes.
     assert many.report["processes_started"] <= 15 * few.report["processes_started"]
+
+
+CHURNER = """
+import resource
+
+def work_churn(context):
+    log = open({log!r}, "a", buffering=1)
+
+    def call():
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        buffers = [b"x" * 2**21 for _ in range(4)]
+        del buffers
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before, file=log)
+
+    return call
+"""
+
+
+def test_a_workload_that_allocates_keeps_its_memory_between_timed_calls(healthy, tmp_path):
+    probe, log = tmp_path / "churner.py", tmp_path / "page-faults"
+    probe.write_text(CHURNER.format(log=str(log)))
+    assert not faults(scan_fixtures(healthy, "metronome", f"--probe={probe}"))
+    assert statistics.median(map(int, log.read_text().split())) == 0
