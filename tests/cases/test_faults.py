@@ -1,7 +1,7 @@
 """Known faults of real libraries, at the versions that tools/environments.py pins."""
 
 import pytest
-from fixtures.scans import CPUS, only, quota, scan, status, timed, two_cpus, verified
+from fixtures.scans import CPUS, faults, only, quota, scan, status, timed, two_cpus, verified
 from support import environment
 
 pytestmark = two_cpus
@@ -38,7 +38,6 @@ def test_mkl_pins_the_caller_under_kmp_affinity():
     ("name", "library", "cure"),
     [
         ("demo", "numpy", "OPENBLAS_THREAD_TIMEOUT"),
-        ("ml", "torch", "OMP_WAIT_POLICY"),
         ("ml", "onnxruntime", "allow_spinning"),
     ],
 )
@@ -46,6 +45,20 @@ def test_an_idle_pool_spins_into_opencv(name, library, cure):
     finding = scan_in(name, library, "cv2").finding(f"spin:{library}")
     assert (finding["severity"], finding["victims"]) == ("warning", ["cv2"])
     assert cures(finding, cure)
+
+
+@timed
+def test_pytorchs_spin_is_cured_or_where_it_is_slight_left_in_doubt():
+    """It costs OpenCV 1.6x on some hosts and 1.2x on others, which is too little to confirm."""
+    result = scan_in("ml", "torch", "cv2")
+    timings = result.report["experiments"]
+    (timing,) = (each for each in timings if (each["pattern"], each["culprit"]) == ("alternating", "torch"))
+    if "spin:torch" in faults(result) or timing["slowdown"]["ratio"] >= 1.4:
+        finding = result.finding("spin:torch")
+        assert (finding["severity"], finding["victims"]) == ("warning", ["cv2"])
+        assert cures(finding, "OMP_WAIT_POLICY")
+    else:
+        assert f"{timing['workload']} with PyTorch" in [gap["check"] for gap in result.report["skipped"]]
 
 
 def test_intel_and_llvm_openmp_abort_together():
