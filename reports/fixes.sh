@@ -2,6 +2,5 @@
 # Source it before the program starts.
 # Cures: affinity:tvm, spin:numpy.
 # Left out: oversubscription:numpy. Its thread budget would slow a lone process; give --workers.
-# Left out: oversubscription:mkl. Its thread budget would slow a lone process; give --workers.
 export TVM_BIND_THREADS=0
 export OPENBLAS_THREAD_TIMEOUT=4
