@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import msgspec
 
+from .measure.stats import THRESHOLD
 from .mechanisms import MECHANISMS, explaining
 from .model.base import SEVERITIES
 from .model.evidence import Experiment
 from .model.report import SCHEMA_VERSION, Finding, Record, Report
-from .stats import THRESHOLD
 
 
 def _harmed(experiment: Experiment) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from .discover.catalog import Probe
 from .mechanisms import MECHANISMS
 from .mechanisms._knobs import Knobs
+from .model.probe import Probe
 from .model.report import Finding, Record
 from .model.scenario import Fix
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -25,6 +26,10 @@ def listed(items: Sequence[str], most: int = 8) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
+def normalized(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package).lower()
+
+
 def file_name(path: str) -> str:
     """Of a path from any system, since a report may be read on another."""
     return path.replace("\\", "/").rpartition("/")[2]
@@ -44,3 +49,14 @@ def cpu_list(cpus: Iterable[int]) -> str:
 def cpu_set(text: str | None) -> frozenset[int]:
     bounds = (part.partition("-") for part in (text or "").split(",") if part)
     return frozenset(cpu for first, _, last in bounds for cpu in range(int(first), int(last or first) + 1))
+
+
+def one_line(text: str) -> str:
+    """Foreign text with nothing that ends a comment, or that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " if letter.isspace() else "?" for letter in text)
+
+
+def columns(rows: list[list[str]]) -> str:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Callable
 
+from ..files import write_atomically
 from ..reports import cache, storage
-from ..system.files import write_atomically
 from . import streams
 from .delivery import Delivery, checked_outputs
 from .screen import StderrProgress, paint
@@ -66,7 +66,7 @@ def attach(options: Namespace) -> int:
 
 
 def read_profile(options: Namespace) -> int:
-    from ..profiles.read import read_profile as read
+    from ..collect.profiles.read import read_profile as read
 
     delivery = Delivery.checked(options)
     return delivery.conclude(read(options.file, options.wall))
@@ -78,7 +78,8 @@ def report(options: Namespace) -> int:
 
 
 def compare(options: Namespace) -> int:
-    from ..reports import comparison, comparison_text
+    from ..render import comparison as comparison_text
+    from ..reports import comparison
 
     forms = {"json": comparison_text.as_json, "markdown": comparison_text.as_markdown}
     outputs = checked_outputs(options.output, forms)

@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import UsageError, suggestion
+from ..files import check_writable, write_atomically
 from ..model.report import FailOn, Record, Report
 from ..reports import cache, fixes, storage
 from ..reports.fix_forms import Form, form_for
 from ..reports.gate import Gate
 from ..reports.redaction import redact
 from ..reports.settings import read_settings
-from ..system.files import check_writable, write_atomically
 from ..words import count
 from . import screen, streams
 
@@ -143,7 +143,8 @@ def _write_fixes(report: Report, path: Path, form: Form) -> None:
 
 
 def _write_scripts(report: Report, original: Report, folder: Path) -> None:
+    from ..host.catalog import probe_of
     from ..reports.repro import write_scripts
 
-    for line in write_scripts(report, original.environment, folder):
+    for line in write_scripts(report, original.environment, probe_of, folder):
         streams.note(line)

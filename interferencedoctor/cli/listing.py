@@ -11,12 +11,12 @@ from ..bundled import MECHANISM_PAGES
 from ..errors import UsageError, suggestion
 from ..render.document import Table
 from ..render.markdown import render_blocks
-from ..reports import plain
+from ..words import columns
 from . import streams
 
 if TYPE_CHECKING:
-    from ..discover.interpreter import Interpreter
-    from ..discover.targets import Target
+    from ..host.interpreter import Interpreter
+    from ..host.targets import Target
 
 
 def list_targets(interpreter: Interpreter, targets: Sequence[Target], form: str) -> int:
@@ -31,7 +31,7 @@ def list_targets(interpreter: Interpreter, targets: Sequence[Target], form: str)
         rows = [["Library", "Package", "Version", "Workloads"]]
         for each, work in libraries:
             rows.append([each.name, each.package or "", each.version or "", "; ".join(work) or "(import only)"])
-        streams.show(render_blocks([Table(rows[0], rows[1:])]) if form == "markdown" else plain.columns(rows))
+        streams.show(render_blocks([Table(rows[0], rows[1:])]) if form == "markdown" else columns(rows))
     if not libraries:
         streams.complain("no known library is installed there. Name a module, or try --all or --python.")
     return 0 if libraries else 3
@@ -54,4 +54,4 @@ def list_mechanisms() -> str:
         heading, _, body = page.read_text(encoding="utf-8").partition("\n")
         first_sentence = " ".join(body.strip().partition("\n\n")[0].split()).partition(". ")[0].rstrip(".")
         rows.append([name, heading.partition(": ")[2] or first_sentence])
-    return plain.columns(rows) + "\n\nRead one with `interference-doctor explain MECHANISM`."
+    return columns(rows) + "\n\nRead one with `interference-doctor explain MECHANISM`."

@@ -12,7 +12,7 @@ from rich.cells import set_cell_size
 from rich.console import Console
 
 from ..progress import Progress
-from ..reports.plain import one_line
+from ..words import one_line
 from . import streams
 
 

@@ -10,7 +10,7 @@ import sys
 from typing import TextIO
 
 from ..errors import UsageError
-from ..reports.plain import one_line
+from ..words import one_line
 
 
 def prepare() -> None:

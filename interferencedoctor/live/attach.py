@@ -8,12 +8,12 @@ import time
 import psutil
 
 from ..errors import UsageError
+from ..host import stacks
+from ..host.machine import new_record, platform_gaps
 from ..model.base import Gap
 from ..model.costs import Program
 from ..model.report import Record
 from ..progress import Progress
-from ..system import stacks
-from ..system.host import new_record, platform_gaps
 from ..words import count, cpu_list
 from . import crowding
 from .casualties import Hangs

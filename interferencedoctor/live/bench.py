@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from .. import stats
 from ..diagnose import findings
-from ..discover.interpreter import Interpreter
+from ..host.interpreter import Interpreter
+from ..measure import stats
+from ..measure.reaper import Reaper
 from ..model.base import Location, Severity
 from ..model.evidence import Block
 from ..model.report import Finding, Record
 from ..model.scenario import Fix
-from ..system.reaper import Reaper
 from .evidence import ending, record_of
 from .execution import Launch, execute
 from .journal import Site

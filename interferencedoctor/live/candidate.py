@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from .. import stats
+from ..measure import stats
 from ..model.base import Interval, Location
 from ..model.report import Finding
 from ..model.scenario import Fix, Status

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..system import stacks
-from ..system.stacks import Frame
-from ..system.threads import ThreadSample, read_text
+from ..host import stacks
+from ..host.stacks import Frame
+from ..host.threads import ThreadSample, read_text
 from .watcher import Watcher
 
 _FUTEX, _PAUSE = {"x86_64": ("202", "34"), "ppc64le": ("221", "29")}.get(platform.machine(), ("98", ""))

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from ..measure.stats import THRESHOLD
 from ..model.evidence import Conditions, Experiment, Verdict
-from ..stats import THRESHOLD
 from ..words import count, cpu_list, cpu_set
 from .journal import Event, Journal, Sample, Site, cpus_in
 from .story import Story, location, workload

@@ -7,15 +7,15 @@ import signal
 from msgspec.structs import replace
 
 from ..diagnose import findings
-from ..discover.interpreter import Interpreter
+from ..host.interpreter import Interpreter
+from ..host.machine import platform_gaps
+from ..host.stacks import shown
 from ..model.base import Gap
 from ..model.costs import Program
 from ..model.evidence import Experiment
 from ..model.report import Record
 from ..model.scenario import Fix
 from ..remedies import candidates
-from ..system.host import platform_gaps
-from ..system.stacks import shown
 from ..words import cpu_set
 from . import crowding
 from .confined import confined

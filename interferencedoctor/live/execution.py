@@ -17,11 +17,11 @@ from typing import BinaryIO, Literal
 import psutil
 
 from ..bundled import PROBES
-from ..discover.catalog import built_in
-from ..discover.interpreter import user_variables
-from ..system import stacks
-from ..system.reaper import Reaper
-from ..system.threads import read_text
+from ..host import stacks
+from ..host.catalog import built_in
+from ..host.interpreter import user_variables
+from ..host.threads import read_text
+from ..measure.reaper import Reaper
 from .casualties import Casualty, Hangs, is_forked, library_frames
 from .journal import Journal, Place, read_journals
 from .streams import ErrorTap

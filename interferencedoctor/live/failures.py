@@ -7,8 +7,8 @@ import linecache
 import os
 from collections.abc import Iterator
 
+from ..host.stacks import Frame, shown
 from ..model.evidence import Failure, FailureKind
-from ..system.stacks import Frame, shown
 from ..words import count
 from .casualties import Casualty, library_frames
 from .journal import Journal, Place

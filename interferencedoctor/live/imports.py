@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ..discover.interpreter import user_variables
+from ..host.interpreter import user_variables
+from ..measure.reaper import Reaper, kill_group
 from ..model.evidence import Failure
 from ..model.scenario import Fix
 from ..progress import Progress
-from ..system.reaper import Reaper, kill_group
 from .story import Story
 
 _IMPORT = re.compile(r"import ([\w., ]+)|from (\w[\w.]*) import ([\w., ()*]+)")

@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Mapping
 
-from ..discover.catalog import Probe, built_in, plain_module
-from ..discover.packages import Package, Packages
+from ..host.binaries import starts_threads, stem
+from ..host.catalog import built_in, plain_module
+from ..host.packages import Package, Packages
+from ..model.probe import Probe
 from ..model.setting import Library, Runtime
-from ..system.binaries import stem, uses
 from .casualties import PLATFORM_CODE
 from .journal import SharedObject
 
@@ -88,7 +89,7 @@ class Libraries:
         """Whether its own code can, as opposed to the BLAS and the Fortran runtime that it brings along."""
         if name not in self._threaded:
             own = (each.path for each in self.objects(name) if not _NUMERICS.search(each.path))
-            self._threaded[name] = any(uses(path, *_THREAD_STARTERS) for path in own)
+            self._threaded[name] = any(starts_threads(path) for path in own)
         return self._threaded[name]
 
     def _package(self, name: str) -> Package | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 
+from ..measure.stats import percentile
 from ..model.base import Location
 from ..model.costs import Line, ShapeCost
-from ..stats import percentile
 from .journal import Place, Sample, Site
 from .story import Story, location
 

@@ -10,15 +10,15 @@ from collections import Counter
 import psutil
 from msgspec.structs import replace
 
-from ..discover.catalog import built_in
-from ..discover.interpreter import runtime_variables
-from ..discover.packages import Packages
+from ..host.binaries import sets_masks, starts_threads, stem
+from ..host.catalog import built_in
+from ..host.interpreter import runtime_variables
+from ..host.packages import Packages
+from ..host.stacks import Frame
+from ..host.threads import ThreadSample
 from ..model.base import Location
 from ..model.evidence import Experiment
 from ..model.setting import Environment
-from ..system.binaries import stem, uses
-from ..system.stacks import Frame
-from ..system.threads import ThreadSample
 from .casualties import library_frames
 from .journal import SharedObject
 from .libraries import Libraries
@@ -100,7 +100,11 @@ class Outside:
     def suspects(self, *symbols: str) -> list[str]:
         """The libraries whose code names any of these symbols; those that `scan` has a probe for come first."""
         names = self.libraries.names(
-            [path for path in self._paths if self.libraries.name(path) and uses(path, *symbols)]
+            [
+                path
+                for path in self._paths
+                if self.libraries.name(path) and (starts_threads if "pthread_create" in symbols else sets_masks)(path)
+            ]
         )
         return sorted(names, key=lambda name: name not in built_in())[:8]
 

@@ -7,13 +7,13 @@ import os
 import time
 from pathlib import Path
 
-from ..discover.interpreter import Interpreter, choose
 from ..errors import UsageError
+from ..host.interpreter import Interpreter, choose
+from ..host.machine import new_record
+from ..measure.reaper import Reaper
 from ..model.base import Gap
 from ..model.report import Record
 from ..progress import Progress
-from ..system.host import new_record
-from ..system.reaper import Reaper
 from .bench import Bench
 from .evidence import record_of, unexplained_end, untested_fixes
 from .execution import Launch, execute

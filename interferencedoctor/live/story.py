@@ -6,10 +6,10 @@ import os
 import re
 from dataclasses import dataclass
 
-from ..discover.catalog import built_in
-from ..discover.packages import Packages
+from ..host.binaries import stem
+from ..host.catalog import built_in
+from ..host.packages import Packages
 from ..model.base import Location
-from ..system.binaries import stem
 from .execution import Outcome
 from .journal import Event, Journal, Place, Site, Step
 from .libraries import Libraries

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from ..host.stacks import shown
 from ..model.evidence import Conditions, Experiment, Failure
-from ..system.stacks import shown
 from ..words import cpu_list
 from .casualties import Casualty, library_frames, waits_for_thread
 from .crowding import Scene, demand, seconds

@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from .. import stats
 from ..diagnose import findings
+from ..measure import stats
 from ..mechanisms import explaining
 from ..model.evidence import Experiment
 from ..model.report import Cure, Finding, Record

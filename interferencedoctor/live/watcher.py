@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from ..system.cgroup import find_quota
-from ..system.threads import ThreadSample, read_threads
+from ..host.cgroup import find_quota
+from ..host.threads import ThreadSample, read_threads
 
 Key = tuple[int, int]  # process and thread
 _MOST_WINDOWS = 160

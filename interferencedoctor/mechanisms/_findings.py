@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from .. import stats
+from ..measure import stats
 from ..model.base import Severity
 from ..model.evidence import Change, Conditions, Experiment, Failure
 from ..model.report import Finding, Measurement, Record

@@ -5,13 +5,15 @@ A guess costs only the time to try it, since nothing is recommended untried.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..discover.catalog import Probe, built_in
+from ..host.binaries import variable_names
+from ..host.catalog import built_in
+from ..model.probe import Probe
 from ..model.report import Finding, Record
 from ..model.scenario import THEN, Fix
-from ..system.binaries import variables_named
 
 _THREAD_VARIABLES = {
     "openblas": "OPENBLAS_NUM_THREADS",
@@ -60,7 +62,11 @@ class Knobs:
         """Variables that a library with no built-in probe seems to read."""
         for name in self.names:
             if name not in built_in():
-                found = variables_named(self.record.environment.library(name).objects, words)
+                found = [
+                    each
+                    for each in variable_names(self.record.environment.library(name).objects)
+                    if re.search(words, each)
+                ]
                 yield from (Fix(env={variable: value}) for variable in found[:2])
 
     def thread_limits(self, threads: int) -> Iterator[Fix]:

@@ -9,8 +9,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from ..errors import UsageError
+from ..files import write_atomically
 from ..model.report import Report
-from ..system.files import write_atomically
 from .storage import dumps
 
 KEPT = 20

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import UsageError
+from ..files import check_writable, read_input
 from ..model.report import Finding, Report
 from ..model.scenario import Fix
-from ..system.files import check_writable, read_input
+from ..words import one_line
 from .fix_forms import Form
-from .plain import one_line
 
 HEADER = "# Fixes verified by interference-doctor."
 

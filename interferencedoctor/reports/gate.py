@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from ..measure.stats import THRESHOLD
 from ..model.report import Finding, Report, at_least
-from ..stats import THRESHOLD
 
 
 def clearly_worse(now: Finding, then: Finding) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ..discover.interpreter import runtime_variables
+from ..host.interpreter import runtime_variables
 from ..model.base import Location
 from ..model.costs import Program
 from ..model.evidence import Change

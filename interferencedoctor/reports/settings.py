@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from ..errors import UsageError, suggestion
+from ..files import read_input
 from ..model.report import FailOn
-from ..system.files import read_input
 
 if sys.version_info >= (3, 11):
     import tomllib

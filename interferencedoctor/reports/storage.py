@@ -10,8 +10,8 @@ from typing import TypeVar
 import msgspec
 
 from ..errors import UsageError
+from ..files import read_input
 from ..model.report import SCHEMA_VERSION, Report
-from ..system.files import read_input
 
 LIMIT_MB = 32
 MOST_NESTING = 32

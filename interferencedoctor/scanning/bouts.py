@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .. import stats
+from ..measure import stats
+from ..measure.channel import WorkerFailed
+from ..measure.lab import Key
 from ..model.evidence import Block, Pair
 from ..model.scenario import Recipe, Scenario
-from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
-from .lab import Key
 
 CONFIRMING = (1, 2, 3)  # the replicas of a confirmation's first look; a screen uses replica 0
 _PYTHON_PAUSE = 0.001

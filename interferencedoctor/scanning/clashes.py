@@ -6,8 +6,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from ..host import binaries
 from ..mechanisms.duplicate_runtime import SPOKEN_BY
-from ..system import binaries
 from ..words import listed
 from .context import Scan
 
@@ -18,7 +18,7 @@ def clashes(scan: Scan, order: list[str], message: str) -> Iterator[str]:
         yield f"Symbol not found: {symbol[1]}"
     loaded = {name: {each.path for each in scan.surveys[name].objects} for name in order}
     runtimes = (each for each in scan.record.environment.runtimes if set(each.loaded_by) & set(order))
-    speaker = next((each for each in runtimes if each.is_openmp and binaries.speaks(each.path, message)), None)
+    speaker = next((each for each in runtimes if each.is_openmp and binaries.printed(each.path, message)), None)
     if speaker:
         yield f"{SPOKEN_BY} {speaker.file}"
     for first, second in itertools.combinations(order, 2):

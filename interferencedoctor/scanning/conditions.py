@@ -6,11 +6,11 @@ import statistics
 
 from msgspec.structs import replace
 
+from ..measure.worker import Worker
 from ..mechanisms.spin import BURNING
 from ..model.evidence import Conditions, Thread
 from ..words import count, cpu_list
 from .duel import Arm
-from .worker import Worker
 
 _WORKING = 0.05  # of a CPU
 

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..discover.catalog import Probe
-from ..discover.interpreter import Interpreter
-from ..discover.targets import Target
+from ..host.interpreter import Interpreter
+from ..host.targets import Target
+from ..measure.channel import WorkerFailed
+from ..measure.lab import Key, Lab, OutOfMemory
+from ..measure.stats import NEGLIGIBLE, THRESHOLD
+from ..measure.worker import SharedObject
 from ..mechanisms.spin import BURNING
 from ..model.base import Gap, Severity
 from ..model.evidence import Change, Experiment, Failure
+from ..model.probe import Probe
 from ..model.report import Record
 from ..model.scenario import Recipe, Scenario, Step
 from ..progress import Progress
-from ..stats import NEGLIGIBLE, THRESHOLD
-from .channel import WorkerFailed
 from .duel import Table
-from .lab import Key, Lab, OutOfMemory
 from .options import ScanOptions
-from .worker import SharedObject
 
 SLOW_START = 1  # seconds
 _SLOW_CALL_MS = 4  # a turn holds three calls or more

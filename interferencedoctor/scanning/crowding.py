@@ -6,17 +6,17 @@ import functools
 
 from msgspec.structs import replace
 
+from ..measure.channel import WorkerFailed
+from ..measure.lab import Key
 from ..mechanisms._knobs import Knobs
 from ..mechanisms.quota import THROTTLED, confinement, tail_suffers
 from ..model.evidence import Experiment
 from ..model.scenario import Recipe, Scenario
 from .bouts import CONFIRMING
-from .channel import WorkerFailed
 from .conditions import conditions
 from .context import Scan, Survey
 from .duel import Arm
 from .experiment import Question, worth_confirming
-from .lab import Key
 
 _DEFAULT_WORKERS = 2
 

@@ -6,13 +6,14 @@ import functools
 
 from msgspec.structs import replace
 
-from .. import remedies, stats
+from .. import remedies
 from ..diagnose import findings
+from ..measure import stats
+from ..measure.channel import WorkerFailed
 from ..model.base import Severity
 from ..model.report import Cure, Finding
 from ..model.scenario import Fix
 from .bouts import quiet_bout
-from .channel import WorkerFailed
 from .context import Scan
 from .trials import HOPELESS, REPLICA, fault_is_gone, opening_bouts, prepare, settled_pairs, try_fix
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from ..host.cgroup import Quota
+from ..host.machine import idle_seconds
+from ..host.threads import ThreadSample, process_cpu, read_threads
+from ..measure.worker import Worker, ask_all, settle
 from ..model.evidence import Block
-from ..system.cgroup import Quota
-from ..system.host import idle_seconds
-from ..system.threads import ThreadSample, process_cpu, read_threads
-from .worker import Worker, ask_all, settle
 
 
 @dataclass

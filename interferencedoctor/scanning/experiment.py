@@ -6,7 +6,7 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from .. import stats
+from ..measure import stats
 from ..mechanisms import explaining, unexplained
 from ..model.base import Interval
 from ..model.evidence import Conditions, Experiment, Pair, Verdict

@@ -9,14 +9,14 @@ import time
 
 import psutil
 
+from ..host import stacks
+from ..host.threads import read_threads
+from ..measure.channel import WorkerFailed, exit_text
+from ..measure.worker import Worker
 from ..model.evidence import Failure, FailureKind
 from ..model.scenario import Recipe, Scenario, Step
-from ..system import stacks
-from ..system.threads import read_threads
 from ..words import duration, listed
-from .channel import WorkerFailed, exit_text
 from .context import Scan
-from .worker import Worker
 
 _LEAST_SECONDS = 0.3
 _SLACK = 50  # times the parent's latency, for three calls

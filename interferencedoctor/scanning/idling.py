@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 
-from .. import stats
+from ..measure import stats
+from ..measure.channel import WorkerFailed
+from ..measure.worker import Worker
 from ..mechanisms.spin import BURNING
 from ..model.evidence import Change
 from ..model.scenario import Recipe, Step
-from .channel import WorkerFailed
 from .conditions import idle_burn, thread_rows
 from .context import Scan, Survey
 from .duel import Arm
 from .survey import record_change
-from .worker import Worker
 
 # On top of the usual wait. A spin that counts rounds lasts far longer under a quota, or where system calls are slow.
 _LAST_CHANCE_SECONDS = 3

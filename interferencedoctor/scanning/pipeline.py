@@ -10,26 +10,26 @@ import time
 from collections.abc import Callable, Iterator
 
 from ..diagnose import findings
-from ..discover import targets as discovery
-from ..discover.catalog import read_user_probe
-from ..discover.interpreter import Interpreter, choose
-from ..discover.targets import Target
 from ..errors import UsageError
+from ..host import targets as discovery
+from ..host.catalog import read_user_probe
+from ..host.cgroup import find_quota
+from ..host.interpreter import Interpreter, choose
+from ..host.machine import new_record, platform_gaps
+from ..host.targets import Target
+from ..measure.channel import Stopped
+from ..measure.lab import Lab
+from ..measure.reaper import Reaper
+from ..measure.worker import Setup
 from ..model.base import Gap, Severity
 from ..model.report import Record
 from ..progress import Progress
-from ..system.cgroup import find_quota
-from ..system.host import new_record, platform_gaps
-from ..system.reaper import Reaper
 from ..words import cpu_set, listed
 from . import alternating, crowding, cures, forking, idling, lasting, survey, suspects, together
-from .channel import Stopped
 from .context import Scan
 from .duel import Table
-from .lab import Lab
 from .options import ScanOptions
 from .summary import note_ruled_out
-from .worker import Setup
 
 # What it does, whether it times, and the worst that it can find.
 STAGES: list[tuple[str, Callable[[Scan], None], bool, Severity]] = [

@@ -6,14 +6,14 @@ import os
 
 from msgspec.structs import replace
 
-from ..discover.targets import Target
 from ..errors import UsageError
+from ..host.targets import Target
+from ..host.threads import process_cpu
+from ..measure.worker import Worker
 from ..model.evidence import Change, Failure
 from ..model.scenario import Recipe, Scenario, Step
 from ..model.setting import Runtime
-from ..system.threads import process_cpu
 from .context import Scan, Survey, company
-from .worker import Worker
 
 
 def _all_steps(target: Target) -> tuple[Step, ...]:

@@ -8,17 +8,17 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ..discover.interpreter import threadpoolctl_file
+from ..host.interpreter import threadpoolctl_file
+from ..measure.channel import Patience, WorkerFailed
+from ..measure.worker import Worker
 from ..model.evidence import Failure
 from ..model.scenario import Recipe, Scenario, Step
 from ..model.setting import Runtime
 from ..words import listed
-from .channel import Patience, WorkerFailed
 from .clashes import clashes
 from .context import Scan
 from .narrowing import smallest
 from .survey import record_change, report_failure
-from .worker import Worker
 
 Trial = Callable[[Scan, Recipe, int], Failure | None]
 _OPENMP_VARIABLES = ("OMP_", "GOMP_", "KMP_")

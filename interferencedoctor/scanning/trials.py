@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from .. import stats
+from ..measure import stats
+from ..measure.channel import WorkerFailed
+from ..measure.lab import OutOfMemory
+from ..measure.worker import Worker
 from ..model.base import Interval
 from ..model.evidence import Experiment, Pair
 from ..model.scenario import Fix, Recipe, Scenario, Status
 from ..words import duration
 from .bouts import WELL_WITHIN, Bout, looks, quiet_bout
-from .channel import WorkerFailed
 from .context import Scan
 from .duel import Arm
 from .forking import fork_ahead, fork_failure
-from .lab import OutOfMemory
 from .together import through_exit
-from .worker import Worker
 
 _NO_SLOWER = 1.1  # for the work of both libraries together
 _STEADY = 0.045  # three pairs that agree this well can clear a ratio of 1

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import doctor
 
+from interferencedoctor.collect.profiles.read import LIMIT_MB, read_profile
 from interferencedoctor.diagnose import diagnose
 from interferencedoctor.errors import UsageError
-from interferencedoctor.profiles.read import LIMIT_MB, read_profile
 
 SAMPLES = Path(__file__).with_name("profiles")
 NAMES = sorted(path.name for path in SAMPLES.iterdir())

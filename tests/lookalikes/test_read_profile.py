@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, doctor, environment
 
+from interferencedoctor.collect.profiles.read import MOST_ROWS, read_profile
 from interferencedoctor.diagnose import diagnose
-from interferencedoctor.profiles.read import MOST_ROWS, read_profile
 
 SAMPLES = Path(__file__).with_name("profiles")
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import ROOT, doctor
 
-from interferencedoctor.discover.catalog import _CONSTANTS
+from interferencedoctor.host.catalog import _CONSTANTS
 from interferencedoctor.mechanisms import MECHANISMS
 
 PROBES_PAGE = (ROOT / "docs/probes.md").read_text()

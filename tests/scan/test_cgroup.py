@@ -2,7 +2,7 @@
 
 import pytest
 
-from interferencedoctor.system.cgroup import find_quota, memory_room
+from interferencedoctor.host.cgroup import find_quota, memory_room
 
 V1 = "cgroup cgroup rw,cpu,cpuacct"
 V2 = "cgroup2 cgroup2 rw"

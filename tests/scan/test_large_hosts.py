@@ -8,7 +8,7 @@ from hypothesis import strategies as some
 from rich.console import Console
 
 from interferencedoctor.diagnose import diagnose
-from interferencedoctor.discover.catalog import built_in
+from interferencedoctor.host.catalog import built_in
 from interferencedoctor.model.base import Interval
 from interferencedoctor.model.evidence import Change, Conditions, Experiment, Thread
 from interferencedoctor.model.report import Record

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from interferencedoctor import stats
+from interferencedoctor.measure import stats
 from interferencedoctor.model.evidence import Block, Pair
 
 seeded = settings(derandomize=True, deadline=None)

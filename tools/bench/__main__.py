@@ -12,8 +12,8 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from interferencedoctor.system.files import write_atomically
-from interferencedoctor.system.host import describe_host
+from interferencedoctor.files import write_atomically
+from interferencedoctor.host.machine import describe_host
 
 from ..environments import ROOT
 from .rig import Rig

@@ -6,11 +6,11 @@ import json
 import subprocess
 import time
 
-from interferencedoctor import stats
-from interferencedoctor.discover.catalog import read_probe
-from interferencedoctor.discover.interpreter import choose
-from interferencedoctor.discover.targets import Target, select
-from interferencedoctor.system.host import allowed_cpus
+from interferencedoctor.host.catalog import read_probe
+from interferencedoctor.host.interpreter import choose
+from interferencedoctor.host.machine import allowed_cpus
+from interferencedoctor.host.targets import Target, select
+from interferencedoctor.measure import stats
 
 from ..environments import ROOT
 from .cases import Case

@@ -15,9 +15,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from interferencedoctor.host.threads import read_text
 from interferencedoctor.model.report import Finding, Report
 from interferencedoctor.reports.storage import load
-from interferencedoctor.system.threads import read_text
 from tests.fixtures.build import build
 
 from ..environments import FOLDER

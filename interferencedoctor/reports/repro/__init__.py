@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...errors import UsageError
+from ...files import write_atomically
 from ...model.report import Report
 from ...model.setting import Environment
-from ...system.files import write_atomically
 from . import script
 
 
-def write_scripts(report: Report, environment: Environment, folder: Path) -> Iterator[str]:
+def write_scripts(report: Report, environment: Environment, catalog: script.Catalog, folder: Path) -> Iterator[str]:
     """Gives a line for the user on each finding. `environment` is the report's own, before redaction."""
     if report.command != "scan" or not report.findings:
         yield "No script is written: --repro needs a scan with findings."
@@ -32,7 +32,7 @@ def write_scripts(report: Report, environment: Environment, folder: Path) -> Ite
             yield f"No script for {finding.id}: it describes the environment, and has no steps to repeat."
             continue
         try:
-            text = script.text(report, finding, plan, environment, path)
+            text = script.text(report, finding, plan, environment, catalog, path)
         except UsageError as error:
             yield f"No script for {finding.id}: {error}. Pass --repro to the scan itself."
             continue

@@ -5,29 +5,29 @@ from __future__ import annotations
 import json
 import pprint
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ...bundled import PROBES
-from ...discover.catalog import normalized
+from ...model.probe import Probe
 from ...model.report import Finding, Report
 from ...model.scenario import Fix, Recipe, Scenario
-from ...model.setting import Environment
+from ...model.setting import Environment, Library
+from ...words import normalized, one_line
 from ..identity import ENVIRONMENT, PLACEHOLDER
-from ..plain import one_line
 from . import libraries
-from .excerpt import excerpt
 
-_OWN_LOOKS = ("mask", "escape", "count", "restless")
+Catalog = Callable[[Library], Probe]
+_IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
 
 
 @dataclass
 class Script:
-    kind: str  # names its pair of functions in probes/reproduce.py
+    kind: str  # names its file in probes/repro
     pins: list[str]
     data: dict[str, Any]
-    choices: dict[str, str] = field(default_factory=dict)  # the functions there that `look` and `idle` stand for
     remarks: list[str] = field(default_factory=list)
 
 
@@ -69,15 +69,13 @@ def _from_scenario(report: Report, finding: Finding, scenario: Scenario) -> Scri
     arms["treatment"] = _arm(treatment, **tested)
     if fix := _best_fix(finding):
         arms["fixed"] = _arm(treatment.fixed(fix), **tested)
-    # Throttling and crowding show only over several of the scheduler's periods.
-    long = scenario.kind in ("quota", "workers", "threads")
-    timing = {"BLOCK_SECONDS": 0.4, "TURNS": 4} if long else {"BLOCK_SECONDS": 0.03, "TURNS": 16}
-    pins = libraries.requirements(report.environment, treatment.libraries)
-    script = Script(kind, pins, {"ARMS": arms, "WORK": work, "WATCH": scenario.watch, **timing})
-    if scenario.watch:
-        script.choices["look"] = f"look_at_{scenario.watch[0] if scenario.watch[0] in _OWN_LOOKS else 'setting'}"
+    data: dict[str, Any] = {"ARMS": arms, "WORK": work, "WATCH": scenario.watch}
     if kind == "timing":
-        script.choices["idle"] = "python_pause" if scenario.kind in ("quota", "alternating") else "no_pause"
+        # Throttling and crowding show only over several of the scheduler's periods.
+        long = scenario.kind in ("quota", "workers", "threads")
+        data |= {"BLOCK_SECONDS": 0.4, "TURNS": 4} if long else {"BLOCK_SECONDS": 0.03, "TURNS": 16}
+        data["PAUSE_SECONDS"] = 0.001 if scenario.kind in ("quota", "alternating") else 0
+    script = Script(kind, libraries.requirements(report.environment, treatment.libraries), data)
     if fix and fix.status != "verified":
         script.remarks.append(f"The scan rated the fix as {fix.status}.")
     return script
@@ -94,14 +92,14 @@ def _source_literal(source: str) -> str:
     return f"r'''\n{source.rstrip()}\n'''" if readable else repr(source)
 
 
-def _libraries(scenario: Scenario, finding: Finding, environment: Environment, folder: Path) -> str:
-    steps = scenario.treatment.steps + (scenario.control.steps if scenario.control else ())
-    entries = []
-    for name in Recipe(steps).libraries:
-        only = scenario.work[1] if scenario.work and finding.culprit != name == scenario.work[0] else None
-        entry = libraries.describe(environment.library(name), steps, only, folder)
-        fields = (f"{key!r}: {_source_literal(text) if key == 'source' else repr(text)}" for key, text in entry.items())
-        entries.append(f"    {name!r}: {{{', '.join(fields)}}},")
+def _libraries(finding: Finding, environment: Environment, catalog: Catalog, folder: Path) -> str:
+    scenario, entries = finding.scenario, []
+    for name in scenario.treatment.libraries if scenario else ():
+        library, work = environment.library(name), scenario and scenario.work
+        only = work[1] if work and finding.culprit != name == work[0] else None
+        entry = libraries.describe(library, catalog(library), only, folder)
+        source = _source_literal(str(entry.pop("source", "")))
+        entries.append(f"    {name!r}: dict({entry!r}, source={source}),")
     return "\n".join(["LIBRARIES = {", *entries, "}"])
 
 
@@ -141,24 +139,27 @@ def file_name(finding: Finding) -> str:
     return "repro_" + re.sub(r"[^A-Za-z0-9]+", "_", finding.id)[:80]
 
 
-def text(report: Report, finding: Finding, script: Script, environment: Environment, path: Path) -> str:
+def _program(kind: str) -> tuple[str, str]:
+    """The imports and the code of the files that make up a script of this kind."""
+    files = ["repro/common.py", *(["state.py"] if kind == "state" else []), f"repro/{kind}.py"]
+    source = "".join((PROBES / file).read_text(encoding="utf-8") for file in files)
+    imports = sorted({line for line in _IMPORT.findall(source) if not line.startswith("from .")})
+    return "".join(imports), _IMPORT.sub("", source).replace("\n\n\n\n", "\n\n\n").strip()
+
+
+def text(
+    report: Report, finding: Finding, script: Script, environment: Environment, catalog: Catalog, path: Path
+) -> str:
     """`environment` is the one before redaction, which knows where the user's probes are."""
     cure = next((fix.command for fix in finding.fixes if fix.command), "")
     data = {"VARIABLES": _variables(report, script), "CPUS": report.host.cpus, "CURE": one_line(cure), **script.data}
-    entry = [f"{script.kind}_parent", f"{script.kind}_child" if finding.scenario else "None"]
-    wanted = ["main", *entry, *script.choices.values()]
-    parts = excerpt(PROBES / "reproduce.py", wanted, given=[*data, "LIBRARIES", *script.choices])
-    literals = [
-        f"{name} = {pprint.pformat(value, width=110, compact=True, sort_dicts=False)}"
-        for name, value in data.items()
-        if name in parts.names
-    ]
+    literals = [f"{name} = {pprint.pformat(value, width=110, sort_dicts=False)}" for name, value in data.items()]
+    imports, code = _program(script.kind)
     sections = [
-        f"{_heading(report, finding, script, path.name)}\nfrom __future__ import annotations\n\n{parts.imports}",
+        f"{_heading(report, finding, script, path.name)}\n{imports}",
         "\n".join(literals),
-        _libraries(finding.scenario, finding, environment, path.parent) if finding.scenario else "",
-        parts.body,
-        "\n".join(f"{name} = {function}" for name, function in script.choices.items()),
-        f'if __name__ == "__main__":\n    sys.exit(main({", ".join(entry)}))\n',
+        _libraries(finding, environment, catalog, path.parent),
+        code,
+        'if __name__ == "__main__":\n    sys.exit(main(parent, child))\n',
     ]
-    return "\n\n".join(filter(None, sections))
+    return "\n\n".join(sections)

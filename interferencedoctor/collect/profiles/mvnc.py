@@ -1,0 +1,35 @@
+"""mvNCProfile, for the Neural Compute Stick: index, name, MFLOPs, bandwidth, time."""
+
+from __future__ import annotations
+
+import re
+
+from ...model.profile import Row
+from .layers import LayerTable, kind_of
+from .quantities import NUMBER, number, unit_ms
+
+_ROW = re.compile(rf"(\d{{1,9}}) (\S+) ({NUMBER}) ({NUMBER}|inf|nan) ({NUMBER})")
+# From one second up, the time fills its column and touches the bandwidth, which has one decimal.
+_TOUCHING = re.compile(r"(\d{1,9}) (\S+) (\d+\.\d) (\d+\.\d)(\d{4,9}\.\d{3})")
+_HEADER = re.compile(r"(?i)(?:#|Layer) Name MFLOPs .*?(?:\((\w+)\))?")
+_TOTAL = re.compile(rf"(?i)Total inference time:? ({NUMBER})(?: ?([a-z]+))?")
+
+
+class MvncTable(LayerTable):
+    FORMAT = "mvNCProfile"
+    SIGN = re.compile(
+        r"(?i)\d+ \S*[a-z]\S* [\d.,]+ [\d.,]+ \d+[.,]\d+$|(?:#|Layer) Name MFLOPs|Total inference time:? \d"
+    )
+    unit = 1.0
+
+    def take(self, line: str) -> bool:
+        if row := _ROW.fullmatch(line) or _TOUCHING.fullmatch(line):
+            ms, work = number(row[5]) * self.unit, number(row[3])
+            self.profile.rows.append(Row(id=int(row[1]), name=row[2], kind=kind_of(row[2]), ms=ms, work=work))
+        elif header := _HEADER.fullmatch(line):
+            self.unit = unit_ms(header[1])
+        elif total := _TOTAL.fullmatch(line):
+            self.totals.append(number(total[1]) * (unit_ms(total[2]) if total[2] else self.unit))
+        else:
+            return False
+        return True

@@ -1,1 +1,0 @@
-"""Which interpreter to examine, and which libraries it holds. Nothing here imports one."""

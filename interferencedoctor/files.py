@@ -1,0 +1,71 @@
+"""Reading input as people save it, and writing output so that nobody sees half a file."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from .errors import UsageError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+
+
+def read_input(path: Path, limit_mb: int) -> str:
+    """Text in UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ending."""
+    too_large = UsageError(f"{path} is larger than the limit of {limit_mb} MB")
+    try:
+        if path.stat().st_size > limit_mb << 20:
+            raise too_large
+        with path.open("rb") as file:
+            data = file.read() if path.is_file() else file.read((limit_mb << 20) + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit_mb << 20:
+        raise too_large
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    if text is None or data.startswith(b"\x1f\x8b"):
+        raise UsageError(f"{path} is not text. If it is compressed, unpack it first.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def check_writable(path: Path) -> None:
+    """Fails now, rather than after a minute of measuring."""
+    if path.is_dir():
+        raise UsageError(f"cannot write {path}: it is a folder")
+    if not path.parent.is_dir():
+        raise UsageError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise UsageError(f"cannot write {path}: Permission denied")
+    try:
+        if not _is_stream(path):
+            with tempfile.TemporaryFile(dir=path.resolve().parent, buffering=0) as trial:
+                trial.write(b"x")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_atomically(path: Path, text: str) -> None:
+    target = path.resolve()
+    draft = target.with_name(f".{target.name[:100]}.{os.getpid()}.part")
+    try:
+        if _is_stream(path):
+            path.write_text(text, encoding="utf-8", errors="replace")
+            return
+        draft.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+        if target.exists():
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()

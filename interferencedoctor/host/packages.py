@@ -1,0 +1,123 @@
+"""Installed packages and their files, from Python's metadata and conda's records."""
+
+import base64
+import contextlib
+import csv
+import hashlib
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import Distribution, PackagePath
+from pathlib import Path
+
+from ..model.setting import FileClash
+from ..words import normalized
+from . import refusals
+
+_NATIVE = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd|dll)$")
+_NOT_CODE = {"tests", "test", "docs", "doc", "examples", "benchmarks", "__pycache__"}
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    modules: frozenset[str]  # its top-level import names
+    native: tuple[str, ...]  # absolute paths
+    info: Path | None = None  # its dist-info; absent for a conda package
+
+    @property
+    def home(self) -> str:
+        return str(self.info.parent) if self.info else ""
+
+    def hashes(self) -> dict[str, str]:
+        files = _files(self.info) if self.info else []
+        return {str(file): file.hash.value for file in files if file.hash}
+
+
+def _files(info: Path) -> list[PackagePath]:
+    try:
+        with refusals.tolerated("packages"):
+            return Distribution.at(info).files or []
+    except (ValueError, TypeError, csv.Error) as error:
+        refusals.note("packages", str(info), str(error))
+    return []
+
+
+def _from_dist_info(info: Path) -> Package:
+    name, _, version = info.stem.partition("-")
+    files = [str(file) for file in _files(info)]
+    native = [file for file in files if _NATIVE.search(file)]
+    code = native + [file for file in files if file.endswith(".py")]
+    tops = {file.partition("/")[0] if "/" in file else file.partition(".")[0] for file in code}
+    modules = frozenset(filter(str.isidentifier, tops)) - _NOT_CODE
+    paths = tuple(os.path.normpath(info.parent / file) for file in native)
+    return Package(normalized(name), version, modules, paths, info)
+
+
+def _from_conda(prefix: Path) -> Iterator[Package]:
+    for path in sorted(prefix.glob("conda-meta/*.json")):
+        with refusals.tolerated("packages"), contextlib.suppress(ValueError, KeyError):
+            entry = json.loads(path.read_bytes())
+            native = tuple(str(prefix / file) for file in entry["files"] if _NATIVE.search(file))
+            yield Package(normalized(entry["name"]), entry["version"], frozenset(), native)
+
+
+class Packages:
+    def __init__(self, search_path: Sequence[str], prefix: str) -> None:
+        infos = [info for entry in dict.fromkeys(search_path) for info in sorted(Path(entry).glob("*.dist-info"))]
+        self.all = [*map(_from_dist_info, infos), *_from_conda(Path(prefix))]
+        # A link belongs to whoever ships it, but the file behind it does not.
+        files = ((path, package) for package in reversed(self.all) for path in package.native)
+        self._owners = {os.path.realpath(path): package for path, package in files if not os.path.islink(path)}
+
+    def named(self, name: str) -> Package | None:
+        return next((package for package in self.all if package.name == normalized(name)), None)
+
+    def providing(self, module: str, origin: str | None = None) -> list[Package]:
+        """With `origin`, only those installed in the folder that the module is really imported from."""
+        providers = [package for package in self.all if module.partition(".")[0] in package.modules]
+        return [package for package in providers if not origin or origin.startswith(package.home)]
+
+    def owning(self, path: str) -> Package | None:
+        return self._owners.get(os.path.realpath(path))
+
+    def clashes(self, module: str) -> Iterator[FileClash]:
+        """Pairs of the module's packages that installed different contents under one name."""
+        for first, second in itertools.combinations(self.providing(module), 2):
+            if first.home != second.home:
+                continue
+            ours, theirs = first.hashes(), second.hashes()
+            differing = [file for file in ours.keys() & theirs.keys() if ours[file] != theirs[file]]
+            files = [file for file in differing if _is_code_of(module, first.home, file)]
+            files.sort(key=lambda file: (not _NATIVE.search(file), file))
+            if files:
+                owners = {ours[files[0]]: first.name, theirs[files[0]]: second.name}
+                yield FileClash(
+                    library=module,
+                    packages=[f"{package.name}=={package.version}" for package in (first, second)],
+                    count=len(files),
+                    examples=files[:3],
+                    on_disk=owners.get(_hash(Path(first.home, files[0]))),
+                )
+
+
+def _is_code_of(module: str, home: str, file: str) -> bool:
+    """Packages that share a namespace each ship an `__init__.py` with nothing of their own in it."""
+    if re.split("[/.]", file)[0] != module.partition(".")[0]:
+        return False
+    if not file.endswith("__init__.py"):
+        return file.endswith(".py") or bool(_NATIVE.search(file))
+    code = re.sub(r"(?m)#.*$", "", refusals.read_text(Path(home, file), "packages")).strip()
+    return bool(code) and "extend_path" not in code and "declare_namespace" not in code
+
+
+def _hash(path: Path) -> str:
+    digest = hashlib.sha256()
+    with refusals.tolerated("packages"), path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=")

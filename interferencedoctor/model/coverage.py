@@ -1,0 +1,22 @@
+"""What an examination covered, and what it could not. "Clear" is derived from this, and claims no more."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Cause = Literal["budget", "interrupted", "failed", "memory", "refused", "no-scratch", "too-many", "ended", "unsuited"]
+
+
+class Miss(Struct, frozen=True, omit_defaults=True):
+    """A check that was not made, or not to its end. judge/checks.py lists the checks."""
+
+    check: str
+    cause: Cause
+    subject: str = ""  # the library or the file concerned
+    detail: str = ""  # in the words of the system, the tool or the probe file
+
+
+class Coverage(Struct):
+    done: list[str] = []  # the checks that ran to their end
+    missed: list[Miss] = []
+    counts: dict[str, int] = {}  # how many observations of each kind were made

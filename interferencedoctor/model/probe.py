@@ -1,0 +1,45 @@
+"""What a probe file says about a library. docs/probes.md describes the file."""
+
+import fnmatch
+import os
+
+import msgspec
+
+
+class Knob(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A setting that is worth trying against some mechanisms."""
+
+    purposes: str = msgspec.field(name="for")
+    env: dict[str, str | None] = {}
+    code: str | None = None
+    usual: bool = False
+
+
+class Probe(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    title: str
+    module: str | None = None
+    file: str | None = None  # where its functions are
+    packages: list[str] = []
+    impostors: dict[str, str] = {}
+    shared_objects: list[str] = []
+    remedies: list[Knob] = []
+    advice: dict[str, str] = {}
+    media: dict[str, str] = {}
+    variants: dict[str, list[str]] = {}
+    crowd: str = ""  # the workload to run in several workers, if not the first
+    stand_in: bool = False
+    workloads: dict[str, str] = {}  # to their labels
+    load_label: str = ""
+    query_label: str | None = None
+
+    @property
+    def import_label(self) -> str:
+        return self.load_label or f"import {self.module or self.name}"
+
+    @property
+    def first_work(self) -> tuple[str, str] | None:
+        return (self.name, next(iter(self.workloads))) if self.workloads else None
+
+    def matches(self, path: str) -> bool:
+        return any(fnmatch.fnmatch(os.path.basename(path), pattern) for pattern in self.shared_objects)

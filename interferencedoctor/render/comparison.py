@@ -1,0 +1,84 @@
+"""A comparison in the terminal, as Markdown and as JSON."""
+
+from __future__ import annotations
+
+import json
+
+import msgspec
+from rich.console import Console
+
+from ..reports.comparison import Comparison, Difference, Group, Kind
+from ..words import count, cpu_list, listed
+from .document import Block, Paragraph, Section, items, table
+from .markdown import MOST_BYTES, render_blocks
+from .terminal import INDENT, WIDEST, Layout
+
+_TITLES: dict[Kind, tuple[str, str]] = {  # with the word for a value that is absent
+    "finding": ("Findings that differ", "not found"),
+    "limit": ("CPU limits that differ", "unknown"),
+    "variable": ("Variables that differ", "unset"),
+    "version": ("Versions that differ", "absent"),
+    "host": ("Other differences", "unknown"),
+}
+_MOST_VALUES = 6
+
+
+def _headline(comparison: Comparison) -> str:
+    if not comparison.differences:
+        return f"{comparison.reports:,} reports, all alike in findings, CPU limits, variables and versions"
+    return f"{comparison.reports:,} reports in {count(len(comparison.groups), 'group')}"
+
+
+def _group_row(group: Group, differing: set[str]) -> list[str]:
+    """The findings that set the group apart come first."""
+    ids = sorted(group.findings, key=lambda id: id not in differing)
+    ratios = {id: "-".join(dict.fromkeys(f"{end:.1f}" for end in ends)) for id, ends in group.slowdowns.items()}
+    findings = [f"{id} ({ratios[id]}x)" if id in ratios else id for id in ids]
+    return [str(group.number), f"{len(group.reports):,}", group.verdict, listed(findings, 3), listed(group.reports, 3)]
+
+
+def _difference_rows(difference: Difference) -> list[list[str]]:
+    rows = []
+    for value in difference.values[:_MOST_VALUES]:
+        text = _TITLES[difference.kind][1] if value.value is None else value.value or "(empty)"
+        rows.append([difference.name, text, f"{value.reports:,}", listed(cpu_list(value.groups).split(","), 6)])
+    if rest := difference.values[_MOST_VALUES:]:
+        rows.append([difference.name, count(len(rest), "other value"), f"{sum(each.reports for each in rest):,}", ""])
+    return rows
+
+
+def _sections(comparison: Comparison, most: int) -> list[Section]:
+    headers = ["Group", ">Reports", "Verdict", "Findings", "Files"]
+    differing = {each.name for each in comparison.differences}
+    sections = [Section("Groups", table(headers, [_group_row(each, differing) for each in comparison.groups], most))]
+    for kind, (title, _) in _TITLES.items():
+        differences = [each for each in comparison.differences if each.kind == kind]
+        rows = [row for each in differences for row in _difference_rows(each)]
+        content: list[Block] = table(["Name", "Value", ">Reports", "Groups"], rows, 3 * most)
+        leads = [f"{each.name} goes with {listed(each.tells_apart, 5)}" for each in differences if each.tells_apart]
+        if leads:
+            content += [Paragraph("Leads, not proof:", "quiet"), *items(leads, most)]
+        sections += [Section(title, content)] if differences else []
+    return sections
+
+
+def show(comparison: Comparison, console: Console) -> None:
+    layout = Layout(min(console.width, WIDEST), console.encoding)
+    lines = [*layout.block(Paragraph(_headline(comparison)), 0)]
+    lines += [text for section in _sections(comparison, 20) for text in layout.section(section, INDENT)]
+    for text in lines:
+        console.print(text, soft_wrap=True)
+
+
+def as_markdown(comparison: Comparison) -> str:
+    """Shortened until it fits an issue."""
+    for most in (40, 10, 3, 1):
+        parts = [f"### {section.title}\n\n{render_blocks(section.blocks)}" for section in _sections(comparison, most)]
+        text = "\n\n".join([f"## {_headline(comparison)}", *parts]) + "\n"
+        if len(text.encode()) <= MOST_BYTES:
+            break
+    return text
+
+
+def as_json(comparison: Comparison) -> str:
+    return json.dumps(msgspec.to_builtins(comparison), indent=2) + "\n"

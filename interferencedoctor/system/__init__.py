@@ -1,1 +1,0 @@
-"""The operating system, read from outside the examined process."""
