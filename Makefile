@@ -13,7 +13,8 @@ demo: dev
 
 test: dev
 	@$(BUILD) --optional demo ml more mxnet old conda $(PYTHONS)
-	$(BIN)/pytest --ignore tests/cases $(ARGS)
+	$(BIN)/pytest --ignore tests/cases -m "not timed" --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --ignore tests/cases -m timed $(ARGS)
 
 # The known faults, on the real libraries at the versions that show them.
 cases: dev
@@ -34,6 +35,7 @@ lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 dev:
 	@$(BUILD) dev

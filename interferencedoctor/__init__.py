@@ -1,7 +1,5 @@
 """Finds which native library slows, hangs or crashes which in a Python process, and proves a cure."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

@@ -1,16 +1,16 @@
 """The Python API. It prints nothing, writes no file, and reads no settings."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import UsageError
-from .model.report import Finding, Report
-from .model.scenario import Fix
+from .judge.diagnosis import diagnose, judged_again
+from .judge.gate import Gate
+from .model.findings import Finding, Fix
+from .model.report import Report
 from .progress import Progress
-from .reports import storage
+from .reports import redaction, storage
 
 __all__ = ["Finding", "Fix", "Report", "UsageError", "load_report", "scan"]
 AnyPath = str | os.PathLike[str]
@@ -38,16 +38,15 @@ def scan(
 
     The libraries are loaded in other processes, never in the caller's. `report.exit_code()` is the gate's answer.
     """
-    from .diagnose import diagnose
-    from .reports import redaction
-    from .reports.gate import Gate
-    from .scanning.options import ScanOptions
-    from .scanning.pipeline import run_scan
+    from . import pipelines
+    from .collect.scan.options import ScanOptions
 
     for name, number in {"workers": workers, "budget": budget, "timeout": timeout}.items():
         if number is not None and not number > 0:
             raise UsageError(f"{name} must be above 0, not {number}")
-    gate = Gate(_names(ignore), baseline if baseline is None or isinstance(baseline, Report) else load_report(baseline))
+    gate = Gate(
+        _names(ignore), baseline if baseline is None or isinstance(baseline, Report) else storage.load(Path(baseline))
+    )
     options = ScanOptions(
         libraries=_names(libraries),
         python=None if python is None else os.fspath(python),
@@ -61,13 +60,13 @@ def scan(
         image=None if image is None else Path(image),
         seed=seed,
     )
-    report = diagnose(run_scan(options, progress or Progress()))
+    report = diagnose(pipelines.scan(options, progress or Progress()))
     return gate.apply(redaction.redact(report) if redact else report)
 
 
 def load_report(path: AnyPath) -> Report:
-    """Reads a JSON report, and raises UsageError with the cause if it is none."""
-    return storage.load(Path(path))
+    """Reads a JSON report, with the verdicts that its observations support. Raises UsageError if it is none."""
+    return judged_again(storage.load(Path(path)))
 
 
 def _names(names: Iterable[str]) -> list[str]:

@@ -1,7 +1,5 @@
 """Reading input as people save it, and writing output so that nobody sees half a file."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import stat

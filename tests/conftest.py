@@ -1,7 +1,5 @@
-import time
-
-import psutil
 import pytest
+from fixtures.build import build
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -12,18 +10,17 @@ def private_cache(tmp_path_factory):
         yield
 
 
-def stolen_percent():
-    """A hypervisor takes time only from a CPU that wants some, so this works in bursts, as a scan does."""
-    psutil.cpu_times_percent()
-    for _ in range(200):
-        sum(range(200_000))
-        time.sleep(0.001)
-    return getattr(psutil.cpu_times_percent(), "steal", 0)
+@pytest.fixture(scope="session")
+def faulty(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("faulty"))
 
 
-@pytest.fixture(autouse=True)
-def lull_before_a_rerun(request):
-    """On a shared host a noisy spell lasts minutes, and would otherwise use up all of a timed test's tries."""
-    deadline = time.monotonic() + 90
-    while getattr(request.node, "execution_count", 1) > 1 and time.monotonic() < deadline and stolen_percent() > 3:
-        time.sleep(3)
+@pytest.fixture(scope="session")
+def healthy(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("healthy"), faulty=False)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("timed"):
+            item.add_marker(pytest.mark.flaky(reruns=3, reruns_delay=5, only_rerun="CouldNotTell"))

@@ -13,6 +13,10 @@ ROOT = Path(__file__).resolve().parent.parent
 DOCTOR = str(Path(sys.executable).with_name("interference-doctor"))
 
 
+class CouldNotTell(Exception):
+    """The doctor said so, of the very thing that the test asks about. Only this gets a timed test another try."""
+
+
 @dataclass
 class Result:
     code: int
@@ -30,8 +34,18 @@ class Result:
 
     def finding(self, id):
         found = {finding["id"]: finding for finding in self.report["findings"]}
+        doubted = [each["culprit"] for each in self.report["experiments"] if each["verdict"] == "inconclusive"]
+        unmeasured = id in found and "The harm could not be measured" in found[id]["evidence"]
+        if not self.errors and (unmeasured or (id not in found and id.partition(":")[2] in doubted)):
+            raise CouldNotTell(self.report["skipped"])
         assert id in found, (list(found), self.report["skipped"])
         return found[id]
+
+    def assert_passes(self):
+        assert self.errors == []
+        if self.code == 3 and any(each["verdict"] == "inconclusive" for each in self.report["experiments"]):
+            raise CouldNotTell(self.report["skipped"])
+        assert self.code == 0, self.report["skipped"]
 
 
 def doctor(*arguments, env=None, cwd=None, prefix=(), stdin="", timeout=600):

@@ -1,14 +1,12 @@
 """The command line. Heavy modules are imported late, so that `--help` answers at once."""
 
-from __future__ import annotations
-
 import errno
 import signal
 import sys
 from collections.abc import Sequence
 
 from ..errors import UsageError
-from . import arguments, streams
+from . import arguments, logs, streams
 
 BAD_INPUT = 2
 COULD_NOT_TELL = 3
@@ -22,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(number, signal.default_int_handler)
     try:
         options = arguments.parse(list(sys.argv[1:] if argv is None else argv))
+        logs.start(options.verbose)
         from .commands import COMMANDS
 
         return COMMANDS[options.command](options)
@@ -36,8 +35,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             streams.complain(f"cannot use {error.filename}: {error.strerror}")
             return BAD_INPUT
         # Python would exit with 1, which a gate reads as a finding.
-        import traceback
-
-        streams.tell(traceback.format_exc())
-        streams.complain("this is a bug in the doctor, not a finding; please report it with the traceback above")
+        streams.complain(f"internal error, and no finding: {error!r:.200}. {logs.save_failure()}")
         return COULD_NOT_TELL

@@ -1,7 +1,5 @@
 """The commands and their options."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +18,8 @@ SUMMARIES = {
     "explain": "what a mechanism is, how to see it by hand, what cures it",
 }
 _EXITS = "Exit status: 0 nothing at or above --fail-on, 1 a finding, 2 bad usage or input, 3 could not tell."
-_RUN_SWITCHES = ("--verify", "--no-redact", "--help", "-h")
+_VERBOSE = "log what the doctor is doing; twice, also each worker's commands"
+_RUN_SWITCHES = ("--verify", "--no-redact", "--verbose", "--help", "-h")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -148,6 +147,7 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
     each = {name: commands.add_parser(name, help=summary, description=summary) for name, summary in SUMMARIES.items()}
     for name, fill in zip(SUMMARIES, (_scan, _run, _attach, _read_profile, _report, _compare, _explain)):
         fill(each[name])
+        each[name].add_argument("--verbose", "-v", action="count", default=0, help=_VERBOSE)
     return top, each
 
 
@@ -168,6 +168,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     top, each = parsers()
     if not words:
         raise UsageError(f"name a command: {', '.join(each)}. Start with `{top.prog} scan`.")
+    if words[1:] and words[0] in ("-v", "-vv", "--verbose"):
+        words = [words[1], words[0], *words[2:]]
     command, rest = words[0], words[1:]
     if command.startswith("-"):
         return top.parse_args(words)

@@ -1,7 +1,5 @@
 """One function for each command. Each checks all its input before it measures, and returns the exit status."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Callable
 
@@ -13,8 +11,9 @@ from .screen import StderrProgress, paint
 
 
 def scan(options: Namespace) -> int:
-    from ..scanning import pipeline
-    from ..scanning.options import ScanOptions
+    from .. import pipelines
+    from ..collect.scan.options import ScanOptions
+    from ..collect.scan.setup import find_targets
 
     delivery = Delivery.checked(options)
     wanted = ScanOptions(
@@ -33,16 +32,15 @@ def scan(options: Namespace) -> int:
     if options.list:
         from .listing import list_targets
 
-        interpreter, targets = pipeline.plan(wanted)
-        return list_targets(interpreter, targets, options.format)
+        return list_targets(*find_targets(wanted), options.format)
     with StderrProgress() as progress:
-        record = pipeline.run_scan(wanted, progress)
+        record = pipelines.scan(wanted, progress)
     return delivery.conclude(record)
 
 
 def run(options: Namespace) -> int:
-    from ..live.options import RunOptions
-    from ..live.run import run_program
+    from .. import pipelines
+    from ..collect.run.options import RunOptions
 
     delivery = Delivery.checked(options)
     wanted = RunOptions(
@@ -53,11 +51,11 @@ def run(options: Namespace) -> int:
         hang_after=options.hang_after,
         stdout_to_stderr=options.format != "terminal",
     )
-    return delivery.conclude(run_program(wanted, StderrProgress(redraw=False)))
+    return delivery.conclude(pipelines.run(wanted, StderrProgress(redraw=False)))
 
 
 def attach(options: Namespace) -> int:
-    from ..live.attach import attach as watch
+    from ..collect.attach.watching import attach as watch
 
     delivery = Delivery.checked(options)
     with StderrProgress() as progress:
@@ -73,8 +71,14 @@ def read_profile(options: Namespace) -> int:
 
 
 def report(options: Namespace) -> int:
+    from ..judge.diagnosis import judged_again
+
     delivery = Delivery.checked(options)
-    return delivery.deliver(storage.load(options.file or cache.latest()))
+    saved = storage.load(options.file or cache.latest())
+    judged = judged_again(saved)
+    if judged is not saved:
+        streams.note("The saved verdicts are not those that its observations support, so it was judged again.")
+    return delivery.deliver(judged)
 
 
 def compare(options: Namespace) -> int:

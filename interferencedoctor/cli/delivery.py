@@ -1,7 +1,5 @@
 """Where a report goes: stdout, files and the cache."""
 
-from __future__ import annotations
-
 import os
 from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
@@ -11,10 +9,11 @@ from pathlib import Path
 
 from ..errors import UsageError, suggestion
 from ..files import check_writable, write_atomically
-from ..model.report import FailOn, Record, Report
+from ..judge.gate import Gate
+from ..model.record import Record
+from ..model.report import FailOn, Report
 from ..reports import cache, fixes, storage
 from ..reports.fix_forms import Form, form_for
-from ..reports.gate import Gate
 from ..reports.redaction import redact
 from ..reports.settings import read_settings
 from ..words import count
@@ -62,7 +61,7 @@ class Delivery:
     fail_on: FailOn
 
     @classmethod
-    def checked(cls, options: Namespace) -> Delivery:
+    def checked(cls, options: Namespace) -> "Delivery":
         outputs, fix_file, repro = checked_outputs(options.output), None, getattr(options, "repro", None)
         if options.fixes:
             fix_file = options.fixes, form_for(options.fixes, options.fixes_format)
@@ -83,7 +82,7 @@ class Delivery:
         )
 
     def conclude(self, record: Record) -> int:
-        from ..diagnose import diagnose
+        from ..judge.diagnosis import diagnose
 
         return self.deliver(diagnose(record), keep=True)
 

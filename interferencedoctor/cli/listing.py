@@ -1,7 +1,5 @@
 """What is printed without measuring: `scan --list` and `explain`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     from ..host.targets import Target
 
 
-def list_targets(interpreter: Interpreter, targets: Sequence[Target], form: str) -> int:
+def list_targets(interpreter: "Interpreter", targets: "Sequence[Target]", form: str) -> int:
     """Which interpreter was chosen goes to stderr: it is a path, and stdout may be pasted."""
     streams.note(str(interpreter))
     libraries = [(target.describe(), list(target.probe.workloads.values())) for target in targets]

@@ -1,7 +1,5 @@
 """Progress on stderr, and rich output on stdout."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys
@@ -25,7 +23,7 @@ class StderrProgress(Progress):
         self._started = time.monotonic()
         self._status = ""
 
-    def __enter__(self) -> StderrProgress:
+    def __enter__(self) -> "StderrProgress":
         return self
 
     def __exit__(self, *exception: object) -> None:

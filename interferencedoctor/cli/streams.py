@@ -1,7 +1,5 @@
 """Writing to stdout and stderr, which may be closed, full, or unable to show a character."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import io

@@ -1,7 +1,5 @@
 """Probe files, read as text: their constants and docstrings are all that the doctor needs."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import os

@@ -1,12 +1,14 @@
 """CPU quotas and memory limits of cgroup v1 and v2. A group is bound by its ancestors' limits too."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from .threads import read_text
+from . import refusals
+
+
+def _read(path: Path) -> str:
+    return refusals.read_text(path, "memory limit" if "memory" in path.name else "quota")
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Quota:
 
     def periods(self) -> tuple[int, int]:
         """Periods so far, and how many of them were throttled."""
-        stat = dict(line.split()[:2] for line in read_text(self.folder / "cpu.stat").splitlines())
+        stat = dict(line.split()[:2] for line in _read(self.folder / "cpu.stat").splitlines())
         return int(stat.get("nr_periods", 0)), int(stat.get("nr_throttled", 0))
 
     def throttled_since(self, earlier: tuple[int, int]) -> float:
@@ -27,8 +29,8 @@ class Quota:
 
 def _folders(controller: str, pid: int | str, proc: Path) -> Iterator[Path]:
     """The process's group and its ancestors, as far up as they are mounted."""
-    groups = [line.split(":", 2) for line in read_text(proc / str(pid) / "cgroup").splitlines()]
-    for line in read_text(proc / "self" / "mountinfo").splitlines():
+    groups = [line.split(":", 2) for line in _read(proc / str(pid) / "cgroup").splitlines()]
+    for line in _read(proc / "self" / "mountinfo").splitlines():
         mount, _, filesystem = line.partition(" - ")
         (root, point), (kind, *_rest, options) = mount.split()[3:5], filesystem.split()
         if kind != "cgroup2" and (kind != "cgroup" or controller not in options.split(",")):
@@ -43,8 +45,8 @@ def _folders(controller: str, pid: int | str, proc: Path) -> Iterator[Path]:
 def find_quota(pid: int | str = "self", proc: Path = Path("/proc")) -> Quota | None:
     quotas = []
     for folder in _folders("cpu", pid, proc):
-        text = read_text(folder / "cpu.max")
-        text = text or read_text(folder / "cpu.cfs_quota_us") + " " + read_text(folder / "cpu.cfs_period_us")
+        text = _read(folder / "cpu.max")
+        text = text or _read(folder / "cpu.cfs_quota_us") + " " + _read(folder / "cpu.cfs_period_us")
         fields = text.split()
         if len(fields) == 2 and fields[0].isdigit():
             quotas.append(Quota(int(fields[0]) / int(fields[1]), int(fields[1]) / 1e6, folder))
@@ -55,8 +57,8 @@ def memory_room(proc: Path = Path("/proc")) -> float:
     """Bytes left under the tightest limit. The page cache can be given back, so it counts as room."""
     room = float("inf")
     for folder in _folders("memory", "self", proc):
-        limit = (read_text(folder / "memory.max") or read_text(folder / "memory.limit_in_bytes")).strip()
-        stat = dict(line.split()[:2] for line in read_text(folder / "memory.stat").splitlines())
+        limit = (_read(folder / "memory.max") or _read(folder / "memory.limit_in_bytes")).strip()
+        stat = dict(line.split()[:2] for line in _read(folder / "memory.stat").splitlines())
         if limit.isdigit():
             room = min(room, int(limit) - int(stat.get("anon") or stat.get("total_rss") or 0))
     return room

@@ -1,30 +1,22 @@
 """Chooses the interpreter to examine, and asks it what it can import."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..bundled import MARK, START
 from ..errors import UsageError
-from ..model.setting import Environment
+from ..model.setting import Environment, runtime_variables
 from .catalog import built_in
 from .packages import Packages
-from .threads import read_text
-
-_RUNTIME_VARIABLE = re.compile(
-    r"(OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|BLIS|VECLIB|TVM|OPENCV|NUMBA|NUMEXPR|TBB|ORT|MXNET|TF(?!_VAR_|_TOKEN_|_CLI_|_CLOUD_)|XLA|JAX|PJRT|DNNL|ONEDNN)_.*"
-    r"|.*_(THREADS?|AFFINITY|SPIN|SPINCOUNT)(_.*)?|LD_PRELOAD|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|MALLOC_ARENA_MAX"
-)
+from .refusals import read_text
 
 
 @dataclass
@@ -60,15 +52,11 @@ class Interpreter:
         return f"Python {self.version} at {self.executable} ({self.chosen_because})"
 
 
-def runtime_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in sorted(variables.items()) if _RUNTIME_VARIABLE.fullmatch(name)}
-
-
 def user_variables(changes: Iterable[tuple[str, str | None]] = ()) -> dict[str, str]:
     """The user's environment whole, less what importing threadpoolctl in a program that calls our API has added."""
     variables = dict(os.environ)
     leaked = "threadpoolctl" in sys.modules and variables.get("KMP_DUPLICATE_LIB_OK") == "True"
-    if leaked and "\0KMP_DUPLICATE_LIB_OK=" not in "\0" + read_text("/proc/self/environ"):
+    if leaked and "\0KMP_DUPLICATE_LIB_OK=" not in "\0" + read_text("/proc/self/environ", "variables"):
         del variables["KMP_DUPLICATE_LIB_OK"]
     return {name: value for name, value in (variables | dict(changes)).items() if value is not None}
 

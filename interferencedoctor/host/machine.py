@@ -1,7 +1,5 @@
 """The host's CPUs, quota and load, and a new record stamped with them."""
 
-from __future__ import annotations
-
 import os
 import platform
 import re
@@ -11,12 +9,11 @@ from datetime import datetime, timezone
 import psutil
 
 from .. import __version__
-from ..model.base import Gap
-from ..model.report import Record
+from ..model.record import Record
 from ..model.setting import Host
 from ..words import cpu_list
 from .cgroup import find_quota
-from .threads import LINUX, read_text
+from .refusals import read_text
 
 
 def allowed_cpus(pid: int | None = None) -> list[int]:
@@ -28,7 +25,7 @@ def allowed_cpus(pid: int | None = None) -> list[int]:
 
 def describe_host(pid: int | None = None) -> Host:
     quota = find_quota(pid or "self")
-    model = re.search(r"model name\s*:\s*(.*)", read_text("/proc/cpuinfo"))
+    model = re.search(r"model name\s*:\s*(.*)", read_text("/proc/cpuinfo", "processor"))
     return Host(
         name=platform.node(),
         system=f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}",
@@ -46,14 +43,6 @@ def describe_host(pid: int | None = None) -> Host:
 def new_record(pid: int | None = None) -> Record:
     created = datetime.now(timezone.utc).isoformat(timespec="seconds")
     return Record(tool_version=__version__, created=created, host=describe_host(pid))
-
-
-def platform_gaps() -> list[Gap]:
-    if LINUX:
-        return []
-    checks = ["CPU masks of threads", "time waiting to run", "CPU quota", "duplicate runtimes and clashing objects"]
-    checks += ["fork"] if os.name != "posix" else []
-    return [Gap(check, f"{platform.system()} does not show this", "note") for check in checks]
 
 
 def idle_seconds(cpus: Iterable[int]) -> float:

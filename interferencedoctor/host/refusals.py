@@ -4,6 +4,8 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+import psutil
+
 from ..model.coverage import Miss
 
 _listeners: list[list[Miss]] = []
@@ -30,8 +32,10 @@ def tolerated(check: str) -> Iterator[None]:
     """A file or a process that is gone is a fact about the host, and no refusal."""
     try:
         yield
-    except (FileNotFoundError, ProcessLookupError):
+    except (FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
         return
+    except psutil.AccessDenied as error:
+        note(check, f"process {error.pid}", "Permission denied")
     except OSError as error:
         note(check, str(error.filename or ""), error.strerror or "")
 

@@ -1,7 +1,5 @@
 """Python and native stacks, from py-spy or from faulthandler's output."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

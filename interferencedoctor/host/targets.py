@@ -1,7 +1,5 @@
 """From the names on the command line to the libraries that a scan examines."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Iterator, Sequence
@@ -47,6 +45,10 @@ class Target:
             path=self.path,
             probe="" if self.probe == built_in().get(self.name) else self.probe.file or "",
             advice=self.probe.advice,
+            module=self.probe.module,
+            knobs=self.probe.remedies,
+            has_workload=bool(self.probe.workloads),
+            borrowed=self.borrowed,
         )
 
 

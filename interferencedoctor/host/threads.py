@@ -1,7 +1,5 @@
 """A process's threads: everything from /proc on Linux, CPU time alone from psutil elsewhere."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
@@ -10,6 +8,7 @@ from dataclasses import dataclass, replace
 import psutil
 
 from ..words import cpu_set
+from .refusals import read_text, tolerated
 
 LINUX = sys.platform.startswith("linux")
 
@@ -27,7 +26,7 @@ class ThreadSample:
     forced: int = 0
     voluntary: int = 0
 
-    def since(self, earlier: ThreadSample | None) -> ThreadSample:
+    def since(self, earlier: "ThreadSample | None") -> "ThreadSample":
         if earlier is None:
             return self
         return replace(
@@ -40,20 +39,12 @@ class ThreadSample:
         )
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """A /proc or /sys file, or nothing if it is gone or not ours to read."""
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
 def _read_thread(pid: int, tid: int) -> ThreadSample | None:
     folder = f"/proc/{pid}/task/{tid}"
-    head, _, tail = read_text(folder + "/stat").rpartition(")")
-    status = dict(line.partition(":")[::2] for line in read_text(folder + "/status").splitlines())
-    stat, schedule, tick = tail.split(), read_text(folder + "/schedstat").split(), os.sysconf("SC_CLK_TCK")
+    head, _, tail = read_text(folder + "/stat", "threads").rpartition(")")
+    status = dict(line.partition(":")[::2] for line in read_text(folder + "/status", "threads").splitlines())
+    schedule = read_text(folder + "/schedstat", "threads").split()
+    stat, tick = tail.split(), os.sysconf("SC_CLK_TCK")
     if not stat or not status:
         return None
     exact = len(schedule) > 1 and schedule[0] != "0"
@@ -73,40 +64,31 @@ def _read_thread(pid: int, tid: int) -> ThreadSample | None:
 
 def read_threads(pid: int) -> dict[int, ThreadSample]:
     """Empty if the process is gone."""
-    try:
+    with tolerated("threads"):
         if LINUX:
             samples = (_read_thread(pid, int(tid)) for tid in os.listdir(f"/proc/{pid}/task"))
             return {sample.tid: sample for sample in samples if sample}
         threads = psutil.Process(pid).threads()
         return {each.id: ThreadSample(each.id, cpu=each.user_time + each.system_time) for each in threads}
-    except (OSError, psutil.Error):
-        return {}
+    return {}
 
 
 def process_cpu(pid: int) -> float:
     """Seconds, with those of threads that have ended: some libraries start new ones for every call."""
-    try:
+    with tolerated("threads"):
+        process = psutil.Process(pid)
         if LINUX:
             return time.clock_gettime((~pid << 3) | 2)  # how Linux encodes a process's CPU clock, which is exact
-        return sum(psutil.Process(pid).cpu_times()[:2])
-    except (OSError, psutil.Error):
-        return 0.0
-
-
-def family(pid: int) -> list[psutil.Process]:
-    """A process and its descendants."""
-    try:
-        process = psutil.Process(pid)
-        return [process, *process.children(recursive=True)]
-    except psutil.Error:
-        return []
+        return sum(process.cpu_times()[:2])
+    return 0.0
 
 
 def family_cpu(pid: int) -> float:
+    """Of a process and its descendants."""
     total = 0.0
-    for process in family(pid):
-        try:
-            total += sum(process.cpu_times()[:4])
-        except psutil.Error:
-            continue
+    with tolerated("threads"):
+        process = psutil.Process(pid)
+        for member in [process, *process.children(recursive=True)]:
+            with tolerated("threads"):
+                total += sum(member.cpu_times()[:4])
     return total

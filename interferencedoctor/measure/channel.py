@@ -1,9 +1,8 @@
 """One worker process: commands and answers, with a deadline on every wait. A crash or a hang is a result."""
 
-from __future__ import annotations
-
 import contextlib
 import json
+import logging
 import os
 import queue
 import signal
@@ -18,10 +17,12 @@ import psutil
 
 from ..bundled import MARK, START
 from ..host import stacks
+from ..host.refusals import tolerated
 from ..host.threads import family_cpu
-from ..model.evidence import FailureKind
+from ..model.observations import FailureKind, Fate
 from .reaper import Reaper, kill_group
 
+_log = logging.getLogger(__name__)
 FLOOD_BYTES = 2 << 20
 _TAIL_BYTES = 8000
 
@@ -31,9 +32,9 @@ class Stopped(Exception):
 
 
 class WorkerFailed(Exception):
-    def __init__(self, kind: FailureKind, message: str, stack: list[str] | None = None, killed: bool = False) -> None:
-        super().__init__(message)
-        self.kind, self.message, self.stack = kind, message, stack or []
+    def __init__(self, fate: Fate, killed: bool = False) -> None:
+        super().__init__(fate.message)
+        self.fate = fate
         self.killed = killed  # by SIGKILL from outside, which says nothing about the libraries
 
 
@@ -100,10 +101,10 @@ class Channel:
         """No command asks the worker to exit."""
         assert self._process.stdin
         self._tail, self._printed = b"", 0
-        with contextlib.suppress(OSError, ValueError):  # if it has died, `receive` will say how
-            self._process.stdin.write(
-                (json.dumps(arguments | {"command": command}) if command else "").encode() + b"\n"
-            )
+        _log.debug("worker %d: %s %s", self.pid, command or "exit", arguments or "")
+        line = json.dumps(arguments | {"command": command}) if command else ""
+        with contextlib.suppress(BrokenPipeError, ValueError):  # if it has died, `receive` will say how
+            self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
     def receive(self, patience: Patience) -> Any:
@@ -113,7 +114,7 @@ class Channel:
             raise self._crash()
         answer = json.loads(line)
         if "error" in answer:
-            raise WorkerFailed("error", answer["error"], answer["stack"])
+            raise WorkerFailed(Fate(kind="error", message=answer["error"], stack=answer["stack"]))
         return answer["value"]
 
     def finish(self, patience: Patience) -> None:
@@ -157,19 +158,20 @@ class Channel:
     def _abandon(self, kind: FailureKind, message: str) -> WorkerFailed:
         stack = stacks.shown(stacks.main_stack(self.pid)) if kind == "hang" else []
         self.kill()
-        return WorkerFailed(kind, message, stack)
+        return WorkerFailed(Fate(kind=kind, message=message, stack=stack))
 
     def _crash(self) -> WorkerFailed:
         code = self._process.returncode
         self.kill()
         self._readers[1].join(1)
         message = ": ".join(filter(None, [exit_text(code), self.last_words()]))
-        return WorkerFailed("crash", message, stacks.shown(stacks.fault_stack(self.output)), killed=code == -9)
+        stack = stacks.shown(stacks.fault_stack(self.output))
+        return WorkerFailed(Fate(kind="crash", message=message, stack=stack), killed=code == -9)
 
     def set_frozen(self, frozen: bool) -> None:
         if self._closed:
             return
-        with contextlib.suppress(OSError, psutil.Error):
+        with tolerated("freezing"):
             if os.name == "posix":
                 os.killpg(self.pid, signal.SIGSTOP if frozen else signal.SIGCONT)
             else:
@@ -182,6 +184,6 @@ class Channel:
         kill_group(self.pid)
         self._process.wait()
         self._reaper.forget(self.pid)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(BrokenPipeError):
             assert self._process.stdin
             self._process.stdin.close()

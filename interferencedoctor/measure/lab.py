@@ -1,7 +1,6 @@
 """The scan's workers: started side by side, kept frozen for reuse, and capped by free memory."""
 
-from __future__ import annotations
-
+import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -11,12 +10,14 @@ import psutil
 
 from ..host.cgroup import memory_room
 from ..host.interpreter import user_variables
+from ..host.refusals import tolerated
 from ..model.scenario import Recipe
-from .channel import Channel, Stopped
+from .channel import Channel, Stopped, WorkerFailed
 from .reaper import Reaper, kill_group
+from .sampler import Key
 from .worker import Setup, Worker
 
-Key = tuple[Recipe, int]  # replicas of a recipe are independent processes
+_log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_WORKERS = 64  # three descriptors each, under the lowest usual limit of 256
@@ -34,7 +35,7 @@ def free_memory() -> float:
 class Lab:
     def __init__(self, python: str, setup: Setup, reaper: Reaper, width: int, deadline: float | None) -> None:
         self.setup, self.started = setup, 0
-        self._python, self._reaper, self._width, self._deadline = python, reaper, width, deadline
+        self._python, self._reaper, self.width, self._deadline = python, reaper, width, deadline
         # Its threads last as long as the lab: the kernel kills a worker when the thread that started it ends.
         self._executor = ThreadPoolExecutor(width)
         self._workers: dict[Key, Worker] = {}  # least recently used first
@@ -57,6 +58,7 @@ class Lab:
                 raise Stopped
             channel = Channel(self._python, user_variables(recipe.env), self._reaper, self.stopped)
             self._channels.append(channel)
+            _log.info("worker %d starts: %s", channel.pid, recipe)
             worker = Worker(channel, recipe, self.setup)
             worker.follow_recipe()
             if not worker.killed:
@@ -87,11 +89,9 @@ class Lab:
 
     def _admit(self, key: Key, future: Future[Worker]) -> Worker:
         worker = self._workers[key] = future.result()
-        try:
+        with tolerated("memory limit"):
             memory = psutil.Process(worker.channel.pid).memory_info()
             self._sizes[frozenset(key[0].libraries)] = memory.rss - getattr(memory, "shared", 0)
-        except psutil.Error:
-            pass
         return worker
 
     def workers(self, keys: Sequence[Key], together: bool = True) -> list[Worker]:
@@ -99,7 +99,7 @@ class Lab:
         found: dict[Key, Worker] = {}
         for key in dict.fromkeys(keys):
             worker = self._workers.pop(key, None)
-            if worker and (worker.channel.alive or (worker.failure and not worker.killed)):
+            if worker and (worker.channel.alive or (worker.fate and not worker.killed)):
                 found[key] = self._workers[key] = worker
             elif worker:
                 worker.channel.kill()
@@ -108,7 +108,7 @@ class Lab:
         running: dict[Future[Worker], Key] = {}
         while waiting or running:
             needed = sum(self._expected_size(key[0]) for key in [*running.values(), *waiting[:1]])
-            if waiting and len(running) < self._width:
+            if waiting and len(running) < self.width:
                 if self._make_room(needed, keys if together else []) or not (running or (together and found)):
                     key = waiting.pop(0)
                     running[self._executor.submit(self._start, key[0], self._take_donor(key[0], keys))] = key
@@ -119,6 +119,13 @@ class Lab:
                 key = running.pop(future)
                 found[key] = self._admit(key, future)
         return [found[key] for key in keys]
+
+    def working(self, keys: Sequence[Key]) -> list[Worker]:
+        workers = self.workers(keys)
+        for worker in workers:
+            if worker.fate:
+                raise WorkerFailed(worker.fate, worker.killed)
+        return workers
 
     def worker(self, recipe: Recipe, replica: int = 0) -> Worker:
         return self.workers([(recipe, replica)])[0]

@@ -4,8 +4,6 @@ Run as a script, it makes a scratch folder, reads `+PID` and `-PID` lines, and a
 process groups still listed and removes the folder.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil
@@ -17,7 +15,7 @@ import time
 
 
 def kill_group(pid: int) -> None:
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):  # it has ended already
         if os.name == "posix":
             os.killpg(pid, signal.SIGKILL)
         else:

@@ -1,17 +1,12 @@
-"""From timed blocks to a ratio, an interval and a verdict. docs/measuring.md gives the reasons."""
-
-from __future__ import annotations
+"""From timed blocks to a ratio with its interval. docs/measuring.md gives the reasons."""
 
 import math
 import statistics
 from collections.abc import Sequence
 
 from ..model.base import Interval
-from ..model.evidence import Block, Pair, Verdict
+from ..model.timing import Block, Pair
 
-THRESHOLD = 1.2
-# "Slower" must also rule out that the truth is as small as this.
-NEGLIGIBLE = 1.1
 # The only numbers of pairs at which a verdict may be taken. Student's t at each spends 3%, 1% and 0.2% of the
 # error rate, so that the interval holds at 95% wherever the experiment stops.
 LOOKS = {3: 5.643, 5: 4.604, 8: 4.785}
@@ -19,29 +14,37 @@ LOOKS = {3: 5.643, 5: 4.604, 8: 4.785}
 CROWD_LOOKS = {6: 3.003, 10: 3.25, 16: 2.947}
 # The spread of a log ratio that comes from the processes themselves, which one pair cannot show.
 PROCESS_LUCK = 0.035
-LEAST_SPREAD = 0.01
-_CAP = 4  # a lower one would accuse the innocent more often than the interval allows
-FOREIGN_CPUS = 0.2
-WAITING_CPUS = 0.12
+_LEAST_SPREAD = 0.01
+# Timing the laggards again is one more chance to stop on luck. Unpaid for, it takes the coverage down to 94%.
+_RETIMED = 1.2
+# Ratios of 3, 5 and 40 scatter widely, yet leave no doubt. Capped at this, they may lift the lower bound to that.
+# A lower cap, or a higher lift, would accuse the innocent more often than the interval allows.
+_CAP, _LIFT = 4, 1.2
 
 
-def _faster_half(blocks: Sequence[Block]) -> list[Block]:
+def mean_ms(block: Block) -> float:
+    """Means, not medians, so that stalls count."""
+    return max(statistics.fmean(block.calls), 1e-6)
+
+
+def faster_half(blocks: Sequence[Block]) -> list[Block]:
     """A neighbour only ever adds time, and a fault is in every block. Few blocks are long ones: all count."""
-    ranked = sorted(blocks, key=lambda block: statistics.fmean(block.calls))
-    return ranked if len(ranked) < 4 else ranked[: (len(ranked) + 1) // 2]
+    ranked = sorted(blocks, key=mean_ms)
+    if len(ranked) < 4:
+        return ranked
+    return ranked[: (len(ranked) + 1) // 2]
 
 
 def latency(blocks: Sequence[Block]) -> float:
-    """Means, not medians, so that stalls count."""
-    return max(statistics.fmean(statistics.fmean(block.calls) for block in _faster_half(blocks)), 1e-6)
-
-
-def latency_between(blocks: Sequence[Block]) -> float:
-    return latency([Block(block.between) for block in blocks])
+    return statistics.fmean(map(mean_ms, faster_half(blocks)))
 
 
 def samples(blocks: Sequence[Block]) -> list[float]:
     return [ms for block in blocks for ms in block.calls]
+
+
+def is_whole(pair: Pair) -> bool:
+    return all(arm and all(block.calls for block in arm) for arm in (pair.control, pair.treatment))
 
 
 def percentile(values: Sequence[float], share: float) -> float:
@@ -57,63 +60,53 @@ def spread(values: Sequence[float], most: int = 60) -> list[float]:
 
 
 def _squared_error(blocks: Sequence[Block]) -> float:
-    logs = [math.log(max(statistics.fmean(block.calls), 1e-6)) for block in _faster_half(blocks)]
+    logs = [math.log(mean_ms(block)) for block in faster_half(blocks)]
     return statistics.variance(logs) / len(logs) if len(logs) > 1 else 0.0
 
 
 def _interval(centre: float, half_width: float) -> Interval:
-    return Interval(*(round(math.exp(centre + side * min(half_width, 20)), 3) for side in (0, -1, 1)))
+    bounds = (math.exp(centre + side * min(half_width, 20)) for side in (0, -1, 1))
+    return Interval(*(round(bound, 3) for bound in bounds))
 
 
 def looks(crowd: bool) -> dict[int, float]:
     return CROWD_LOOKS if crowd else LOOKS
 
 
-def _student(ratios: Sequence[float], crowd: bool) -> Interval:
+def _student(ratios: Sequence[float], crowd: bool, widening: float) -> Interval:
     logs = [math.log(ratio) for ratio in ratios]
-    factor = looks(crowd)[max(look for look in looks(crowd) if look <= len(logs))]
-    half_width = factor * max(statistics.stdev(logs), LEAST_SPREAD) / math.sqrt(len(logs))
+    look = max(look for look in looks(crowd) if look <= len(logs))
+    error = widening * max(statistics.stdev(logs), _LEAST_SPREAD) / math.sqrt(len(logs))
     # A crowd's pairs share three or more processes an arm, whose luck no number of pairs averages out.
     shared = 2 * PROCESS_LUCK / math.sqrt(3) if crowd else 0
-    return _interval(statistics.fmean(logs), math.hypot(half_width, shared))
+    return _interval(statistics.fmean(logs), math.hypot(looks(crowd)[look] * error, shared))
 
 
-def interval_over(ratios: Sequence[float], crowd: bool = False) -> Interval:
+def interval_over(ratios: Sequence[float], crowd: bool = False, widening: float = 1) -> Interval:
     """For at least as many ratios as the first look takes."""
-    interval = _student(ratios, crowd)
-    # Ratios of 3, 5 and 40 scatter widely, yet leave no doubt. What bounds the capped ratios bounds the true ones.
-    capped = _student([min(ratio, _CAP) for ratio in ratios], crowd)
-    interval = Interval(interval.ratio, max(interval.low, min(capped.low, THRESHOLD)), interval.high)
-    if crowd or len(ratios) < max(LOOKS):
-        return interval
-    # Eight ratios all fall on one side of their median less than 1% of the time, however skewed they are.
-    return Interval(interval.ratio, max(interval.low, round(min(ratios), 3)), min(interval.high, round(max(ratios), 3)))
+    plain = _student(ratios, crowd, widening)
+    capped = _student([min(ratio, _CAP) for ratio in ratios], crowd, widening)
+    low, high = max(plain.low, min(capped.low, _LIFT)), plain.high
+    if not crowd and len(ratios) >= max(LOOKS):
+        # Eight ratios all fall on one side of their median less than 1% of the time, however skewed they are.
+        low, high = max(low, round(min(ratios), 3)), min(high, round(max(ratios), 3))
+    return Interval(plain.ratio, low, high)
 
 
-def _ratios(pairs: Sequence[Pair]) -> list[float]:
-    return [latency(pair.treatment) / latency(pair.control) for pair in pairs]
+def ratio(pair: Pair) -> float:
+    return latency(pair.treatment) / latency(pair.control)
 
 
 def scatter(pairs: Sequence[Pair]) -> float:
-    return statistics.stdev(map(math.log, _ratios(pairs)))
+    return statistics.stdev(math.log(ratio(pair)) for pair in pairs)
 
 
 def estimate(pairs: Sequence[Pair], crowd: bool = False) -> Interval:
     """Each pair of processes is one observation. For a lone pair the luck of a process is assumed."""
-    ratios = _ratios(pairs)
     if len(pairs) >= min(looks(crowd)):
-        return interval_over(ratios, crowd)
-    error = math.sqrt(PROCESS_LUCK**2 + _squared_error(pairs[0].control) + _squared_error(pairs[0].treatment))
-    return _interval(math.log(ratios[0]), 2 * error)
-
-
-def judge(interval: Interval) -> Verdict:
-    if interval.ratio >= THRESHOLD and interval.low > NEGLIGIBLE:
-        return "slower"
-    return "clear" if interval.high < THRESHOLD else "inconclusive"
-
-
-def blurred(pair: Pair) -> bool:
-    """Whether other load kept even the control's best blocks off the CPUs, which hides a loss of CPUs."""
-    waiting = statistics.fmean(block.waiting for block in _faster_half(pair.control))
-    return pair.foreign > FOREIGN_CPUS and waiting > WAITING_CPUS
+        return interval_over(
+            [ratio(pair) for pair in pairs], crowd, _RETIMED if any(pair.retimed for pair in pairs) else 1
+        )
+    lone = pairs[0]
+    error = math.sqrt(PROCESS_LUCK**2 + _squared_error(lone.control) + _squared_error(lone.treatment))
+    return _interval(math.log(ratio(lone)), 2 * error)

@@ -1,7 +1,5 @@
 """A worker that has followed a recipe, with what each step did to it."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..host.interpreter import threadpoolctl_file
 from ..host.targets import Target
 from ..host.threads import read_threads
-from ..model.evidence import Change, Failure
-from ..model.scenario import Recipe, Step
+from ..model.observations import Change, Fate, Phase
+from ..model.scenario import Recipe, Step, Work
 from ..words import cpu_list
 from .channel import Channel, Patience, WorkerFailed
 
@@ -26,6 +25,7 @@ class SharedObject(msgspec.Struct, frozen=True):
     path: str
     kind: str | None = None
     blas: str | None = None
+    threads: int | None = None
 
 
 class StepResult(msgspec.Struct, frozen=True):
@@ -51,9 +51,7 @@ class Setup:
     def label(self, step: Step) -> str:
         if not step.library:
             return "the fix" if step.kind == "code" else "restoring the mask"
-        probe = self.targets[step.library].probe
-        labels = {"import": probe.import_label, "query": probe.query_label}
-        return labels.get(step.kind) or f"the first call of {next(iter(probe.workloads.values()))}"
+        return self.targets[step.library].probe.label(step.kind)
 
     def seconds(self, recipe: Recipe) -> float:
         """What its steps took, each in its library's own process."""
@@ -92,7 +90,7 @@ class Worker:
         self.changes: list[tuple[Step, Change]] = []
         self.pools: dict[int, str] = {channel.pid: "main thread"}  # by thread, the step that created it
         self.pool_owners: dict[int, str] = {}
-        self.failure: Failure | None = None
+        self.fate: Fate | None = None
         self.killed = False
         self.restless = False  # its threads never come to rest
         self.last_task: object = recipe  # what its threads may still be spinning after; None once they rest
@@ -107,16 +105,16 @@ class Worker:
             for step in self.recipe.steps[len(self.results) :]:
                 self._take(step)
         except WorkerFailed as failed:
-            self.fail(failed, step.library if step else None, self._setup.label(step) if step else "start")
+            if step:
+                self.fail(failed, step.kind, step.library, self._setup.label(step))
+            else:
+                self.fail(failed, "start", "", "start")
         self.channel.set_frozen(True)
 
-    def fail(self, failed: WorkerFailed, library: str | None, step: str) -> Failure:
+    def fail(self, failed: WorkerFailed, phase: Phase, library: str, step: str) -> None:
         self.killed = failed.killed
-        self.failure = Failure(
-            kind=failed.kind, library=library or None, step=step, message=failed.message, stack=failed.stack
-        )
+        self.fate = replace(failed.fate, phase=phase, library=library or None, step=step)
         self.channel.kill()
-        return self.failure
 
     def _take(self, step: Step) -> None:
         command, arguments = self._setup.command(step)
@@ -133,7 +131,8 @@ class Worker:
         outside = frozenset().union(*(thread.mask for thread in threads.values() if not thread.mask <= given))
         if outside and not any(change.kind == "escape" for _, change in self.changes):
             changes.append(Change(kind="escape", before=cpu_list(given), after=cpu_list(outside)))
-        self.changes += [(step, msgspec.structs.replace(_tidy(change), step=label)) for change in changes]
+        module = self._setup.targets[step.library].probe.module if step.kind == "import" else None
+        self.changes += [(step, replace(_tidy(change), step=label, imported=module)) for change in changes]
 
     def result(self, kind: str, library: str) -> StepResult | None:
         return next((result for step, result in self.results if (step.kind, step.library) == (kind, library)), None)
@@ -162,6 +161,10 @@ class Worker:
 
     def ask(self, command: str, **arguments: Any) -> Any:
         return ask_all([self], command, **arguments)[0]
+
+    def idle_burn(self, after: Work | None) -> dict[int, float]:
+        shares = self.ask("burn", after=after, seconds=0.004 if after else 0.02)
+        return {int(tid): share for tid, share in shares.items()}
 
     def settle(self, next_task: object = None) -> None:
         settle({self: next_task})
@@ -196,4 +199,4 @@ def _tidy(change: Change) -> Change:
     if change.kind != "mask":
         return change
     before, after = (cpu_list(map(int, (text or "").split(","))) for text in (change.before, change.after))
-    return msgspec.structs.replace(change, before=before, after=after)
+    return replace(change, before=before, after=after)

@@ -1,7 +1,5 @@
 """Small values that the other parts of the model share."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct

@@ -1,7 +1,5 @@
 """A watched program, and where its time went."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from .base import Location
@@ -40,5 +38,5 @@ class Program(Struct, kw_only=True):
     pid: int | None = None
     exit_code: int | None = None
     seconds: float = 0
-    ended: str = ""  # how, in words
+    ended: str = ""  # how, in words; the judge fills it in
     stacks: dict[str, list[str]] = {}

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Cause = Literal["budget", "interrupted", "failed", "memory", "refused", "no-scratch", "too-many", "ended", "unsuited"]
+Cause = Literal["budget", "interrupted", "failed", "memory", "refused", "no-scratch", "too-many", "unavailable"]
 
 
 class Miss(Struct, frozen=True, omit_defaults=True):
@@ -17,6 +17,8 @@ class Miss(Struct, frozen=True, omit_defaults=True):
 
 
 class Coverage(Struct):
-    done: list[str] = []  # the checks that ran to their end
+    planned: list[str] = []
+    done: list[str] = []
+    stopped: Cause | None = None  # why the rest of the plan was not reached
     missed: list[Miss] = []
     counts: dict[str, int] = {}  # how many observations of each kind were made

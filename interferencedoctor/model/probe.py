@@ -33,9 +33,13 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     load_label: str = ""
     query_label: str | None = None
 
-    @property
-    def import_label(self) -> str:
-        return self.load_label or f"import {self.module or self.name}"
+    def label(self, step: str) -> str:
+        """What its `import`, its `query` or its first `use` is called."""
+        if step == "import":
+            return self.load_label or f"import {self.module or self.name}"
+        if step == "query":
+            return self.query_label or ""
+        return f"the first call of {next(iter(self.workloads.values()))}"
 
     @property
     def first_work(self) -> tuple[str, str] | None:

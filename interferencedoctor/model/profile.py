@@ -1,7 +1,5 @@
 """Another profiler's table."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from .base import Location
@@ -58,6 +56,8 @@ class Profile(Struct, kw_only=True):
     stated_total_ms: float | None = None
     wall_ms: float | None = None
     runs: int = 1
+    wall_covers_all_runs: bool = False  # it was given for them all, and divided
+    other_tables: list[str] = []  # formats that the file also holds
     missing_ids: list[int] = []  # the first, where there are very many
     missing_count: int = 0
     excerpt: bool = False

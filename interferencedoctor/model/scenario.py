@@ -1,45 +1,38 @@
 """How to make a fault happen again, and what to change so that it does not."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct
 
-from .base import Interval
+from .base import Location
 
-Status = Literal["verified", "partial", "ineffective", "harmful", "untested"]
 Pattern = Literal["lasting", "alternating", "workers", "threads", "quota"]
-THEN = "# ... then, right after "
+Work = tuple[str, str]  # a library, and one of its workloads
 
 
-class Fix(Struct, frozen=True, kw_only=True):
-    """Variables (null: unset) and Python code. Code runs first in the program, up to a `# ... then` line."""
+class Remedy(Struct, frozen=True, kw_only=True):
+    """A change to try. In `env`, null means unset."""
 
     env: dict[str, str | None] = {}
-    code: str | None = None
-    status: Status = "untested"
+    first: str = ""  # code that runs before the program's own
+    then: str = ""  # code that runs right after the culprit's step
+    after_step: str = ""
+    after_library: str | None = None
+    after_line: Location | None = None
     command: str | None = None  # a shell command, for what neither variables nor code can do
-    after_library: str | None = None  # whose step the code below the `# ... then` line follows
-    usual: bool = False  # commonly advised, so tried and shown even when another fix works
+    label: str = ""  # the code in a few words, where its last line does not say
     note: str = ""
-    result: str = ""
-    slowdown: Interval | None = None  # the victim with the fix, over the unfixed control
-    cost: float | None = None  # the culprit's own work with the fix, over without
-    samples: list[float] = []  # milliseconds
+    usual: bool = False  # commonly advised, so tried and shown even when another works
+    budget: bool = False  # it limits threads by design, so it binds the controls of other trials too
 
     @property
-    def first(self) -> str:
-        return (self.code or "").partition(THEN)[0].strip()
-
-    @property
-    def then(self) -> str:
-        return (self.code or "").partition(THEN)[2].partition("\n")[2]
+    def has_code(self) -> bool:
+        return bool(self.first or self.then)
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Equal for the same remedy, whatever came of it."""
-        return tuple(sorted(self.env.items())), self.code, self.command
+        """Equal for the same change, whatever came of it."""
+        return tuple(sorted(self.env.items())), self.first, self.then, self.after_step, self.command
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -58,19 +51,24 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     def libraries(self) -> list[str]:
         return list(dict.fromkeys(step.library for step in self.steps if step.library))
 
-    def continues(self, other: Recipe) -> bool:
+    def continues(self, other: "Recipe") -> bool:
         return self.env == other.env and self.steps[: len(other.steps)] == other.steps and self != other
 
-    def fixed(self, *fixes: Fix) -> Recipe:
+    def fixed(self, *remedies: Remedy) -> "Recipe":
         steps, env = list(self.steps), dict(self.env)
-        for fix in reversed(fixes):
-            own = [index for index, step in enumerate(steps) if step.library == fix.after_library]
-            if fix.then and own:
-                steps.insert(own[-1] + 1, Step("code", code=fix.then))
-            if fix.first:
-                steps.insert(0, Step("code", code=fix.first))
-            env.update(fix.env)
+        for remedy in reversed(remedies):
+            own = [index for index, step in enumerate(steps) if step.library == remedy.after_library]
+            if remedy.then and own:
+                steps.insert(own[-1] + 1, Step("code", code=remedy.then))
+            if remedy.first:
+                steps.insert(0, Step("code", code=remedy.first))
+            env.update(remedy.env)
         return Recipe(tuple(steps), tuple(sorted(env.items())))
+
+    def __str__(self) -> str:
+        variables = [f"{name}={value}" for name, value in self.env]
+        steps = [f"{step.kind} {step.library}".strip() for step in self.steps]
+        return ", ".join(variables + steps)
 
 
 class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -79,12 +77,8 @@ class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: Pattern | Literal["state", "failure", "fork"]
     treatment: Recipe
     control: Recipe | None = None
-    work: tuple[str, str] | None = None  # library and workload
-    culprit_work: tuple[str, str] | None = None
+    work: Work | None = None
+    culprit_work: Work | None = None
     callers: int = 1
     serial: bool = False  # the control makes all the callers' calls one after another
     watch: tuple[str, str] | None = None  # for `state`: the kind and subject of the change
-
-    @property
-    def is_crowd(self) -> bool:
-        return self.kind == "workers"

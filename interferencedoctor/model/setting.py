@@ -1,11 +1,23 @@
 """Where an examination took place: the host, the interpreter and its libraries."""
 
-from __future__ import annotations
+import re
+from collections.abc import Mapping
 
 from msgspec import Struct
 
 from ..words import cpu_set, file_name
 from .base import Mask
+from .probe import Knob
+
+_RUNTIME_VARIABLE = re.compile(
+    r"(OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|BLIS|VECLIB|TVM|OPENCV|NUMBA|NUMEXPR|TBB|ORT|MXNET|XLA|JAX|PJRT|DNNL|ONEDNN)_.*"
+    r"|TF(?!_VAR_|_TOKEN_|_CLI_|_CLOUD_)_.*|.*_(THREADS?|AFFINITY|SPIN|SPINCOUNT)(_.*)?"
+    r"|LD_PRELOAD|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|MALLOC_ARENA_MAX"
+)
+
+
+def runtime_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in sorted(variables.items()) if _RUNTIME_VARIABLE.fullmatch(name)}
 
 
 class Host(Struct, kw_only=True):
@@ -46,6 +58,15 @@ class Library(Struct, kw_only=True):
     runtimes: list[str] = []  # paths of the runtimes that it loads
     objects: list[str] = []  # its own shared objects, where no probe knows its knobs
     advice: dict[str, str] = {}
+    module: str | None = None  # null: a bare shared object, or a probe file by itself
+    imports: list[str] = []  # the statements with which the program imports it
+    knobs: list[Knob] = []
+    variables: list[str] = []  # names in its shared objects that look like variables for threads
+    has_workload: bool = False
+    borrowed: bool = False  # scanned only as a victim for the libraries that were named
+    starts_threads: bool = False
+    sets_masks: bool = False
+    call_ms: float | None = None  # its first workload, alone
 
 
 class Runtime(Struct, kw_only=True):
@@ -88,8 +109,12 @@ class Environment(Struct, kw_only=True):
     requirements: dict[str, str] = {}  # package to version, for all that brought a loaded shared object
 
     def library(self, name: str | None) -> Library:
-        unlisted = Library(name=name or "", title=name or "a library")
+        unlisted = Library(name=name or "", title=name or "a library", module=name)
         return next((library for library in self.libraries if library.name == name), unlisted)
+
+    def is_native(self, name: str | None) -> bool:
+        """Packages of plain Python are not listed."""
+        return any(library.name == name for library in self.libraries)
 
     def title(self, name: str | None) -> str:
         return self.library(name).title

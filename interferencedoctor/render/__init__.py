@@ -1,7 +1,5 @@
 """Reports for people and for CI servers. Each format is a pure function of a Report."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ..model.report import FailOn, Report

@@ -1,13 +1,11 @@
 """A comparison in the terminal, as Markdown and as JSON."""
 
-from __future__ import annotations
-
 import json
 
 import msgspec
 from rich.console import Console
 
-from ..reports.comparison import Comparison, Difference, Group, Kind
+from ..model.comparison import Comparison, Difference, Group, Kind
 from ..words import count, cpu_list, listed
 from .document import Block, Paragraph, Section, items, table
 from .markdown import MOST_BYTES, render_blocks

@@ -3,8 +3,6 @@
 Every string here is plain text and may come from a library, a path or a program: the formats escape all of it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar

@@ -1,11 +1,10 @@
 """JUnit XML: a case for each finding, each gap and each thing ruled out. It fails exactly when the exit code does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..model.report import FailOn, Finding, Report
+from ..model.findings import Finding
+from ..model.report import FailOn, Report
 from .content import findings, summary
 from .document import Limits
 from .terminal import Layout

@@ -1,7 +1,5 @@
 """Markdown for a GitHub issue: verdict and cure first, the rest folded, and never too long to post."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """The report in a terminal: ASCII only, no borders, and nothing to paste is ever wrapped."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest

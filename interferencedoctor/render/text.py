@@ -1,7 +1,5 @@
 """Makes foreign text safe to show. Each format adds its own escaping to this."""
 
-from __future__ import annotations
-
 import re
 
 # Controls, which drive terminals and are illegal in XML; marks that reorder or break lines; what UTF-8 or XML lack.

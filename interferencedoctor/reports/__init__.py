@@ -1,1 +1,1 @@
-"""What happens to a finished report: saving, redacting, gating, comparing, and exporting fixes and scripts."""
+"""What happens to a finished report: saving, redacting, comparing, and exporting fixes and scripts."""

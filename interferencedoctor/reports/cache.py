@@ -1,7 +1,5 @@
 """The latest reports, kept so that showing one in another format needs no second scan."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

@@ -1,25 +1,22 @@
 """Groups the reports of alike hosts, and finds what differs between the groups."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from ..errors import UsageError
 from ..model.base import Gap, Interval, Severity
-from ..model.report import FailOn, Finding, Outcome, Report
+from ..model.comparison import KINDS, Comparison, Difference, Group, Kind, Value
+from ..model.findings import Finding
+from ..model.report import FailOn, Outcome, Report
 from ..model.setting import Environment, Host
 from . import redaction, storage
 from .identity import Identity
 
-Kind = Literal["finding", "limit", "variable", "version", "host"]
-KINDS: tuple[Kind, ...] = ("finding", "limit", "variable", "version", "host")
 Traits = dict[tuple[Kind, str], str]
 
 
@@ -41,36 +38,6 @@ class _Slim(Struct):
     host: Host = field(default_factory=Host)
     environment: Environment = field(default_factory=Environment)
     skipped: list[Gap] = []
-
-
-class Group(Struct):
-    """Reports that agree in every trait."""
-
-    number: int
-    verdict: Outcome
-    findings: list[str]
-    reports: list[str] = []
-    slowdowns: dict[str, tuple[float, float]] = {}  # by finding, the least and the greatest ratio
-
-
-class Value(Struct):
-    value: str | None  # null: absent
-    reports: int = 0
-    groups: list[int] = []
-
-
-class Difference(Struct):
-    kind: Kind
-    name: str
-    values: list[Value]
-    tells_apart: list[str] = []  # for a finding: the traits whose value alone says whether a report has it
-
-
-class Comparison(Struct):
-    schema_version: int
-    reports: int
-    groups: list[Group]
-    differences: list[Difference]
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:

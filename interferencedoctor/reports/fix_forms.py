@@ -1,7 +1,5 @@
 """The forms that a set of fixes can be written in, and what each is able to carry."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex
@@ -10,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UsageError
-from ..model.scenario import Fix
+from ..model.findings import Fix
 from .identity import PLACEHOLDER
 
 Variables = Mapping[str, str | None]

@@ -1,15 +1,13 @@
 """The verified fixes of a report, as one file to deploy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import UsageError
 from ..files import check_writable, read_input
-from ..model.report import Finding, Report
-from ..model.scenario import Fix
+from ..model.findings import Finding, Fix
+from ..model.report import Report
 from ..words import one_line
 from .fix_forms import Form
 

@@ -1,7 +1,5 @@
 """Removes from a text what tells whose machine it came from: folders, the user's name and the host's."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import getpass

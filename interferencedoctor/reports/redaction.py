@@ -1,7 +1,5 @@
 """Makes a whole report safe to paste. Every format is rendered from the result, so none can forget to."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re
@@ -11,12 +9,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ..host.interpreter import runtime_variables
 from ..model.base import Location
 from ..model.costs import Program
-from ..model.evidence import Change
+from ..model.coverage import Miss
+from ..model.observations import Change
 from ..model.report import Report
-from ..model.setting import Environment, Host, Library
+from ..model.setting import Environment, Host, Library, runtime_variables
+from ..model.timing import Block
+from ..model.watch import Hit, Window
 from . import secrets
 from .identity import Identity, is_common
 
@@ -27,6 +27,8 @@ _EXACT = {
     *("culprit", "victim", "victims", "suspects", "owner", "library", "libraries", "after_library", "loaded_by"),
     *("chain", "working_order", "cures", "remains", "work", "culprit_work", "watch", "subject", "mask", "reach"),
     *("package", "packages", "version", "tool_version", "created", "requirements", "code", "env", "command"),
+    *("first", "then", "finding", "planned", "done", "stopped", "cause", "goal", "phase", "lines", "used", "module"),
+    *("imported", "imported_first"),
 }
 
 
@@ -79,7 +81,7 @@ class _Redactor:
         if isinstance(value, dict):
             # Keys are ids and names, but for those of `Program.stacks`.
             return {self._text(key, True): self.walk(item, exact) for key, item in value.items()}
-        if isinstance(value, Struct):
+        if isinstance(value, Struct) and not isinstance(value, (Block, Hit, Window)):  # those hold only figures
             fields = {name: self.walk(item, name in _EXACT) for name, item in asdict(value).items()}
             return replace(value, **fields | self._particular(value, fields))
         return value
@@ -91,6 +93,8 @@ class _Redactor:
                 return {"name": ""}
             case Library():
                 return {"name": part.name}
+            case Miss():
+                return {"check": part.check}
             case Location():
                 return {"file": fields["file"].removeprefix(".../")}
             case Environment():

@@ -1,7 +1,5 @@
 """The JSON Schema of a report, derived from the model so that the two cannot disagree."""
 
-from __future__ import annotations
-
 import json
 
 import msgspec

@@ -1,7 +1,5 @@
 """Recognises secrets: by the name that they are given under, and by their shape."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """The gate's settings in `[tool.interference-doctor]` of the nearest pyproject.toml."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Reports as JSON. Loading is tolerant of how the text travelled, and bounded in time and memory."""
 
-from __future__ import annotations
-
 import json
 import re
 from pathlib import Path
@@ -16,8 +14,6 @@ from ..model.report import SCHEMA_VERSION, Report
 LIMIT_MB = 32
 MOST_NESTING = 32
 _FIRST = ("schema_version", "verdict", "findings")
-# A string cannot hold a raw line break, so this matches real lists only.
-_NUMBERS = re.compile(r"\[\n[-+\d.e, \n]+\]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 _MARGIN = re.compile(r"^[> \t\xa0]+", re.MULTILINE)
 _FENCE = re.compile(r"^(```|~~~)[^\n{]{0,80}\n*(?=\{)", re.MULTILINE)
@@ -29,13 +25,22 @@ class _Header(msgspec.Struct):
     schema_version: int
 
 
+def _laid_out(value: object, margin: str) -> str:
+    inner = margin + "  "
+    if isinstance(value, dict) and value:
+        fields = (f"{json.dumps(key, ensure_ascii=False)}: {_laid_out(item, inner)}" for key, item in value.items())
+        return "{" + inner + f",{inner}".join(fields) + margin + "}"
+    if isinstance(value, (list, tuple)) and value and not isinstance(value[0], (int, float)):
+        return "[" + inner + f",{inner}".join(_laid_out(item, inner) for item in value) + margin + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
 def dumps(report: Report) -> str:
     """ASCII, so that no terminal or redirect can damage it. Each list of samples takes one line."""
     fields = msgspec.to_builtins(report)
-    text = json.dumps({name: fields[name] for name in _FIRST} | fields, indent=2, ensure_ascii=False)
+    text = _laid_out({name: fields[name] for name in _FIRST} | fields, "\n")
     # A path that is not UTF-8 holds lone surrogates, which no strict reader of JSON accepts.
-    text = _NOT_ASCII.sub(lambda match: json.dumps(match[0].encode(errors="replace").decode())[1:-1], text)
-    return _NUMBERS.sub(lambda match: f"[{' '.join(match[0][1:-1].split())}]", text) + "\n"
+    return _NOT_ASCII.sub(lambda match: json.dumps(match[0].encode(errors="replace").decode())[1:-1], text) + "\n"
 
 
 def as_saved(report: Report) -> Report:

@@ -8,8 +8,8 @@ import os
 from time import perf_counter
 from typing import Any
 
-_MOST_EVENTS = 2000
-_ALWAYS_KEPT = ("start", "exception", "end")
+_MOST_EVENTS = 2000  # of each kind, so that a flood of one hides no other
+_ROUTINE = ("python", "threads", "variable", "signal")
 _SAVING_SHARE = 0.005
 
 
@@ -17,6 +17,7 @@ class Journal:
     """Events are appended as they happen; the table of lines is replaced now and then.
 
     No descriptor stays open, since a program may close those that it does not know.
+    The file `.whole` is removed when a write fails: that needs no space.
     """
 
     def __init__(self, folder: str) -> None:
@@ -24,25 +25,38 @@ class Journal:
         self.next_save = self.began + 0.05
         self.pid = os.getpid()
         self._stem = os.path.join(folder, f"{self.pid}-{self.began:.6f}")
-        self._events = 0
+        self._events: dict[str, int] = {}
+        self._write(".whole", "w", "")
 
     def tell(self, event: str, **fields: Any) -> None:
-        self._events += 1
-        if self._events <= _MOST_EVENTS or event in _ALWAYS_KEPT:
-            self._write(".events", "a", {"event": event, "at": perf_counter(), **fields})
+        kind = fields.get("kind", event)
+        told = self._events[kind] = self._events.get(kind, 0) + 1
+        if told <= _MOST_EVENTS:
+            self._write(".events", "a", _line({"event": event, "at": perf_counter(), **fields}))
+        elif told == _MOST_EVENTS + 1 and kind not in _ROUTINE:
+            self._write(".events", "a", _line({"event": "dropped", "at": perf_counter(), "name": kind}))
 
     def save(self, functions: list[Any]) -> None:
         started = perf_counter()
         self.next_save = float("inf")  # keeps other threads out
-        self._write(".part", "w", [site for function in functions for site in function.export()])
-        with contextlib.suppress(OSError):
-            os.replace(self._stem + ".part", self._stem + ".lines")
+        if self._write(".part", "w", _line([site for function in functions for site in function.export()])):
+            with contextlib.suppress(OSError):  # another thread was quicker
+                os.replace(self._stem + ".part", self._stem + ".lines")
         now = perf_counter()
         # Often at first: a pool's workers are killed without notice, and may be short-lived.
         age = now - self.began
         self.next_save = now + max(min(age / 2, 0.5), min(age, (now - started) / _SAVING_SHARE))
 
-    def _write(self, ending: str, mode: str, value: object) -> None:
-        text = json.dumps(value, ensure_ascii=False, check_circular=False) + "\n"
-        with contextlib.suppress(OSError), open(self._stem + ending, mode, encoding="utf-8", errors="replace") as file:
-            file.write(text)
+    def _write(self, ending: str, mode: str, text: str) -> bool:
+        try:
+            with open(self._stem + ending, mode, encoding="utf-8", errors="replace") as file:
+                file.write(text)
+        except OSError:
+            with contextlib.suppress(OSError):
+                os.remove(self._stem + ".whole")
+            return False
+        return True
+
+
+def _line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, check_circular=False) + "\n"

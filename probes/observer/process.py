@@ -16,8 +16,8 @@ from .owners import Owners, read_source
 from .sites import Function, Site
 from .source import Source
 
-_SAMPLING_SHARE = 0.005
-_SAMPLING_ALLOWANCE = 0.03
+_SHARE = 0.005  # of the time, for sampling, and as much for saving after tasks
+_ALLOWANCE = 0.03
 
 
 class Process:
@@ -30,7 +30,7 @@ class Process:
         self.sources: dict[str, Source | None] = {}  # by file name; None for a file that is not the user's
         self.running: dict[int, Site] = {}  # by thread, the library line that it is in
         self.sampling = 0.0  # seconds spent on it
-        self.next_full_check = 0.0
+        self._saving = self.next_full_check = 0.0
         self.journal = Journal(folder)
         self.ledger = Ledger(self.journal)
         self._functions: dict[tuple[str, int, str], Function] = {}
@@ -42,7 +42,7 @@ class Process:
 
     def forked(self, site: Site | None) -> None:
         parent, self.journal = self.journal.pid, Journal(self.folder)
-        self.is_root, self.sampling = False, 0.0
+        self.is_root, self.sampling, self._saving = False, 0.0, 0.0
         self.running.clear()
         self.ledger.restart(self.journal)
         for function in self._functions.values():
@@ -70,10 +70,16 @@ class Process:
         return self._functions.get(key) or self._functions.setdefault(key, Function(source, code))
 
     def may_sample(self, now: float) -> bool:
-        return state.LINUX and self.sampling < _SAMPLING_ALLOWANCE + _SAMPLING_SHARE * (now - self.journal.began)
+        return state.LINUX and self.sampling < _ALLOWANCE + _SHARE * (now - self.journal.began)
 
     def save(self) -> None:
         self.journal.save(list(self._functions.values()))
+
+    def task_done(self, now: float) -> None:
+        """A pool's worker is killed without notice after its last task."""
+        if not self.is_root and self._saving < _ALLOWANCE + _SHARE * (now - self.journal.began):
+            self.save()
+            self._saving += perf_counter() - now
 
     def run_first(self, frame: FrameType) -> None:
         """A fix's code runs as if it stood at the top of the script, which a spawned child runs again."""

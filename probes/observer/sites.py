@@ -32,7 +32,7 @@ class Site:
     def reset(self) -> None:
         self.hits = 0
         self.total = 0.0
-        self.first = 0.0
+        self.first = self.first_at = 0.0
         self.attended = True  # whether a hit needs more than the clock at its start
         self.settled = False  # whether it has run often enough, and alike enough, to be watched less closely
         self.checks = 0
@@ -53,7 +53,7 @@ class Site:
     def add_timing(self, now: float, took: float) -> None:
         """Keeps an even spread over the hits. Strides are odd, so as not to fall in step with the program."""
         if self.hits == 1:
-            self.first = took
+            self.first, self.first_at = took, now
             return
         self._timings.append((round(now, 4), round(took, 8)))
         if len(self._timings) >= _MOST_TIMINGS:
@@ -79,7 +79,6 @@ class Site:
         return {
             "place": self.place,
             "function": self.function.name,
-            "calls": self.function.calls,
             "source": self.statement.text,
             "call": self.call,
             "libraries": self.libraries,
@@ -88,6 +87,7 @@ class Site:
             "hits": round(self.hits * scale),
             "total": self.total * scale,
             "first": self.first,
+            "first_at": self.first_at,
             "timings": self._timings[:],
             "samples": self._samples[:],
             "shapes": dict(self.shapes),
@@ -107,7 +107,6 @@ class Function:
         self.is_expression = self.name.startswith("<") and self.name != "<module>"
         self.shares_variables = bool(code.co_freevars or code.co_cellvars)
         self.sites: dict[int, Site] = {}
-        self.calls = 0
         self.muted = False
         self.muted_total = 0.0
         self._next_try = _HITS_BEFORE_MUTING
@@ -133,7 +132,6 @@ class Function:
         self.muted = plain and not any(statement.calls or statement.imports for statement in unseen)
 
     def reset(self) -> None:
-        self.calls = 0
         self.muted = False
         self.muted_total = 0.0
         for site in self._distinct():

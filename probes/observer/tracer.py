@@ -42,6 +42,7 @@ class Tracer:
         self._tid = own_tid()
         self._settings = thread_settings()
         self._activity = None
+        self._outermost = self.site  # in a forked child, the line that forked it
 
     def announce(self) -> None:
         self.process.ledger.python_threads.add(self._tid)
@@ -70,7 +71,6 @@ class Tracer:
         if function.muted and function.is_expression:
             return None
         caller = self.site
-        function.calls += 1
         if caller.checks < FIRST_HITS if caller else not function.sites:
             self.check(caller, full=True)
         handler = self._line_handler(function, caller, now - self._started if caller else 0.0)
@@ -120,6 +120,8 @@ class Tracer:
             elif function.muted:
                 function.muted_total += now - self._started
             if event == "return":
+                if caller is self._outermost:
+                    self.process.task_done(now)
                 self.site, self._shape, self._started = caller, callers_shape, perf_counter() - callers_time
             elif function.muted:
                 self.site, self._started, frame.f_trace_lines = None, perf_counter(), False

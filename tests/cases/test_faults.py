@@ -1,7 +1,7 @@
 """Known faults of real libraries, at the versions that tools/environments.py pins."""
 
 import pytest
-from fixtures.scans import CPUS, faults, only, quota, scan, status, timed, two_cpus, verified
+from fixtures.scans import CPUS, faults, only, quota, scan, status, two_cpus, verified
 from support import environment
 
 pytestmark = two_cpus
@@ -15,7 +15,7 @@ def cures(finding, text):
     return any(text in f"{fix['env']} {fix['code']}" for fix in verified(finding))
 
 
-@timed
+@pytest.mark.timed
 def test_a_bare_scan_ranks_the_tvm_pin_first():
     result = scan_in("demo")
     finding = result.report["findings"][0]
@@ -26,14 +26,14 @@ def test_a_bare_scan_ranks_the_tvm_pin_first():
     assert not cures(finding, "threadpool_limits")
 
 
-@timed
+@pytest.mark.timed
 def test_mkl_pins_the_caller_under_kmp_affinity():
     finding = scan_in("demo", "mkl", "cv2", env={"KMP_AFFINITY": "compact"}).finding("affinity:mkl")
     assert (finding["severity"], finding["victims"]) == ("error", ["cv2"])
     assert cures(finding, "KMP_AFFINITY")
 
 
-@timed
+@pytest.mark.timed
 @pytest.mark.parametrize(
     ("name", "library", "cure"),
     [
@@ -47,7 +47,7 @@ def test_an_idle_pool_spins_into_opencv(name, library, cure):
     assert cures(finding, cure)
 
 
-@timed
+@pytest.mark.timed
 def test_pytorchs_spin_is_cured_or_where_it_is_slight_left_in_doubt():
     """It costs OpenCV 1.6x on some hosts and 1.2x on others, which is too little to confirm."""
     result = scan_in("ml", "torch", "cv2")
@@ -65,7 +65,7 @@ def test_intel_and_llvm_openmp_abort_together():
     finding = only(scan_in("demo", "libiomp", "libomp", "--quick"), "duplicate-runtime")
     assert finding["severity"] == "error"
     assert all(word in " ".join(finding["evidence"]) for word in ("Error #15", "intel-openmp"))
-    assert not cures(finding, "KMP_DUPLICATE_LIB_OK")
+    assert "KMP_DUPLICATE_LIB_OK is no cure" in " ".join(finding["advice"])
 
 
 def test_a_library_between_them_that_silences_the_abort_does_not_hide_it():
@@ -84,7 +84,8 @@ def test_highspy_and_ortools_import_in_no_order():
     finding = only(scan_in("highs", "highspy", "ortools.linear_solver.pywraplp", "--quick"), "import-order")
     assert finding["severity"] == "error"
     assert all(word in " ".join(finding["evidence"]) for word in ("undefined symbol", "libhighs", "No order works"))
-    assert not verified(finding)
+    assert not [fix for fix in finding["fixes"] if "import highspy" in (fix["code"] or "")]
+    assert "separate processes" in finding["advice"][0]
 
 
 def test_numba_raises_the_thread_count_of_torch():
@@ -97,14 +98,14 @@ def test_two_opencv_wheels_own_the_same_files():
     assert all(pin in evidence for pin in ("opencv-python==4.10.0.84", "opencv-python-headless==4.13.0.92"))
 
 
-@timed
+@pytest.mark.timed
 def test_openblas_is_throttled_under_a_quota_of_one_cpu():
     with quota(1) as prefix:
         finding = scan_in("demo", "numpy", prefix=prefix).finding("quota:numpy")
     assert status(finding, OPENBLAS_NUM_THREADS="1") == "verified"
 
 
-@timed
+@pytest.mark.timed
 def test_two_workers_oversubscribe_openblas():
     finding = scan_in("demo", "numpy", "--workers", "2").finding("oversubscription:numpy")
     assert status(finding, OPENBLAS_NUM_THREADS=str(len(CPUS) // 2)) == "verified"

@@ -1,17 +1,17 @@
 """Real libraries in combinations that are known to do no harm."""
 
 import pytest
-from fixtures.scans import CPUS, scan, timed, two_cpus
+from fixtures.scans import CPUS, scan, two_cpus
 from support import environment
 
-pytestmark = [timed, two_cpus]
+pytestmark = [pytest.mark.timed, two_cpus]
 
 
 def test_with_binding_off_nothing_lasts():
     """Covers a TVM kernel, one NumPy matmul and one MKL call, each followed by OpenCV."""
     result = scan("tvm", "cv2", "mkl", "numpy", python=environment("demo"), env={"TVM_BIND_THREADS": 0})
     lasting = [each for each in result.report["experiments"] if each["pattern"] == "lasting"]
-    assert (result.code, result.errors) == (0, [])
+    result.assert_passes()
     assert "cv2" in {each["victim"] for each in lasting}
     assert not [each for each in lasting if (each["stage"], each["verdict"]) == ("confirm", "slower")]
 

@@ -11,7 +11,7 @@ from support import DOCTOR, ROOT, doctor
 
 from interferencedoctor import __version__, cli
 from interferencedoctor.cli import arguments, commands
-from interferencedoctor.mechanisms import MECHANISMS
+from interferencedoctor.judge.mechanisms import MECHANISMS
 
 PIN = ("affinity:tvm", "error", {"title": "TVM pins the main thread"})
 
@@ -81,11 +81,24 @@ def test_explain_prints_the_docs_page():
     assert doctor("explain", "Affinity:tvm").out == (ROOT / "docs" / "mechanisms" / "affinity.md").read_text()
 
 
-def test_a_bug_of_ours_is_not_a_finding(monkeypatch, capsys):
+def test_a_bug_of_ours_is_one_line_and_a_log_and_no_finding(monkeypatch, capsys, tmp_path):
     monkeypatch.setitem(commands.COMMANDS, "explain", lambda options: 1 // 0)
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert cli.main(["explain"]) == 3
-    assert "ZeroDivisionError" in capsys.readouterr().err
+    (line,), (log,) = capsys.readouterr().err.splitlines(), tmp_path.glob("*.log")
+    assert "ZeroDivisionError" in line and line.endswith(str(log))
+    assert "Traceback" in log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "steps", "orders"),
+    [([], [], False, False), ([], ["-v"], True, False), (["-v"], [], True, False), ([], ["-vv"], True, True)],
+)
+def test_v_logs_the_steps_and_vv_the_workers_commands(before, after, steps, orders):
+    result = doctor(*before, "scan", "json", "--quick", "--python", sys.executable, "--format", "json", *after)
+    assert ("starts: import json" in result.err, ": load {" in result.err) == (steps, orders)
+    assert result.report["quick"]
 
 
 @pytest.mark.parametrize("form", ["terminal", "json"])

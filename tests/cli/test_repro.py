@@ -28,7 +28,7 @@ def scan(fixtures, *names, more=()):
     return doctor("scan", *words, env=fixtures.env)
 
 
-@pytest.mark.flaky(reruns=2)
+@pytest.mark.timed
 def test_the_founding_case_from_a_saved_report(founding):
     Path("r.json").write_text(json.dumps(founding))
     doctor("report", "r.json", "--repro", "scripts")
@@ -52,7 +52,7 @@ def test_a_fault_that_needs_no_timing_and_its_cure(fixtures, names, script):
     assert run(script, "--fix", env=fixtures.env) == (0, "the fault does not show")
 
 
-@pytest.mark.flaky(reruns=2)
+@pytest.mark.timed
 def test_calls_in_alternation(fixtures):
     scan(fixtures, "spinner", "victim", more=["--workers", "1"])
     assert run("repro_spin_spinner.py", env=fixtures.env)[0] == 1

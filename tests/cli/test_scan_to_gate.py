@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 from fixtures.build import build
+from fixtures.scans import status
 from support import doctor
 
 import interferencedoctor
 
 
-@pytest.mark.flaky(reruns=2)
+@pytest.mark.timed
 def test_scan_then_saved_report_then_fixes_then_a_passing_gate(tmp_path, monkeypatch):
     fixtures = build(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(fixtures.folder))
@@ -21,11 +22,11 @@ def test_scan_then_saved_report_then_fixes_then_a_passing_gate(tmp_path, monkeyp
         "--format=json",
         "--workers=1",
     ]
-    assert doctor(*scan).errors == ["affinity:callpin"]
+    assert status(doctor(*scan).finding("affinity:callpin"), CALLPIN_BIND="0") == "verified"
     assert doctor("report", "--fixes", "fixes.sh", "-o", "before.json").code == 1
     assert "export CALLPIN_BIND=0" in Path("fixes.sh").read_text()
     cured = doctor(*scan, "-o", "after.json", prefix=["sh", "-c", '. ./fixes.sh && exec "$@"', "sh"])
-    assert (cured.code, cured.errors) == (0, [])
+    cured.assert_passes()
     differences = doctor("compare", "before.json", "after.json", "--format", "json").report["differences"]
     assert "affinity:callpin" in [each["name"] for each in differences]
 

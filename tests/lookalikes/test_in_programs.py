@@ -6,7 +6,7 @@ import pytest
 from support import ROOT, doctor, environment, missing
 
 PROGRAMS = ROOT / "tests" / "programs" / "lookalikes"
-pytestmark = pytest.mark.flaky(reruns=2)
+pytestmark = pytest.mark.timed
 
 
 def run(env, program, *arguments):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from interferencedoctor.diagnose import findings
+from interferencedoctor.judge.rules import Ruling
 from interferencedoctor.model.base import Location
 from interferencedoctor.model.costs import Line, ShapeCost
-from interferencedoctor.model.report import Record
+from interferencedoctor.model.record import Record
 
 
 def line(number, ms, hits=10, first=None, **fields):
@@ -20,7 +20,7 @@ def waiting(**fields):
 
 
 def found(*lines):
-    return findings(Record(command="run", lines=list(lines)))
+    return Ruling(Record(command="run", lines=list(lines))).findings
 
 
 CASES = {

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import doctor
 
 from interferencedoctor.collect.profiles.read import LIMIT_MB, read_profile
-from interferencedoctor.diagnose import diagnose
 from interferencedoctor.errors import UsageError
+from interferencedoctor.judge.diagnosis import diagnose
 
 SAMPLES = Path(__file__).with_name("profiles")
 NAMES = sorted(path.name for path in SAMPLES.iterdir())
@@ -88,7 +88,7 @@ def test_a_damaged_row_is_counted_and_shown(tmp_path, name, sound, damaged):
     line = text[: text.index(sound)].count("\n") + 1
     assert record.profile.unread_count == 1 and record.profile.unread[0].startswith(f"line {line}: ")
     assert record.profile.missing_ids == whole.missing_ids
-    assert record.skipped[0].check == "1 row that could not be read"
+    assert diagnose(record).skipped[0].check == "1 row that could not be read"
 
 
 def test_a_trace_that_was_cut_short(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, doctor, environment
 
 from interferencedoctor.collect.profiles.read import MOST_ROWS, read_profile
-from interferencedoctor.diagnose import diagnose
+from interferencedoctor.judge.diagnosis import diagnose
 
 SAMPLES = Path(__file__).with_name("profiles")
 

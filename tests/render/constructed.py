@@ -9,10 +9,10 @@ from rich.console import Console
 
 from interferencedoctor.model.base import Gap, Interval, Location
 from interferencedoctor.model.costs import Line, Program
-from interferencedoctor.model.evidence import Change, Experiment, Thread
+from interferencedoctor.model.findings import Cure, Experiment, Finding, Fix, Measurement
+from interferencedoctor.model.observations import Change, Thread
 from interferencedoctor.model.profile import Function, Profile, Row
-from interferencedoctor.model.report import Cure, Finding, Measurement, Report
-from interferencedoctor.model.scenario import Fix
+from interferencedoctor.model.report import Report
 from interferencedoctor.model.setting import Environment, Host, Library, Runtime
 from interferencedoctor.render import render, terminal
 from interferencedoctor.words import cpu_list
@@ -131,6 +131,8 @@ def arbitrary(seed, texts, sizes=(0, 1, 2), nulls=True):
 
     def value(kind, depth=0):
         match kind:
+            case inspect.StructType(array_like=True):
+                return [value(field.type, depth + 1) for field in kind.fields]
             case inspect.StructType():
                 return {field.encode_name: value(field.type, depth + 1) for field in kind.fields}
             case inspect.UnionType():

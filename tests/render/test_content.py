@@ -8,8 +8,8 @@ from render import constructed
 from render.constructed import FORMATS, finding, rendered, report, shown
 
 from interferencedoctor.model.base import Gap
-from interferencedoctor.model.evidence import Change
-from interferencedoctor.model.scenario import THEN, Fix
+from interferencedoctor.model.findings import Fix
+from interferencedoctor.model.observations import Change
 from interferencedoctor.model.setting import Host
 from interferencedoctor.render.content import fixes
 
@@ -118,6 +118,6 @@ def test_a_report_from_windows_gets_powershell():
 
 
 def test_joined_code_puts_all_that_runs_first_above_the_rest():
-    around = Fix(code=f"save()\n{THEN}start():\nrestore()")
+    around = Fix(first="save()", after_step="start()", then="restore()")
     [code] = fixes.pasteable([around, Fix(code="import early")], report())
-    assert code.text.splitlines() == ["save()", "import early", f"{THEN}start():", "restore()"]
+    assert code.text.splitlines() == ["save()", "import early", "# ... then, right after start():", "restore()"]

@@ -10,7 +10,7 @@ from render import constructed
 from render.constructed import experiment, finding, report
 from support import ROOT, missing
 
-from interferencedoctor.model.report import Measurement
+from interferencedoctor.model.findings import Measurement
 from interferencedoctor.render import render
 from interferencedoctor.render.html import cpu_map, distributions, matrix, timeline
 from tools.screenshot import find_browser

@@ -7,7 +7,7 @@ from render import constructed
 from render.constructed import finding, report
 
 from interferencedoctor.model.base import Gap
-from interferencedoctor.model.scenario import Fix
+from interferencedoctor.model.findings import Fix
 from interferencedoctor.render import render
 
 GITHUB_LIMIT = 65_536

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, doctor
 
 from interferencedoctor.host.catalog import _CONSTANTS
-from interferencedoctor.mechanisms import MECHANISMS
+from interferencedoctor.judge.mechanisms import MECHANISMS
 
 PROBES_PAGE = (ROOT / "docs/probes.md").read_text()
 

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from render import constructed
 from render.constructed import finding, report, shown
 
-from interferencedoctor.model.report import Cure
-from interferencedoctor.model.scenario import Fix
+from interferencedoctor.model.findings import Cure, Fix
 
 
 @pytest.mark.parametrize("width", [60, 80, 120])

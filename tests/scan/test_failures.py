@@ -3,9 +3,8 @@
 import json
 
 import pytest
-from fixtures.scans import faults, gaps, only, scan_fixtures, timed, two_cpus, verified
+from fixtures.scans import faults, gaps, only, scan_fixtures, two_cpus, verified
 
-pytestmark = timed  # a hang is told by a deadline
 IMPATIENT = ("--timeout", "6")
 
 
@@ -93,3 +92,20 @@ def test_a_broken_library_hides_no_other_fault(faulty):
     result = scan_fixtures(faulty, "broken flusher metronome", env={"BROKEN": "crash"})
     assert (result.code, result.errors) == (1, ["float-mode:flusher"])
     assert "broken" in gaps(result)
+
+
+def test_a_result_that_changes_in_company_is_an_error(faulty):
+    result = scan_fixtures(faulty, "skewer tally", "--quick")
+    assert (result.errors, failure(result)["kind"]) == (["import-order:skewer+tally"], "wrong")
+    assert "107.0, but 100.0 alone" in failure(result)["message"]
+
+
+def test_a_result_that_differs_every_time_accuses_nobody(faulty):
+    assert not faults(scan_fixtures(faulty, "skewer tally", "--quick", env={"TALLY_RANDOM": 1}))
+
+
+def test_libraries_that_were_only_imported_are_no_pass(healthy):
+    result = scan_fixtures(healthy, "codec_old codec_new")
+    assert (result.code, result.report["verdict"]) == (3, "inconclusive")
+    assert "only imported" in gaps(result)
+    assert not [each for each in result.report["ruled_out"] if "first use" in each]

@@ -3,14 +3,16 @@
 import statistics
 
 import pytest
-from fixtures.scans import ONE_CPU, examined, faults, only, quota, scan_fixtures, timed, two_cpus
+from fixtures.scans import ONE_CPU, examined, faults, only, quota, scan_fixtures, two_cpus
 
-pytestmark = [timed, two_cpus]
+pytestmark = [pytest.mark.timed, two_cpus]
 
 
 def test_a_healthy_pair_passes(healthy):
     result = scan_fixtures(healthy, "callpin victim")
-    assert (result.code, result.report["verdict"], result.report["findings"]) == (0, "clear", [])
+    assert result.report["findings"] == []
+    result.assert_passes()
+    assert result.report["verdict"] == "clear"
     assert result.report["experiments"]
     assert result.report["ruled_out"]
 

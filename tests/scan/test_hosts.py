@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fixtures.build import build
-from fixtures.scans import assert_refused, examined, scan, scan_fixtures, timed, two_cpus
+from fixtures.scans import assert_refused, examined, faults, scan, scan_fixtures, two_cpus
 from support import DOCTOR, doctor, environment, missing
 
 from tools.environments import PYTHONS
@@ -140,21 +140,21 @@ def test_conda_with_numpy_on_mkl():
     assert "mkl" in " ".join(libraries["numpy"]["blas"])
 
 
-@timed
+@pytest.mark.timed
 @two_cpus
 @pytest.mark.parametrize("version", PYTHONS)
 def test_every_examined_python(faulty, version):
     result = scan_fixtures(faulty, "loadpin victim", python=environment(f"python{version}"))
     assert result.report["environment"]["version"].startswith(version + ".")
-    assert (result.errors, result.report["failures"]) == (["affinity:loadpin"], [])
+    assert (result.finding("affinity:loadpin")["severity"], result.report["failures"]) == ("error", [])
 
 
-@timed
+@pytest.mark.timed
 @two_cpus
 def test_two_scans_at_once(faulty, healthy):
     with ThreadPoolExecutor(2) as pool:
         ill, well = pool.map(lambda fixtures: scan_fixtures(fixtures, "loadpin victim"), (faulty, healthy))
-    assert ill.finding("affinity:loadpin")["culprit"] == "loadpin"
+    assert faults(ill) == ["affinity:loadpin"]
     assert ill.code in (1, 3)
     assert well.code in (0, 3)
     assert doctor("report", "--format", "json").report["seed"] in (ill.report["seed"], well.report["seed"])

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from fixtures.scans import timed, two_cpus
+from fixtures.scans import two_cpus
 from support import DOCTOR, Result
 
 
@@ -87,7 +87,7 @@ def test_a_frozen_worker_dies_with_the_doctor(faulty, tmp_path, ending):
     assert scan.finish().code != 0
 
 
-@timed
+@pytest.mark.timed
 @two_cpus
 def test_a_workers_own_child_dies_with_the_doctor(faulty, tmp_path):
     scan = RunningScan(tmp_path, faulty, "forker", env={"FORKER_CHILD": "spin"})
@@ -96,7 +96,7 @@ def test_a_workers_own_child_dies_with_the_doctor(faulty, tmp_path):
     assert scan.finish().code == -signal.SIGKILL
 
 
-@timed
+@pytest.mark.timed
 @two_cpus
 def test_a_worker_killed_at_a_random_moment_accuses_nobody(healthy, tmp_path):
     def attempt(seed):

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from fixtures.scans import CPUS, ONE_CPU, faults, quota, scan_fixtures, status, timed, two_cpus, verified
+from fixtures.scans import CPUS, ONE_CPU, faults, quota, scan_fixtures, status, two_cpus, verified
 
-pytestmark = [timed, two_cpus]
+pytestmark = [pytest.mark.timed, two_cpus]
 ONE_WORKER = ("--workers", "1")  # spares a stage that is slow for spinning pools, where it is beside the point
 
 
@@ -22,7 +22,7 @@ def test_a_pin_at_the_first_call_shows_the_fix_that_works_and_the_one_that_does_
     finding = scan_fixtures(faulty, "callpin victim").finding("affinity:callpin")
     assert finding["severity"] == "error"
     assert "import" not in finding["trigger"]
-    assert finding["fixes"][0]["status"] == status(finding, CALLPIN_BIND="0") == "verified"
+    assert status(finding, CALLPIN_BIND="0") == finding["fixes"][0]["status"] == "verified"
     assert status(finding, CALLPIN_THREADS="1") == "ineffective"
 
 
@@ -34,8 +34,8 @@ def test_a_fix_that_crashes_is_harmful_and_spoils_no_other(faulty):
 def test_one_cause_is_one_finding_however_many_it_slows(faulty):
     victims = faulty.copies("victim", 2)
     result = scan_fixtures(faulty, " ".join(["loadpin", *victims]))
-    assert result.errors == ["affinity:loadpin"]
     assert sorted(result.finding("affinity:loadpin")["victims"]) == victims
+    assert result.errors == ["affinity:loadpin"]
 
 
 def test_a_pin_through_an_import_chain_is_blamed_on_its_owner(faulty):
@@ -72,8 +72,8 @@ def test_oversubscription_gets_a_verified_thread_budget(faulty):
 def test_a_pool_that_suits_several_processes_is_still_tried_in_several_threads(faulty):
     result = scan_fixtures(faulty, "teamer metronome")
     guilty = {each["pattern"] for each in result.report["experiments"] if each["verdict"] == "slower"}
-    assert (faults(result), guilty) == (["oversubscription:teamer"], {"threads"})
     assert verified(result.finding("oversubscription:teamer"))
+    assert (faults(result), guilty) == (["oversubscription:teamer"], {"threads"})
 
 
 @pytest.mark.parametrize(("cpus", "nested"), [(1, False), (0.5, True)])
@@ -86,8 +86,8 @@ def test_a_pool_larger_than_the_quota_is_found(faulty, cpus, nested):
 
 def test_a_changed_thread_count_explains_the_slowdown(faulty):
     result = scan_fixtures(faulty, "resizer victim")
-    assert faults(result) == ["thread-count:resizer"]
     assert result.finding("thread-count:resizer")["victims"] == ["victim"]
+    assert faults(result) == ["thread-count:resizer"]
 
 
 @pytest.mark.parametrize("culprit", ["resizer", "callpin"])

@@ -10,7 +10,7 @@ from interferencedoctor.host.catalog import read_probe
 from interferencedoctor.host.interpreter import choose
 from interferencedoctor.host.machine import allowed_cpus
 from interferencedoctor.host.targets import Target, select
-from interferencedoctor.measure import stats
+from interferencedoctor.judge.thresholds import SLOWER
 
 from ..environments import ROOT
 from .cases import Case
@@ -57,7 +57,7 @@ def floor(rig: Rig, case: Case) -> float:
 
 def before_and_after(rig: Rig, case: Case) -> bool:
     """Whether a plain timing in one process shows a slowdown, at the doctor's own threshold."""
-    return float(_naive(rig, case, _targets(rig, case)).split()[-1]) >= stats.THRESHOLD
+    return float(_naive(rig, case, _targets(rig, case)).split()[-1]) >= SLOWER
 
 
 def threadpoolctl(rig: Rig, case: Case) -> bool:

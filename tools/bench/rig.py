@@ -15,8 +15,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from interferencedoctor.host.threads import read_text
-from interferencedoctor.model.report import Finding, Report
+from interferencedoctor.host.refusals import read_text
+from interferencedoctor.model.findings import Finding
+from interferencedoctor.model.report import Report
 from interferencedoctor.reports.storage import load
 from tests.fixtures.build import build
 
@@ -46,7 +47,7 @@ def _peak_mb(process: subprocess.Popen[str]) -> float:
     """Waits for the process. The kernel's own figure at exit would include the workers."""
     peak = 0.0
     while True:
-        found = re.search(r"VmHWM:\s*(\d+)", read_text(f"/proc/{process.pid}/status"))
+        found = re.search(r"VmHWM:\s*(\d+)", read_text(f"/proc/{process.pid}/status", "threads"))
         peak = int(found[1]) / 1024 if found else peak
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.25)

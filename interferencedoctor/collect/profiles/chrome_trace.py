@@ -1,7 +1,5 @@
 """The Chrome-trace JSON of ONNX Runtime and PyTorch. A row is an operator, with the time of its own."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """What the per-layer tables share: numbered rows, a stated total, and gaps in the numbering."""
 
-from __future__ import annotations
-
 import re
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """What each row would cost if it were as quick as its like. Worked out while all the rows are at hand."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from statistics import median_low
 

@@ -1,7 +1,5 @@
 """The text that line_profiler, kernprof -v and %lprun print."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """mvNCProfile, for the Neural Compute Stick: index, name, MFLOPs, bandwidth, time."""
 
-from __future__ import annotations
-
 import re
 
 from ...model.profile import Row

@@ -1,7 +1,5 @@
 """Numbers and times as people write them. What could mean two things is refused, never guessed."""
 
-from __future__ import annotations
-
 import re
 
 from ...errors import UsageError

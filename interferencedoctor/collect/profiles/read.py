@@ -1,20 +1,15 @@
 """`read-profile`: recognises a file's format and makes a record of it."""
 
-from __future__ import annotations
-
 import heapq
-import time
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 from ...errors import UsageError
 from ...files import read_input
-from ...host.machine import new_record
-from ...model.base import Gap
 from ...model.profile import Profile
-from ...model.report import Record
-from ...words import count, duration, listed
+from ...model.record import Record
+from ...progress import Progress
+from ..stages import Stage, recording, run_stages
 from .chrome_trace import read_trace
 from .likeness import with_likes
 from .line_profiler import LineTable
@@ -32,26 +27,24 @@ _KNOWN = "RKNN eval_perf, mvNCProfile, line_profiler's text, and the Chrome-trac
 
 
 def read_profile(path: Path, wall: str | None) -> Record:
-    started, record = time.monotonic(), new_record()
-    record.command = "read-profile"
     clock = None if wall is None else wall_ms(wall)
-    try:
-        profile = _parse(path, record.skipped)
+
+    def read() -> None:
+        profile = _parse(path)
+        profile.file, profile.wall_ms = str(path), clock
         _keep_costliest(profile)
-    except KeyboardInterrupt:
-        record.skipped.append(Gap("reading the profile", "interrupted"))
-        return record
-    profile.file, profile.wall_ms = str(path), clock
-    record.ruled_out += _read_wall_as_total(profile)
-    record.skipped += _gaps(profile)
-    record.profile, record.seconds = profile, time.monotonic() - started
+        _read_wall_as_total(profile)
+        record.profile = profile
+
+    with recording("read-profile") as record:
+        list(run_stages([Stage("profile", read)], record, Progress()))
     return record
 
 
-def _parse(path: Path, gaps: list[Gap]) -> Profile:
+def _parse(path: Path) -> Profile:
     text = read_input(path, LIMIT_MB)
     try:
-        profile = read_trace(text) if is_trace(text) else _recognise(text, gaps)().read(text)
+        profile = read_trace(text) if is_trace(text) else _read_table(text)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     if not profile.rows and (profile.unread or profile.stated_total_ms is None):
@@ -60,7 +53,7 @@ def _parse(path: Path, gaps: list[Gap]) -> Profile:
     return profile
 
 
-def _recognise(text: str, gaps: list[Gap]) -> type[Table]:
+def _read_table(text: str) -> Profile:
     if not text or text.isspace():
         raise UsageError("the file is empty")
     if "\0" in text[:1000] and "line_profiler" in text[:1000]:
@@ -74,9 +67,9 @@ def _recognise(text: str, gaps: list[Gap]) -> type[Table]:
     if not signs:
         raise UsageError(f"unknown format. The known ones are {_KNOWN}")
     (best, _), *others = signs.most_common()
-    reason = f"the file was read as {best.FORMAT}; give each table a file of its own"
-    gaps += [Gap(f"the {other.FORMAT} table", reason, "note") for other, lines in others if lines > 2]
-    return best
+    profile = best().read(text)
+    profile.other_tables = [other.FORMAT for other, lines in others if lines > 2]
+    return profile
 
 
 def _keep_costliest(profile: Profile) -> None:
@@ -88,23 +81,9 @@ def _keep_costliest(profile: Profile) -> None:
     profile.rows = with_likes(kept, rows)
 
 
-def _read_wall_as_total(profile: Profile) -> Iterator[str]:
+def _read_wall_as_total(profile: Profile) -> None:
     """A time that matches all the runs together was taken around them all, and hides nothing."""
     whole = max(profile.total_ms, profile.stated_total_ms or 0)
     if profile.wall_ms and profile.runs > 1 and 0.9 * whole <= profile.wall_ms <= 1.25 * whole:
         profile.wall_ms /= profile.runs
-        yield f"--wall matches all {profile.runs} runs together, so one run is taken as {duration(profile.wall_ms)}"
-
-
-def _gaps(profile: Profile) -> Iterator[Gap]:
-    if profile.unread_count:
-        shown = listed([repr(line) for line in profile.unread], 3)
-        yield Gap(f"{count(profile.unread_count, 'row')} that could not be read", shown, "note")
-    if not profile.rows:
-        advice = "; for RKNN, pass perf_debug=True to init_runtime" if profile.format == RknnTable.FORMAT else ""
-        yield Gap("time by layer", f"the file has a total and no rows{advice}", "note" if profile.wall_ms else "error")
-    if profile.wall_ms is None:
-        yield Gap("rows against the clock", "no --wall was given", "note")
-    elif profile.accounted_ms > 1.1 * profile.wall_ms:
-        sums = f"the rows take {duration(profile.accounted_ms)}, more than the {duration(profile.wall_ms)} of --wall"
-        yield Gap("rows against the clock", f"{sums}: profiling slowed the run, or they time different things", "note")
+        profile.wall_covers_all_runs = True

@@ -1,7 +1,5 @@
 """RKNN's eval_perf: the tables of Toolkit 1 (device and simulator) and Toolkit 2, or the total alone."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Finds a table in pasted text, and accounts for each line of it. A format says what its own lines mean."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Picks Chrome-trace events out of text one at a time, so that a cut or damaged trace still reads."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

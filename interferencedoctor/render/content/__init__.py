@@ -1,7 +1,5 @@
 """The wording of a report, written once for all formats."""
 
-from __future__ import annotations
-
 from ...model.report import Report
 from ..document import Limits, Section
 from . import checks, profile, program, setting, threads

@@ -1,7 +1,5 @@
 """What was ruled out, and what was not checked."""
 
-from __future__ import annotations
-
 from ...model.base import SEVERITIES
 from ...model.report import Report
 from ...words import listed

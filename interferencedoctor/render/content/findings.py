@@ -1,13 +1,11 @@
 """A finding, in the order of a good answer: what is slow and by how much, what did it, the evidence, the cure."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...mechanisms import MECHANISMS
 from ...model.base import Interval
-from ...model.report import Finding, Measurement, Report
+from ...model.findings import LOOK_ALIKES, Finding, Measurement
+from ...model.report import Report
 from ...words import count, duration, listed
 from ..document import Card, Fact, Limits, first, verbatim
 from ..text import joined
@@ -57,7 +55,7 @@ def _brief(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
 
 def _routine(finding: Finding) -> bool:
     """A harmless change of state. The other notes are look-alikes, and may be the whole answer."""
-    return finding.severity == "note" and not getattr(MECHANISMS.get(finding.mechanism), "LOOK_ALIKE", False)
+    return finding.severity == "note" and finding.mechanism not in LOOK_ALIKES
 
 
 def _culprit(finding: Finding, report: Report) -> str:

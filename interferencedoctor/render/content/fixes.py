@@ -1,12 +1,10 @@
 """Fixes as lines to paste, and what came of trying them."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 
+from ...model.findings import Fix, Status
 from ...model.report import Report
-from ...model.scenario import Fix, Status
 from ...words import listed
 from ..document import Block, Code, Fact, Limits, Paragraph, Tone, first
 from ..text import joined
@@ -59,7 +57,7 @@ def name(fix: Fix) -> str:
     code = [text.strip() for text in (fix.code or "").splitlines() if text.strip()]
     calls = [text for text in code if not text.startswith(("import ", "from ", "#"))]
     # The last call does the work; those before it prepare.
-    return joined(" ".join(variables), "; ".join(calls[-1:] or code), fix.command, by="; ") or fix.note
+    return joined(" ".join(variables), fix.label or "; ".join(calls[-1:] or code), fix.command, by="; ") or fix.note
 
 
 def outcome(fix: Fix, culprit: str) -> str:

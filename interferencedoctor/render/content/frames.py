@@ -1,7 +1,5 @@
 """Stacks, short enough to read."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import groupby

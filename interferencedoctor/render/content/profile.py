@@ -1,7 +1,5 @@
 """Another profiler's table."""
 
-from __future__ import annotations
-
 from ...model.report import Report
 from ...words import count, duration
 from ..document import Block, Limits, Paragraph, table, verbatim

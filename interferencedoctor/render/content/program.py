@@ -1,11 +1,9 @@
 """A watched program: what changed when, where the time went, and where it stood."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...model.base import Location
-from ...model.evidence import Change
+from ...model.observations import Change
 from ...model.report import Report
 from ...words import duration, file_name, listed
 from ..document import Block, Limits, Paragraph, first, table

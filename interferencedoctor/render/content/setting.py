@@ -1,7 +1,5 @@
 """Where the examination took place."""
 
-from __future__ import annotations
-
 from ...model.report import Report
 from ...model.setting import Host, Runtime
 from ...words import count, listed

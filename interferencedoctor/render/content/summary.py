@@ -1,7 +1,5 @@
 """The first and the last lines of a report: what was examined, the verdict, and what it means at the gate."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from ...model.base import SEVERITIES
@@ -37,6 +35,9 @@ def verdict(report: Report) -> Paragraph:
         return Paragraph(f"The profile gives {tally}." if tally else "Nothing stands out in the profile.", "note")
     if report.quick:
         return Paragraph(joined("No fault in the state that was read.", untimed, notes, by=" "), "note")
+    if doubts := report.blocking("warning"):
+        unchecked = f"Not checked: {doubts[0].check}: {line(doubts[0].reason, 200).rstrip('.')}."
+        return Paragraph(joined("No interference in what was checked.", unchecked, notes, by=" "), "note")
     return Paragraph(joined("No interference found.", notes, by=" "), "good")
 
 

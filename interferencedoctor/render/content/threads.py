@@ -1,10 +1,8 @@
 """Threads, grouped by the pool that they belong to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
-from ...model.evidence import Thread
+from ...model.observations import Thread
 from ...model.report import Report
 from ...words import cpu_list, cpu_set
 from ..document import Block, Limits, Paragraph, table

@@ -1,10 +1,9 @@
 """One page that needs nothing else: no script, no request, and charts in inline SVG."""
 
-from __future__ import annotations
-
 from importlib.resources import files
 
-from ...model.report import FailOn, Finding, Report
+from ...model.findings import Finding
+from ...model.report import FailOn, Report
 from ..content import details, findings, fixes, summary
 from ..document import Card, Limits, Paragraph
 from . import blocks, cpu_map, distributions, matrix, timeline

@@ -1,7 +1,5 @@
 """The shared wording, as HTML."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from html import escape
 

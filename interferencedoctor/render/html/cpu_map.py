@@ -1,7 +1,5 @@
 """Where each pool's threads may run. One row a pool, so that it reads the same with 2 CPUs and with 128."""
 
-from __future__ import annotations
-
 from collections import Counter
 from itertools import groupby
 

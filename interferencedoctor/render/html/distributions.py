@@ -1,13 +1,10 @@
 """A finding's latencies, one dot a call: before, after, and with each fix."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...model.report import Finding, Measurement
-from ...model.scenario import Fix
+from ...model.findings import Finding, Fix, Measurement
 from ...words import duration
 from ..content import fixes
 from ..text import joined, line

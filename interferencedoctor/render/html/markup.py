@@ -1,7 +1,5 @@
 """Builds HTML so that escaping is the default: only what `tag` made passes through as markup."""
 
-from __future__ import annotations
-
 from html import escape
 
 from ..text import line

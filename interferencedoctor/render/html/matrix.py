@@ -1,8 +1,6 @@
 """Culprits by victims: the worst that each was seen to do to each."""
 
-from __future__ import annotations
-
-from ...model.evidence import Experiment
+from ...model.findings import Experiment
 from ...model.report import Report
 from ..text import joined
 from .markup import Markup, caption, tag

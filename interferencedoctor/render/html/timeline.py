@@ -1,7 +1,5 @@
 """When each line changed the process. What it changed stays changed, so its bar runs to the end."""
 
-from __future__ import annotations
-
 from ...model.report import Report
 from ...words import duration
 from ..content.program import events, place, telling

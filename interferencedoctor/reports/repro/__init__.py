@@ -1,7 +1,5 @@
 """`--repro`: scripts that show a scan's findings to someone who does not have the doctor."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What a script needs in order to load and use each library, and which packages to install for that."""
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import re

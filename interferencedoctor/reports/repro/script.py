@@ -1,7 +1,5 @@
 """One finding as a standalone script. All that comes from the report is written as a literal or a comment."""
 
-from __future__ import annotations
-
 import json
 import pprint
 import re
@@ -11,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ...bundled import PROBES
+from ...model.findings import Finding, Fix
 from ...model.probe import Probe
-from ...model.report import Finding, Report
-from ...model.scenario import Fix, Recipe, Scenario
+from ...model.report import Report
+from ...model.scenario import Recipe, Scenario
 from ...model.setting import Environment, Library
 from ...words import normalized, one_line
 from ..identity import ENVIRONMENT, PLACEHOLDER

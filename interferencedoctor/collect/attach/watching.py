@@ -1,0 +1,134 @@
+"""Watches for some seconds, takes stacks, and makes the record."""
+
+import os
+import time
+from collections import Counter
+
+import psutil
+
+from ...errors import UsageError
+from ...host import refusals, stacks
+from ...host.stacks import Frame
+from ...model.costs import Program
+from ...model.observations import Fate
+from ...model.record import Record
+from ...model.watch import Ending, Process, Stop, Watch
+from ...progress import Progress
+from ...words import count, cpu_list
+from ..stages import platform_misses, recording
+from ..watch import summary
+from ..watch.hangs import Halt, Hangs, is_forked, library_frames, waits_for_thread
+from ..watch.libraries import Libraries
+from ..watch.watcher import Watcher
+from . import outside
+
+_MOST_STACKS = 8  # processes
+_MOST_ROUNDS, _STACK_SECONDS = 8, 1.5
+
+Dumps = dict[int, list[dict[int, list[Frame]]]]  # by process, several times the stack of each Python thread
+
+
+def _target(pid: int) -> psutil.Process:
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            raise UsageError(f"process {pid} has ended; its parent has yet to collect it")
+        if pid == os.getpid() or not process.cmdline():
+            raise UsageError(f"process {pid} is not a program that can be watched")
+        process.environ()
+    except (psutil.NoSuchProcess, ValueError, OverflowError):
+        raise UsageError(f"there is no process {pid}") from None
+    except psutil.AccessDenied:
+        if os.name != "posix" or process.uids().real != os.getuid():
+            raise UsageError(f"process {pid} is not ours to read; run the doctor as its owner, or with sudo") from None
+    return process
+
+
+def _take_stacks(watcher: Watcher, dumps: Dumps) -> None:
+    """After the watch, because py-spy pauses its target. One stack of a busy process may be chance."""
+    pids, deadline = list(watcher.now)[:_MOST_STACKS], time.monotonic() + _STACK_SECONDS
+    for _ in range(_MOST_ROUNDS):
+        for pid in list(pids):
+            try:
+                dumps[pid] = [*dumps.get(pid, []), stacks.dump(pid)]
+            except stacks.NoStacks as reason:
+                refusals.note("stacks", "", str(reason))
+                pids.remove(pid)
+        if time.monotonic() > deadline:
+            return
+
+
+def _watch(watcher: Watcher, hangs: Hangs, seconds: float, dumps: Dumps) -> Stop | None:
+    deadline = time.perf_counter() + seconds
+    try:
+        while watcher.pid in watcher.now and (left := deadline - time.perf_counter()) > 0:
+            time.sleep(min(left, max(0.1, watcher.next_look - time.perf_counter())))
+            watcher.look()
+            hangs.update()
+        _take_stacks(watcher, dumps)
+    except KeyboardInterrupt:
+        return "interrupt"
+    return None if watcher.pid in watcher.now else "vanished"
+
+
+def _process(watcher: Watcher, libraries: Libraries, pid: int, dumps: Dumps) -> Process:
+    idle = [tid for (each, tid), life in watcher.lives.items() if each == pid != tid and not life.total.cpu]
+    seen = [frames for dump in dumps.get(pid, []) for tid, frames in dump.items() if tid not in idle]
+    innermost = [libraries.name(frame.file) for frames in seen for frame in library_frames(frames)[:1]]
+    lines = Counter(filter(None, map(outside.users_line, seen)))
+    return Process(
+        pid=pid,
+        parent=watcher.parents[pid],
+        forked=is_forked(pid),
+        joining=waits_for_thread(pid, pid),
+        seen_in=dict(Counter(filter(None, innermost))),
+        seen_at=max(lines, key=lines.__getitem__, default=None),
+    )
+
+
+def _ending(libraries: Libraries, halt: Halt) -> Ending:
+    names = libraries.names([frame.file for frame in library_frames(halt.frames)])
+    library = next(iter(names), None)
+    fate = Fate(kind=halt.kind, message=str(halt), library=library, step="the program", stack=stacks.shown(halt.frames))
+    where = outside.users_line(halt.frames)
+    return Ending(pid=halt.pid, fate=fate, libraries=names, location=where, certain=halt.certain)
+
+
+def _observe(process: psutil.Process, seconds: float, record: Record, progress: Progress) -> None:
+    watcher = Watcher(process.pid)
+    watcher.look()
+    command, record.environment, libraries = outside.describe(process, list(watcher.now))
+    progress.say(f"Examining process {process.pid}, of {record.environment.python or 'an unknown program'}")
+    progress.status(f"watching {count(len(watcher.now), 'process')} for {seconds:g} s")
+    hangs, dumps = Hangs(watcher), Dumps()
+    stopped = _watch(watcher, hangs, seconds, dumps)
+    python_threads = {(pid, tid) for pid in dumps for dump in dumps[pid] for tid in dump}
+    pools, members = outside.pools(watcher, python_threads)
+    record.watch = Watch(
+        stopped=stopped,
+        processes=[_process(watcher, libraries, pid, dumps) for pid in watcher.parents],
+        pools=pools,
+        windows=summary.windows(watcher, members),
+        endings=[_ending(libraries, each) for each in hangs.confirmed(0.8 * seconds) if each.forked or each.certain],
+    )
+    masks = {key: life.total.mask for key, life in watcher.lives.items()}
+    of_root = frozenset(cpu for key in masks if key[0] == process.pid for cpu in masks[key])
+    record.host.mask = cpu_list(of_root.union(*masks.values())) or record.host.mask
+    record.changes = [pin for pid in watcher.parents for pin in summary.pins(watcher, pid, of_root)]
+    record.threads = summary.thread_table(watcher, pools, members)
+    record.program = Program(command=command, pid=process.pid, seconds=round(watcher.looked - watcher.began, 2))
+    for pid, (first, *_) in dumps.items():
+        record.program.stacks |= {f"process {pid}, thread {tid}": stacks.shown(first[tid]) for tid in first}
+
+
+def attach(pid: int, seconds: float, progress: Progress) -> Record:
+    process = _target(pid)
+    with recording("attach", pid) as record:
+        record.coverage.planned.append("watch")
+        record.coverage.missed += platform_misses()
+        _observe(process, seconds, record, progress)
+        if record.watch and record.watch.stopped == "interrupt":
+            record.coverage.stopped = "interrupted"
+        else:
+            record.coverage.done.append("watch")
+    return record

@@ -1,0 +1,105 @@
+"""What the journals of one run add up to: who loaded what, who started which threads, and whose a step is."""
+
+import os
+import re
+
+from msgspec.structs import replace
+
+from ...host.binaries import stem
+from ...host.catalog import built_in
+from ...host.packages import Packages
+from ...model.base import Location
+from ...model.watch import Pool
+from ...words import cpu_list
+from ..watch.libraries import Libraries
+from ..watch.watcher import Key
+from .execution import Outcome
+from .journal import Event, Journal, Place, Step
+
+USERS_TOOLS = {"psutil", "threadpoolctl", "dotenv"}  # these do to the process exactly what the line tells them to
+
+
+def location(place: Place) -> Location:
+    """Relative to the working folder where the file is under it, as the user would write it."""
+    return Location(place[0].removeprefix(os.path.join(os.getcwd(), "")), place[1])
+
+
+class Attribution:
+    def __init__(self, outcome: Outcome, packages: Packages) -> None:
+        self.outcome, self.journals = outcome, outcome.journals
+        self._imports = self._events("import")
+        self.imported = list(dict.fromkeys(event.name for event in self._imports))  # libraries, in order
+        parts = {each.name: name for each in self._imports for name in each.step.chain if each.name.startswith(name)}
+        self.libraries = Libraries(packages, {part: name for part, name in parts.items() if part not in built_in()})
+        self._opened: dict[Place | None, str] = {}  # the lines that open a shared object themselves
+        for event in self._events("objects"):
+            self._add_objects(event)
+        self.files = {event.name for event in self._events("file")}  # the user's
+        self.pools: list[Pool] = []
+        self.members: dict[Key, int] = {}  # by thread, its pool
+        for journal in self.journals:
+            self._add_pools(journal)
+
+    def _events(self, kind: str) -> list[Event]:
+        return [event for journal in self.journals for event in journal.all(kind)]
+
+    def since_start(self, at: float) -> float:
+        return round(at - self.outcome.watcher.began, 4)
+
+    def _add_objects(self, event: Event) -> None:
+        step = event.step
+        if not step.chain and step.place:
+            paths = [each.path for each in event.objects]
+            named = self.libraries.names([path for path in paths if stem(path) in step.source])
+            if not named and not step.libraries and re.search("CDLL|LoadLibrary|dlopen", step.source):
+                named = sorted(self.libraries.names(paths), key=lambda name: name not in built_in())
+            if named:
+                self._opened.setdefault(step.place, named[0])
+        for found in event.objects:
+            self.libraries.add(found, self.owner(step))
+
+    def _add_pools(self, journal: Journal) -> None:
+        """A line that starts threads again and again has one pool."""
+        python_threads = {tid for event in journal.all("python") for tid in event.tids}
+        numbers: dict[Pool, int] = {}
+        for event in journal.all("threads"):
+            step, tids = event.step, set(event.tids) - python_threads
+            if not tids or not self.owner(step):
+                continue
+            pool = Pool(
+                pid=journal.pid,
+                size=len(tids),
+                step=self.label(step),
+                owner=self.owner(step),
+                location=step.place and location(step.place),
+                at_import=bool(step.chain),
+                mask=cpu_list(event.mask),
+            )
+            number = numbers.setdefault(replace(pool, size=0), len(self.pools))
+            if number == len(self.pools):
+                self.pools.append(replace(pool, started=self.since_start(event.at)))
+            self.members |= {(journal.pid, tid): number for tid in tids}
+
+    def owner(self, step: Step) -> str | None:
+        """The innermost import; else, of the libraries on the line, one that deals in threads."""
+        if not step.chain and step.place in self._opened:
+            return self._opened[step.place]
+        names = self.libraries.names(step.chain[-1:] or step.libraries)
+        if len(names) > 1:
+            names.sort(key=lambda name: not self.libraries.starts_threads(name) and name not in USERS_TOOLS)
+        return names[0] if names and (step.chain or names[0] not in USERS_TOOLS) else None
+
+    def imported_by(self, step: Step) -> str | None:
+        """The module, if the step is an import that a fix can be put around."""
+        is_import = not step.source or re.match(r"(import|from) ", step.source)
+        return step.chain[0] if step.chain and is_import else None
+
+    def label(self, step: Step) -> str:
+        module = self.imported_by(step)
+        return f"import {module}" if module else step.source
+
+    @property
+    def used(self) -> list[str]:
+        """The native libraries that the user's own lines brought in, in order."""
+        direct = [event.name for event in self._imports if not event.step.chain]
+        return [name for name in dict.fromkeys([*direct, *self._opened.values()]) if self.libraries.is_native(name)]

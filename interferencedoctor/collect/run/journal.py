@@ -1,0 +1,122 @@
+"""Reads what the observer in probes/observer wrote about each process. Times are seconds on the monotonic clock."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...host.refusals import tolerated
+from ...measure.worker import SharedObject
+from ...model.observations import ChangeKind
+
+Place = tuple[str, int]
+
+
+class Step(Struct, frozen=True):
+    chain: list[str] = []
+    libraries: list[str] = []
+    place: Place | None = None
+    source: str = ""
+
+
+class Event(Struct, frozen=True):
+    """`event` says which of the fields apply."""
+
+    event: str
+    at: float
+    step: Step = Step()
+    # start
+    pid: int = 0
+    parent: int = 0
+    forked: bool = False
+    place: Place | None = None
+    # start, threads, python
+    mask: list[int] = []
+    tids: list[int] = []
+    # change
+    kind: ChangeKind | None = None
+    subject: str = ""
+    before: str | None = None
+    after: str | None = None
+    # objects
+    objects: list[SharedObject] = []
+    # exception; `name` also for a file of the user's and for the import of a library
+    name: str = ""
+    message: str = ""
+    stack: list[tuple[str, str, int]] = []
+    # end
+    traced: bool = True
+
+
+def cpus_in(bits: str) -> frozenset[int]:
+    number = int(bits, 16)
+    return frozenset(cpu for cpu in range(number.bit_length()) if number >> cpu & 1)
+
+
+class Sample(Struct, frozen=True):
+    """One hit of a line. Masks are bits, in hexadecimal; that of a thread that hardly ran is empty."""
+
+    at: float
+    wall: float
+    caller: tuple[float, float]  # running, waiting to run
+    mask: str
+    threads: list[tuple[int, float, float, str]]  # id, running, waiting, mask
+    awake: list[int]  # threads that were at work already
+    first: bool
+    earlier: list[tuple[str, Place]]  # for each library, the last line to call it; latest first
+
+
+class Site(Struct, frozen=True):
+    place: Place
+    function: str
+    source: str
+    call: str
+    libraries: list[str]
+    imports: list[str]
+    operations: int
+    hits: int
+    total: float
+    first: float
+    first_at: float
+    timings: list[tuple[float, float]]  # when, and how long; without the first hit
+    samples: list[Sample]
+    shapes: dict[str, list[float]]
+
+    @property
+    def steady_samples(self) -> list[Sample]:
+        return [sample for sample in self.samples if not sample.first] or self.samples
+
+
+@dataclass(eq=False)
+class Journal:
+    start: Event
+    events: list[Event]
+    sites: list[Site]
+    whole: bool  # no write has failed
+
+    @property
+    def pid(self) -> int:
+        return self.start.pid
+
+    def all(self, event: str) -> list[Event]:
+        return [each for each in self.events if each.event == event]
+
+
+def _read(path: Path) -> Journal | None:
+    events, sites = [], []
+    with tolerated("journals"):
+        for line in path.read_bytes().splitlines():
+            with contextlib.suppress(msgspec.DecodeError):  # the process was killed as it wrote
+                events.append(msgspec.json.decode(line, type=Event))
+        with contextlib.suppress(msgspec.DecodeError):
+            sites = msgspec.json.decode(path.with_suffix(".lines").read_bytes(), type=list[Site])
+    if not events or events[0].event != "start":
+        return None
+    return Journal(events[0], events, sites, path.with_suffix(".whole").exists())
+
+
+def read_journals(folder: Path) -> list[Journal]:
+    """In the order that the processes started."""
+    return sorted(filter(None, map(_read, folder.glob("*.events"))), key=lambda journal: journal.start.at)

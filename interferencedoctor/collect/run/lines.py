@@ -1,0 +1,85 @@
+"""The cost of each of the user's lines, summed over threads and processes."""
+
+import statistics
+from collections import Counter, defaultdict
+
+from ...judge.mechanisms.deferred_work import awaited_library
+from ...measure.stats import percentile
+from ...model.base import Location
+from ...model.costs import Line, ShapeCost
+from .attribution import Attribution, location
+from .journal import Place, Sample, Site
+from .view import hit_of, queuing_line
+
+_MOST_LINES = 200
+
+Copies = list[tuple[int, Site]]  # one statement, in each process that ran it
+
+
+def _ms(seconds: float) -> float:
+    return round(seconds * 1000, 6)
+
+
+def _queuer(run: Attribution, pid: int, site: Site, sample: Sample) -> Place | None:
+    """The line whose work this hit only waited for."""
+    library = awaited_library(run.pools, run.libraries.names(site.libraries), hit_of(run, pid, site, sample))
+    return queuing_line(run, site, sample, library) if library else None
+
+
+def _queued_by(run: Attribution, copies: Copies) -> Location | None:
+    votes = Counter(_queuer(run, pid, site, sample) for pid, site in copies for sample in site.steady_samples)
+    place = votes.most_common(1)[0][0] if votes else None
+    return location(place) if place else None
+
+
+def _line(run: Attribution, copies: Copies) -> Line:
+    sites = [site for _, site in copies]
+    lead = max(sites, key=lambda site: site.hits)
+    # Leaving a `with` block hits its line again, for other work than entering it.
+    later = [took for site in sites for _, took in site.timings if not site.source.startswith("with ")]
+    samples = [(pid, sample) for pid, site in copies for sample in site.steady_samples]
+    wall = sum(sample.wall for _, sample in samples)
+    helpers: dict[str, float] = defaultdict(float)
+    for pid, sample in samples:
+        for tid, running, _, _ in sample.threads:
+            if (pid, tid) in run.members:
+                helpers[run.pools[run.members[pid, tid]].owner or ""] += running / wall
+    library = next(iter(run.libraries.names(lead.libraries)), None)
+    return Line(
+        location=location(lead.place),
+        source=lead.source,
+        call=lead.call,
+        library=library,
+        native=bool(library and run.libraries.is_native(library)),
+        is_import=bool(lead.imports),
+        hits=sum(site.hits for site in sites),
+        total_ms=_ms(sum(site.total for site in sites)),
+        first_ms=_ms(lead.first),
+        median_ms=_ms(statistics.median(later + [lead.first] if len(later) != 1 else later)),
+        steady_ms=_ms(statistics.median(later)) if later else None,
+        slow_steady_ms=_ms(percentile(later, 0.9)) if later else None,
+        shapes=[
+            ShapeCost(shape, _ms(first), _ms(statistics.median(rest)) if rest else None)
+            for shape, (first, *rest) in lead.shapes.items()
+        ],
+        caller_busy=round(min(1.0, sum(sample.caller[0] for _, sample in samples) / wall), 3) if wall else 1,
+        helpers={name: round(cpus, 3) for name, cpus in helpers.items() if cpus >= 0.01},
+        queued_by=_queued_by(run, copies),
+        operations=max(1, lead.operations),
+    )
+
+
+def lines(run: Attribution) -> list[Line]:
+    """The costliest, and those that they wait for, in the order of the source."""
+    statements: dict[tuple[Place, str], Copies] = {}
+    for journal in run.journals:
+        for site in journal.sites:
+            statements.setdefault((site.place, site.function), []).append((journal.pid, site))
+    # A comprehension shares its line with the statement around it; the costlier of the two speaks for the line.
+    ranked = sorted(statements.values(), key=lambda copies: -sum(site.total for _, site in copies))
+    by_location = {location(copies[0][1].place): copies for copies in reversed(ranked)}
+    costliest = dict.fromkeys(location(copies[0][1].place) for copies in ranked[:_MOST_LINES])
+    found = {where: _line(run, by_location[where]) for where in costliest}
+    for where in {line.queued_by for line in found.values() if line.queued_by} & by_location.keys() - found.keys():
+        found[where] = _line(run, by_location[where])
+    return sorted(found.values(), key=lambda line: (line.location.file, line.location.line))

@@ -1,0 +1,102 @@
+"""One run of a program as a `Watch`: its processes, its lines, and what their threads did."""
+
+from collections.abc import Iterator
+
+from ...judge.thresholds import SUSTAINED
+from ...model.watch import CALLERS, Hit, Process, Share, Site, Watch
+from ...words import cpu_list
+from ..watch import summary
+from . import journal as written
+from .attribution import Attribution, location
+from .endings import endings, source_at
+
+_MOST_SITES = 200
+
+
+def _mask(*bits: str) -> str:
+    return cpu_list(cpu for each in bits for cpu in written.cpus_in(each))
+
+
+def queuing_line(
+    run: Attribution, site: written.Site, sample: written.Sample, owner: str | None
+) -> written.Place | None:
+    """The last other line that called a library."""
+    earlier = (place for library, place in sample.earlier if run.libraries.name(library) == owner)
+    return next((place for place in earlier if place != site.place), None)
+
+
+def hit_of(run: Attribution, pid: int, site: written.Site, sample: written.Sample) -> Hit:
+    by_pool: dict[int, list[tuple[int, float, float, str]]] = {}
+    for thread in sample.threads:
+        by_pool.setdefault(run.members.get((pid, thread[0]), CALLERS), []).append(thread)
+    awake = {run.members.get((pid, tid)) for tid in sample.awake}
+    shares = []
+    for pool, threads in by_pool.items():
+        _, running, waiting, masks = zip(*threads)
+        queued = pool in awake and bool(queuing_line(run, site, sample, run.pools[pool].owner))
+        shares.append(Share(pool, round(sum(running), 7), round(sum(waiting), 7), _mask(*masks), queued))
+    return Hit(run.since_start(sample.at), sample.wall, *sample.caller, _mask(sample.mask), shares)
+
+
+def _site(run: Attribution, pid: int, site: written.Site) -> Site:
+    return Site(
+        pid=pid,
+        location=location(site.place),
+        source=site.source,
+        call=site.call,
+        libraries=run.libraries.names(site.libraries),
+        imports=site.imports,
+        count=site.hits,
+        total=round(site.total, 7),
+        first=(run.since_start(site.first_at), round(site.first, 7)),
+        timings=[(run.since_start(at), took) for at, took in site.timings],
+        hits=[hit_of(run, pid, site, sample) for sample in site.steady_samples],
+    )
+
+
+def _sites(run: Attribution) -> list[Site]:
+    """The costliest first. A cheap line that sets a thread count tells what the user chose."""
+    ranked = [(journal.pid, site) for journal in run.journals for site in journal.sites]
+    ranked.sort(key=lambda pair: -pair[1].total)
+    settings = [pair for pair in ranked[_MOST_SITES:] if "thread" in pair[1].source.lower()]
+    return [_site(run, pid, site) for pid, site in ranked[:_MOST_SITES] + settings[:_MOST_SITES]]
+
+
+def _processes(run: Attribution) -> Iterator[Process]:
+    outcome, watcher = run.outcome, run.outcome.watcher
+    for journal in run.journals:
+        start = journal.start
+        # Stopping a program raises an exception in it, which may land in the trace function and so end the tracing.
+        displaced = not outcome.stopped and not all(event.traced for event in journal.all("end"))
+        yield Process(
+            pid=start.pid,
+            parent=start.parent,
+            started=run.since_start(start.at),
+            forked=start.forked,
+            forked_at=start.place and location(start.place),
+            fork_source=source_at(start.place) if start.place else "",
+            lines="lost" if not journal.whole else "displaced" if displaced else "traced",
+            dropped_events=len(journal.all("dropped")),
+            outlived=start.pid in outcome.outlived and bool(journal.sites or journal.all("import")),
+        )
+    observed = {journal.pid for journal in run.journals}
+    if outcome.pid not in observed:
+        yield Process(pid=outcome.pid, lines="unobserved")
+    for (pid, tid), life in watcher.lives.items():
+        at_work = life.total.name.startswith("python") and life.total.cpu > SUSTAINED
+        if pid == tid != outcome.pid and pid not in observed and at_work:
+            yield Process(pid=pid, lines="unobserved")
+
+
+def watch_of(run: Attribution) -> Watch:
+    outcome = run.outcome
+    return Watch(
+        exit_code=None if outcome.stopped else outcome.exit_code,
+        stopped=outcome.stopped,
+        used=run.used,
+        processes=list(_processes(run)),
+        pools=run.pools,
+        windows=summary.windows(outcome.watcher, run.members),
+        sites=_sites(run),
+        endings=endings(run),
+    )

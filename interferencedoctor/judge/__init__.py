@@ -1,0 +1,1 @@
+"""From a record to a report. Pure: it reads no file and starts no process."""

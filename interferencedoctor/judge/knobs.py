@@ -1,0 +1,133 @@
+"""Where remedies come from: a probe's own list, the runtimes that a library loads, and names in its binaries."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..model.findings import Finding
+from ..model.observations import Change
+from ..model.record import Record
+from ..model.scenario import Remedy
+from ..words import listed
+from .wording import changes_by_owner
+
+_THREAD_VARIABLES = {
+    "openblas": "OPENBLAS_NUM_THREADS",
+    "mkl": "MKL_NUM_THREADS",
+    "blis": "BLIS_NUM_THREADS",
+    "gomp": "OMP_NUM_THREADS",
+    "kmp": "OMP_NUM_THREADS",
+}
+_RESTORE_VARIABLES = """for name, value in saved.items():
+    os.environ.pop(name, None)
+    if value is not None:
+        os.environ[name] = value"""
+
+
+@dataclass(frozen=True)
+class Knobs:
+    """What can be turned on one library, or on several suspects."""
+
+    record: Record
+    names: Sequence[str]
+
+    @classmethod
+    def of(cls, finding: Finding, record: Record) -> "Knobs":
+        return cls(record, [finding.culprit] if finding.culprit else finding.suspects)
+
+    @property
+    def runtimes(self) -> list[str]:
+        """Kinds of the runtimes loaded. OpenBLAS is last: nearly every library loads it through NumPy."""
+        environment = self.record.environment
+        paths = {path for name in self.names for path in environment.library(name).runtimes}
+        loaded = [each for each in environment.runtimes if each.path in paths or set(self.names) & set(each.loaded_by)]
+        if not loaded and self.record.command != "scan":
+            loaded = environment.runtimes
+        ranked = sorted(loaded, key=lambda each: (each.kind == "openblas", not each.is_openmp))
+        return list(dict.fromkeys(each.kind for each in ranked))
+
+    def own(self, purpose: str, threads: int = 1) -> Iterator[Remedy]:
+        for name in self.names:
+            for knob in self.record.environment.library(name).knobs:
+                if purpose in knob.purposes.split():
+                    env = {key: value and value.replace("{n}", str(threads)) for key, value in knob.env.items()}
+                    code = (knob.code or "").replace("{n}", str(threads))
+                    yield Remedy(env=env, first=code.strip(), usual=knob.usual)
+
+    def discovered(self, words: str, value: str) -> Iterator[Remedy]:
+        """Variables that a library with no built-in probe seems to read."""
+        for name in self.names:
+            found = [each for each in self.record.environment.library(name).variables if re.search(words, each)]
+            for variable in found[:2]:
+                yield Remedy(env={variable: value})
+
+    def runtime_limits(self, threads: int) -> dict[str, str | None]:
+        return {_THREAD_VARIABLES[kind]: str(threads) for kind in self.runtimes if kind in _THREAD_VARIABLES}
+
+    def thread_limits(self, threads: int) -> Iterator[Remedy]:
+        yield from self.own("threads", threads)
+        limits = self.runtime_limits(threads)
+        for name, value in limits.items():
+            yield Remedy(env={name: value})
+        if len(limits) > 1:
+            yield Remedy(env=limits)
+        yield from self.discovered("THREADS", str(threads))
+
+
+def _step_of(finding: Finding, record: Record, *kinds: str) -> Change:
+    changes = changes_by_owner(record, *kinds).get(finding.culprit)
+    if changes:
+        return changes[0]
+    return Change(kind="mask", owner=finding.culprit, step=finding.trigger, location=finding.location)
+
+
+def after(change: Change, then: str, first: str = "", label: str = "") -> Remedy:
+    """Code to run right after the step that made a change."""
+    library = change.scenario.treatment.steps[-1].library if change.scenario else change.owner
+    step = change.step or "the call that changes it"
+    label = label and f"{label} after {step}"
+    return Remedy(
+        first=first, then=then, after_step=step, after_library=library, after_line=change.location, label=label
+    )
+
+
+def around(finding: Finding, record: Record, kind: str, save: str, restore: str, label: str) -> Remedy:
+    """Saves a setting, and restores it after the step. Around an import, that is one piece of code to run first."""
+    change = _step_of(finding, record, kind)
+    if change.imported:
+        return Remedy(first=f"{save}\nimport {change.imported}\n{restore}", label=f"{label} after {change.step}")
+    return after(change, restore, save, label)
+
+
+def restored_variables(finding: Finding, record: Record) -> Iterator[Remedy]:
+    """For a fault that a variable of the culprit's may carry."""
+    names = [change.subject for change in changes_by_owner(record, "variable").get(finding.culprit, [])]
+    if names:
+        save = f"import os\nsaved = {{name: os.environ.get(name) for name in {names!r}}}"
+        yield around(finding, record, "variable", save, _RESTORE_VARIABLES, f"restore {listed(names, 3)}")
+
+
+def threadpool_limits(finding: Finding, record: Record, arguments: str, usual: bool = False) -> Remedy:
+    """It reaches only runtimes that are loaded, so it follows the culprit's import."""
+    call = f"from threadpoolctl import threadpool_limits\nthreadpool_limits({arguments})"
+    note = "" if "threadpoolctl" in record.environment.requirements else "needs: pip install threadpoolctl"
+    module = record.environment.library(finding.culprit).module
+    if module:
+        return Remedy(first=f"import {module}\n{call}", usual=usual, note=note)
+    step = finding.trigger or "the libraries are loaded"
+    return Remedy(
+        then=call, after_step=step, after_library=finding.culprit, after_line=finding.location, usual=usual, note=note
+    )
+
+
+def import_first(record: Record, names: Sequence[str]) -> Remedy:
+    lines = []
+    for library in map(record.environment.library, names):
+        if library.module:
+            lines += library.imports or [f"import {library.module}"]
+        elif library.path.endswith(".py"):
+            lines += ["import runpy", f"runpy.run_path({library.path!r})"]
+        else:
+            lines += ["import ctypes", f"ctypes.CDLL({library.path!r})"]
+    label = f"load {', then '.join(names)} first"
+    return Remedy(first="\n".join(lines), label=label, note="before any other import")

@@ -1,0 +1,48 @@
+"""Two installed packages own the same files."""
+
+import shlex
+from collections.abc import Iterator
+
+from ...model.findings import Finding
+from ...model.scenario import Remedy
+from ...model.setting import FileClash
+from ...words import count, listed
+from .. import wording
+from ..mechanism import Evidence, Mechanism
+
+NAME = "file-clash"
+
+
+def _pins(clashes: list[FileClash]) -> dict[str, str]:
+    return {pin.partition("==")[0]: pin for clash in clashes for pin in clash.packages}
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    for library, clashes in wording.grouped(evidence.record.clashes, lambda each: each.library).items():
+        lines = []
+        for clash in clashes:
+            files = f"{count(clash.count, 'file')} with different contents, such as {listed(clash.examples)}"
+            lines.append(f"{listed(clash.packages)} install {files}")
+        if clashes[0].on_disk:
+            lines.append(f"The copy on disk is that of {clashes[0].on_disk}")
+        yield Finding(
+            id=wording.finding_id(NAME, library),
+            mechanism=NAME,
+            severity="warning",
+            culprit=library,
+            title=f"{listed(list(_pins(clashes)))} overwrite each other's files in {library}",
+            evidence=lines,
+        )
+
+
+def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+    clashes = [clash for clash in evidence.record.clashes if clash.library == finding.culprit]
+    pins = _pins(clashes)
+    kept = clashes[0].on_disk or next(iter(pins))
+    yield Remedy(
+        command=f"pip uninstall -y {shlex.join(pins)} && pip install {shlex.quote(pins.get(kept, kept))}",
+        note="the doctor changes no environment; remove all of them first, as each takes the other's files with it",
+    )
+
+
+MECHANISM = Mechanism(name=NAME, findings=findings, remedies=remedies)

@@ -1,0 +1,48 @@
+"""A child hangs or dies because a pool had started before the fork."""
+
+from collections.abc import Iterator
+
+from ...model.findings import Finding
+from ...model.scenario import Remedy
+from .. import load, wording
+from ..knobs import Knobs
+from ..mechanism import Evidence, Mechanism
+
+NAME = "fork"
+_FATES = wording.VERBS | {"hang": "sleeps for ever", "spin": "spins for ever", "crash": "dies"}
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    record = evidence.record
+    for failure in evidence.failures:
+        if failure.context != "fork":
+            continue
+        library = failure.library
+        whose = f"{record.environment.title(library)}'s" if library else "a"
+        yield Finding(
+            id=wording.finding_id(NAME, library),
+            mechanism=NAME,
+            severity="warning" if record.command == "scan" else "error",
+            culprit=library,
+            victims=[library] if library else [],
+            title=f"A child forked after {whose} pool has started {_FATES[failure.kind]}",
+            trigger=failure.step,
+            location=failure.location,
+            evidence=[failure.message, *failure.evidence],
+            suspects=[] if library else load.suspects(record),
+            stack=failure.stack,
+            scenario=failure.scenario,
+        )
+
+
+def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+    knobs = Knobs.of(finding, evidence.record)
+    yield Remedy(
+        first='import multiprocessing\nmultiprocessing.set_start_method("spawn", force=True)',
+        note='the main module then needs an `if __name__ == "__main__":` guard',
+    )
+    yield from knobs.own(NAME)
+    yield from knobs.thread_limits(1)
+
+
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, remedies=remedies)

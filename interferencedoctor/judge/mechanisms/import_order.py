@@ -1,0 +1,33 @@
+"""Each library works alone, or in another order; together, in this one, they fail, crash or hang."""
+
+from collections.abc import Iterator
+
+from ...model.findings import Finding
+from ...model.scenario import Remedy
+from .. import wording
+from ..knobs import Knobs, import_first, restored_variables
+from ..mechanism import Evidence, Mechanism
+from .duplicate_runtime import claims
+
+NAME = "import-order"
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    for failure in evidence.failures:
+        shown = failure.context == "together" or failure.working_order
+        if shown and not claims(evidence.record, failure):
+            finding = wording.from_failure(NAME, evidence.record, failure)
+            if not failure.working_order:
+                finding.advice = ["Keep these libraries in separate processes, or install versions that agree."]
+            yield finding
+
+
+def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+    for failure in evidence.failures:
+        if failure.working_order and wording.failure_id(NAME, failure) == finding.id:
+            yield import_first(evidence.record, failure.working_order)
+    yield from Knobs.of(finding, evidence.record).own(NAME)
+    yield from restored_variables(finding, evidence.record)
+
+
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, remedies=remedies)

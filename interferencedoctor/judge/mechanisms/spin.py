@@ -1,0 +1,236 @@
+"""Idle workers of one pool burn the CPUs that the next library needs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ...model.findings import Experiment, Finding
+from ...model.record import Record
+from ...model.scenario import Remedy
+from ...model.timing import Conditions
+from ...model.watch import CALLERS, Hit, Site, Watch
+from ...words import cpu_set
+from .. import load, wording
+from ..knobs import Knobs, threadpool_limits
+from ..mechanism import Evidence, Mechanism
+from ..thresholds import BURNING, EXCESS, LEAST_HITS, MOSTLY, NEVER_RESTS, REPEATED, STARVED, SUSTAINED, VICTIM_SHARE
+from ..victims import once_a_line
+from .deferred_work import awaited_library
+from .oversubscription import crowding
+
+NAME = "spin"
+_PASSIVE: dict[str, str | None] = {"OMP_WAIT_POLICY": "PASSIVE"}
+_NO_SPIN: dict[str, dict[str, str | None]] = {
+    "openblas": {"OPENBLAS_THREAD_TIMEOUT": "4"},
+    "gomp": _PASSIVE,
+    "kmp": {"KMP_BLOCKTIME": "0"},
+}
+
+
+def _is_endless(experiment: Experiment) -> bool:
+    usual = experiment.before.burn_at_rest if experiment.before else 0
+    return experiment.after.burn_at_rest - usual >= BURNING
+
+
+def explains(experiment: Experiment, record: Record) -> bool:
+    after_calls = experiment.pattern == "alternating" and experiment.after.burn_after_call >= BURNING
+    return after_calls or _is_endless(experiment)
+
+
+@dataclass(frozen=True)
+class _Demand:
+    """CPUs' worth of threads over some hits of a line."""
+
+    burn: dict[int, float]  # of other libraries' pools
+    own: float
+    waiting: float  # of the line's own threads
+
+    def is_starved(self, cpus: int) -> bool:
+        burning = max(self.burn.values(), default=0) >= BURNING
+        return burning and self.waiting >= STARVED and self.own + sum(self.burn.values()) >= cpus + EXCESS
+
+
+def _demand(watch: Watch, library: str | None, hits: list[Hit]) -> _Demand:
+    seconds = sum(hit.seconds for hit in hits) or 1
+    burn: dict[int, float] = defaultdict(float)
+    running = sum(hit.running for hit in hits)
+    waiting = sum(hit.waiting for hit in hits)
+    for share in (share for hit in hits for share in hit.shares):
+        if share.pool != CALLERS and watch.pool(share.pool).owner != library:
+            burn[share.pool] += (share.running + share.waiting) / seconds
+        else:
+            running += share.running
+            waiting += share.waiting
+    return _Demand(burn, (running + waiting) / seconds, waiting / seconds)
+
+
+def _works_ahead(watch: Watch, number: int, burn: float, cpus: int) -> bool:
+    """Whether the threads have work of their own between calls, as an engine's or a decoder's do.
+
+    A pool that splits a call counts the caller as one of its team, so it has fewer threads than there are CPUs.
+    """
+    pool = watch.pool(number)
+    for site in watch.sites:
+        if site.pid == pool.pid and pool.owner in site.libraries:
+            waits = [hit for hit in site.hits if awaited_library(watch.pools, site.libraries, hit)]
+            if 2 * len(waits) > len(site.hits):
+                return True
+    return pool.size >= cpus and burn < NEVER_RESTS * cpus
+
+
+def _waker(watch: Watch, number: int, since: float) -> Site | None:
+    """The repeated line that keeps waking the pool."""
+
+    def pool_work(site: Site) -> float:
+        seconds = sum(share.running for hit in site.hits for share in hit.shares if share.pool == number)
+        return seconds * site.count / max(1, len(site.hits))
+
+    sites = [site for site in watch.sites if site.library == watch.pool(number).owner and site.count >= REPEATED]
+    current = [site for site in sites if site.timings and site.timings[-1][0] > since]
+    return max(filter(pool_work, current), key=pool_work, default=None)
+
+
+def _never_sleeps(record: Record, watch: Watch, number: int) -> bool:
+    """OpenBLAS always sleeps in the end, so if it does not, another library must be calling it."""
+    pool = watch.pool(number)
+    paths = record.environment.library(pool.owner).runtimes
+    has_openblas = any(each.kind == "openblas" and each.path in paths for each in record.environment.runtimes)
+    loads = [each for window in watch.windows for each in window.loads if each.pool == number]
+    return bool(loads) and not (pool.at_import and has_openblas) and not any(each.sleeps for each in loads)
+
+
+def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
+    cpus = len(cpu_set(site.hits[-1].mask))
+    # Waits are booked when they end, so single hits are judged in threes.
+    groups = [site.hits[index : index + 3] for index in range(0, len(site.hits), 3)]
+    starved = [group for group in groups if _demand(watch, site.library, group).is_starved(cpus)]
+    demand = _demand(watch, site.library, site.hits)
+    if 2 * len(starved) < len(groups) or not demand.is_starved(cpus):
+        return
+    start, end = starved[0][0].at, starved[-1][-1].at
+    for number, burn in demand.burn.items():
+        if burn < max(BURNING, max(demand.burn.values()) / 2) or _works_ahead(watch, number, burn, cpus):
+            continue
+        pool, waker = watch.pool(number), _waker(watch, number, start)
+        if not waker and end - start < SUSTAINED:
+            continue
+        after = Conditions(
+            demand=round(demand.own + sum(demand.burn.values()), 2),
+            waiting=round(min(1.0, demand.waiting / demand.own), 3),
+            burn_after_call=round(burn, 2),
+            burners=[str(pool)],
+        )
+        # With no line of its own, the pool is either called from inside this one or never sleeps.
+        experiment = Experiment(
+            pattern="alternating",
+            stage="observed",
+            verdict="slower",
+            culprit=pool.owner,
+            victim=site.library,
+            workload=site.workload,
+            trigger=(waker or site).source,
+            after_ms=1000 * site.steady,
+            after=after,
+            location=(waker or site).location,
+            victim_location=site.location,
+        )
+        if not waker and _never_sleeps(record, watch, number):
+            after = replace(after, burn_at_rest=after.burn_after_call)
+            experiment = replace(experiment, pattern="lasting", trigger=pool.step, location=pool.location, after=after)
+        yield experiment
+
+
+def _from_lines(record: Record, watch: Watch) -> list[Experiment]:
+    found: list[Experiment] = []
+    for site in sorted(watch.sites, key=lambda site: -site.total):
+        repeated = sum(each.total for each in watch.sites if each.pid == site.pid and each.count >= REPEATED)
+        if site.total >= VICTIM_SHARE * repeated and len(site.hits) >= LEAST_HITS:
+            found += _of_line(record, watch, site)
+    # Two pools that take turns each find the other still awake. The one that stays awake is the culprit.
+    burns = {(each.culprit, each.victim): each.after.burn_after_call for each in reversed(found)}
+    weaker = {pair for pair, burn in burns.items() if burn < NEVER_RESTS * burns.get(pair[::-1], 0)}
+    return [each for each in once_a_line(found) if (each.culprit, each.victim) not in weaker]
+
+
+def _from_outside(record: Record, watch: Watch) -> list[Experiment]:
+    """Spinning cannot be told from work with certainty here, so it is a warning, with the scan that settles it."""
+    rivalry, unasked = [], []
+    for window in watch.windows:
+        helpers = load.helpers(window)
+        if len({watch.pool(each.pool).step for each in helpers}) > 1:
+            rivalry += [window] if load.demand(window) >= record.host.cpus + EXCESS else []
+        # A caller that waits for its pool is at work through it; one that sleeps has given it nothing to do.
+        asleep = not load.callers(window) and not any(watch.process(each.pid).joining for each in helpers)
+        if helpers and asleep and load.demand(window) > 1 - BURNING:
+            unasked.append(window)
+    windows = max(rivalry, unasked, key=load.seconds)
+    if not windows or load.seconds(windows) < MOSTLY * load.seconds(load.busy(watch)):
+        return []
+    pool = load.pools_at_work(watch, windows)[0]
+    own = [each for window in windows for each in window.loads if watch.pool(each.pool) == pool]
+    burn, endless = round(load.wanted(own) / load.seconds(windows), 2), windows is unasked
+    after = replace(load.conditions(windows), burn_after_call=burn, burn_at_rest=burn * endless, burners=[str(pool)])
+    experiment = Experiment(
+        pattern="lasting" if endless else "alternating",
+        stage="observed",
+        verdict="inconclusive",
+        culprit=None,
+        victim=None,
+        workload="the program",
+        suspects=load.suspects(record),
+        after=after,
+    )
+    return [experiment]
+
+
+def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
+    """Threads that are throttled, or crowded by other callers, also wait behind other pools."""
+    watch, crowded = record.watch or Watch(), crowding(record)
+    if record.command == "attach":
+        return [] if earlier or crowded else _from_outside(record, watch)
+    if any(each.pattern == "quota" for each in earlier) or (crowded and crowded.after.callers > 1):
+        return []
+    return _from_lines(record, watch)
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    record = evidence.record
+    for finding, lead in wording.from_slowdowns(NAME, evidence.slowed):
+        culprit, victims = wording.culprit_title(record, finding.culprit), wording.victim_titles(record, finding)
+        if _is_endless(lead):
+            finding.title = f"{culprit}'s idle threads never stop spinning, and slow {victims}"
+            finding.evidence = [f"Long after any call, idle threads still want {lead.after.burn_at_rest:.1f} CPUs"]
+        else:
+            finding.title = f"{culprit}'s idle threads spin after each call, and slow {victims} when calls alternate"
+            finding.evidence = [f"After a call returns, idle threads still want {lead.after.burn_after_call:.1f} CPUs"]
+        finding.evidence += [f"Spinning: {pool}" for pool in lead.after.burners]
+        finding.evidence += wording.contention_evidence(lead.before, lead.after)
+        yield finding
+    # Burning a CPU for ever is harm enough, whoever else is there.
+    for owner, (change, *_) in wording.changes_by_owner(record, "restless").items():
+        title = f"{record.environment.title(owner)}'s idle threads never stop spinning"
+        burn = f"Long after any call, idle threads still want {change.after} CPUs"
+        yield wording.from_change(NAME, "error", change, title, [burn])
+
+
+def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+    record, knobs = evidence.record, Knobs.of(finding, evidence.record)
+    in_force = [name for name in (*_PASSIVE, "GOMP_SPINCOUNT", "KMP_BLOCKTIME") if name in record.environment.variables]
+    if in_force:
+        yield Remedy(env=dict.fromkeys(in_force, None) | _PASSIVE)
+    general = {kind: _NO_SPIN[kind] for kind in knobs.runtimes if kind in _NO_SPIN}
+    # An OpenMP runtime is loaded because the library uses it; OpenBLAS may only have come with NumPy.
+    yield from (Remedy(env=env) for kind, env in general.items() if kind != "openblas")
+    yield from knobs.own(NAME)
+    yield Remedy(env=general.get("openblas", {}))
+    yield Remedy(env={name: value for env in general.values() for name, value in env.items()})
+    yield from knobs.discovered("SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT", "0")
+    if knobs.runtimes:
+        yield threadpool_limits(finding, record, "1, 'openmp'" if knobs.runtimes[0] in ("gomp", "kmp") else "1, 'blas'")
+    yield from knobs.thread_limits(1)
+    yield Remedy(env=_PASSIVE, usual=True)
+
+
+MECHANISM = Mechanism(name=NAME, order=30, observe=observe, explains=explains, findings=findings, remedies=remedies)

@@ -1,0 +1,94 @@
+"""A library changed another's thread count."""
+
+from collections.abc import Iterator
+
+from ...model.findings import Experiment, Finding
+from ...model.observations import Change
+from ...model.record import Record
+from ...model.scenario import Remedy
+from ...model.timing import Conditions
+from ...model.watch import Watch
+from .. import wording
+from ..knobs import Knobs, after, import_first, restored_variables
+from ..mechanism import Evidence, Mechanism
+from ..victims import MOST_VICTIMS, line_experiment, once_a_line, work_after
+from .affinity import pin_behind
+
+NAME = "thread-count"
+
+
+def _number(text: str | None) -> int:
+    return int(text) if text and text.isdigit() else 0
+
+
+def _is_raised(change: Change) -> bool:
+    return 0 < _number(change.before) < _number(change.after)
+
+
+def _changes(record: Record) -> list[Change]:
+    """Of other libraries' counts. One that only follows a pin is part of that finding."""
+    changes = [each for each in record.changes if each.kind == "count" and each.owner not in (None, each.subject)]
+    return [each for each in changes if _is_raised(each) or not pin_behind(record, [each.owner], _number(each.after))]
+
+
+def _counts(experiment: Experiment) -> tuple[int, int]:
+    """As the victim reports them, or else the threads that were seen at work."""
+    before, now = experiment.before or Conditions(), experiment.after
+    if before.threads and now.threads:
+        return before.threads, now.threads
+    return before.working, min(now.working, before.working)
+
+
+def explains(experiment: Experiment, record: Record) -> bool:
+    before, now = _counts(experiment)
+    return experiment.pattern == "lasting" and 0 < now != before
+
+
+def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
+    last = {(each.pid, each.subject): each for each in record.changes if each.kind == "count"}
+    found = []
+    for change in _changes(record):
+        if not _is_raised(change) and last[change.pid, change.subject].after == change.after:
+            before, now = Conditions(threads=_number(change.before)), Conditions(threads=_number(change.after))
+            sites = [site for site in work_after(record.watch or Watch(), change) if site.library == change.subject]
+            found += [line_experiment(change, site, before, now, True) for site in sites[:MOST_VICTIMS]]
+    return once_a_line(found)
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    record, title = evidence.record, evidence.record.environment.title
+    for finding, lead in wording.from_slowdowns(NAME, evidence.slowed):
+        before, now = _counts(lead)
+        finding.title = f"{wording.culprit_title(record, finding.culprit)} changes {title(lead.victim)}'s thread count"
+        finding.evidence = [f"{title(lead.victim)}'s threads {before} -> {now}"]
+        variables = wording.changes_by_owner(record, "variable").get(finding.culprit, [])
+        finding.evidence += [f"It sets {each.subject}={each.after}" for each in variables if "THREAD" in each.subject]
+        yield finding
+    for owner, changes in wording.grouped(_changes(record), lambda each: each.owner).items():
+        first = max(changes, key=_is_raised)
+        counts = [f"{title(each.subject)}'s threads {each.before} -> {each.after}" for each in changes]
+        headline = f"{title(owner)} changes {title(first.subject)}'s thread count"
+        # A raised count undoes a limit, which hurts as soon as workers share the host.
+        finding = wording.from_change(NAME, "warning" if _is_raised(first) else "note", first, headline, counts)
+        finding.victims = list(dict.fromkeys(each.subject for each in changes))
+        yield finding
+
+
+def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+    record, knobs = evidence.record, Knobs.of(finding, evidence.record)
+    yield from restored_variables(finding, record)
+    changes = [change for change in _changes(record) if change.owner == finding.culprit and _number(change.before)]
+    if changes:
+        change = max(changes, key=_is_raised)
+        threads = _number(change.before)
+        if _is_raised(change):
+            yield from knobs.own("threads", threads)
+        yield from knobs.own(NAME)
+        for setter in Knobs(record, [change.subject]).own("threads", threads):
+            yield after(change, setter.first)
+        yield after(change, f"from threadpoolctl import threadpool_limits\nthreadpool_limits({threads})")
+    yield import_first(record, finding.victims)
+    yield import_first(record, [finding.culprit] if finding.culprit else [])
+
+
+MECHANISM = Mechanism(name=NAME, order=40, observe=observe, explains=explains, findings=findings, remedies=remedies)

@@ -1,0 +1,77 @@
+"""Applies every mechanism's rule to a record, and ranks the findings."""
+
+from msgspec.structs import replace
+
+from ..model.base import SEVERITIES
+from ..model.findings import LOOK_ALIKES, Experiment, Finding
+from ..model.record import Record
+from ..model.scenario import Remedy
+from .experiments import experiments, explaining
+from .failures import failures
+from .mechanism import Evidence
+from .mechanisms import MECHANISMS
+from .thresholds import SLOWER
+
+
+def _shows_harm(experiment: Experiment) -> bool:
+    """Slower; or perhaps slower where the state speaks for itself, which the mechanism may report as a warning."""
+    if experiment.stage == "screen":  # a lone pair names a further victim only with room to spare
+        return bool(experiment.verdict == "slower" and experiment.slowdown and experiment.slowdown.low >= SLOWER)
+    if experiment.verdict == "inconclusive":
+        return experiment.stage == "observed" or experiment.pattern in ("lasting", "quota")
+    return experiment.verdict == "slower"
+
+
+def _rank(finding: Finding) -> tuple[int, bool, float]:
+    """By severity, then harm. An error without a ratio is a crash or a wrong number: worse than any slowdown."""
+    severity = SEVERITIES.index(finding.severity)
+    if finding.mechanism in LOOK_ALIKES:
+        return severity, True, MECHANISMS[finding.mechanism].last_resort
+    if finding.slowdown:
+        return severity, False, -finding.slowdown.ratio
+    return severity, False, -float("inf") if finding.severity == "error" else 0
+
+
+class Ruling:
+    """What the rules make of a record, before any fix is considered."""
+
+    def __init__(self, record: Record, judged: list[Experiment] | None = None) -> None:
+        self.record = record
+        self.experiments = experiments(record) if judged is None else judged
+        self.failures = failures(record)
+        self._slowed = [(explaining(each, record), each) for each in self.experiments if _shows_harm(each)]
+        self.findings = self._findings()
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity != "note"]
+
+    def evidence(self, mechanism: str) -> Evidence:
+        slowed = [experiment for name, experiment in self._slowed if name == mechanism]
+        return Evidence(self.record, self.experiments, self.failures, slowed)
+
+    def _findings(self) -> list[Finding]:
+        found: dict[str, Finding] = {}
+        for name, mechanism in MECHANISMS.items():
+            for finding in mechanism.findings(self.evidence(name)):
+                found.setdefault(finding.id, finding)
+        ranked = sorted(found.values(), key=_rank)
+        specific = [each for each in ranked if not MECHANISMS[each.mechanism].last_resort]
+        answered = any(each.severity != "note" or each.mechanism in LOOK_ALIKES for each in specific)
+        return specific if answered and self.record.command == "run" else ranked
+
+    def is_unmeasured(self, finding: Finding) -> bool:
+        """Whether a scan timed its harm and could not tell, so that no fix can be shown to undo it."""
+        timed = finding.scenario and finding.scenario.control
+        return bool(timed) and not any(each.proved and each.scenario == finding.scenario for each in self.experiments)
+
+    def candidates(self, finding: Finding) -> list[Remedy]:
+        """Narrowest first, with the usual remedies last. One that is already in force is no candidate."""
+        mechanism = MECHANISMS[finding.mechanism]
+        variables = self.record.environment.variables
+        unique: dict[object, Remedy] = {}
+        for remedy in mechanism.remedies(finding, self.evidence(mechanism.name)):
+            changes_variable = any(variables.get(name) != value for name, value in remedy.env.items())
+            if changes_variable or remedy.has_code or remedy.command:
+                unique.setdefault(remedy.key, replace(remedy, budget=mechanism.budget))
+        return sorted(unique.values(), key=lambda remedy: remedy.usual)

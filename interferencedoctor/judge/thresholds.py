@@ -1,0 +1,64 @@
+"""Every figure that a verdict turns on, with its reason. "CPUs" are CPUs' worth of threads."""
+
+# How much slower. Ratios of a treatment's latency to its control's.
+SLOWER = 1.2  # identical processes that take turns never differed by this much; also what "clear" must rule out
+NEGLIGIBLE = 1.1  # "slower" must rule out a truth this small; a fix may cost the whole this much, and must gain more
+WELL_WITHIN = 1.16  # a fix that leaves more than this will not be shown clear, however long it is timed
+WORTH_CONFIRMING = 1.28  # below this a usage pattern takes too many pairs to prove, and is reported as a doubt
+PLAIN = 1.4  # so far past SLOWER that a longer screen could not spare the confirmation
+STEADY = 0.06  # the scatter of log ratios at which three pairs can give a verdict
+
+# Noise. Both scale with the host, and both must hold.
+FOREIGN_SHARE = 0.1  # of the allowed CPUs, used by others; the idle counters are no more exact than this
+WAITING_SHARE = 0.06  # of the control's demand, spent waiting to run; from here a lost CPU starts to hide
+
+# Threads.
+BUSY = 0.2  # of a CPU: such a thread is at work, and no timer or heartbeat
+BURNING = 0.25  # CPUs that idle threads want; less is a pool falling asleep
+SETTLED = 0.15  # seconds; OpenBLAS spins for a tenth of a second after it loads, in healthy programs too
+SUSTAINED = 0.3  # seconds; longer than any pool spins after its last call
+STARVED = 0.15  # CPUs of a line's own threads that wait, beyond the scheduler's usual delay
+EXCESS = 0.3  # CPUs wanted beyond those allowed; threads that hand work over overlap by less
+NEVER_RESTS = 0.8  # of a CPU for each thread; an engine with work of its own pauses more
+SATURATED = 0.75  # of a mask's CPUs, so that more CPUs would have been used
+QUEUEING = 0.5  # CPUs of callers that wait inside a mask
+MOSTLY = 0.6  # of the busy time, for a symptom that was seen only from outside
+OFTEN = 0.3  # of the busy time, for one that comes in spells
+
+# Crowds and quotas.
+CROWDED = 1.4  # demand over CPUs; threads that share one pool exceed them a little without harm
+CROWDED_BY_THREADS = 1.7  # callers in one process hand the GIL around, which inflates their demand
+THROTTLED = 0.2  # of a quota's periods; start-up alone reaches less
+LEAST_THROTTLED = 3  # periods
+BAD_TAIL = 3  # times the 99th percentile within the budget
+
+# Lines of a program.
+VICTIM_SHARE = 0.05  # of the repeated work; a smaller line cannot make the program slow
+VICTIM_SECONDS = 0.03  # the least time that is worth an error
+LEAST_CALL = 100e-6  # seconds; no pool splits a shorter call
+REPEATED = 5  # hits, for a line to be part of a loop
+LEAST_HITS = 6  # sampled hits: two groups of three
+HOLDS_TIME = 0.1  # of the callers' time, for a library to be named beside a crowd's culprit
+
+# Failures.
+REPEATS = 2  # in fresh processes; once may be luck
+SAME_ANSWER = 1e-3  # relative; another order of summing in float32 moves a digest by less
+
+# Look-alikes.
+TINY_MS = 0.05  # a call this short is mostly dispatch
+TINY_PROFILED_MS = 0.1  # the same in a line profile, which may be of a GPU, where a launch costs more
+DISPATCH_MS = 0.0005  # less than this is plain Python, or a call that batching would hardly beat
+MANY_IN_PROGRAM = 5000  # tiny calls; fewer cannot add up to a time that anybody notices
+MANY_IN_RUN = 200  # the same for one run of a model
+CALLER_IDLE = 0.5  # of a hit; in an ordinary parallel call the caller works too
+WAIT_MS = 10  # the least wait for queued work that is worth a note
+WORK_DEFERRED = 3  # times the work that the queuing line sees done
+COLD = 5  # times the steady state; caches alone explain less
+COLD_MS = 15  # a scheduler's hiccup stays below this
+DOMINANT = 0.5  # of the time: more than all the others together
+LAGGING = 10  # times the rows that do like work, which differ by less among themselves
+LAGGING_ALL = 30  # the same for a row with no kin
+COSTLIER_FUNCTION = 3  # times the next one, call for call
+WORTH_SAYING_MS = 100  # a program shorter than this has no hot spot worth the name
+UNACCOUNTED = 0.2  # of the clock's time; a profiler's own overhead explains less
+BOOKKEEPING_MS = 0.5  # a profiler's own total holds some time between the rows

@@ -1,0 +1,65 @@
+"""The lines of a program that ran after some step had changed the process."""
+
+import statistics
+
+from ..model.findings import Experiment
+from ..model.observations import Change
+from ..model.timing import Conditions
+from ..model.watch import Site, Watch
+from .thresholds import LEAST_CALL, SLOWER, VICTIM_SECONDS, VICTIM_SHARE
+
+MOST_VICTIMS = 5
+
+
+def seconds_since(site: Site, start: float) -> float:
+    first_at, first = site.first
+    later = sum(at > start for at, _ in site.timings) / max(1, len(site.timings))
+    return (site.total - first) * later + (first if first_at > start else 0)
+
+
+def sites_after(watch: Watch, change: Change) -> list[Site]:
+    """In the process that it changed, and in those that inherited the change."""
+    heirs = watch.heirs(change.pid, change.at or 0)
+    return [site for site in watch.sites if site.pid in heirs and seconds_since(site, change.at or 0)]
+
+
+def work_after(watch: Watch, change: Change) -> list[Site]:
+    """The library lines that hold a real share of the time since the change, costliest first."""
+    sites = [site for site in sites_after(watch, change) if site.library and not site.imports]
+    costs = [(seconds_since(site, change.at or 0), site) for site in sites if site.steady >= LEAST_CALL]
+    repeated = sum(seconds for seconds, site in costs if site.count > 1)
+    least = max(VICTIM_SECONDS, VICTIM_SHARE * repeated)
+    costs.sort(key=lambda cost: -cost[0])
+    return [site for seconds, site in costs if seconds >= least]
+
+
+def line_experiment(change: Change, site: Site, before: Conditions, after: Conditions, harmed: bool) -> Experiment:
+    """Where the line ran on both sides of the change, its own timings have the last word."""
+    earlier = [took for at, took in site.timings if at < (change.at or 0)]
+    later = [took for at, took in site.timings if at > (change.at or 0)]
+    before_ms = 1000 * statistics.median(earlier) if len(earlier) >= 3 else None
+    after_ms = 1000 * statistics.median(later or [site.steady])
+    slower = harmed and after_ms >= SLOWER * (before_ms or 0)
+    return Experiment(
+        pattern="lasting",
+        stage="observed",
+        verdict="slower" if slower else "clear",
+        culprit=change.owner,
+        victim=site.library,
+        workload=site.workload,
+        trigger=change.step,
+        before_ms=before_ms,
+        after_ms=after_ms,
+        before=before,
+        after=after,
+        location=change.location,
+        victim_location=site.location,
+    )
+
+
+def once_a_line(experiments: list[Experiment]) -> list[Experiment]:
+    """Workers that run one line alike are one victim."""
+    first: dict[object, Experiment] = {}
+    for experiment in experiments:
+        first.setdefault((experiment.culprit, experiment.victim_location), experiment)
+    return list(first.values())

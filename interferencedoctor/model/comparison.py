@@ -1,0 +1,40 @@
+"""What differs between reports."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from .report import Outcome
+
+Kind = Literal["finding", "limit", "variable", "version", "host"]
+KINDS: tuple[Kind, ...] = ("finding", "limit", "variable", "version", "host")
+
+
+class Group(Struct):
+    """Reports that agree in every trait."""
+
+    number: int
+    verdict: Outcome
+    findings: list[str]
+    reports: list[str] = []
+    slowdowns: dict[str, tuple[float, float]] = {}  # by finding, the least and the greatest ratio
+
+
+class Value(Struct):
+    value: str | None  # null: absent
+    reports: int = 0
+    groups: list[int] = []
+
+
+class Difference(Struct):
+    kind: Kind
+    name: str
+    values: list[Value]
+    tells_apart: list[str] = []  # for a finding: the traits whose value alone says whether a report has it
+
+
+class Comparison(Struct):
+    schema_version: int
+    reports: int
+    groups: list[Group]
+    differences: list[Difference]

@@ -1,0 +1,80 @@
+"""Facts about processes: what a step changed, what its threads did, and how it ended."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from .base import Location, Mask
+from .scenario import Recipe, Scenario, Work
+
+ChangeKind = Literal[
+    "mask", "escape", "float", "variable", "signal", "dlopen", "count", "threads", "runtime", "restless"
+]
+FailureKind = Literal["error", "crash", "hang", "spin", "flood", "wrong"]
+Phase = Literal["start", "import", "use", "query", "code", "restore", "exit", "fork", "program"]
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """One step changed something that the whole process shares."""
+
+    kind: ChangeKind
+    subject: str = ""  # the variable, signal, runtime, or library whose thread count changed
+    before: str | None = None
+    after: str | None = None
+    owner: str | None = None  # null: the user's own code, unless `untraced`
+    untraced: bool = False  # it came from somewhere inside the libraries, or was seen only from outside
+    step: str = ""
+    imported: str | None = None  # the module, if the step is an import
+    chain: list[str] = []  # packages being imported at the time, outermost first
+    location: Location | None = None
+    at: float | None = None  # seconds since the program started
+    pid: int | None = None
+    scenario: Scenario | None = None
+
+
+class Thread(Struct, frozen=True, kw_only=True):
+    process: str
+    tid: int
+    name: str
+    pool: str  # the step that created it, or its group where that is unknown
+    mask: Mask
+    # Shares of one CPU over the time watched.
+    busy: float = 0
+    waiting: float = 0
+    idle_burn: float | None = None
+    forced_switches: int = 0
+
+
+class Fate(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a process failed, and at which step."""
+
+    kind: FailureKind
+    message: str  # in the words of the exception, the runtime or the system
+    phase: Phase = "program"  # `code` is a fix's own
+    library: str | None = None
+    step: str = ""
+    stack: list[str] = []  # innermost first
+
+
+class Overlap(Struct, frozen=True):
+    """Two libraries each load a shared object. These share some symbols or, with none listed, a name."""
+
+    libraries: tuple[str, str]
+    paths: tuple[str, str]
+    symbols: list[str] = []
+
+
+class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A fresh process loaded some libraries, in this order, and went as far as `goal` or met its `fate`."""
+
+    goal: Literal["import", "use", "exit", "fork", "program"]
+    libraries: list[str]
+    imported_first: list[str] = []
+    replica: int = 0  # 0 is the process of the search; the others repeat what it found
+    fate: Fate | None = None
+    variant: str = ""  # a variable that was set for it, as NAME=value
+    work: Work | None = None  # what a forked child was to do
+    answers: dict[str, float | None] = {}  # by library, a digest of what its first workload computed
+    recipe: Recipe | None = None  # kept where it did not go well
+    overlaps: list[Overlap] = []
+    speaker: str = ""  # the runtime among whose constants the fate's message was found

@@ -1,0 +1,160 @@
+"""A program as it was watched by `run` or `attach`. Times are seconds, counted from the start of the watch."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from .base import Location, Mask
+from .observations import Fate
+
+CALLERS = -1  # in place of a pool's index in `Watch.pools`: the threads that Python started
+Stop = Literal["duration", "hang", "interrupt", "overrun", "vanished"]
+
+
+class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pid: int
+    parent: int = 0
+    started: float = 0
+    forked: bool = False
+    forked_at: Location | None = None
+    fork_source: str = ""
+    # What the observer inside it could do. `displaced`: another tool took the trace function.
+    lines: Literal["traced", "displaced", "unobserved", "lost", "outside"] = "outside"
+    dropped_events: int = 0  # kinds of event of which there were too many to keep
+    outlived: bool = False  # still there when the watch of its program ended
+    joining: bool = False  # its main thread waited for another thread
+    seen_in: dict[str, int] = {}  # by library, how often a Python thread was found inside it
+    seen_at: Location | None = None
+
+
+class Pool(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Threads that one step of native code started."""
+
+    pid: int
+    size: int
+    step: str
+    owner: str | None = None
+    location: Location | None = None
+    at_import: bool = False
+    started: float = 0
+    mask: Mask = ""  # of the thread that started them
+
+    def __str__(self) -> str:
+        owner = f"{self.owner}: " if self.owner else ""
+        where = f" (line {self.location.line})" if self.location else ""
+        return owner + self.step + where
+
+
+class Load(Struct, frozen=True, array_like=True):
+    """What those threads of one pool that share a mask did in a window."""
+
+    pid: int
+    pool: int
+    mask: Mask
+    working: int
+    running: float
+    waiting: float
+    forced_switches: int
+    sleeps: int
+
+
+class Window(Struct, frozen=True, array_like=True):
+    """The time between two looks from outside."""
+
+    at: float
+    seconds: float
+    periods: int
+    throttled_periods: int
+    loads: list[Load]
+
+
+class Share(Struct, frozen=True, array_like=True):
+    """What the threads of one pool did during a hit."""
+
+    pool: int
+    running: float
+    waiting: float
+    mask: Mask  # of those that did work
+    queued: bool  # they were at work already, after a call of their library on another line
+
+
+class Hit(Struct, frozen=True, array_like=True):
+    """One execution of a line, with what the calling thread did."""
+
+    at: float
+    seconds: float
+    running: float
+    waiting: float
+    mask: Mask
+    shares: list[Share]
+
+
+class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One statement of the user's, in one process."""
+
+    pid: int
+    location: Location
+    source: str
+    call: str = ""
+    libraries: list[str] = []  # the likeliest worker first
+    imports: list[str] = []
+    count: int
+    total: float
+    first: tuple[float, float]  # when its first hit ended, and how long that took
+    timings: list[tuple[float, float]] = []  # the same for a spread of the later hits
+    hits: list[Hit] = []  # a spread, without the first if there are others
+
+    @property
+    def library(self) -> str | None:
+        return self.libraries[0] if self.libraries else None
+
+    @property
+    def workload(self) -> str:
+        return self.call or self.source[:60]
+
+    @property
+    def steady(self) -> float:
+        """The mean without the first hit: stalls count, warming up does not."""
+        if self.count < 2:
+            return self.total
+        return (self.total - self.first[1]) / (self.count - 1)
+
+
+class Ending(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A process crashed, hung in native code, or raised an exception while it imported a library."""
+
+    pid: int
+    fate: Fate
+    libraries: list[str] = []  # on the stack, innermost first
+    location: Location | None = None
+    certain: bool = False  # nothing can end its wait
+
+
+class Watch(Struct, frozen=True, kw_only=True):
+    exit_code: int | None = None  # null: it was stopped, or runs on
+    stopped: Stop | None = None
+    used: list[str] = []  # the native libraries that the user's own lines brought in, in order
+    processes: list[Process] = []
+    pools: list[Pool] = []
+    windows: list[Window] = []
+    sites: list[Site] = []
+    endings: list[Ending] = []
+
+    @property
+    def succeeded(self) -> bool:
+        return not self.endings and (self.exit_code == 0 or self.stopped == "duration")
+
+    def process(self, pid: int | None) -> Process:
+        return next((each for each in reversed(self.processes) if each.pid == pid), Process(pid=pid or 0))
+
+    def pool(self, number: int) -> Pool:
+        known = 0 <= number < len(self.pools)
+        return self.pools[number] if known else Pool(pid=0, size=0, step="other threads")
+
+    def heirs(self, pid: int | None, since: float) -> list[int]:
+        """A process, and the descendants that it started after that time."""
+        found = [pid or 0]
+        for process in self.processes:
+            if process.started > since and process.parent in found:
+                found.append(process.pid)
+        return found

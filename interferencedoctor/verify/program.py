@@ -1,0 +1,115 @@
+"""The subject of `run --verify`: the user's program, run again with and without the remedies."""
+
+import random
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from ..collect.run.program import Rerun
+from ..judge.grading import is_failure
+from ..judge.mechanisms import MECHANISMS
+from ..judge.thresholds import REPEATED, STARVED
+from ..measure import stats
+from ..model.base import Location
+from ..model.findings import Finding
+from ..model.record import Record, Round, Trial
+from ..model.scenario import Remedy
+from ..model.timing import Block, Pair
+from ..model.watch import Site, Watch
+
+_BLOCK = 8  # hits
+_KEPT_SITES, _KEPT_HITS, _KEPT_WINDOWS = 40, 18, 40
+
+
+def _thinned(watch: Watch) -> Watch:
+    """Enough of a run for the rules to be applied to it again."""
+    sites = [
+        replace(
+            site,
+            hits=site.hits[:: 1 + len(site.hits) // _KEPT_HITS],
+            timings=site.timings[:: 1 + len(site.timings) // _KEPT_HITS],
+        )
+        for site in watch.sites[:_KEPT_SITES]
+    ]
+    return replace(watch, sites=sites, windows=watch.windows[:: 1 + len(watch.windows) // _KEPT_WINDOWS])
+
+
+def _only_waits(site: Site) -> bool:
+    shares = [(hit.running + hit.waiting) / hit.seconds for hit in site.hits if hit.seconds]
+    return not site.libraries and bool(shares) and stats.percentile(shares, 0.5) < STARVED
+
+
+def _lines(run: Rerun) -> dict[Location, list[Site]]:
+    """Those that do the program's work: not imports, and not sleeps."""
+    lines: dict[Location, list[Site]] = {}
+    for site in run.watch.sites:
+        if not site.imports and not _only_waits(site):
+            lines.setdefault(site.location, []).append(site)
+    return lines
+
+
+def _hits(sites: list[Site]) -> int:
+    return sum(site.count for site in sites)
+
+
+def _hit_ms(sites: list[Site]) -> float:
+    return 1000 * sum(site.steady * site.count for site in sites) / _hits(sites)
+
+
+def _work(plain: Rerun, fixed: Rerun, counts: Callable[[list[Site]], bool]) -> Pair | None:
+    """Some lines, compared hit for hit, so that a loop may end by count or by the clock."""
+    before, after = _lines(plain), _lines(fixed)
+    shared = [where for where in before if where in after and counts(before[where])]
+    totals = [sum(_hits(before[where]) * _hit_ms(lines[where]) for where in shared) for lines in (before, after)]
+    return Pair([Block([round(totals[0], 4)])], [Block([round(totals[1], 4)])]) if all(totals) else None
+
+
+def _blocks(sites: list[Site]) -> list[Block]:
+    """One line's hits, in turns like a scan's, so that its quieter half counts."""
+    timings = [round(1000 * took, 4) for site in sites for _, took in site.timings]
+    if len(timings) < 4 * _BLOCK:
+        return [Block([round(_hit_ms(sites), 4)])]
+    return [Block(timings[start : start + _BLOCK]) for start in range(0, len(timings), _BLOCK)]
+
+
+def _timed(round: Round, finding: Finding, plain: Rerun, fixed: Rerun) -> Round:
+    clock = Pair([Block([1000 * plain.seconds])], [Block([1000 * fixed.seconds])])
+    whole = _work(plain, fixed, lambda sites: _hits(sites) >= REPEATED) or _work(plain, fixed, bool) or clock
+    if MECHANISMS[finding.mechanism].budget:  # throttling or crowding stalls whichever line is running
+        return replace(round, treatment=whole.control, fixed=whole.treatment)
+    culprit = _work(plain, fixed, lambda sites: sites[0].library == finding.culprit and _hits(sites) > 1)
+    where = finding.measurements[0].location
+    before, after = (_lines(run).get(where) if where else None for run in (plain, fixed))
+    victim = Pair(_blocks(before), _blocks(after)) if before and after else whole
+    return replace(round, treatment=victim.control, fixed=victim.treatment, culprit=culprit, whole=whole)
+
+
+def _round(run: Rerun) -> Round:
+    changes = [change for change in run.changes if change.kind not in ("threads", "variable", "signal")]
+    return Round(fate=run.fate, changes=changes, watch=_thinned(run.watch))
+
+
+class Reruns:
+    def __init__(self, run_again: Callable[[Sequence[Remedy]], Rerun], record: Record) -> None:
+        self._run_again, self._record = run_again, record
+        self._order = random.Random(record.seed)
+
+    def can_try(self, finding: Finding) -> bool:
+        return True
+
+    def release(self, finding: Finding, trial: Trial) -> None: ...
+
+    def add_round(self, finding: Finding, trials: list[Trial]) -> None:
+        """A slowdown needs a plain run in each round. A failure needs one in all, once a remedy seems to work."""
+        arms = [trial.remedies for trial in trials] + ([[]] if finding.measurements else [])
+        order = self._order.sample(range(len(arms)), len(arms))
+        runs = {index: self._run_again(arms[index]) for index in order}
+        for index, trial in enumerate(trials):
+            round = _round(runs[index])
+            if finding.measurements and not round.fate:
+                round = _timed(round, finding, runs[len(trials)], runs[index])
+            trial.rounds.append(round)
+        has_control = any(each.finding == finding.id and not each.remedies for each in self._record.fix_trials)
+        if is_failure(finding) and not has_control and any(run.watch.succeeded for run in runs.values()):
+            control = Trial(finding=finding.id, remedies=[], rounds=[_round(self._run_again([]))])
+            self._record.fix_trials.append(control)

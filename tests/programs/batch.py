@@ -1,0 +1,25 @@
+"""Forked workers multiply matrices, and convert a frame now and then. The products hold nearly all the time."""
+
+import multiprocessing
+import os
+import sys
+
+import cv2
+import numpy
+
+ROUNDS = 4000 if "long" in sys.argv else 40
+
+
+def process(seed):
+    picture = numpy.full((480, 640, 3), seed, "uint8")
+    matrix = numpy.random.RandomState(seed).rand(320, 320)
+    for _ in range(ROUNDS):
+        cv2.cvtColor(picture, cv2.COLOR_BGR2HSV)
+        matrix.dot(matrix)  # costliest
+
+
+if __name__ == "__main__":
+    cpus = len(os.sched_getaffinity(0))
+    with multiprocessing.get_context("fork").Pool(cpus) as pool:
+        print("ready", flush=True)
+        pool.map(process, range(cpus))

@@ -1,0 +1,98 @@
+"""What a scan decides to measure, and when it stops, on simulated hosts whose truth is known."""
+
+from pathlib import Path
+
+import pytest
+from fixtures.records import scan_record
+from fixtures.simulation import simulated_scan
+
+from interferencedoctor.collect.scan.timer import Question, Timer
+from interferencedoctor.host.catalog import built_in
+from interferencedoctor.judge.diagnosis import diagnose
+from interferencedoctor.measure.simulated import Behaviour, Noise, ReplayedSampler, SimulatedSampler
+from interferencedoctor.model.scenario import Recipe, Scenario, Step
+from interferencedoctor.reports import storage
+
+SIZES = [2, 8, 32, 128]
+QUIET, BURSTY, CROWDED = Noise(), Noise(bursts=0.25), Noise(neighbour=0.5)
+HEALTHY = dict.fromkeys(["first", "second", "third"], Behaviour())
+FAULTS = {
+    "affinity": Behaviour(pins=0.5, cured_by="CURE"),
+    "spin": Behaviour(spin=2, cured_by="CURE"),
+    "unexplained": Behaviour(drag=2),
+}
+
+
+def reports(cpus, libraries, noise, seeds=4):
+    return [diagnose(simulated_scan(cpus, libraries, noise, seed)[0]) for seed in range(seeds)]
+
+
+@pytest.mark.parametrize("cpus", SIZES)
+@pytest.mark.parametrize("noise", [QUIET, BURSTY, CROWDED], ids=["quiet", "bursty", "crowded"])
+def test_healthy_libraries_are_never_accused(cpus, noise):
+    for report in reports(cpus, HEALTHY, noise):
+        assert report.findings == []
+        assert noise != QUIET or report.verdict == "clear"
+
+
+@pytest.mark.parametrize("cpus", SIZES)
+@pytest.mark.parametrize("mechanism", ["affinity", "spin"])
+def test_on_a_quiet_host_a_fault_is_found_and_only_its_cure_is_verified(cpus, mechanism):
+    for report in reports(cpus, HEALTHY | {"bully": FAULTS[mechanism]}, QUIET):
+        (finding,) = report.findings
+        statuses = {name: fix.status for fix in finding.fixes for name in fix.env}
+        assert finding.id == f"{mechanism}:bully"
+        assert (statuses["CURE"], statuses["USELESS"], report.cure.status) == ("verified", "ineffective", "verified")
+
+
+@pytest.mark.parametrize("cpus", SIZES)
+@pytest.mark.parametrize("noise", [QUIET, BURSTY, CROWDED], ids=["quiet", "bursty", "crowded"])
+@pytest.mark.parametrize("mechanism", FAULTS)
+def test_no_noise_makes_a_fault_pass_or_moves_the_blame(cpus, noise, mechanism):
+    for report in reports(cpus, HEALTHY | {"bully": FAULTS[mechanism]}, noise):
+        assert report.exit_code("warning") != 0
+        assert {finding.culprit for finding in report.findings} <= {"bully"}
+
+
+@pytest.mark.parametrize("cpus", SIZES)
+def test_a_pin_whose_harm_a_neighbour_hides_has_only_untested_fixes(cpus):
+    for report in reports(cpus, HEALTHY | {"bully": FAULTS["affinity"]}, CROWDED):
+        (finding,) = report.findings
+        assert (finding.severity, report.exit_code()) == ("warning", 3)
+        assert {fix.status for fix in finding.fixes} == {"untested"}
+
+
+def test_a_large_host_takes_no_more_samples_than_a_small_one():
+    libraries = HEALTHY | {"bully": FAULTS["affinity"]}
+    small, large = (simulated_scan(cpus, libraries, QUIET, 0)[1] for cpus in (8, 128))
+    assert large.samples_taken <= small.samples_taken
+
+
+class SlowToStart(SimulatedSampler):
+    """Such processes get longer turns, since new ones are dear."""
+
+    def start_seconds(self, recipe):
+        return 10
+
+
+@pytest.mark.parametrize("sampler_type", [SimulatedSampler, SlowToStart])
+@pytest.mark.parametrize("noise", [QUIET, BURSTY, Noise(luck=0.06, bursts=0.5)], ids=["quiet", "bursty", "wild"])
+@pytest.mark.parametrize("truth", [1, 1.15, 1.3, 2])
+def test_intervals_cover_the_truth_with_retiming_and_early_stops(sampler_type, noise, truth):
+    alone = Recipe((Step("import", "cv2"),))
+    treatment = Recipe((Step("import", "tvm"), *alone.steps))
+    scenario = Scenario(kind="lasting", control=alone, treatment=treatment, work=built_in()["cv2"].first_work)
+    covered = 0
+    for seed in range(200):
+        sampler = sampler_type(2, {"tvm": Behaviour(drag=truth)}, noise, seed)
+        interval = Timer(sampler, scan_record(), built_in()).confirm(Question(scenario, "tvm")).slowdown
+        covered += interval.low <= truth <= interval.high
+    assert covered >= 184  # a true coverage of 95% gives less than this 2% of the time
+
+
+def test_replaying_a_real_confirmation_gives_its_interval_again():
+    saved = storage.load(Path(__file__).parent.parent / "reports" / "version-1" / "scan.json")
+    real = next(each for each in saved.experiments if each.proved and each.pattern == "lasting")
+    timer = Timer(ReplayedSampler(real), saved.record, built_in())
+    replayed = timer.confirm(Question(real.scenario, real.culprit))
+    assert (replayed.verdict, replayed.slowdown) == ("slower", real.slowdown)

@@ -1,0 +1,83 @@
+"""A pin in places where the observer sees little or nothing. None of them may pass."""
+
+import platform
+import subprocess
+import sys
+
+import pytest
+from support import DOCTOR
+
+from interferencedoctor import pipelines
+from interferencedoctor.collect.run.options import RunOptions
+from interferencedoctor.judge.diagnosis import diagnose
+from interferencedoctor.progress import Progress
+
+pytestmark = pytest.mark.timed
+
+WORK = """
+import time
+def work():
+    import callpin, victim
+    callpin.work_call(None)
+    end = time.monotonic() + 0.8
+    while time.monotonic() < end:
+        victim.pool.run()
+"""
+PROGRAMS = {
+    "an installed package": "import application\napplication.work()",
+    "another trace function": WORK + "import sys\nsys.settrace(lambda *_: None)\nwork()",
+    "code with no file": f"exec({WORK + 'work()'!r})",
+    "2,500 short threads": WORK + "import threading\nfor _ in range(2500):\n    threading.Thread().start()\nwork()",
+    "a double fork": WORK + "import os\nif os.fork() or os.fork():\n    os._exit(0)\nwork()",
+    "an isolated child": "import subprocess, sys\nsubprocess.run([sys.executable, '-I', 'child.py'])",
+}
+
+
+def assert_no_pass(result):
+    assert result.code in (1, 3), result.err
+    assert [
+        each for each in result.report["findings"] if each["mechanism"] == "affinity" and each["severity"] != "note"
+    ]
+
+
+@pytest.mark.parametrize("place", PROGRAMS)
+def test_a_pin_is_a_finding_even_where_its_victims_are_not_seen(programs, faulty, two_cpus, place):
+    programs.write(WORK, "site-packages/application.py")
+    programs.write(f"import sys\nsys.path.append({str(faulty.folder)!r})\n{WORK}work()", "child.py")
+    env = {"PYTHONPATH": f"{faulty.folder}:{programs.folder / 'site-packages'}"}
+    assert_no_pass(programs.run(programs.write(PROGRAMS[place]), python="python3.11", env=env, prefix=two_cpus))
+
+
+def test_an_observer_that_cannot_write(programs, faulty, two_cpus):
+    prefix = [*two_cpus, "sh", "-c", 'ulimit -f 2; exec "$@"', "sh"]
+    result = programs.run(programs.write(WORK + "work()"), python="python3.11", env=faulty.env, prefix=prefix)
+    assert_no_pass(result)
+    assert any("could not write" in gap["reason"] for gap in result.report["skipped"])
+
+
+def test_a_disk_that_fills_while_the_program_runs(programs, faulty, two_cpus):
+    disk = programs.folder / "disk"
+    disk.mkdir()
+    fill = f"import os\nos.system('cat /dev/zero > {disk}/filler')\n"
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=16m none "$0" && exec "$@"']
+    options = {"env": faulty.env | {"TMPDIR": disk}, "prefix": [*two_cpus, *mount, disk]}
+    assert_no_pass(programs.run(programs.write(fill + WORK + "work()"), python="python3.11", **options))
+
+
+def test_a_daemon_that_outlives_the_program_is_no_pass(programs):
+    script = programs.write("""
+        import os, time
+        if not os.fork() and not os.fork():
+            os.closerange(0, 3)
+            for _ in range(60):
+                time.sleep(0.05)
+    """)
+    done = subprocess.run([DOCTOR, "run", "--python", sys.executable, script], capture_output=True, text=True)
+    assert (done.returncode, "still running" in done.stdout) == (3, True)
+
+
+def test_off_linux_a_run_is_no_pass(programs, monkeypatch):
+    options = RunOptions([str(programs.write("print()"))], python=sys.executable)
+    assert diagnose(pipelines.run(options, Progress())).exit_code() == 0
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    assert diagnose(pipelines.run(options, Progress())).exit_code() == 3

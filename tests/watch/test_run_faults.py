@@ -1,0 +1,104 @@
+"""Known faults as ordinary scripts: found at the right line, cured under --verify, and absent from healthy twins."""
+
+import pytest
+from fixtures import cgroups
+from support import doctor, environment
+
+pytestmark = pytest.mark.timed
+
+
+def statuses(finding):
+    return {
+        " ".join(f"{name}={value}" for name, value in fix["env"].items()): fix["status"] for fix in finding["fixes"]
+    }
+
+
+def test_tvm_pins_opencv(programs):
+    result = programs.run("--verify", programs.path("pinned.py"))
+    finding = result.finding("affinity:tvm")
+    assert (result.code, finding["severity"], finding["victims"]) == (1, "error", ["cv2"])
+    assert finding["location"]["line"] == programs.line("pinned.py", "trigger")
+    assert finding["measurements"][0]["location"]["line"] == programs.line("pinned.py", "victim")
+    assert statuses(finding)["TVM_BIND_THREADS=0"] in ("verified", "partial")
+    assert statuses(finding)["TVM_NUM_THREADS=1"] != "verified"
+    assert finding["fixes"][0]["status"] == "verified"
+    assert finding["slowdown"]["low"] > 1
+    assert result.report["cure"]["cures"] == ["affinity:tvm"]
+
+
+def test_a_pin_after_opencv_has_its_threads_is_a_note(programs):
+    result = programs.run(programs.path("pinned.py"), "warm")
+    assert (result.code, result.finding("affinity:tvm")["severity"]) == (0, "note")
+
+
+def test_a_pin_before_work_that_uses_one_thread_is_a_note(programs):
+    script = programs.write("""
+        import numpy, tvm
+        tvm.runtime.num_threads()
+        for _ in range(40):
+            numpy.sort(numpy.random.rand(500000))
+    """)
+    result = programs.run(script)
+    assert (result.code, result.finding("affinity:tvm")["severity"]) == (0, "note")
+
+
+def test_openblas_spins_between_calls(programs, two_cpus):
+    result = programs.run("--verify", programs.path("alternating.py"), prefix=two_cpus)
+    finding = result.finding("spin:numpy")
+    assert (result.errors, finding["victims"]) == (["spin:numpy"], ["cv2"])
+    assert finding["location"]["line"] == programs.line("alternating.py", "trigger")
+    assert finding["fixes"][0]["status"] == "verified"
+    assert statuses(finding)["OMP_WAIT_POLICY=PASSIVE"] != "verified"
+
+
+def test_one_product_is_no_spin(programs, two_cpus):
+    result = programs.run(programs.path("alternating.py"), "once", prefix=two_cpus)
+    assert (result.code, result.errors) == (0, [])
+
+
+def test_a_child_hangs_after_fork(programs):
+    result = programs.run("--verify", "--hang-after", "1", programs.path("forked.py"))
+    finding = result.finding("fork:sklearn")
+    assert finding["location"]["line"] == programs.line("forked.py", "trigger")
+    assert any("libgomp" in frame for frame in finding["stack"])
+    assert any(f"forked.py:{programs.line('forked.py', 'stuck')}" in line for line in finding["evidence"])
+    assert finding["fixes"][0]["status"] == "verified"
+
+
+def test_a_spawned_child_is_healthy(programs):
+    result = programs.run("--hang-after", "1", programs.path("forked.py"), "spawn")
+    assert (result.code, result.errors) == (0, [])
+    assert programs.line("forked.py", "stuck") in [line["location"]["line"] for line in result.report["lines"]]
+
+
+def test_a_quota_throttles_a_pool(programs, two_cpus):
+    if not cgroups.available():
+        pytest.skip("no cgroup can be made here")
+    with cgroups.cpu_quota(1.0) as quota:
+        result = programs.run("--verify", programs.path("throttled.py"), prefix=[*quota, *two_cpus])
+        healthy = programs.run(programs.path("throttled.py"), prefix=quota, env={"OPENBLAS_NUM_THREADS": 1})
+    finding = result.finding("quota:numpy")
+    assert finding["location"]["line"] == programs.line("throttled.py", "trigger")
+    assert finding["fixes"][0]["status"] == "verified"
+    assert (healthy.code, healthy.errors) == (0, [])
+
+
+def test_workers_outnumber_the_cpus(programs, two_cpus):
+    result = programs.run("--verify", programs.path("workers.py"), prefix=two_cpus)
+    finding = result.finding("oversubscription:numpy")
+    assert finding["location"]["line"] == programs.line("workers.py", "trigger")
+    assert (finding["severity"], finding["fixes"][0]["status"]) == ("error", "verified")
+
+
+def test_workers_within_budget_are_healthy(programs, two_cpus):
+    result = programs.run(programs.path("workers.py"), prefix=two_cpus, env={"OPENBLAS_NUM_THREADS": 1})
+    assert (result.code, result.errors) == (0, [])
+
+
+def test_run_and_attach_blame_the_pool_that_holds_the_time(programs, start, two_cpus):
+    ran = programs.run(programs.path("batch.py"), prefix=two_cpus)
+    process = start(*two_cpus, environment("demo") / "bin" / "python", programs.path("batch.py"), "long")
+    attached = doctor("attach", "--format", "json", "--duration", "1.5", process.pid)
+    assert ran.errors == attached.errors == ["oversubscription:numpy"]
+    hits = {line["location"]["line"]: line["hits"] for line in ran.report["lines"]}
+    assert hits[programs.line("batch.py", "costliest")] == 80

@@ -1,0 +1,128 @@
+"""Libraries that no probe describes, built here from a few lines of C."""
+
+import subprocess
+
+import pytest
+
+SOURCE = """
+#define _GNU_SOURCE
+#include <fenv.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdlib.h>
+static void *burn(void *unused) { for (volatile long step = 0; step < 2000000; step++) {} return 0; }
+static void *spin(void *unused) { for (;;) burn(0); }
+static pthread_t worker;
+static sem_t begun, done;
+static void *serve(void *unused) { for (;;) { sem_wait(&begun); burn(0); sem_post(&done); } }
+void work(void) { if (!worker) pthread_create(&worker, 0, serve, 0); sem_post(&begun); burn(0); sem_wait(&done); }
+void start_spinning(void) { pthread_t helper; pthread_create(&helper, 0, spin, 0); }
+void round_up(void) { fesetround(FE_UPWARD); }
+void deadlock(void) { static pthread_mutex_t lock; pthread_mutex_lock(&lock); pthread_mutex_lock(&lock); }
+void pin(void) { cpu_set_t set; CPU_ZERO(&set); CPU_SET(sched_getcpu(), &set); sched_setaffinity(0, sizeof set, &set); }
+void claim(void) { setenv("CLAIMED", "1", 1); }
+static int late;
+void enter(void) { late = getenv("CLAIMED") != 0; }
+void use(void) { if (late) *(volatile int *)0 = 0; }
+"""
+
+
+@pytest.fixture
+def library(programs):
+    """Makes a module that wraps its own copy of the shared object, and makes these calls as it is imported."""
+
+    def build(name, *calls):
+        path = programs.folder / f"lib{name}.so"
+        command = ["gcc", "-shared", "-fPIC", "-pthread", "-x", "c", "-", "-o", path, "-lm"]
+        subprocess.run(command, input=SOURCE, text=True, check=True)
+        lines = ["import ctypes", f"native = ctypes.CDLL({str(path)!r})", *(f"native.{call}()" for call in calls)]
+        programs.write("\n".join(lines), f"{name}.py")
+        return path
+
+    return build
+
+
+@pytest.mark.timed
+@pytest.mark.parametrize("call, id", [("pin", "affinity:bully"), ("start_spinning", "spin:bully"), ("enter", None)])
+def test_one_stranger_slows_another(programs, library, two_cpus, call, id):
+    library("bully"), library("meek")
+    script = programs.write(f"""
+        import bully, meek, time
+        bully.native.{call}()
+        end = time.monotonic() + 1
+        while time.monotonic() < end:
+            meek.native.work()
+    """)
+    result = programs.run(script, prefix=two_cpus)
+    assert result.errors == ([id] if id else [])
+    if id:
+        assert (result.finding(id)["location"]["line"], result.finding(id)["victims"]) == (2, ["meek"])
+
+
+def test_a_changed_float_mode_is_cured_around_the_import(programs, library):
+    library("rounder", "round_up")
+    finding = programs.run("--verify", programs.write("import os\nimport rounder")).finding("float-mode:rounder")
+    assert (finding["location"]["line"], finding["fixes"][0]["status"]) == (2, "verified")
+
+
+def test_a_fix_that_fails_the_program_is_harmful_and_every_run_gets_the_input(programs, library):
+    library("rounder")
+    script = programs.write("""
+        import rounder
+        print(input(), file=open("inputs", "a"))
+        one = 1.0
+        rounder.native.round_up()
+        assert one + 1e-30 > one
+    """)
+    finding = programs.run("--verify", script, stdin="typed\n").finding("float-mode:rounder")
+    assert [fix["status"] for fix in finding["fixes"]] == ["harmful"]
+    assert (programs.folder / "inputs").read_text() == "typed\n" * 2
+
+
+def test_without_verify_it_runs_once(programs, library):
+    library("rounder", "round_up")
+    result = programs.run(programs.write("import rounder\nprint(file=open('runs', 'a'))"))
+    assert [fix["status"] for fix in result.finding("float-mode:rounder")["fixes"]] == ["untested"]
+    assert (programs.folder / "runs").read_text() == "\n"
+
+
+@pytest.mark.parametrize("at_import", [True, False])
+def test_a_crash_is_cured_by_another_order(programs, library, at_import):
+    library("early", "claim"), library("late", "enter", *["use"] * at_import)
+    result = programs.run("--verify", programs.write("import early\nimport late\nlate.native.use()"))
+    finding = result.finding("import-order:early+late")
+    assert (finding["culprit"], finding["victims"], finding["location"]["line"]) == ("early", ["late"], 3 - at_import)
+    assert finding["stack"][0] == "use (liblate.so)"
+    assert (finding["fixes"][0]["code"], finding["fixes"][0]["status"]) == ("import late\nimport early", "verified")
+
+
+@pytest.mark.parametrize("options", [[], ["--verify"]])
+@pytest.mark.parametrize("at_import", [True, False])
+def test_a_crash_that_no_order_cures_accuses_nobody(programs, library, options, at_import):
+    library("bystander"), library("brittle", "claim", "enter", *["use"] * at_import)
+    result = programs.run(*options, programs.write("import bystander\nimport brittle\nbrittle.native.use()"))
+    assert (result.code, result.errors) == (3, [])
+    assert not [each for each in result.report["findings"] if each["culprit"] and each["mechanism"] != "environment"]
+
+
+def test_a_crash_that_came_only_once_is_not_cured_by_an_order(programs, library):
+    library("early", "claim"), library("late", "enter")
+    script = programs.write("""
+        import os
+        import early, late
+        if not os.path.exists("crashed"):
+            os.mkdir("crashed")
+            late.native.use()
+    """)
+    result = programs.run("--verify", script)
+    assert (result.code, result.errors) == (3, [])
+
+
+def test_a_hang_names_the_shared_object(programs, library):
+    script = programs.write(f"import ctypes\nstuck = ctypes.CDLL({str(library('stuck'))!r})\nstuck.deadlock()")
+    result = programs.run("--hang-after", "1", script)
+    (finding,) = [each for each in result.report["findings"] if each["severity"] == "error"]
+    assert (finding["id"], finding["culprit"], finding["suspects"]) == ("unexplained:program", None, ["libstuck"])
+    assert finding["location"]["line"] == 3
+    assert "deadlock (libstuck.so)" in finding["stack"]
