@@ -13,13 +13,13 @@ demo: dev
 
 test: dev
 	@$(BUILD) --optional demo ml more mxnet old conda $(PYTHONS)
-	$(BIN)/pytest --ignore tests/cases -m "not timed" --numprocesses 2 $(ARGS)
-	$(BIN)/pytest --ignore tests/cases -m timed $(ARGS)
+	$(BIN)/pytest -m "not slow and not timed" --numprocesses 2 $(ARGS)
+	$(BIN)/pytest -m "not slow and timed" $(ARGS)
 
-# The known faults, on the real libraries at the versions that show them.
+# The known faults, on the real libraries at the versions that show them, and the other slow tests.
 cases: dev
 	@$(BUILD) --optional demo ml more mxnet gevent highs clash old
-	$(BIN)/pytest tests/cases $(ARGS)
+	$(BIN)/pytest -m slow $(ARGS)
 
 # Rewrites the figures in docs/benchmarks.md. To run some sections only: make bench ARGS="speed intervals"
 bench: dev

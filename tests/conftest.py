@@ -20,7 +20,10 @@ def healthy(tmp_path_factory):
     return build(tmp_path_factory.mktemp("healthy"), faulty=False)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.path.parent.name == "cases":
+            item.add_marker(pytest.mark.slow)
         if item.get_closest_marker("timed"):
             item.add_marker(pytest.mark.flaky(reruns=3, reruns_delay=5, only_rerun="CouldNotTell"))

@@ -99,6 +99,8 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     libraries: list[str] = []  # the likeliest worker first
     imports: list[str] = []
     count: int
+    calls: int = 1  # of its function
+    estimated: bool = False  # a hot loop of plain Python, whose count is worked out from its time
     total: float
     first: tuple[float, float]  # when its first hit ended, and how long that took
     timings: list[tuple[float, float]] = []  # the same for a spread of the later hits

@@ -56,11 +56,19 @@ def _hit_ms(sites: list[Site]) -> float:
     return 1000 * sum(site.steady * site.count for site in sites) / _hits(sites)
 
 
+def _cost_ms(sites: list[Site], plain: list[Site]) -> float:
+    """For as much work as the plain run did. Where hits are only estimated, that is counted in calls."""
+    calls = sum(site.calls for site in sites)
+    if calls and any(site.estimated for site in plain):
+        return 1000 * sum(site.total for site in sites) / calls * sum(site.calls for site in plain)
+    return _hit_ms(sites) * _hits(plain)
+
+
 def _work(plain: Rerun, fixed: Rerun, counts: Callable[[list[Site]], bool]) -> Pair | None:
     """Some lines, compared hit for hit, so that a loop may end by count or by the clock."""
     before, after = _lines(plain), _lines(fixed)
     shared = [where for where in before if where in after and counts(before[where])]
-    totals = [sum(_hits(before[where]) * _hit_ms(lines[where]) for where in shared) for lines in (before, after)]
+    totals = [sum(_cost_ms(lines[where], before[where]) for where in shared) for lines in (before, after)]
     return Pair([Block([round(totals[0], 4)])], [Block([round(totals[1], 4)])]) if all(totals) else None
 
 

@@ -79,6 +79,7 @@ class Site:
         return {
             "place": self.place,
             "function": self.function.name,
+            "calls": self.function.calls,
             "source": self.statement.text,
             "call": self.call,
             "libraries": self.libraries,
@@ -88,6 +89,7 @@ class Site:
             "total": self.total * scale,
             "first": self.first,
             "first_at": self.first_at,
+            "estimated": scale > 1,
             "timings": self._timings[:],
             "samples": self._samples[:],
             "shapes": dict(self.shapes),
@@ -107,6 +109,7 @@ class Function:
         self.is_expression = self.name.startswith("<") and self.name != "<module>"
         self.shares_variables = bool(code.co_freevars or code.co_cellvars)
         self.sites: dict[int, Site] = {}
+        self.calls = 0
         self.muted = False
         self.muted_total = 0.0
         self._next_try = _HITS_BEFORE_MUTING
@@ -132,6 +135,7 @@ class Function:
         self.muted = plain and not any(statement.calls or statement.imports for statement in unseen)
 
     def reset(self) -> None:
+        self.calls = 0
         self.muted = False
         self.muted_total = 0.0
         for site in self._distinct():

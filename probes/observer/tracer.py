@@ -71,6 +71,7 @@ class Tracer:
         if function.muted and function.is_expression:
             return None
         caller = self.site
+        function.calls += 1
         if caller.checks < FIRST_HITS if caller else not function.sites:
             self.check(caller, full=True)
         handler = self._line_handler(function, caller, now - self._started if caller else 0.0)

@@ -28,6 +28,7 @@ def scan(fixtures, *names, more=()):
     return doctor("scan", *words, env=fixtures.env)
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 def test_the_founding_case_from_a_saved_report(founding):
     Path("r.json").write_text(json.dumps(founding))

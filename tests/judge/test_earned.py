@@ -43,9 +43,7 @@ def thinned(value, chance, share):
     return value
 
 
-@pytest.mark.parametrize(
-    "name", ["simulated pin", "simulated drag", *(path.stem for path in sorted(RECORDED.glob("*")))]
-)
+@pytest.mark.parametrize("name", ["simulated pin", "simulated drag", "scan", "run", "attach"])
 def test_removing_observations_never_clears_a_fault(name):
     record, chance = faulty_record(name), random.Random(0)
     assert diagnose(record).verdict == "found"

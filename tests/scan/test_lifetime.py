@@ -96,7 +96,7 @@ def test_a_workers_own_child_dies_with_the_doctor(faulty, tmp_path):
     assert scan.finish().code == -signal.SIGKILL
 
 
-@pytest.mark.timed
+@pytest.mark.slow
 @two_cpus
 def test_a_worker_killed_at_a_random_moment_accuses_nobody(healthy, tmp_path):
     def attempt(seed):

@@ -5,6 +5,7 @@ import subprocess
 import textwrap
 
 import pytest
+from fixtures.build import compile_library
 from support import ROOT, doctor, environment, missing
 
 
@@ -66,3 +67,17 @@ def start():
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
+
+
+@pytest.fixture
+def library(programs):
+    """Makes a module that wraps its own copy of the shared object, and makes these calls as it is imported."""
+
+    def build(name, *calls):
+        path = programs.folder / f"lib{name}.so"
+        compile_library("stranger.c", path)
+        lines = ["import ctypes", f"native = ctypes.CDLL({str(path)!r})", *(f"native.{call}()" for call in calls)]
+        programs.write("\n".join(lines), f"{name}.py")
+        return path
+
+    return build

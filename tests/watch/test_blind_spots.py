@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from fixtures.scans import faults
 from support import DOCTOR
 
 from interferencedoctor import pipelines
@@ -17,11 +18,11 @@ pytestmark = pytest.mark.timed
 WORK = """
 import time
 def work():
-    import callpin, victim
-    callpin.work_call(None)
+    import bully, meek
+    bully.native.pin()
     end = time.monotonic() + 0.8
     while time.monotonic() < end:
-        victim.pool.run()
+        meek.native.work()
 """
 PROGRAMS = {
     "an installed package": "import application\napplication.work()",
@@ -29,38 +30,46 @@ PROGRAMS = {
     "code with no file": f"exec({WORK + 'work()'!r})",
     "2,500 short threads": WORK + "import threading\nfor _ in range(2500):\n    threading.Thread().start()\nwork()",
     "a double fork": WORK + "import os\nif os.fork() or os.fork():\n    os._exit(0)\nwork()",
-    "an isolated child": "import subprocess, sys\nsubprocess.run([sys.executable, '-I', 'child.py'])",
 }
+
+
+@pytest.fixture(autouse=True)
+def libraries(library):
+    library("bully"), library("meek")
 
 
 def assert_no_pass(result):
     assert result.code in (1, 3), result.err
-    assert [
-        each for each in result.report["findings"] if each["mechanism"] == "affinity" and each["severity"] != "note"
-    ]
+    assert any(id.startswith("affinity:") for id in faults(result))
 
 
 @pytest.mark.parametrize("place", PROGRAMS)
-def test_a_pin_is_a_finding_even_where_its_victims_are_not_seen(programs, faulty, two_cpus, place):
+def test_a_pin_is_a_finding_even_where_its_victims_are_not_seen(programs, two_cpus, place):
     programs.write(WORK, "site-packages/application.py")
-    programs.write(f"import sys\nsys.path.append({str(faulty.folder)!r})\n{WORK}work()", "child.py")
-    env = {"PYTHONPATH": f"{faulty.folder}:{programs.folder / 'site-packages'}"}
+    env = {"PYTHONPATH": programs.folder / "site-packages"}
     assert_no_pass(programs.run(programs.write(PROGRAMS[place]), python="python3.11", env=env, prefix=two_cpus))
 
 
-def test_an_observer_that_cannot_write(programs, faulty, two_cpus):
+def test_a_child_that_the_observer_cannot_enter_is_no_pass(programs):
+    programs.write(f"import sys\nsys.path.append('.')\n{WORK}work()", "child.py")
+    script = programs.write("import subprocess, sys\nsubprocess.run([sys.executable, '-I', 'child.py'], check=True)")
+    result = programs.run(script, python="python3.11")
+    assert (result.code, result.report["program"]["exit_code"]) == (3, 0)
+
+
+def test_an_observer_that_cannot_write(programs, two_cpus):
     prefix = [*two_cpus, "sh", "-c", 'ulimit -f 2; exec "$@"', "sh"]
-    result = programs.run(programs.write(WORK + "work()"), python="python3.11", env=faulty.env, prefix=prefix)
+    result = programs.run(programs.write(WORK + "work()"), python="python3.11", prefix=prefix)
     assert_no_pass(result)
     assert any("could not write" in gap["reason"] for gap in result.report["skipped"])
 
 
-def test_a_disk_that_fills_while_the_program_runs(programs, faulty, two_cpus):
+def test_a_disk_that_fills_while_the_program_runs(programs, two_cpus):
     disk = programs.folder / "disk"
     disk.mkdir()
     fill = f"import os\nos.system('cat /dev/zero > {disk}/filler')\n"
     mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=16m none "$0" && exec "$@"']
-    options = {"env": faulty.env | {"TMPDIR": disk}, "prefix": [*two_cpus, *mount, disk]}
+    options = {"env": {"TMPDIR": disk}, "prefix": [*two_cpus, *mount, disk]}
     assert_no_pass(programs.run(programs.write(fill + WORK + "work()"), python="python3.11", **options))
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 from fixtures import cgroups
-from support import doctor, environment
+from fixtures.scans import status, verified
+from support import doctor, environment, missing
 
-pytestmark = pytest.mark.timed
+pytestmark = [pytest.mark.timed, pytest.mark.slow]
 
 
 def statuses(finding):
@@ -19,9 +20,9 @@ def test_tvm_pins_opencv(programs):
     assert (result.code, finding["severity"], finding["victims"]) == (1, "error", ["cv2"])
     assert finding["location"]["line"] == programs.line("pinned.py", "trigger")
     assert finding["measurements"][0]["location"]["line"] == programs.line("pinned.py", "victim")
-    assert statuses(finding)["TVM_BIND_THREADS=0"] in ("verified", "partial")
+    assert status(finding, TVM_BIND_THREADS="0") in ("verified", "partial")
     assert statuses(finding)["TVM_NUM_THREADS=1"] != "verified"
-    assert finding["fixes"][0]["status"] == "verified"
+    assert verified(finding)
     assert finding["slowdown"]["low"] > 1
     assert result.report["cure"]["cures"] == ["affinity:tvm"]
 
@@ -47,7 +48,7 @@ def test_openblas_spins_between_calls(programs, two_cpus):
     finding = result.finding("spin:numpy")
     assert (result.errors, finding["victims"]) == (["spin:numpy"], ["cv2"])
     assert finding["location"]["line"] == programs.line("alternating.py", "trigger")
-    assert finding["fixes"][0]["status"] == "verified"
+    assert verified(finding)
     assert statuses(finding)["OMP_WAIT_POLICY=PASSIVE"] != "verified"
 
 
@@ -62,7 +63,7 @@ def test_a_child_hangs_after_fork(programs):
     assert finding["location"]["line"] == programs.line("forked.py", "trigger")
     assert any("libgomp" in frame for frame in finding["stack"])
     assert any(f"forked.py:{programs.line('forked.py', 'stuck')}" in line for line in finding["evidence"])
-    assert finding["fixes"][0]["status"] == "verified"
+    assert verified(finding)
 
 
 def test_a_spawned_child_is_healthy(programs):
@@ -73,13 +74,13 @@ def test_a_spawned_child_is_healthy(programs):
 
 def test_a_quota_throttles_a_pool(programs, two_cpus):
     if not cgroups.available():
-        pytest.skip("no cgroup can be made here")
+        missing("a writable CPU cgroup")
     with cgroups.cpu_quota(1.0) as quota:
         result = programs.run("--verify", programs.path("throttled.py"), prefix=[*quota, *two_cpus])
         healthy = programs.run(programs.path("throttled.py"), prefix=quota, env={"OPENBLAS_NUM_THREADS": 1})
     finding = result.finding("quota:numpy")
     assert finding["location"]["line"] == programs.line("throttled.py", "trigger")
-    assert finding["fixes"][0]["status"] == "verified"
+    assert verified(finding)
     assert (healthy.code, healthy.errors) == (0, [])
 
 
@@ -87,7 +88,7 @@ def test_workers_outnumber_the_cpus(programs, two_cpus):
     result = programs.run("--verify", programs.path("workers.py"), prefix=two_cpus)
     finding = result.finding("oversubscription:numpy")
     assert finding["location"]["line"] == programs.line("workers.py", "trigger")
-    assert (finding["severity"], finding["fixes"][0]["status"]) == ("error", "verified")
+    assert verified(finding) and finding["severity"] == "error"
 
 
 def test_workers_within_budget_are_healthy(programs, two_cpus):

@@ -1,46 +1,6 @@
 """Libraries that no probe describes, built here from a few lines of C."""
 
-import subprocess
-
 import pytest
-
-SOURCE = """
-#define _GNU_SOURCE
-#include <fenv.h>
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <stdlib.h>
-static void *burn(void *unused) { for (volatile long step = 0; step < 2000000; step++) {} return 0; }
-static void *spin(void *unused) { for (;;) burn(0); }
-static pthread_t worker;
-static sem_t begun, done;
-static void *serve(void *unused) { for (;;) { sem_wait(&begun); burn(0); sem_post(&done); } }
-void work(void) { if (!worker) pthread_create(&worker, 0, serve, 0); sem_post(&begun); burn(0); sem_wait(&done); }
-void start_spinning(void) { pthread_t helper; pthread_create(&helper, 0, spin, 0); }
-void round_up(void) { fesetround(FE_UPWARD); }
-void deadlock(void) { static pthread_mutex_t lock; pthread_mutex_lock(&lock); pthread_mutex_lock(&lock); }
-void pin(void) { cpu_set_t set; CPU_ZERO(&set); CPU_SET(sched_getcpu(), &set); sched_setaffinity(0, sizeof set, &set); }
-void claim(void) { setenv("CLAIMED", "1", 1); }
-static int late;
-void enter(void) { late = getenv("CLAIMED") != 0; }
-void use(void) { if (late) *(volatile int *)0 = 0; }
-"""
-
-
-@pytest.fixture
-def library(programs):
-    """Makes a module that wraps its own copy of the shared object, and makes these calls as it is imported."""
-
-    def build(name, *calls):
-        path = programs.folder / f"lib{name}.so"
-        command = ["gcc", "-shared", "-fPIC", "-pthread", "-x", "c", "-", "-o", path, "-lm"]
-        subprocess.run(command, input=SOURCE, text=True, check=True)
-        lines = ["import ctypes", f"native = ctypes.CDLL({str(path)!r})", *(f"native.{call}()" for call in calls)]
-        programs.write("\n".join(lines), f"{name}.py")
-        return path
-
-    return build
 
 
 @pytest.mark.timed

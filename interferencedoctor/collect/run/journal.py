@@ -80,6 +80,8 @@ class Site(Struct, frozen=True):
     total: float
     first: float
     first_at: float
+    calls: int
+    estimated: bool
     timings: list[tuple[float, float]]  # when, and how long; without the first hit
     samples: list[Sample]
     shapes: dict[str, list[float]]

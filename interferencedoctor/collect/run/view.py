@@ -47,6 +47,8 @@ def _site(run: Attribution, pid: int, site: written.Site) -> Site:
         libraries=run.libraries.names(site.libraries),
         imports=site.imports,
         count=site.hits,
+        calls=site.calls,
+        estimated=site.estimated,
         total=round(site.total, 7),
         first=(run.since_start(site.first_at), round(site.first, 7)),
         timings=[(run.since_start(at), took) for at, took in site.timings],

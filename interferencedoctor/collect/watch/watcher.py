@@ -62,7 +62,8 @@ class Watcher:
             self._keep(Look(self.looked, seconds, self._advance(before, seconds), *counts))
         self.looked = started
         usual = min(0.25, max(0.05, (started - self.began) / 40))
-        self.next_look = started + min(2.0, max(usual, (time.thread_time() - cost) / _OUR_SHARE))
+        cost = time.thread_time() - cost if before else 0  # the first look asks every process on the host
+        self.next_look = started + min(2.0, max(usual, cost / _OUR_SHARE))
 
     def _find_children(self) -> None:
         """Asks only new processes for their parent. A child stays ours when its parent ends."""

@@ -16,7 +16,7 @@ from ...words import count, cpu_set
 from .. import load, wording
 from ..knobs import Knobs, around, threadpool_limits
 from ..mechanism import Evidence, Mechanism
-from ..thresholds import BURNING, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED
+from ..thresholds import BURNING, LEAST_CALL, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED
 from ..victims import MOST_VICTIMS, line_experiment, once_a_line, seconds_since, sites_after, work_after
 
 NAME = "affinity"
@@ -170,16 +170,14 @@ def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
 def _is_accounted_for(record: Record, watch: Watch, pin: Change) -> bool:
     """Whether lines that the rule could judge hold the time for which the pinned CPUs were full.
 
-    A call into a package of plain Python hides which library works inside it.
+    A call into a package of plain Python, or one that could not be traced, hides which library works inside it.
     """
-    start = pin.at or 0
-    seen = 0.0
+    start, seen = pin.at or 0, 0.0
     for site in sites_after(watch, pin):
-        holds_all = site.location == pin.location and site.count == 1
-        if site.imports or (not holds_all and (not site.library or record.environment.is_native(site.library))):
-            seconds = sum(hit.seconds for hit in site.hits)
-            at_work = sum(hit.running + hit.waiting for hit in site.hits) / seconds if seconds else 1
-            seen += seconds_since(site, start) * (1 if site.library else at_work)
+        holds_the_pin = site.location == pin.location and site.count == 1
+        judged = record.environment.is_native(site.library) and not holds_the_pin
+        if judged or site.imports or site.steady < LEAST_CALL:
+            seen += seconds_since(site, start)
     unseen = load.seconds(_saturated(watch, pin)) - seen
     little = unseen < max(SUSTAINED, OFTEN * load.seconds(load.busy(watch, start)))
     return little and not _queues(watch, pin)

@@ -142,11 +142,19 @@ def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
         yield experiment
 
 
+def _has_rivals(watch: Watch, site: Site) -> bool:
+    """Whether another process's pool worked on its CPUs meanwhile. Its waits are then no sign of spinning."""
+    first, last = site.hits[0], site.hits[-1]
+    others = (hit for each in watch.sites if each.pid != site.pid and not each.imports for hit in each.hits)
+    rivals = [hit for hit in others if hit.shares and first.at < hit.at < last.at]
+    return sum(bool(cpu_set(hit.mask) & cpu_set(last.mask)) for hit in rivals) >= LEAST_HITS
+
+
 def _from_lines(record: Record, watch: Watch) -> list[Experiment]:
     found: list[Experiment] = []
     for site in sorted(watch.sites, key=lambda site: -site.total):
         repeated = sum(each.total for each in watch.sites if each.pid == site.pid and each.count >= REPEATED)
-        if site.total >= VICTIM_SHARE * repeated and len(site.hits) >= LEAST_HITS:
+        if site.total >= VICTIM_SHARE * repeated and len(site.hits) >= LEAST_HITS and not _has_rivals(watch, site):
             found += _of_line(record, watch, site)
     # Two pools that take turns each find the other still awake. The one that stays awake is the culprit.
     burns = {(each.culprit, each.victim): each.after.burn_after_call for each in reversed(found)}
