@@ -13,14 +13,14 @@ from ..model.record import Record
 from ..model.setting import Host
 from ..words import cpu_list
 from .cgroup import find_quota
-from .refusals import read_text
+from .refusals import read_text, tolerated
 
 
 def allowed_cpus(pid: int | None = None) -> list[int]:
-    try:
-        return psutil.Process(pid).cpu_affinity()
-    except (AttributeError, psutil.Error):
-        return list(range(os.cpu_count() or 1))
+    with tolerated("threads"):
+        if hasattr(psutil.Process, "cpu_affinity"):
+            return psutil.Process(pid).cpu_affinity()
+    return list(range(os.cpu_count() or 1))
 
 
 def describe_host(pid: int | None = None) -> Host:

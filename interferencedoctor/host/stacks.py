@@ -6,10 +6,12 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from collections import Counter
 from dataclasses import dataclass
 
 from ..bundled import PROBES
 
+_SAMPLED_FILE = re.compile(r" \(([^();]+?)(:\d+)?\)(?=;| \d+$)")
 _FAULT_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$')
 
 
@@ -28,11 +30,16 @@ class NoStacks(Exception):
     """Says why, and how to get them."""
 
 
-def _py_spy() -> str:
+def _py_spy(pid: int, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    """py-spy holds its target through ptrace, which the kernel undoes when py-spy ends, however it ends.
+
+    It gets a session of its own so that Ctrl-Z cannot stop it halfway.
+    """
     found = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
     if not found:
         raise NoStacks("py-spy is not installed; `pip install py-spy` beside the doctor adds stacks")
-    return found
+    command = [found, *arguments, "--pid", str(pid)]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, start_new_session=True)
 
 
 def _frame(entry: dict[str, str]) -> Frame:
@@ -43,18 +50,11 @@ def _frame(entry: dict[str, str]) -> Frame:
 
 
 def dump(pid: int) -> dict[int, list[Frame]]:
-    """Frames, innermost first, of each Python thread. Pauses the process, so never call it while timing.
-
-    py-spy holds its target through ptrace, which the kernel undoes when py-spy ends, however it ends.
-    It gets a session of its own so that Ctrl-Z cannot stop it halfway.
-    """
+    """Frames, innermost first, of each Python thread. Pauses the process, so never call it while timing."""
     error = ""
     for native in (["--native"], []):
         try:
-            command = [_py_spy(), "dump", "--json", "--pid", str(pid), *native]
-            done = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, start_new_session=True
-            )
+            done = _py_spy(pid, "dump", "--json", *native)
             error = done.stderr.decode(errors="replace").strip().partition("\n")[0]
             threads = json.loads(done.stdout)
             return {each.get("os_thread_id") or pid: list(map(_frame, each["frames"])) for each in threads}
@@ -63,6 +63,22 @@ def dump(pid: int) -> dict[int, list[Frame]]:
     if "ermi" in error:
         raise NoStacks("py-spy may not trace the process; run the doctor with sudo, or give the container SYS_PTRACE")
     raise NoStacks(f"py-spy failed: {error}")
+
+
+def sample(pid: int) -> Counter[tuple[Frame, ...]]:
+    """How often each stack of a running thread was seen, in 30 looks. Frames are innermost first, and have no names."""
+    options = ["--native", "--full-filenames", "--format=raw", "--rate=30", "--duration=1", "--output=/dev/stdout"]
+    try:
+        lines = _py_spy(pid, "record", *options).stdout.decode(errors="replace").splitlines()
+    except (OSError, subprocess.TimeoutExpired) as failure:
+        raise NoStacks(f"py-spy failed: {failure}") from None
+    seen: Counter[tuple[Frame, ...]] = Counter()
+    for line in lines:
+        # Only a shared object comes without a line number. The C source of the interpreter tells nothing.
+        files = [(file, number) for file, number in _SAMPLED_FILE.findall(line) if not file.endswith((".c", ".h"))]
+        if files:
+            seen[tuple(Frame("", file, native=not number) for file, number in files[::-1])] += int(line.split()[-1])
+    return seen
 
 
 def main_stack(pid: int) -> list[Frame]:

@@ -88,12 +88,12 @@ def _clash_evidence(attempt: Attempt, fate: Fate) -> Iterator[str]:
 def _of_loads(record: Record) -> list[Failure]:
     failed = failed_loads(record)
     found: dict[frozenset[str], Failure] = {}
-    for attempt, fate in reversed(failed):
+    for attempt, fate in failed:
         libraries = attempt.libraries
         repeats = sum(other.libraries == libraries and other.replica > 0 for other, _ in failed)
         if len(libraries) == 1:
-            found[frozenset(libraries)] = replace(_failure(fate, libraries), library=libraries[0])
-        elif repeats >= REPEATS and frozenset(libraries) not in found:
+            found.setdefault(frozenset(libraries), replace(_failure(fate, libraries), library=libraries[0]))
+        elif attempt.replica and repeats >= REPEATS and frozenset(libraries) not in found:
             working, tried = _orders(record, libraries)
             found[frozenset(libraries)] = replace(
                 _failure(fate, libraries),
@@ -104,7 +104,7 @@ def _of_loads(record: Record) -> list[Failure]:
                 evidence=list(_clash_evidence(attempt, fate)),
                 scenario=attempt.recipe and Scenario(kind="failure", treatment=attempt.recipe),
             )
-    return list(reversed(found.values()))
+    return list(found.values())
 
 
 def failed_forks(record: Record, library: str) -> list[Attempt]:

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 
 from ..model.base import Gap, Severity
-from ..model.findings import Experiment
+from ..model.findings import VERBS, Experiment
 from ..model.profile import Profile
 from ..model.record import Record
 from ..model.watch import Watch
@@ -15,7 +15,7 @@ from .failures import failed_forks, failed_loads
 from .mechanisms import MECHANISMS
 from .rules import Ruling
 from .thresholds import NEGLIGIBLE, REPEATS
-from .wording import USAGE_PATTERNS, VERBS
+from .wording import USAGE_PATTERNS
 
 _STOPS = {
     "duration": "stopped by --duration",
@@ -81,7 +81,7 @@ def _of_attempts(ruling: Ruling) -> Iterator[Gap]:
     proved = [set(failure.libraries) for failure in ruling.failures if failure.context != "fork"]
     for failure in ruling.failures:
         if failure.context == "alone":
-            yield Gap(title(failure.library), f"{failure.step} {VERBS[failure.kind]}, even alone: {failure.message}")
+            yield Gap(title(failure.library), f"{failure.step} {failure.summary}, even alone: {failure.message}")
     unsettled = [each for each in failed_loads(record) if not any(known <= set(each[0].libraries) for known in proved)]
     for attempt, fate in unsettled[:1]:
         reason = f"{fate.step} {VERBS[fate.kind]}, but not every time: {fate.message}"
@@ -136,10 +136,10 @@ def _of_run(ruling: Ruling, watch: Watch) -> Iterator[Gap]:
     yield from _of_processes(watch)
     for failure in ruling.failures:
         if failure.context == "alone":
-            reason = (
-                f"{failure.step} {VERBS[failure.kind]} in a process of its own too, so no other library is to blame"
-            )
+            reason = f"{failure.step} {failure.summary} in a process of its own too, so no other library is to blame"
             yield Gap("the rest of the program", reason)
+    if watch.stopped == "duration" and any(process.importing for process in watch.processes):
+        yield Gap("the rest of the program", "it was still importing when --duration ended")
     if watch.stopped == "interrupt":
         yield Gap("the rest of the program", "interrupted")
     elif not watch.succeeded and not ruling.failures:

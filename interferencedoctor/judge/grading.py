@@ -41,7 +41,7 @@ def is_failure(finding: Finding) -> bool:
 
 
 def is_crowd(finding: Finding) -> bool:
-    return bool(finding.scenario and finding.scenario.kind == "workers")
+    return bool(finding.scenario and finding.scenario.is_crowd)
 
 
 def _badness(watch: Watch) -> int:
@@ -182,6 +182,6 @@ def grade(record: Record, finding: Finding, trial: Trial) -> Grade:
     if not finding.measurements:
         return _of_untimed(record, finding, rounds)
     if not all(stats.is_whole(pair) for round in rounds for pair in _pairs(round, bool(record.watch))):
-        return Grade("untested", "its timings are missing")
+        return Grade("untested", "a run has no timings of the work that suffers")
     timed = (_of_runs if record.watch else _of_turns)(record, finding, rounds)
     return revised(timed, settled=True) if len(rounds) >= max(stats.looks(is_crowd(finding))) else timed

@@ -70,8 +70,10 @@ def suspects(record: Record, of_pinning: bool = False) -> list[str]:
     return [library.name for library in sorted(able, key=lambda library: not library.has_workload)][:8]
 
 
-def _calls(record: Record, watch: Watch) -> list[Site]:
-    return [site for site in watch.sites if record.environment.is_native(site.library) and not site.imports]
+def _calls(record: Record, watch: Watch, pools: list[Pool]) -> list[Site]:
+    """Into native code, in the processes that have these pools. A server's master only waits."""
+    sites = [site for site in watch.sites if any(pool.pid == site.pid for pool in pools)]
+    return [site for site in sites if record.environment.is_native(site.library) and not site.imports]
 
 
 def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
@@ -82,7 +84,7 @@ def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
     owners = [pool.owner for pool in pools if pool.owner]
     # A library with no pool of its own works in one that came with an import, as SciPy does in a BLAS's.
     shared = [pool.owner for pool in pools if pool.owner and pool.at_import] + owners
-    for site in _calls(record, watch) if owners else ():
+    for site in _calls(record, watch, pools) if owners else ():
         held[site.library if site.library in owners else shared[0]] += round(1000 * site.total)
     return +held
 
@@ -114,7 +116,7 @@ def crowd(record: Record, pattern: Pattern, windows: list[Window], after: Condit
         workload=count(after.callers, "worker") if pattern == "workers" else "the program",
         after=after,
     )
-    calls = _calls(record, watch)
+    calls = _calls(record, watch, pools)
     own = [site for site in calls if site.library == culprit and site.hits and site.count > 1]
     site = _costliest_line(own) or _costliest_line(calls)
     if not site:

@@ -6,21 +6,13 @@ from typing import TypeVar
 from ..measure import stats
 from ..model.base import Severity
 from ..model.findings import Experiment, Failure, Finding, Measurement
-from ..model.observations import Change, FailureKind
+from ..model.observations import Change
 from ..model.record import Record
 from ..model.timing import Conditions
 from ..words import count, listed
 
 Item = TypeVar("Item")
 USAGE_PATTERNS = ("alternating", "workers", "threads")
-VERBS: dict[FailureKind, str] = {
-    "error": "fails",
-    "crash": "crashes",
-    "hang": "hangs",
-    "spin": "never returns",
-    "flood": "floods its output",
-    "wrong": "gives another answer",
-}
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], str | None]) -> dict[str | None, list[Item]]:
@@ -154,7 +146,7 @@ def from_failure(mechanism: str, record: Record, failure: Failure) -> Finding:
         severity="error",
         culprit=others[0] if others else failure.library,
         victims=[failure.library] if failure.library else [],
-        title=f"{title(failure.library)} {VERBS[failure.kind]}{when}{company}",
+        title=f"{title(failure.library)} {failure.summary}{when}{company}",
         trigger=failure.step,
         location=failure.location,
         evidence=evidence,

@@ -13,6 +13,14 @@ from .timing import Timing
 Verdict = Literal["slower", "clear", "inconclusive"]
 Status = Literal["verified", "partial", "ineffective", "harmful", "untested"]
 LOOK_ALIKES = ("warm-up", "deferred-work", "small-calls", "hot-spot", "unaccounted-time")
+VERBS: dict[FailureKind, str] = {
+    "error": "fails",
+    "crash": "crashes",
+    "hang": "hangs",
+    "spin": "never returns",
+    "flood": "floods its output",
+    "wrong": "gives another answer",
+}
 _THEN = "# ... then, right after "
 
 
@@ -58,6 +66,10 @@ class Failure(Struct, frozen=True, kw_only=True):
     evidence: list[str] = []
     scenario: Scenario | None = None
     location: Location | None = None
+
+    @property
+    def summary(self) -> str:
+        return VERBS[self.kind]
 
 
 class Fix(Remedy, frozen=True, kw_only=True):

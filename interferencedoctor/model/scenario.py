@@ -82,3 +82,7 @@ class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
     callers: int = 1
     serial: bool = False  # the control makes all the callers' calls one after another
     watch: tuple[str, str] | None = None  # for `state`: the kind and subject of the change
+
+    @property
+    def is_crowd(self) -> bool:
+        return self.kind == "workers"

@@ -21,6 +21,7 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # What the observer inside it could do. `displaced`: another tool took the trace function.
     lines: Literal["traced", "displaced", "unobserved", "lost", "outside"] = "outside"
     dropped_events: int = 0  # kinds of event of which there were too many to keep
+    importing: bool = False  # a library, when the watch ended
     outlived: bool = False  # still there when the watch of its program ended
     joining: bool = False  # its main thread waited for another thread
     seen_in: dict[str, int] = {}  # by library, how often a Python thread was found inside it

@@ -81,13 +81,15 @@ def _blocks(sites: list[Site]) -> list[Block]:
 
 
 def _timed(round: Round, finding: Finding, plain: Rerun, fixed: Rerun) -> Round:
+    where = finding.measurements[0].location
+    before, after = (_lines(run).get(where) if where else None for run in (plain, fixed))
+    if where and not (before and after):  # its start-up would say nothing about the fault
+        return round
     clock = Pair([Block([1000 * plain.seconds])], [Block([1000 * fixed.seconds])])
     whole = _work(plain, fixed, lambda sites: _hits(sites) >= REPEATED) or _work(plain, fixed, bool) or clock
     if MECHANISMS[finding.mechanism].budget:  # throttling or crowding stalls whichever line is running
         return replace(round, treatment=whole.control, fixed=whole.treatment)
     culprit = _work(plain, fixed, lambda sites: sites[0].library == finding.culprit and _hits(sites) > 1)
-    where = finding.measurements[0].location
-    before, after = (_lines(run).get(where) if where else None for run in (plain, fixed))
     victim = Pair(_blocks(before), _blocks(after)) if before and after else whole
     return replace(round, treatment=victim.control, fixed=victim.treatment, culprit=culprit, whole=whole)
 

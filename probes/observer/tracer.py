@@ -91,6 +91,8 @@ class Tracer:
             if event == "return":
                 self.check(self.site, full=True)
                 self._chain.pop()
+                if not self._chain:
+                    self.process.journal.tell("imported")
             return frame.f_trace
 
         self.check(self.site, full=True)

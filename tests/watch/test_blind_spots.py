@@ -85,6 +85,13 @@ def test_a_daemon_that_outlives_the_program_is_no_pass(programs):
     assert (done.returncode, "still running" in done.stdout) == (3, True)
 
 
+def test_a_program_that_is_stopped_while_it_imports_is_no_pass(programs):
+    programs.write("import time\ntime.sleep(60)", "site-packages/sluggish.py")
+    options = {"python": "python3.11", "env": {"PYTHONPATH": programs.folder / "site-packages"}}
+    result = programs.run("--duration", "1", programs.write("import sluggish"), **options)
+    assert (result.code, "still importing" in result.report["skipped"][0]["reason"]) == (3, True)
+
+
 def test_off_linux_a_run_is_no_pass(programs, monkeypatch):
     options = RunOptions([str(programs.write("print()"))], python=sys.executable)
     assert diagnose(pipelines.run(options, Progress())).exit_code() == 0

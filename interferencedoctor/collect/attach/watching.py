@@ -3,6 +3,8 @@
 import os
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 import psutil
 
@@ -22,10 +24,13 @@ from ..watch.libraries import Libraries
 from ..watch.watcher import Watcher
 from . import outside
 
-_MOST_STACKS = 8  # processes
-_MOST_ROUNDS, _STACK_SECONDS = 8, 1.5
+_MOST_DUMPED, _MOST_SAMPLED = 8, 2  # processes
 
-Dumps = dict[int, list[dict[int, list[Frame]]]]  # by process, several times the stack of each Python thread
+
+@dataclass
+class _Stacks:
+    dumps: dict[int, dict[int, list[Frame]]] = field(default_factory=dict)  # by process and Python thread
+    samples: dict[int, Counter[tuple[Frame, ...]]] = field(default_factory=dict)
 
 
 def _target(pid: int) -> psutil.Process:
@@ -44,45 +49,49 @@ def _target(pid: int) -> psutil.Process:
     return process
 
 
-def _take_stacks(watcher: Watcher, dumps: Dumps) -> None:
-    """After the watch, because py-spy pauses its target. One stack of a busy process may be chance."""
-    pids, deadline = list(watcher.now)[:_MOST_STACKS], time.monotonic() + _STACK_SECONDS
-    for _ in range(_MOST_ROUNDS):
-        for pid in list(pids):
-            try:
-                dumps[pid] = [*dumps.get(pid, []), stacks.dump(pid)]
-            except stacks.NoStacks as reason:
-                refusals.note("stacks", "", str(reason))
-                pids.remove(pid)
-        if time.monotonic() > deadline:
-            return
+def _take_stacks(watcher: Watcher, taken: _Stacks) -> None:
+    """After the watch, because py-spy pauses its target. One stack of a crowded process may be chance."""
+    at_work = Counter(pid for look in watcher.looks for pid, _ in look.threads if len(look.threads) > 1)
+    busiest = [pid for pid, _ in at_work.most_common(_MOST_SAMPLED)]
+
+    def take(pid: int) -> None:
+        try:
+            taken.dumps[pid] = stacks.dump(pid)
+            if pid in busiest:
+                taken.samples[pid] = stacks.sample(pid)
+        except stacks.NoStacks as reason:
+            refusals.note("stacks", "", str(reason))
+
+    with ThreadPoolExecutor(_MOST_SAMPLED + 1) as pool:
+        list(pool.map(take, sorted(watcher.now, key=lambda pid: pid not in (watcher.pid, *busiest))[:_MOST_DUMPED]))
 
 
-def _watch(watcher: Watcher, hangs: Hangs, seconds: float, dumps: Dumps) -> Stop | None:
+def _watch(watcher: Watcher, hangs: Hangs, seconds: float, taken: _Stacks) -> Stop | None:
     deadline = time.perf_counter() + seconds
     try:
         while watcher.pid in watcher.now and (left := deadline - time.perf_counter()) > 0:
             time.sleep(min(left, max(0.1, watcher.next_look - time.perf_counter())))
             watcher.look()
             hangs.update()
-        _take_stacks(watcher, dumps)
+        _take_stacks(watcher, taken)
     except KeyboardInterrupt:
         return "interrupt"
     return None if watcher.pid in watcher.now else "vanished"
 
 
-def _process(watcher: Watcher, libraries: Libraries, pid: int, dumps: Dumps) -> Process:
-    idle = [tid for (each, tid), life in watcher.lives.items() if each == pid != tid and not life.total.cpu]
-    seen = [frames for dump in dumps.get(pid, []) for tid, frames in dump.items() if tid not in idle]
-    innermost = [libraries.name(frame.file) for frames in seen for frame in library_frames(frames)[:1]]
-    lines = Counter(filter(None, map(outside.users_line, seen)))
+def _process(watcher: Watcher, libraries: Libraries, pid: int, taken: _Stacks) -> Process:
+    main = taken.dumps.get(pid, {}).get(pid, [])
+    seen_in: Counter[str] = Counter()
+    for frames, times in (taken.samples.get(pid) or {tuple(main): 1}).items():
+        for library in libraries.names([frame.file for frame in library_frames(frames)])[:1]:
+            seen_in[library] += times
     return Process(
         pid=pid,
         parent=watcher.parents[pid],
         forked=is_forked(pid),
         joining=waits_for_thread(pid, pid),
-        seen_in=dict(Counter(filter(None, innermost))),
-        seen_at=max(lines, key=lines.__getitem__, default=None),
+        seen_in=dict(seen_in),
+        seen_at=outside.users_line(main),
     )
 
 
@@ -100,13 +109,13 @@ def _observe(process: psutil.Process, seconds: float, record: Record, progress: 
     command, record.environment, libraries = outside.describe(process, list(watcher.now))
     progress.say(f"Examining process {process.pid}, of {record.environment.python or 'an unknown program'}")
     progress.status(f"watching {count(len(watcher.now), 'process')} for {seconds:g} s")
-    hangs, dumps = Hangs(watcher), Dumps()
-    stopped = _watch(watcher, hangs, seconds, dumps)
-    python_threads = {(pid, tid) for pid in dumps for dump in dumps[pid] for tid in dump}
+    hangs, taken = Hangs(watcher), _Stacks()
+    stopped = _watch(watcher, hangs, seconds, taken)
+    python_threads = {(pid, tid) for pid, dump in taken.dumps.items() for tid in dump}
     pools, members = outside.pools(watcher, python_threads)
     record.watch = Watch(
         stopped=stopped,
-        processes=[_process(watcher, libraries, pid, dumps) for pid in watcher.parents],
+        processes=[_process(watcher, libraries, pid, taken) for pid in watcher.parents],
         pools=pools,
         windows=summary.windows(watcher, members),
         endings=[_ending(libraries, each) for each in hangs.confirmed(0.8 * seconds) if each.forked or each.certain],
@@ -117,8 +126,8 @@ def _observe(process: psutil.Process, seconds: float, record: Record, progress: 
     record.changes = [pin for pid in watcher.parents for pin in summary.pins(watcher, pid, of_root)]
     record.threads = summary.thread_table(watcher, pools, members)
     record.program = Program(command=command, pid=process.pid, seconds=round(watcher.looked - watcher.began, 2))
-    for pid, (first, *_) in dumps.items():
-        record.program.stacks |= {f"process {pid}, thread {tid}": stacks.shown(first[tid]) for tid in first}
+    for pid, dump in sorted(taken.dumps.items()):
+        record.program.stacks |= {f"process {pid}, thread {tid}": stacks.shown(dump[tid]) for tid in dump}
 
 
 def attach(pid: int, seconds: float, progress: Progress) -> Record:

@@ -78,7 +78,7 @@ def _environment(run: Attribution, watch: Watch, interpreter: Interpreter) -> En
     sources += [ending.fate.step for ending in watch.endings]
     called = [site.library for site in watch.sites if site.library]
     failing = [ending.fate.library for ending in watch.endings if ending.fate.library]
-    native = [*run.libraries.loaded, *filter(run.libraries.is_native, called), *failing]
+    native = [*filter(run.libraries.is_native, [*run.libraries.loaded, *called]), *failing]
     libraries = [run.libraries.describe(name) for name in dict.fromkeys(native)]
     for library in libraries:
         library.imports = _import_statements(sources, library.name)

@@ -70,6 +70,8 @@ def _processes(run: Attribution) -> Iterator[Process]:
         start = journal.start
         # Stopping a program raises an exception in it, which may land in the trace function and so end the tracing.
         displaced = not outcome.stopped and not all(event.traced for event in journal.all("end"))
+        imports = [each for each in journal.events if each.event in ("import", "imported")]
+        before_stop = [each.event for each in imports if run.since_start(each.at) < outcome.seconds]
         yield Process(
             pid=start.pid,
             parent=start.parent,
@@ -78,6 +80,7 @@ def _processes(run: Attribution) -> Iterator[Process]:
             forked_at=start.place and location(start.place),
             fork_source=source_at(start.place) if start.place else "",
             lines="lost" if not journal.whole else "displaced" if displaced else "traced",
+            importing=before_stop[-1:] == ["import"],
             dropped_events=len(journal.all("dropped")),
             outlived=start.pid in outcome.outlived and bool(journal.sites or journal.all("import")),
         )

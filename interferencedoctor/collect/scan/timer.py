@@ -109,7 +109,7 @@ class Timer:
 
     def confirm(self, question: Question, first: int = 1, briefly: bool = False) -> Experiment:
         """On processes that the screen did not use, whose luck had no part in raising the suspicion."""
-        scenario, crowd = question.scenario, question.scenario.kind == "workers"
+        scenario, crowd = question.scenario, question.scenario.is_crowd
         patient = self.sampler.start_seconds(scenario.treatment) > SLOW_START and not briefly
         length = _CONFIRMING_LENGTH.get(scenario.kind, 1 + patient)
         samples: list[Sample] = []

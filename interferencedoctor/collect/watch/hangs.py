@@ -4,7 +4,7 @@ Idle is not hung: a sleep, a server that waits for clients and a pool's worker t
 """
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,7 +46,7 @@ class Halt:
         return f"Process {self.pid} {verb} for {self.seconds:.1f} s{lone}"
 
 
-def library_frames(frames: list[Frame]) -> list[Frame]:
+def library_frames(frames: Sequence[Frame]) -> list[Frame]:
     """The native frames of libraries, up to the innermost Python frame. Those further out only called Python."""
     found = []
     for frame in frames:

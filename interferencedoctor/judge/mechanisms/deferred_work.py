@@ -21,7 +21,8 @@ def awaited_library(pools: list[Pool], libraries: list[str], hit: Hit) -> str | 
     """The library whose queued work a hit only waited for: its threads were at it before the hit began."""
     queued = [share for share in hit.shares if share.queued and share.pool < len(pools)]
     own = [share for share in queued if pools[share.pool].owner in libraries]
-    if not own or hit.running > CALLER_IDLE * hit.seconds or sum(each.running for each in own) < BUSY * hit.seconds:
+    asleep = hit.running + hit.waiting <= CALLER_IDLE * hit.seconds
+    if not own or not asleep or sum(each.running for each in own) < BUSY * hit.seconds:
         return None
     return pools[own[0].pool].owner
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ...model.findings import Finding
+from ...model.findings import VERBS, Finding
 from ...model.scenario import Remedy
 from .. import load, wording
 from ..knobs import Knobs
 from ..mechanism import Evidence, Mechanism
 
 NAME = "fork"
-_FATES = wording.VERBS | {"hang": "sleeps for ever", "spin": "spins for ever", "crash": "dies"}
+_FATES = VERBS | {"hang": "sleeps for ever", "spin": "spins for ever", "crash": "dies"}
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:

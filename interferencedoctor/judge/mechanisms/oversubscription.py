@@ -75,10 +75,13 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 
 def budgets(finding: Finding, record: Record, threads: int) -> Iterator[Remedy]:
-    """Where several libraries hold the time, limiting one only hands the CPUs to the next. So all come first."""
-    if finding.culprit and finding.suspects:
+    """Where several pools are at work, limiting one only hands the CPUs to the next. So all come first."""
+    watch = record.watch or Watch()
+    owners = [pool.owner for pool in load.pools_at_work(watch, watch.windows)]
+    names = list(dict.fromkeys(filter(None, [finding.culprit, *finding.suspects, *owners])))
+    if finding.culprit and len(names) > 1:
         block: dict[str, str | None] = {}
-        for name in (finding.culprit, *finding.suspects):
+        for name in names:
             limits = Knobs(record, [name]).thread_limits(threads)
             block |= next((limit.env for limit in limits if not limit.has_code), {})
         yield Remedy(env=block)

@@ -30,7 +30,7 @@ def _lead(record: Record, failure: Failure) -> Finding:
         mechanism=NAME,
         severity="note" if failure.kind == "crash" else "error",
         culprit=None,
-        title=f"The program {wording.VERBS[failure.kind]} inside {title(failure.library)}; the cause is not known",
+        title=f"The program {failure.summary} inside {title(failure.library)}; the cause is not known",
         trigger=failure.step,
         location=failure.location,
         evidence=evidence,

@@ -54,8 +54,8 @@ def _brief(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
 
 
 def _routine(finding: Finding) -> bool:
-    """A harmless change of state. The other notes are look-alikes, and may be the whole answer."""
-    return finding.severity == "note" and finding.mechanism not in LOOK_ALIKES
+    """A harmless change of state. The other notes are look-alikes or crashes, and may be the whole answer."""
+    return finding.severity == "note" and finding.mechanism not in LOOK_ALIKES and not finding.stack
 
 
 def _culprit(finding: Finding, report: Report) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ...model.base import SEVERITIES
+from ...model.base import SEVERITIES, Gap
 from ...model.report import FailOn, Report
 from ...words import count, listed
 from ..document import Paragraph
@@ -20,6 +20,10 @@ def subject(report: Report) -> str:
     return joined("interference-doctor", report.command, report.quick and "--quick", examined, by=" ")
 
 
+def _unchecked(gap: Gap) -> str:
+    return f"Not checked: {gap.check} ({line(gap.reason, 200).rstrip('.')})."
+
+
 def verdict(report: Report) -> Paragraph:
     found = Counter(finding.severity for finding in report.findings)
     tally = listed([count(found[severity], severity) for severity in SEVERITIES if found[severity]])
@@ -29,15 +33,14 @@ def verdict(report: Report) -> Paragraph:
         return Paragraph(joined(f"Found {tally}.", gaps, untimed, by=" "), "error" if found["error"] else "warning")
     notes = tally and f"See {tally}."
     if report.verdict != "clear":
-        why = [f"{gap.check}: {line(gap.reason, 200).rstrip('.')}." for gap in report.blocking()[:1]]
+        why = map(_unchecked, report.blocking()[:1])
         return Paragraph(joined("Could not tell.", *why, untimed, notes, by=" "), "warning")
     if report.command == "read-profile":
         return Paragraph(f"The profile gives {tally}." if tally else "Nothing stands out in the profile.", "note")
     if report.quick:
         return Paragraph(joined("No fault in the state that was read.", untimed, notes, by=" "), "note")
     if doubts := report.blocking("warning"):
-        unchecked = f"Not checked: {doubts[0].check}: {line(doubts[0].reason, 200).rstrip('.')}."
-        return Paragraph(joined("No interference in what was checked.", unchecked, notes, by=" "), "note")
+        return Paragraph(joined("No interference in what was checked.", _unchecked(doubts[0]), notes, by=" "), "note")
     return Paragraph(joined("No interference found.", notes, by=" "), "good")
 
 
