@@ -4,6 +4,7 @@ import statistics
 
 from msgspec.structs import replace
 
+from ..errors import UsageError
 from ..measure import stats
 from ..model.findings import Experiment, Finding
 from ..model.record import Record, Trial
@@ -99,7 +100,10 @@ def judged_again(saved: Report) -> Report:
     has_coverage = bool(saved.coverage.planned or saved.coverage.counts)
     if not has_coverage and _first_release_holds(saved):
         return saved
-    fresh = replace(diagnose(saved.record), redacted=saved.redacted)
+    try:
+        fresh = replace(diagnose(saved.record), redacted=saved.redacted)
+    except (ArithmeticError, LookupError, ValueError) as error:
+        raise UsageError(f"the report holds observations that no examination gives: {error!r}") from None
     if _verdicts(fresh) == _verdicts(saved):
         return saved
     if not has_coverage:

@@ -6,6 +6,7 @@ import random
 import msgspec
 import pytest
 from fixtures.records import scan_record, timing
+from fixtures.scans import assert_refused
 from fixtures.simulation import simulated_scan
 from msgspec.structs import replace
 from support import ROOT, doctor
@@ -80,6 +81,14 @@ def test_judging_a_saved_record_again_gives_its_findings(path):
     assert [(each.id, each.severity, each.slowdown) for each in again.findings] == [
         (each.id, each.severity, each.slowdown) for each in saved.findings
     ]
+
+
+def test_impossible_observations_are_bad_input(tmp_path):
+    saved = json.loads((RECORDED / "attach.json").read_text())
+    for window in saved["watch"]["windows"]:
+        window[1] = 0
+    (tmp_path / "r.json").write_text(json.dumps(saved))
+    assert_refused(doctor("report", tmp_path / "r.json"), "observations")
 
 
 def test_a_wide_interval_rules_nothing_out():

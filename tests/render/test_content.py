@@ -65,7 +65,7 @@ def test_quick_never_says_that_timings_are_clear(format):
 
 def test_could_not_tell_says_why():
     text = shown(report(verdict="inconclusive", skipped=[Gap("timings", "only one CPU")]))
-    assert "Could not tell. timings: only one CPU." in text
+    assert "Could not tell. Not checked: timings (only one CPU)." in text
     assert "Exit 3" in text
 
 

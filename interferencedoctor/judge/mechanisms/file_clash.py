@@ -38,7 +38,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     clashes = [clash for clash in evidence.record.clashes if clash.library == finding.culprit]
     pins = _pins(clashes)
-    kept = clashes[0].on_disk or next(iter(pins))
+    kept = clashes[0].on_disk or list(pins)[0]
     yield Remedy(
         command=f"pip uninstall -y {shlex.join(pins)} && pip install {shlex.quote(pins.get(kept, kept))}",
         note="the doctor changes no environment; remove all of them first, as each takes the other's files with it",
