@@ -25,7 +25,7 @@ _STOPS = {
     "vanished": "ended while watched",
 }
 _UNSEEN_LINES = {
-    "displaced": "a debugger or a coverage tool took over the trace function",
+    "displaced": "a debugger or a coverage tool took the trace function, or a RecursionError ended it",
     "unobserved": "the observer did not start in it: it ignores PYTHONPATH, or could not write to the scratch folder",
     "lost": "the observer could not write all that it saw; is the disk full, or the size of files limited?",
 }

@@ -36,6 +36,7 @@ BAD_TAIL = 3  # times the 99th percentile within the budget
 VICTIM_SHARE = 0.05  # of the repeated work; a smaller line cannot make the program slow
 VICTIM_SECONDS = 0.03  # the least time that is worth an error
 LEAST_CALL = 100e-6  # seconds; no pool splits a shorter call
+TRACING = 2e-6  # seconds at most that the observer adds to a hit, and that are in no line
 REPEATED = 5  # hits, for a line to be part of a loop
 LEAST_HITS = 6  # sampled hits: two groups of three
 HOLDS_TIME = 0.1  # of the callers' time, for a library to be named beside a crowd's culprit

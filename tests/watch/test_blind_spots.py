@@ -50,6 +50,15 @@ def test_a_pin_is_a_finding_even_where_its_victims_are_not_seen(programs, two_cp
     assert_no_pass(programs.run(programs.write(PROGRAMS[place]), python="python3.11", env=env, prefix=two_cpus))
 
 
+@pytest.mark.parametrize(
+    "pin", ["import bully\nbully.native.pin()", "from os import sched_setaffinity as f\nf(0, {0})"]
+)
+def test_a_pin_before_plain_python_passes(programs, pin):
+    script = programs.write(f"{pin}\ntotal = 0\nfor number in range(2_000_000):\n    total += number\nprint(total)")
+    result = programs.run(script, python="python3.11")
+    assert (result.code, faults(result)) == (0, [])
+
+
 def test_a_child_that_the_observer_cannot_enter_is_no_pass(programs):
     programs.write(f"import sys\nsys.path.append('.')\n{WORK}work()", "child.py")
     script = programs.write("import subprocess, sys\nsubprocess.run([sys.executable, '-I', 'child.py'], check=True)")

@@ -1,5 +1,6 @@
 """Which line changed what, in the order that it happened."""
 
+import linecache
 import re
 from collections.abc import Iterator
 
@@ -16,15 +17,16 @@ _MINOR = ("threads", "variable", "signal")
 _MOST_MINOR = 300
 # Asking a library for just this change makes it the user's.
 _ASKED_FOR = {"float": re.compile("denormal|fesetround|fesetenv"), "variable": re.compile(r"environ|putenv")}
-_ASKS_FOR_MASK = re.compile("affinity|taskset", re.IGNORECASE)
+_ASKS_FOR_MASK = re.compile("set_?affinity|cpu_affinity|taskset", re.IGNORECASE)
 
 
 def _is_untraced_pin(run: Attribution, step: Step) -> bool:
-    """Inside a call of plain Python, or on a line that asks for no such thing, any library may have done it."""
+    """Inside a call of plain Python, or in a file that asks for no such thing, any library may have done it."""
     owner = run.owner(step)
     if step.chain or (owner and run.libraries.is_native(owner)):
         return False
-    return not _ASKS_FOR_MASK.search(step.source) and not USERS_TOOLS.intersection(step.libraries)
+    source = step.source if step.libraries or not step.place else "".join(linecache.getlines(step.place[0]))
+    return not _ASKS_FOR_MASK.search(source) and not USERS_TOOLS.intersection(step.libraries)
 
 
 def _placed(run: Attribution, journal: Journal, event: Event, change: Change) -> Change:

@@ -16,7 +16,7 @@ from ...words import count, cpu_set
 from .. import load, wording
 from ..knobs import Knobs, around, threadpool_limits
 from ..mechanism import Evidence, Mechanism
-from ..thresholds import BURNING, LEAST_CALL, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED
+from ..thresholds import BURNING, LEAST_CALL, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED, TRACING
 from ..victims import MOST_VICTIMS, line_experiment, once_a_line, seconds_since, sites_after, work_after
 
 NAME = "affinity"
@@ -177,7 +177,7 @@ def _is_accounted_for(record: Record, watch: Watch, pin: Change) -> bool:
         holds_the_pin = site.location == pin.location and site.count == 1
         judged = record.environment.is_native(site.library) and not holds_the_pin
         if judged or site.imports or site.steady < LEAST_CALL:
-            seen += seconds_since(site, start)
+            seen += seconds_since(site, start) + TRACING * site.count
     unseen = load.seconds(_saturated(watch, pin)) - seen
     little = unseen < max(SUSTAINED, OFTEN * load.seconds(load.busy(watch, start)))
     return little and not _queues(watch, pin)
