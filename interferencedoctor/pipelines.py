@@ -41,13 +41,16 @@ def _scan_in(lab: Lab, options: ScanOptions, packages: Packages, record: Record,
         first.append(Stage("error-fixes", verifier.cure, partial(verifier.pending, "error")))
         later += _fixing(verifier)
     announced: set[str] = set()
-    for check in run_stages(first + later, record, progress):
+
+    def announce(check: str) -> None:
         early = check in ("survey", "idle") and not options.quick  # nothing is known yet of a pin's harm
         for finding in [] if early else Ruling(record).faults:
             if finding.id not in announced:
                 announced.add(finding.id)
                 ratio = f", {finding.slowdown}" if finding.slowdown else ""
                 progress.say(f"Found {finding.severity}: {finding.title}{ratio}")
+
+    run_stages(first + later, record, progress, announce)
 
 
 def scan(options: ScanOptions, progress: Progress) -> Record:
@@ -86,7 +89,9 @@ def _run_in(program: Program, verify: bool, record: Record, progress: Progress) 
     if verify:
         stages.append(Stage("orders", partial(try_orders, program, record, progress)))
         stages += _fixing(Verifier(record, Reruns(program.run_again, record), progress))
-    for _ in run_stages(stages, record, Progress()):
-        if not record.watch or record.watch.stopped == "interrupt":
-            record.coverage.stopped = "interrupted" if record.watch else None
-            break
+
+    def pass_on_interrupt(check: str) -> None:
+        if record.watch and record.watch.stopped == "interrupt":
+            raise KeyboardInterrupt
+
+    run_stages(stages, record, Progress(), pass_on_interrupt)

@@ -73,13 +73,15 @@ def _run(stage: Stage, record: Record, progress: Progress) -> None:
     record.coverage.done.append(stage.check)
 
 
-def run_stages(stages: Sequence[Stage], record: Record, progress: Progress) -> Iterator[str]:
-    """Gives the name of each check as it ends. Ctrl-C, or the end of the budget, leaves the rest as not reached."""
+def run_stages(
+    stages: Sequence[Stage], record: Record, progress: Progress, after: Callable[[str], None] = lambda check: None
+) -> None:
+    """Calls `after` as each check ends. Ctrl-C, or the end of the budget, leaves the rest as not reached."""
     record.coverage.planned += [stage.check for stage in stages]
     try:
         for stage in stages:
             _run(stage, record, progress)
-            yield stage.check
+            after(stage.check)
     except Stopped:
         record.coverage.stopped = "budget"
     except KeyboardInterrupt:

@@ -37,7 +37,7 @@ def read_profile(path: Path, wall: str | None) -> Record:
         record.profile = profile
 
     with recording("read-profile") as record:
-        list(run_stages([Stage("profile", read)], record, Progress()))
+        run_stages([Stage("profile", read)], record, Progress())
     return record
 
 

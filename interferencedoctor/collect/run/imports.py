@@ -14,6 +14,7 @@ from ...measure.channel import exit_text
 from ...measure.reaper import kill_group
 from ...model.observations import Attempt, Fate
 from ...model.record import Record
+from ...model.watch import Watch
 from ...progress import Progress
 from ..narrowing import smallest
 from .program import IMPORT, Program
@@ -58,10 +59,10 @@ def _try_imports(program: Program, record: Record, earlier: list[str], library: 
 
 def import_alone(program: Program, record: Record) -> None:
     """For a failure in an import. The program itself is not run again."""
-    assert record.watch
-    failing = [each.fate.library for each in record.watch.endings if IMPORT.match(each.fate.step)]
+    watch = record.watch or Watch()
+    failing = [each.fate.library for each in watch.endings if IMPORT.match(each.fate.step)]
     for library in dict.fromkeys(filter(None, failing)):
-        earlier = [name for name in company_of(record.watch, library) if name != library]
+        earlier = [name for name in company_of(watch, library) if name != library]
         _try_imports(program, record, earlier, library)
 
 
