@@ -10,6 +10,7 @@ from ..model.record import Record
 from ..model.timing import Block, Timing
 from .mechanisms import MECHANISMS, quota, unexplained
 from .ratios import is_blurred, verdict_of
+from .thresholds import CONTROL_QUEUES
 
 
 def explaining(experiment: Experiment, record: Record) -> str:
@@ -28,7 +29,9 @@ def _verdict(experiment: Experiment, record: Record) -> Verdict:
     """The state can overrule the ratio, but never into an accusation."""
     if experiment.pattern == "quota":
         return quota.verdict(experiment)
-    hidden = experiment.blurred and experiment.pattern in ("lasting", "alternating")
+    # A control whose threads queue on one CPU is as slow as a pinned process, even with no other load.
+    queued = experiment.pattern == "lasting" and experiment.before and experiment.before.waiting >= CONTROL_QUEUES
+    hidden = (experiment.blurred or queued) and experiment.pattern in ("lasting", "alternating")
     if experiment.verdict == "clear" and hidden and explaining(experiment, record) != unexplained.NAME:
         return "inconclusive"
     return experiment.verdict

@@ -11,6 +11,7 @@ STEADY = 0.06  # the scatter of log ratios at which three pairs can give a verdi
 # Noise. Both scale with the host, and both must hold.
 FOREIGN_SHARE = 0.1  # of the allowed CPUs, used by others; the idle counters are no more exact than this
 WAITING_SHARE = 0.06  # of the control's demand, spent waiting to run; from here a lost CPU starts to hide
+CONTROL_QUEUES = 0.3  # of its demand, whatever the other load; two threads on one CPU wait for half
 
 # Threads.
 BUSY = 0.2  # of a CPU: such a thread is at work, and no timer or heartbeat

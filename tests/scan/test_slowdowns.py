@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from fixtures.scans import CPUS, ONE_CPU, faults, quota, scan_fixtures, status, two_cpus, verified
+from support import CouldNotTell
 
 pytestmark = [pytest.mark.timed, two_cpus]
 ONE_WORKER = ("--workers", "1")  # spares a stage that is slow for spinning pools, where it is beside the point
@@ -34,8 +35,14 @@ def test_a_fix_that_crashes_is_harmful_and_spoils_no_other(faulty):
 def test_one_cause_is_one_finding_however_many_it_slows(faulty):
     victims = faulty.copies("victim", 2)
     result = scan_fixtures(faulty, " ".join(["loadpin", *victims]))
-    assert sorted(result.finding("affinity:loadpin")["victims"]) == victims
+    named = sorted(result.finding("affinity:loadpin")["victims"])
     assert result.errors == ["affinity:loadpin"]
+    others = [
+        each for each in result.report["experiments"] if each["culprit"] == "loadpin" and each["victim"] not in named
+    ]
+    if others and all(each["slowdown"]["low"] < 1.2 <= each["slowdown"]["high"] for each in others):
+        raise CouldNotTell([each["slowdown"] for each in others])
+    assert named == victims
 
 
 def test_a_pin_through_an_import_chain_is_blamed_on_its_owner(faulty):

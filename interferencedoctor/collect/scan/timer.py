@@ -86,6 +86,8 @@ class Timer:
         """One short pair, for one more victim of a known culprit."""
         sample = self.sampler.sample(question.scenario, 0, length=0.4)
         interval = stats.estimate([sample.pair])
+        if question.suspect and interval.low < PLAIN:  # so short a look can miss a loss of CPUs
+            return self.screen(question, length=2)
         if interval.low < PLAIN and verdict_of(interval) != "clear":
             sample = sample.joined(self.sampler.sample(question.scenario, 0, length=0.8))
         return self._answer(question, [sample], 0)
