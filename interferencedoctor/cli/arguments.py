@@ -27,6 +27,8 @@ _ALLOW_INCONCLUSIVE = 'exit 0, not 3, for a report that says "could not tell"'
 _TAKE_A_PROGRAM = ("run", "tune", "bisect")
 _RUN_SWITCHES = (
     "--verify",
+    "--in-place",
+    "--force",
     "--releases",
     "--higher-is-better",
     "--details",
@@ -81,6 +83,7 @@ def _repro(parser: argparse.ArgumentParser) -> None:
 
 def _format(add: Callable[..., object]) -> None:
     add("--format", choices=("terminal", "json", "markdown"), default="terminal", help="what goes to stdout")
+    add("--force", action="store_true", help="replace an output file that is not the doctor's, or was edited since")
     add("--no-redact", action="store_true", help="keep user and host names, paths and secrets")
 
 
@@ -140,8 +143,9 @@ def _program(parser: argparse.ArgumentParser) -> None:
     add("--own", action="append", default=[], metavar="PACKAGE", help="an installed package that is your own code")
     add("--load", metavar="COMMAND", help="for a server: run this client once it is up, and then stop it")
     add("--duration", type=_seconds, metavar="SECONDS", help="stop the program after this long")
-    add("--hang-after", type=_seconds, default=10.0, metavar="SECONDS", help="no progress for this long is a hang (10)")
+    add("--hang-after", type=_seconds, metavar="SECONDS", help="end the program once it has hung for this long")
     add = parser.add_argument_group("comparing runs").add_argument
+    add("--in-place", action="store_true", help="let trials write to the real files")
     add("--metric", type=_pattern, metavar="REGEX", help="compare this figure in the output, not the time")
     add("--higher-is-better", action="store_true", help="the figure is a rate or a score")
     add("--check", metavar="COMMAND", help="must exit with 0 after each run, or the run has failed")
@@ -251,6 +255,8 @@ def _check_program(parser: _Parser, options: argparse.Namespace) -> None:
         parser.error(f"{options.command} needs a SCRIPT, -m MODULE or a COMMAND")
     if options.higher_is_better and not options.metric:
         parser.error("--higher-is-better needs --metric")
+    if options.in_place and not options.verify:
+        parser.error("--in-place needs --verify: a plain run always uses the real files")
     if options.load and options.duration:
         parser.error("--load stops the server when the client is done, so it takes no --duration")
     if options.command == "tune" and options.duration and not options.metric:

@@ -26,6 +26,7 @@ from .journal import Journal, read_journals
 from .launch import Launch
 from .output import Output
 from .readiness import Readiness
+from .workspace import Workspace
 
 _log = logging.getLogger(__name__)
 
@@ -56,19 +57,19 @@ class Outcome:
     check_code: int | None
 
 
-def execute(launch: Launch, reaper: Reaper, progress: Progress) -> Outcome:
+def execute(launch: Launch, workspace: Workspace, reaper: Reaper, progress: Progress) -> Outcome:
     with (
         tempfile.TemporaryDirectory(dir=reaper.folder, ignore_cleanup_errors=True) as folder,
         stopping.witness() as witness,
         gpu_desk.serving(Path(folder)),
     ):
-        return _Execution(launch, Path(folder), reaper, progress).finish(witness)
+        return _Execution(launch, workspace, Path(folder), reaper, progress).finish(witness)
 
 
 class _Execution:
-    def __init__(self, launch: Launch, folder: Path, reaper: Reaper, progress: Progress) -> None:
+    def __init__(self, launch: Launch, workspace: Workspace, folder: Path, reaper: Reaper, progress: Progress) -> None:
         self._launch, self._options, self._folder = launch, launch.options, folder
-        self._reaper, self._progress = reaper, progress
+        self._workspace, self._reaper, self._progress = workspace, reaper, progress
         variables = launch.prepare(folder)
         self._output = Output(launch)
         _log.info("running %s, with %s", launch.target.command, launch.env or launch.first or "no remedy")
@@ -84,7 +85,7 @@ class _Execution:
         self._reaped = {self._program.pid}
 
     def _start(self, command: list[str] | str, **options: object) -> Child:
-        child = Child(command, stdout=self._output.stdout, stderr=self._output.stderr, **options)
+        child = self._workspace.start(command, stdout=self._output.stdout, stderr=self._output.stderr, **options)
         self._reaper.watch(child.pid)
         return child
 

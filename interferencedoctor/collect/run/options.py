@@ -14,6 +14,8 @@ class RunOptions:
     verify: bool = False
     duration: float | None = None
     hang_after: float = 10.0
+    ends_hangs: bool = True  # false for a plain `run` without --hang-after
+    in_place: bool = False  # trials may write to the real files
     stdout_to_stderr: bool = False
     own: Sequence[str] = ()
     probes: Sequence[Path] = ()

@@ -27,6 +27,7 @@ from .attribution import Attribution, place_of
 from .changes import timeline
 from .execution import Outcome, execute
 from .inputs import Inputs
+from .isolation import Isolation
 from .journal import Python
 from .launch import Launch
 from .lines import lines
@@ -70,6 +71,7 @@ class Program:
         self._given = list(map(read_user_probe, options.probes))
         self._launch = Launch(target, options, [*built_in().values(), *self._given])
         self._inputs = Inputs(target.command) if options.verify else None
+        self.isolation = Isolation(options, reaper, record, progress)
         self.python = Python()  # the one that did the work
         self.packages = Packages([], "")
         self.files: list[str] = []  # the user's, in the order that they ran
@@ -86,7 +88,8 @@ class Program:
     def _execute(self, launch: Launch) -> Outcome:
         if self._inputs:
             self._inputs.rewind()
-        return execute(launch, self.reaper, self._progress)
+        with self.isolation.workspace() as workspace:
+            return execute(launch, workspace, self.reaper, self._progress)
 
     def _attributed(self, outcome: Outcome) -> tuple[Attribution, Watch, list[Change]]:
         python = surroundings.main_python(outcome.journals, self._launch.target)
