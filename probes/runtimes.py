@@ -10,6 +10,7 @@ import warnings
 from typing import Any
 
 from .state import LIBC, LINUX, read_file
+from .tolerance import tolerating
 
 _OPENBLAS_GETTERS = tuple(
     f"{prefix}openblas_get_num_threads{suffix}" for prefix in ("", "scipy_") for suffix in ("", "64_", "_64")
@@ -41,10 +42,9 @@ def shared_objects() -> list[str]:
 
 
 def _handle(path: str) -> Any:
-    try:
+    with tolerating(OSError):
         return ctypes.CDLL(path, mode=os.RTLD_NOLOAD | os.RTLD_LAZY)
-    except OSError:
-        return None
+    return None
 
 
 def _provider(handle: Any, symbols: tuple[str, ...]) -> str | None:

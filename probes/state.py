@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import _signal
 import ctypes
 import os
 import signal
 import sys
 import time
 from io import FileIO
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
+
+from .tolerance import tolerating
 
 LINUX = sys.platform.startswith("linux")
 LIBC: Any = ctypes.CDLL(None) if os.name == "posix" else None
+# For quick calls, which keep the GIL: to hand it over and wait for it again costs far more than they do.
+QUICK_LIBC: Any = ctypes.PyDLL(None) if os.name == "posix" else None
 _ENVIRON: Any = ctypes.POINTER(ctypes.c_char_p).in_dll(LIBC, "environ") if LINUX else None
 _SET_LOCALE: Any = (
     ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)(("setlocale", LIBC)) if LINUX else None
 )
 has_gil = getattr(sys, "_is_gil_enabled", lambda: True)  # a free-threaded build turns it on for an older extension
 _SIGNALS = [number for number in signal.Signals if number.value < 32]
+_FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType)  # asking any other object for its name may run its code
+_SignalAction = ctypes.c_size_t * 32  # larger than any struct sigaction, whose first field is the handler
+_Page = ctypes.c_char * 4096
 
 # Variables, so that the compiler cannot fold the arithmetic in `float_mode`.
 _SMALLEST_NORMAL = sys.float_info.min
@@ -27,10 +36,9 @@ _ULP = sys.float_info.epsilon
 
 def mask(tid: int = 0) -> list[int]:
     """The CPUs that a thread may use; empty where the system has no such notion, or the thread is gone."""
-    try:
+    with tolerating(AttributeError, OSError):
         return sorted(os.sched_getaffinity(tid))
-    except (AttributeError, OSError):
-        return []
+    return []
 
 
 def float_mode() -> str:
@@ -64,14 +72,20 @@ def variables_mark() -> list[int]:
     return list(iter(iter(addresses).__next__, 0))
 
 
+def handler_address(number: int) -> int:
+    """The C function that handles a signal: 0 for the default action, and 1 if the signal is ignored."""
+    action = _SignalAction()
+    QUICK_LIBC.sigaction(number, None, action)
+    return action[0]
+
+
 def handlers() -> dict[str, str]:
     """For each signal, a text that changes when its handler does."""
     found = {}
-    action = (ctypes.c_size_t * 32)()  # larger than any struct sigaction, whose first field is the handler
-    for number in _SIGNALS:
-        if LIBC is not None and LIBC.sigaction(number.value, None, action) == 0:
-            name = getattr(signal.getsignal(number), "__qualname__", "handler")
-            found[number.name] = {0: "default", 1: "ignored"}.get(action[0], f"{name} at {action[0]:#x}")
+    for number in _SIGNALS if QUICK_LIBC else ():
+        address, handler = handler_address(number.value), _signal.getsignal(number.value)
+        name = handler.__qualname__ if type(handler) in _FUNCTIONS else "handler"
+        found[number.name] = {0: "default", 1: "ignored"}.get(address, f"{name} at {address:#x}")
     return found
 
 
@@ -107,37 +121,34 @@ def differences(before: dict[str, dict[str, str]], after: dict[str, dict[str, st
 
 
 def thread_ids() -> list[int]:
-    try:
+    with tolerating(OSError):
         return [int(name) for name in os.listdir("/proc/self/task")]
-    except OSError:
-        return []
+    return []
 
 
 def thread_seconds(tid: int) -> float:
     """A thread's CPU time, exact. /proc lags by up to a clock tick for a thread that is running."""
-    try:
+    with tolerating(OSError):
         return time.clock_gettime((~tid << 3) | 6)  # how Linux encodes a thread's CPU clock
-    except OSError:
-        return 0.0
+    return 0.0
 
 
 def read_file(path: str) -> bytes:
-    try:
-        with FileIO(path) as file:  # `open` may be mocked
-            return file.readall()
-    except (OSError, ValueError):
-        return b""
+    with tolerating(OSError, ValueError), FileIO(path) as file:  # `open` may be mocked
+        return file.readall()
+    return b""
 
 
 def read_thread_file(tid: int, name: str) -> bytes:
-    try:
-        descriptor = os.open(f"/proc/self/task/{tid}/{name}", os.O_RDONLY)
-        try:
-            return os.read(descriptor, 4096)
-        finally:
-            os.close(descriptor)
-    except OSError:
+    descriptor = QUICK_LIBC.open(f"/proc/self/task/{tid}/{name}".encode(), os.O_CLOEXEC) if LINUX else -1
+    if descriptor < 0:
         return b""
+    try:
+        page = _Page()
+        QUICK_LIBC.read(descriptor, page, len(page) - 1)
+        return page.value
+    finally:
+        QUICK_LIBC.close(descriptor)
 
 
 def thread_state(tid: int) -> bytes:

@@ -63,14 +63,15 @@ def start():
 
 
 @pytest.fixture
-def library(programs):
-    """Makes a module that wraps its own copy of the shared object, and makes these calls as it is imported."""
+def library(programs, monkeypatch):
+    """Installs a module that wraps its own copy of the shared object, and makes these calls as it is imported."""
+    monkeypatch.setenv("PYTHONPATH", str(programs.folder / "site-packages"))
 
     def build(name, *calls):
         path = programs.folder / f"lib{name}.so"
         compile_library("stranger.c", path)
         lines = ["import ctypes", f"native = ctypes.CDLL({str(path)!r})", *(f"native.{call}()" for call in calls)]
-        programs.write("\n".join(lines), f"{name}.py")
+        programs.write("\n".join(lines), f"site-packages/{name}.py")
         return path
 
     return build

@@ -18,7 +18,8 @@ _MOST_SYMBOLS = 20000
 _BOILERPLATE = {"_init", "_fini", "_edata", "_end", "__bss_start"}
 _KNOB_WORDS = "THREADS|BIND|AFFINITY|PIN|BLOCKTIME|BUSY|WAIT|PREALLOC|GROWTH"
 _VARIABLE = re.compile(rf"(?=.*({_KNOB_WORDS}))[A-Z][A-Z0-9]*_[A-Z0-9_]{{2,40}}")
-_STARTS_THREADS = ("pthread_create", "GOMP_parallel", "__kmpc_fork_call", "_ZNSt6thread15_M_start_thread")
+_OPENMP = ("GOMP_parallel", "__kmpc_fork_call")
+_STARTS_THREADS = ("pthread_create", *_OPENMP, "_ZNSt6thread15_M_start_thread")
 _SETS_MASKS = ("sched_setaffinity", "pthread_setaffinity_np", "kmp_set_affinity")
 _SYSTEM = r"c|m|dl|rt|util|ffi|pthread|stdc\+\+|gcc_s|crypto|ssl|z|bz2|lzma|sqlite3|uuid"
 _PLATFORM = re.compile(rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SYSTEM})[-.])[^/]*)$")
@@ -56,6 +57,10 @@ def _threading_symbols(path: str) -> list[str]:
 
 def starts_threads(path: str) -> bool:
     return any(name.startswith(_STARTS_THREADS) for name in _threading_symbols(path))
+
+
+def uses_openmp(path: str) -> bool:
+    return any(name.startswith(_OPENMP) for name in _threading_symbols(path))
 
 
 def sets_masks(path: str) -> bool:

@@ -24,6 +24,7 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     "variants": ("trying the other threading layers", "note"),
     # Of the other commands.
     "program": ("the rest of the program", "error"),
+    "trace": ("tracing the program in a trial", "note"),
     "imports": ("importing the libraries alone and together", "error"),
     "copies": ("looking for copies of shared objects", "note"),
     "triage": ("trying what might cure the failure", "note"),

@@ -134,6 +134,11 @@ def _of_turns(record: Record, finding: Finding, rounds: list[Round]) -> Grade:
     return Grade(status, results.get(status, f"still {harm}"), settled, harm, gain)
 
 
+def _has_timed_hits(round: Round) -> bool:
+    sites = round.watch.sites if round.watch else []
+    return not sites or not max(sites, key=lambda site: (not site.imports, site.total)).sampled
+
+
 def _of_runs(record: Record, finding: Finding, rounds: list[Round]) -> Grade:
     """A program's. Its runs cannot take turns, so one pair of them never shows a gain."""
     remains = 2 * sum(_fault_remains(record, finding, round) for round in rounds) >= len(rounds)
@@ -144,6 +149,8 @@ def _of_runs(record: Record, finding: Finding, rounds: list[Round]) -> Grade:
         return Grade("untested", "too few runs to tell", settled=False)
     gain, whole = stats.estimate(pairs), stats.estimate(list(map(_whole, rounds)))
     status = _status(not remains, remains, gain, whole)
+    if status == "ineffective" and not remains and not any(map(_has_timed_hits, rounds)):
+        status = "untested"  # a loop that ends by the clock takes as long however quick its hits are
     measured = f"{gain} as fast over {count(len(rounds), 'pair')} of runs"
     results = {"harmful": f"the program as a whole is {whole} slower", "untested": f"could not tell: {measured}"}
     settled = status != "untested" and (status != "partial" or remains)

@@ -21,6 +21,16 @@ def _all_was_tried(record: Record) -> bool:
     return is_whole and not retries.is_erratic(record) and not record.clashes
 
 
+def _is_only_last_seen(record: Record) -> bool:
+    ending = first_ending(record.watch or Watch())
+    return bool(ending and ending.estimated)
+
+
+def _may_be_the_programs_own(record: Record) -> bool:
+    """Not if its place is a guess, or if tracing it made a difference."""
+    return not _is_only_last_seen(record) and not (record.program and record.program.untraceable)
+
+
 def _title(record: Record, failure: Failure, suspects: list[str]) -> str:
     library = record.environment.title(failure.library)
     if failure.context == "alone":
@@ -30,7 +40,7 @@ def _title(record: Record, failure: Failure, suspects: list[str]) -> str:
         return f"The program was still in {where} when it was stopped"
     who = "A child process" if failure.message.startswith("Process") and not failure.stack else "The program"
     verb = "fails its check" if failure.kind == "wrong" else failure.summary
-    if not failure.library and not failure.location:
+    if not failure.library and (not failure.location or _is_only_last_seen(record)):
         return f"{who} {verb}; the cause is not known"
     if not suspects:
         return f"The program {verb} in its own code"
@@ -41,11 +51,15 @@ def _title(record: Record, failure: Failure, suspects: list[str]) -> str:
 
 def _leads(record: Record, watch: Watch, failure: Failure, suspects: list[str]) -> Iterator[str]:
     title = record.environment.title
+    if failure.location and _is_only_last_seen(record):
+        yield f"it was last seen at {failure.location}. That is an estimate, since a crash leaves no stack"
+    if record.program and record.program.untraceable:
+        yield "it went otherwise in a trial with its lines traced and with handlers for crashes installed"
     for clash in record.clashes:
         yield f"{listed(clash.packages)} have overwritten each other's files"
     for holding in devices.holdings(record)[:_MOST_LEADS] if any(map(devices.ran_out, watch.endings)) else ():
         yield f"{title(holding.step.owner)} held {holding}"
-    if not _all_was_tried(record) and (suspects or not failure.location):
+    if not _may_be_the_programs_own(record) or (not _all_was_tried(record) and (suspects or not failure.location)):
         yield from copies.evidence(record, [each.name for each in record.environment.libraries], failure.stack)
         for owner, changes in list(wording.changes_by_owner(record, *undoing.KINDS).items())[:_MOST_LEADS]:
             subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
@@ -72,9 +86,13 @@ def _advice(record: Record, failure: Failure, suspects: list[str]) -> Iterator[s
         yield "Start it with `interference-doctor run --verify`, which tries what might cure it."
     elif record.clashes:
         yield "Mend the files that were overwritten, and then run it again."
-    elif not record.retries and record.environment.libraries and record.command == "run":
+    elif (
+        not record.retries and (record.environment.libraries or _is_only_last_seen(record)) and record.command == "run"
+    ):
         verify = f"`interference-doctor run --verify {shlex.join(program.options + program.command)}`"
         yield f"To settle whether a library has a part in it, run {verify}"
+    elif not _may_be_the_programs_own(record):
+        yield "Start with the leads above: none of the changes that were tried cured it."
     elif failure.location and not suspects:
         yield "This is a bug of the program's own: start at that line."
     elif failure.location and failure.context != "alone" and _all_was_tried(record):

@@ -126,7 +126,7 @@ def crowd(record: Record, pattern: Pattern, windows: list[Window], after: Condit
         victim=site.library,
         workload=site.workload,
         trigger=site.source,
-        after_ms=1000 * site.steady,
+        after_ms=site.hit_ms,
         location=site.location,
         victim_location=site.location,
     )

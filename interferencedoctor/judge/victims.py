@@ -11,6 +11,11 @@ from .thresholds import LEAST_CALL, SLOWER, VICTIM_SECONDS, VICTIM_SHARE
 MOST_VICTIMS = 5
 
 
+def is_quick(site: Site) -> bool:
+    """Whether its hits are too short for any pool to split. A sampled line then shows no call under way."""
+    return not site.hits if site.sampled else site.steady < LEAST_CALL
+
+
 def seconds_since(site: Site, start: float) -> float:
     first_at, first = site.first
     later = sum(at > start for at, _ in site.timings) / max(1, len(site.timings))
@@ -26,7 +31,7 @@ def sites_after(watch: Watch, change: Change) -> list[Site]:
 def work_after(watch: Watch, change: Change) -> list[Site]:
     """The library lines that hold a real share of the time since the change, costliest first."""
     sites = [site for site in sites_after(watch, change) if site.library and not site.imports]
-    costs = [(seconds_since(site, change.at or 0), site) for site in sites if site.steady >= LEAST_CALL]
+    costs = [(seconds_since(site, change.at or 0), site) for site in sites if not is_quick(site)]
     repeated = sum(seconds for seconds, site in costs if site.count > 1)
     least = max(VICTIM_SECONDS, VICTIM_SHARE * repeated)
     costs.sort(key=lambda cost: -cost[0])
@@ -37,9 +42,11 @@ def line_experiment(change: Change, site: Site, before: Conditions, after: Condi
     """Where the line ran on both sides of the change, its own timings have the last word."""
     earlier = [took for at, took in site.timings if at < (change.at or 0)]
     later = [took for at, took in site.timings if at > (change.at or 0)]
-    before_ms = 1000 * statistics.median(earlier) if len(earlier) >= 3 else None
-    after_ms = 1000 * statistics.median(later or [site.steady])
-    slower = harmed and after_ms >= SLOWER * (before_ms or 0)
+    before_ms = after_ms = None
+    if not site.sampled:
+        before_ms = 1000 * statistics.median(earlier) if len(earlier) >= 3 else None
+        after_ms = 1000 * statistics.median(later or [site.steady])
+    slower = harmed and (after_ms or 0) >= SLOWER * (before_ms or 0)
     return Experiment(
         pattern="lasting",
         stage="observed",

@@ -34,7 +34,9 @@ def changes_by_owner(record: Record, *kinds: str) -> dict[str | None, list[Chang
 
 def origin_evidence(change: Change) -> list[str]:
     if change.estimated and change.location:
-        return [f"{change.location} is an estimate: the change came among hot lines, which are only sampled"]
+        first, last = change.lines or (0, 0)
+        span = f"in lines {first} to {last}, " if first < last else ""
+        return [f"{change.location} is an estimate: the change came {span}between two samples. `run --verify` can tell"]
     return [f"Reached through imports: {' -> '.join(change.chain)}"] if len(change.chain) > 1 else []
 
 

@@ -23,6 +23,7 @@ class Line(Struct, frozen=True, kw_only=True):
     is_import: bool = False
     hits: int
     estimated: bool = False  # its time was sampled. Its hits are worked out from that if `native`; else a lower bound
+    sampled: bool = False  # no hit was timed, so only its total is known
     total_ms: float
     first_ms: float
     first_busy: float = 1  # CPUs that the process used during the first hit
@@ -38,6 +39,8 @@ class Line(Struct, frozen=True, kw_only=True):
 
     @property
     def hits_text(self) -> str:
+        if self.sampled:
+            return ""
         if not self.estimated:
             return f"{self.hits:,}"
         return f"~{self.hits:,}" if self.native else f"{self.hits:,}+"
@@ -56,4 +59,5 @@ class Program(Struct, kw_only=True):
     options: list[str] = []  # ours, as far as another run needs them
     source: list[str] = []  # all its lines of code, if it is one short file
     source_lines: list[int] = []  # their numbers
+    untraceable: bool = False  # a traced trial went otherwise than the first run, so it was set aside
     sets: list[str] = []  # variables of runtimes that the command itself sets or unsets before Python starts

@@ -33,7 +33,8 @@ class Change(Struct, frozen=True, kw_only=True):
     imported: str | None = None  # the module, if the step is an import
     chain: list[str] = []  # packages being imported at the time, outermost first
     location: Location | None = None
-    estimated: bool = False  # the location is one of several hot lines, which were only sampled
+    estimated: bool = False  # the location is the likeliest of some lines that were only sampled
+    lines: tuple[int, int] | None = None  # the first and the last of those
     at: float | None = None  # seconds since the program started
     pid: int | None = None
     scenario: Scenario | None = None

@@ -20,7 +20,7 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fork_source: str = ""
     forked_by: str = ""  # the package that called `fork`
     fork_named: bool = False  # the file that forks asks multiprocessing for that start method by name
-    # What the observer inside it could do. `displaced`: another tool took the trace function.
+    # What the observer inside it could do. `displaced`, in older reports: another tool took its place.
     lines: Literal["traced", "displaced", "unobserved", "lost", "outside"] = "outside"
     dropped_events: int = 0  # kinds of event of which there were too many to keep
     importing: bool = False  # a library, when the watch ended
@@ -105,6 +105,8 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     imports: list[str] = []
     count: int
     estimated: bool = False  # its time was sampled, and its count is worked out from that
+    sampled: bool = False  # no hit was timed: `count` and `timings` are of samples, and `hits` are single moments
+    opaque: bool = False  # it works on local variables, whose library is not known
     total: float
     first: tuple[float, float]  # when its first hit ended, and how long that took
     timings: list[tuple[float, float]] = []  # the same for a spread of the later hits
@@ -117,6 +119,10 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def workload(self) -> str:
         return self.call or self.source[:60]
+
+    @property
+    def hit_ms(self) -> float | None:
+        return None if self.sampled else 1000 * self.steady
 
     @property
     def steady(self) -> float:
@@ -135,6 +141,7 @@ class Ending(Struct, frozen=True, kw_only=True, omit_defaults=True):
     called: str | None = None  # the one that the user's line was calling or importing
     location: Location | None = None
     certain: bool = False  # nothing can end its wait, or it goes round in circles
+    estimated: bool = False  # it left no stack, and the location is only where it was last seen
 
 
 class Origin(Struct, frozen=True, kw_only=True):

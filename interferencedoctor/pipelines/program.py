@@ -56,7 +56,8 @@ def _diagnosis(program: Program, record: Record, progress: Progress) -> list[Sta
             progress.say(f"No rule gave a cure. Trying the runtimes' settings, for up to {options.budget:g} s.")
             _search(program, record, progress, options.budget)
 
-    stages = [
+    stages = [Stage("trace", program.trace)] if options.verify else []
+    stages += [
         Stage("imports", partial(import_alone, program, record)),
         Stage("copies", partial(find_copies, program, record)),
     ]

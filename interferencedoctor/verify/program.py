@@ -53,6 +53,14 @@ def _hits(sites: list[Site]) -> int:
     return sum(site.count for site in sites)
 
 
+def _is_sampled(sites: list[Site]) -> bool:
+    return all(site.sampled for site in sites)
+
+
+def _total_ms(sites: list[Site]) -> float:
+    return 1000 * sum(site.total for site in sites)
+
+
 def _hit_ms(sites: list[Site]) -> float:
     return 1000 * sum(site.steady * site.count for site in sites) / _hits(sites)
 
@@ -60,14 +68,15 @@ def _hit_ms(sites: list[Site]) -> float:
 def _pace(before: dict[Location, list[Site]], after: dict[Location, list[Site]]) -> float:
     """How many times as much work the second run did, going by its costliest repeated call of a library."""
     calls = (where for where, sites in before.items() if sites[0].library and _hits(sites) >= REPEATED)
-    anchor = next(filter(after.__contains__, calls), None)
+    anchor = next((where for where in calls if where in after and not _is_sampled(before[where])), None)
     return _hits(after[anchor]) / _hits(before[anchor]) if anchor else 1
 
 
 def _cost_ms(sites: list[Site], plain: list[Site], pace: float) -> float:
-    """For as much work as the plain run did. The hits of hot plain Python are not known."""
-    if not plain[0].library and any(site.estimated for site in [*plain, *sites]):
-        return 1000 * sum(site.total for site in sites) / pace
+    """For as much work as the plain run did. The hits of hot plain Python, and of sampled lines, are not known."""
+    is_hot = not plain[0].library and any(site.estimated for site in [*plain, *sites])
+    if is_hot or _is_sampled(plain) or _is_sampled(sites):
+        return _total_ms(sites) / pace
     return _hit_ms(sites) * _hits(plain)
 
 
@@ -108,7 +117,11 @@ def _timed(round: Round, finding: Finding, plain: Rerun, fixed: Rerun, yardstick
     if MECHANISMS[finding.mechanism].budget:  # throttling or crowding stalls whichever line is running
         return replace(round, treatment=whole.control, fixed=whole.treatment)
     culprit = _work(plain, fixed, lambda sites: sites[0].library == finding.culprit and _hits(sites) > 1)
-    victim = Pair(_blocks(before), _blocks(after)) if before and after else whole
+    victim = whole
+    if before and after and (_is_sampled(before) or _is_sampled(after)):
+        victim = _pair(_total_ms(before), _total_ms(after))
+    elif before and after:
+        victim = Pair(_blocks(before), _blocks(after))
     return replace(round, treatment=victim.control, fixed=victim.treatment, culprit=culprit, whole=whole)
 
 
@@ -118,7 +131,7 @@ def _round(run: Rerun) -> Round:
 
 
 class Reruns:
-    def __init__(self, run_again: Callable[[Sequence[Remedy]], Rerun], record: Record) -> None:
+    def __init__(self, run_again: Callable[[Sequence[Remedy], Sequence[Remedy]], Rerun], record: Record) -> None:
         self._run_again, self._record = run_again, record
         self._order = random.Random(record.seed)
 
@@ -135,7 +148,8 @@ class Reruns:
         """A slowdown needs a plain run in each round."""
         arms = [trial.remedies for trial in trials] + ([[]] if finding.measurements else [])
         order = self._order.sample(range(len(arms)), len(arms))
-        runs = {index: self._run_again(arms[index]) for index in order}
+        timed = [remedy for arm in arms for remedy in arm] if finding.measurements else []
+        runs = {index: self._run_again(arms[index], timed) for index in order}
         for index, trial in enumerate(trials):
             round = _round(runs[index])
             if finding.measurements and not round.fate:

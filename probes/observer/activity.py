@@ -1,13 +1,17 @@
-"""What the calling thread and the libraries' threads did during one hit of a line."""
+"""What the calling thread and the libraries' threads did during one hit of a line, or at one moment of it."""
 
 from __future__ import annotations
 
+import ctypes
 from time import perf_counter, process_time
 from typing import Any
 
 from .. import state
 
 _WORKING = 0.1
+_MOMENT = 0.001  # seconds that a snapshot stands for
+_RUNTIME = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))  # it holds the GIL's futexes
+_RUNTIME_SIZE = 1 << 19  # bytes, at most
 
 
 def _clocks(tids: list[int]) -> list[tuple[float, float]]:
@@ -53,6 +57,52 @@ class Activity:
             "mask": _bits(0),
             "threads": [(tid, *spent[tid], _bits(tid) if tid in working else "0") for tid in spent if any(spent[tid])],
             "awake": self._awake,
+        }
+
+
+def _cpu_of(tid: int) -> bytes | None:
+    """The CPU that a thread runs on or waits for; None if it sleeps."""
+    fields = state.read_thread_file(tid, "stat").rpartition(b") ")[2].split()
+    return fields[36] if len(fields) > 36 and fields[0] in (b"R", b"D") else None
+
+
+def _is_in_own_wait(tid: int) -> bool:
+    """Whether a thread sleeps on its own account, and not because it wants the GIL."""
+    fields = state.read_thread_file(tid, "syscall").split()
+    return len(fields) > 1 and not 0 <= int(fields[1], 16) - _RUNTIME < _RUNTIME_SIZE
+
+
+class Snapshot:
+    """Which threads want a CPU at this moment. Those that want the same CPU share it equally.
+
+    The sampler holds the GIL meanwhile, so a Python thread that does not wait for that is inside a native call.
+    """
+
+    def __init__(self, callers: list[int], helpers: set[int]) -> None:
+        self._helpers, self._at = helpers, round(perf_counter(), 4)
+        cpus = {tid: _cpu_of(tid) for tid in [*helpers, *callers]}
+        self._cpus = {tid: cpu for tid, cpu in cpus.items() if cpu is not None}
+
+    def _spent(self, tid: int) -> tuple[float, float]:
+        if tid not in self._cpus:
+            return 0, 0
+        running = _MOMENT / list(self._cpus.values()).count(self._cpus[tid])
+        return round(running, 7), round(_MOMENT - running, 7)
+
+    def of(self, caller: int) -> dict[str, Any] | None:
+        """In the form of an `Activity`. None if the caller is not inside a call."""
+        if caller not in self._cpus and not _is_in_own_wait(caller):
+            return None
+        working = [tid for tid in self._cpus if tid in self._helpers]
+        others = [tid for tid in self._cpus if tid not in self._helpers and tid != caller]
+        return {
+            "at": self._at,
+            "wall": _MOMENT,
+            "caller": self._spent(caller),
+            "others": sum(self._spent(tid)[0] for tid in others),
+            "mask": _bits(caller),
+            "threads": [(tid, *self._spent(tid), _bits(tid)) for tid in working],
+            "awake": [] if caller in self._cpus else working,
         }
 
 

@@ -1,4 +1,8 @@
-"""Thread counts that only a library itself knows. Asking it would start its pool; docs/probes.md has the ways round."""
+"""Thread counts that only a library itself knows. Asking it would start its pool; docs/probes.md has the ways round.
+
+Around a call of the setter, asking changes nothing, since that call sizes the pool anyway. From Python 3.12
+`sys.monitoring` tells of such calls. Before it, a trial wraps the setter, and the user's own run asks only as it ends.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,12 @@ import sys
 from types import FrameType
 from typing import Any, Callable
 
-from .ownership import attributes
+from ..state import read_file
+from .objects import attributes
+from .process import Process
+from .steps import Steps
+
+_HAS_EVENTS = hasattr(sys, "monitoring")
 
 
 def _find(path: str) -> Any:
@@ -15,7 +24,7 @@ def _find(path: str) -> Any:
     return attributes(sys.modules.get(module)).get(name)
 
 
-def passive_counter(paths: list[str]) -> Callable[[], Any]:
+def _passive_counter(paths: list[str]) -> Callable[[], Any]:
     """The first of these that exists by then is the count, or a function that gives it."""
 
     def count() -> Any:
@@ -26,17 +35,18 @@ def passive_counter(paths: list[str]) -> Callable[[], Any]:
 
 
 class _Setter:
-    """Stands in for a library's function. Once that is called the pool is sized anyway, so asking changes nothing."""
+    """Stands in for a library's function."""
 
-    def __init__(self, path: str, getter: Callable[[], int], on_set: Callable[[int, int, FrameType], None]) -> None:
-        self._setter, self._getter, self._on_set = _find(path), getter, on_set
+    def __init__(self, path: str, counts: Counts, own_steps: Callable[[], Steps]) -> None:
+        self._setter, self._counts, self._own_steps = _find(path), counts, own_steps
         functools.update_wrapper(self, self._setter)
         self.__module__, _, self._name = path.rpartition(".")
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        before = self._getter()
+        steps = self._own_steps()
+        steps.safely(self._counts.before_call, self)
         result = self._setter(*arguments, **keywords)
-        self._on_set(before, self._getter(), sys._getframe(1))
+        steps.safely(self._counts.after_call, self, steps, sys._getframe(1))
         return result
 
     def __reduce__(self) -> str:
@@ -46,7 +56,63 @@ class _Setter:
         return repr(self._setter)
 
 
-def watch_setter(setter: str, getter: str, on_set: Callable[[int, int, FrameType], None]) -> None:
-    module, _, name = setter.rpartition(".")
-    if _find(setter) and _find(getter):
-        setattr(sys.modules[module], name, _Setter(setter, _find(getter), on_set))
+class Counts:
+    def __init__(self, process: Process, own_steps: Callable[[], Steps]) -> None:
+        self._process, self._own_steps = process, own_steps
+        self._probes: dict[str, dict[str, Any]] = process.settings["counts"]
+        self._with_setter = {library: probe for library, probe in self._probes.items() if probe["setter"]}
+        self.setter_names = {probe["setter"].rpartition(".")[2] for probe in self._with_setter.values()}
+        self._before = 0
+
+    def imported(self, library: str) -> None:
+        probe = self._probes.get(library)
+        if not probe or library not in sys.modules:
+            return
+        if probe["passive"]:
+            self._process.ledger.add_counter(library, _passive_counter(probe["passive"]))
+        if self._process.is_traced and not _HAS_EVENTS and _find(probe["setter"]) and _find(probe["getter"]):
+            module, _, name = probe["setter"].rpartition(".")
+            setattr(sys.modules[module], name, _Setter(probe["setter"], self, self._own_steps))
+
+    def _library_of(self, called: object) -> str | None:
+        return next((library for library, probe in self._with_setter.items() if _find(probe["setter"]) is called), None)
+
+    def _ask(self, library: str) -> int:
+        getter = _find(self._probes[library]["getter"])
+        return getter() if getter else 0
+
+    def before_call(self, called: object) -> None:
+        library = self._library_of(called)
+        if library:
+            self._before = self._ask(library)
+
+    def after_call(self, called: object, steps: Steps, caller: FrameType) -> None:
+        """The caller's own module is the owner, even where the user's line called something else."""
+        process, library = self._process, self._library_of(called)
+        if library:
+            step = steps.at(next(reversed(process.stack(caller)), None))
+            step["libraries"] = [process.ownership.library(caller.f_globals.get("__name__")) or library]
+            process.ledger.note_count(library, self._before, self._ask(library), lambda: step)
+
+    def ask_at_end(self, cpus: int) -> None:
+        """A count of 1 with CPUs to spare was set, and by a library if only that library's source calls the setter."""
+        if _HAS_EVENTS or self._process.is_traced or cpus < 2:
+            return
+        for library in self._with_setter:
+            if library in self._process.imported and self._ask(library) == 1:
+                callers = self._callers_of_setter(library)
+                if callers and None not in callers:
+                    self._process.journal.tell("limited", subject=library, before=str(cpus), names=sorted(callers))
+
+    def _callers_of_setter(self, library: str) -> set[Any]:
+        """The libraries whose loaded modules have such a call. None stands for the user's own code."""
+        call = f"{self._probes[library]['setter']}(".encode()
+        bare_call = call.rpartition(b".")[2]
+        callers = set()
+        for name, module in list(sys.modules.items()):
+            path, owner = attributes(module).get("__file__"), self._process.ownership.library(name)
+            if isinstance(path, str) and path.endswith(".py") and owner != library:
+                source = read_file(path)
+                if call in source or (not owner and bare_call in source):
+                    callers.add(owner)
+        return callers

@@ -1,16 +1,17 @@
-"""Makes a crash leave its Python stack in a file, and wait for the doctor to read the native one."""
+"""Makes a crash leave its Python stack in a file, and wait for the doctor to read the native one.
+
+A signal handler can change how a program ends, so this is for traced trials only.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import faulthandler
 import os
 import signal
 
 from ..state import LIBC, LINUX
 
-_PR_SET_PTRACER = 0x59616D61
 _FATAL = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE")
 _HIGH_DESCRIPTOR = 1000
 
@@ -27,25 +28,12 @@ def pause_on_crash() -> None:
                 LIBC.sysv_signal(int(getattr(signal, name)), LIBC.sleep)
 
 
-class FaultFile:
+def open_fault_file(folder: str) -> None:
     """Its descriptor is far from the low numbers that the program's own files get, even after it has closed all."""
-
-    def __init__(self, folder: str, doctor: int) -> None:
-        self._folder, self._doctor = folder, doctor
-        self._descriptor = -1
-
-    def open(self) -> None:
-        if LINUX:  # where Yama lets only ancestors trace, py-spy is none
-            LIBC.prctl(_PR_SET_PTRACER, ctypes.c_ulong(self._doctor), 0, 0, 0)
-        with contextlib.suppress(OSError):
-            path = os.path.join(self._folder, f"{os.getpid()}.fault")
-            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-            self._descriptor = _raised(descriptor) if LINUX else descriptor
-            faulthandler.enable(self._descriptor)
-
-    def keep_open(self) -> None:
-        if self._descriptor >= 0 and LINUX and not os.path.lexists(f"/proc/self/fd/{self._descriptor}"):
-            self.open()
+    with contextlib.suppress(OSError):
+        path = os.path.join(folder, f"{os.getpid()}.fault")
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        faulthandler.enable(_raised(descriptor) if LINUX else descriptor)
 
 
 def _raised(descriptor: int) -> int:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from json import loads
 from time import perf_counter
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
+
+from ..tolerance import tolerating
 
 _LEAST_MB = 32  # allocators work in smaller steps all the time
 _SHARE, _ALLOWANCE = 0.01, 1.0  # of the time, for asking
@@ -27,7 +29,7 @@ class Devices:
         self._known = {key: size for key, size in self._known.items() if key[0] != "device"}
 
     def _ask(self) -> dict[str, dict[str, int]]:
-        try:
+        with tolerating(OSError, ValueError):  # the doctor has gone, or is in another network namespace
             connection = self._sockets.socket(self._sockets.AF_UNIX)
             try:
                 connection.settimeout(_PATIENCE)
@@ -35,11 +37,10 @@ class Devices:
                 return loads(connection.recv(1 << 16))
             finally:
                 connection.close()
-        except (OSError, ValueError):  # the doctor has gone, or is in another network namespace
-            return {}
+        return {}
 
-    def changes(self, step: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """After a look was left out, the step is only an estimate."""
+    def changes(self, step: Callable[[], dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """After a look was left out, any earlier step may have made the change, so no library is named."""
         began, was_skipped = perf_counter(), self._skipped
         self._skipped = self._spent > _ALLOWANCE + _SHARE * (began - self._began)
         state = {} if self._skipped else self._ask()
@@ -50,5 +51,6 @@ class Devices:
                 if before is None or abs(size - before) >= _LEAST_MB:
                     self._known[kind, gpu] = size
                     values = {"subject": gpu, "before": str(before or 0), "after": str(size)}
-                    change = {"kind": kind, "step": dict(step, estimated=step["estimated"] or was_skipped)}
+                    unknown = {"estimated": True, "libraries": [], "candidates": []} if was_skipped else {}
+                    change = {"kind": kind, "step": {**step(), **unknown}}
                     yield change if kind == "cuda" else {**change, **values}

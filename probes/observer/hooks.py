@@ -1,160 +1,149 @@
-"""Starts the observer, and keeps it going across threads, imports, forks and every way out."""
+"""Starts the observer, and keeps it going across threads, imports, forks and the ways out.
+
+The user's own run is watched through the import hook, audit events, samples and, from Python 3.12, `sys.monitoring`.
+A traced trial also gets whatever could change the program: a trace function, its locals read, and crash handlers.
+"""
 
 from __future__ import annotations
 
 import atexit
-import functools
+import ctypes
 import os
 import sys
-from _thread import _local  # before gevent replaces them
-from types import FrameType, TracebackType
-from typing import Any
+from _thread import _local, get_ident  # before gevent replaces them
+from types import FrameType
 
-from . import counts
-from .children import watch_children
-from .crashes import pause_on_crash
+from .. import state
+from .audit import HAS_AUDIT, Audit
+from .counts import Counts
+from .crashes import open_fault_file, pause_on_crash
+from .events import line_events
 from .imports import watch_imports
+from .objects import attributes
+from .postponing import Postponed
 from .process import Process
 from .sampler import Sampler
-from .tracer import Tracer
-from .tripwires import Tripwires
+from .settings import call_doctor
+from .steps import STANDARD, Steps
+from .threads import own_tid
 
-_HERE = os.path.dirname(__file__)
-
-
-def _without_our_frames(trace: TracebackType | None) -> None:
-    """Ctrl-C can land in the trace function."""
-    while trace and trace.tb_next:
-        if trace.tb_next.tb_frame.f_code.co_filename.startswith(_HERE):
-            trace.tb_next = None
-        trace = trace.tb_next
+_LAST = -1000  # the priority of a finalizer of multiprocessing's
 
 
-def _stack(trace: TracebackType | None) -> list[tuple[str, str, int]]:
-    """Innermost first."""
-    stack = []
-    while trace:
-        stack.append((trace.tb_frame.f_code.co_name, trace.tb_frame.f_code.co_filename, trace.tb_lineno or 0))
-        trace = trace.tb_next
-    return stack[::-1]
-
-
-def _shortened(message: str) -> str:
-    return f"{message[:1000]}\n{message[-1000:]}" if message[2000:] else message
-
-
-class Hooks:
+class Observer:
     def __init__(self, folder: str) -> None:
-        pause_on_crash()
-        self._process = Process(folder)
-        self._wires = Tripwires(self._process, self._trip, self._wake)
-        self._sampler = Sampler(self._process, lambda function: self._wires.arm([function]), self._cool)
+        self._process = process = Process(folder)
         self._local = _local()
-        self._excepthook = sys.excepthook
-        self._ended = False
-
-    @property
-    def _tracer(self) -> Tracer | None:
-        return None if self._ended else getattr(self._local, "tracer", None)
+        self._counts = Counts(process, self._own_steps)
+        self._events = line_events(process, self._own_steps, self._counts)
+        self._sampler = Sampler(process, self._events.sampled)
+        self._audit = Audit(process, self._own_steps)
 
     def install(self) -> None:
+        process = self._process
+        call_doctor(process.settings)
+        if process.is_traced:
+            pause_on_crash()
+            open_fault_file(process.folder)
+        for package in process.settings["postponed"]:
+            Postponed(package, process.function_of)
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._sampler.stop, after_in_parent=self._sampler.go_on)
-            os.register_at_fork(after_in_child=self._forked)
+            os.register_at_fork(before=self._forking, after_in_parent=self._sampler.start, after_in_child=self._forked)
         atexit.register(self._end)
-        programs_os: Any = sys.modules[os.__name__]
-        programs_os._exit = functools.wraps(os._exit)(lambda status: self._end_now(status))
-        watch_children(self._process.folder)
-        sys.excepthook = self._uncaught
-        self._process.on_change = self._cool
-        for name in ("threading", *self._process.settings["counts"]):
-            self._imported(name)
+        process.on_change = self._events.cool
+        for library in process.settings["counts"]:
+            self._counts.imported(library)
+        self._own_steps().check_line(None, full=True)
         watch_imports(self._import_starts, self._import_ends)
-        self._local.tracer = tracer = Tracer(self._process, self._sampler, self._wires)
-        tracer.steps.check(None, full=True)
-        tracer.wake(None)
+        self._events.start()
+        self._audit.install()
+        self._sampler.start()
+        process.remedy.run_first(process.ownership, process.journal)
 
-    def _thread_started(self, frame: FrameType, event: str, argument: Any) -> None:
-        sys.setprofile(None)
-        if not self._ended:
-            self._local.tracer = tracer = Tracer(self._process, self._sampler, self._wires)
-            self._process.ledger.note_python_thread(tracer.steps.tid)
-            tracer.wake(frame)
-
-    def _trip(self, frame: FrameType, other_tracer: object) -> None:
-        tracer = self._tracer
-        if tracer:
-            tracer.trip(frame, other_tracer)
-
-    def _wake(self, frame: FrameType) -> None:
-        tracer = self._tracer
-        if tracer:
-            tracer.wake(frame)
-
-    def _cool(self) -> None:
-        if self._process.hot:
-            self._wires.cool(self._process.cool())
+    def _own_steps(self) -> Steps:
+        """Those of the calling thread. The sampler may have seen it first."""
+        steps = getattr(self._local, "steps", None)
+        if steps is None:
+            process, ident, tid = self._process, get_ident(), own_tid()
+            steps = process.threads.get(ident)
+            if not steps or steps.tid != tid:
+                steps = Steps(process, tid, state.mask())
+            steps.float_mode = state.float_mode()
+            self._local.steps = process.threads[ident] = steps
+            process.ledger.note_python_thread(ident, tid)
+        return steps
 
     def _import_starts(self, name: str, frame: FrameType) -> bool:
-        tracer, package = self._tracer, name.partition(".")[0]
-        return bool(tracer and tracer.import_starts(package, frame))
+        """Says whether the end of this import is to be looked at too."""
+        steps, package = self._own_steps(), name.partition(".")[0]
+        importing = steps.importing
+        if not (importing and (package == importing[-1] or package in STANDARD)):
+            steps.safely(steps.go_on_importing, [*importing, package], lambda: self._process.stack(frame))
+        return steps.importing is not importing
 
     def _import_ends(self, name: str, followed: bool, frame: FrameType) -> None:
-        self._imported(name)
-        tracer = self._tracer
-        if tracer and followed:
-            tracer.import_ends(frame)
+        steps = self._own_steps()
+        self._events.imported(name)
+        self._counts.imported(name)
+        if followed:
+            importing = steps.importing[:-1]
+            try:
+                steps.safely(steps.go_on_importing, importing, lambda: self._process.stack(frame))
+            finally:
+                steps.importing = importing
 
-    def _imported(self, name: str) -> None:
-        if name == "threading" and hasattr(sys.modules.get(name), "setprofile"):
-            sys.modules[name].setprofile(self._thread_started)
-        count = self._process.settings["counts"].get(name)
-        if count and name in sys.modules:
-            if count["passive"]:
-                self._process.ledger.add_counter(name, counts.passive_counter(count["passive"]))
-            counts.watch_setter(count["setter"], count["getter"], functools.partial(self._count_set, name))
-
-    def _count_set(self, library: str, before: int, after: int, caller: FrameType) -> None:
-        """The caller's own module is the owner, even where the user's line called something else."""
-        tracer = self._tracer
-        if tracer and before != after:
-            frames = self._process.users_frames(caller)
-            step = tracer.steps.step(frames[0][1].site(frames[0][0].f_lineno) if frames else None)
-            step["libraries"] = [self._process.ownership.library(caller.f_globals.get("__name__")) or library]
-            self._process.ledger.note_count(library, before, after, step)
+    def _forking(self) -> None:
+        """The parent's pools must be on record as older than the child."""
+        self._sampler.stop()
+        steps, frame = self._own_steps(), sys._getframe()
+        steps.safely(lambda: steps.check_stretch(self._process.stack(frame), has_begun=False))
 
     def _forked(self) -> None:
-        frames = self._process.users_frames(sys._getframe())
-        forker = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0]
-        self._process.forked(frames[0][1].site(frames[0][0].f_lineno) if frames else None, forker)
+        process, parents = self._process, self._own_steps()
+        forker = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0] if sys._getframe().f_back else ""
+        process.forked(next(reversed(parents.stack), None), forker)
+        call_doctor(process.settings)
+        if process.is_traced:
+            open_fault_file(process.folder)
+        self._local = _local()
+        self._own_steps().importing = parents.importing
+        self._own_steps().settle(parents.stack)
+        self._events.forked()
         self._sampler.forked()
-        tracer = self._tracer
-        if tracer:
-            tracer.forked()
+        self._sampler.start()
+        if forker == "multiprocessing":
+            self._end_with_multiprocessing()
 
-    def _uncaught(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        if kind is KeyboardInterrupt:
-            if os.path.exists(os.path.join(self._process.folder, "stopping")):
-                return
-            _without_our_frames(trace)
-        message = _shortened(f"{kind.__name__}: {error}".strip(": \n")) if isinstance(error, Exception) else ""
-        self._process.journal.tell("exception", name=kind.__name__, message=message, stack=_stack(trace)[:200])
-        self._excepthook(kind, error, trace)
+    def _end_with_multiprocessing(self) -> None:
+        """Its children skip `atexit`, but they run finalizers that are registered after the fork."""
+        tools = attributes(sys.modules.get("multiprocessing.util"))
+        if "Finalize" in tools and self not in tools["_afterfork_registry"].values():
+            tools["register_after_fork"](self, lambda _: tools["Finalize"](None, self._end, exitpriority=_LAST))
 
     def _end(self) -> None:
-        tracer, self._ended = self._tracer, True
-        followed = not tracer or tracer.end()
-        self._sampler.stop_soon()
-        self._wires.disarm()
-        self._process.save()
-        self._process.journal.tell("end", traced=followed)
+        self._sampler.stop()
+        steps = self._own_steps()
+        steps.safely(self._last_look, steps)
+        self._process.has_ended = True
 
-    def _end_now(self, status: int) -> None:
-        try:
-            self._end()
-        finally:
-            os._exit(status)
+    def _last_look(self, steps: Steps) -> None:
+        process = self._process
+        if not HAS_AUDIT and hasattr(sys, "last_value") and not os.path.exists(f"{process.folder}/stopping"):
+            self._audit.note_exception(steps, sys.last_value, sys.last_traceback, is_last=True)  # type: ignore[arg-type]
+        self._events.end()
+        steps.check_stretch([])
+        process.ledger.note_origins()
+        process.save()
+        self._counts.ask_at_end(len(steps.mask))
+        process.journal.tell("end", displaced=self._events.is_displaced())
+
+
+def _is_main_interpreter() -> bool:
+    """A subinterpreter runs sitecustomize too, and could not be closed while a thread of ours ran in it."""
+    api = ctypes.pythonapi
+    return bool(api.PyInterpreterState_Head() == api.PyInterpreterState_Main())
 
 
 def install(folder: str) -> None:
-    Hooks(folder).install()
+    if _is_main_interpreter():
+        Observer(folder).install()

@@ -1,6 +1,7 @@
-"""Tells when an import starts and ends, and leaves no frame on the stack meanwhile.
+"""The import hook. It tells when an import starts and ends, and leaves no frame on the stack meanwhile.
 
-A frame of ours would show in tracebacks, and take the place of the importer in a module's warnings.
+A finder on `sys.meta_path` is not told of the end, and a loader of ours would show in tracebacks and take the place
+of the importer in a module's warnings. So the hook is a subclass of the lock that importlib holds during an import.
 """
 
 from __future__ import annotations
@@ -10,20 +11,26 @@ import sys
 from types import FrameType
 from typing import Any, Callable
 
+_BOOTSTRAP: Any = importlib._bootstrap
+_LOCK = _BOOTSTRAP._ModuleLockManager
 
-def watch_imports(starts: Callable[[str, FrameType], bool], ends: Callable[[str, bool, FrameType], None]) -> None:
+
+def watch_imports(starts: Callable[[str, FrameType], Any], ends: Callable[[str, Any, FrameType], None]) -> None:
     """`ends` gets what `starts` returned."""
-    bootstrap: Any = importlib._bootstrap
 
-    class WatchedLock(bootstrap._ModuleLockManager):  # type: ignore[misc]
+    class WatchedLock(_LOCK):  # type: ignore[misc, valid-type]
         def __enter__(self) -> None:
-            super().__enter__()
             self._is_new = self._name not in sys.modules
             self._followed = self._is_new and starts(self._name, sys._getframe(1))
+            _LOCK.__enter__(self)
 
         def __exit__(self, *exception: object) -> None:
-            super().__exit__(*exception)
+            _LOCK.__exit__(self, *exception)
             if self._is_new:
                 ends(self._name, self._followed, sys._getframe(1))
 
-    bootstrap._ModuleLockManager = WatchedLock
+    _BOOTSTRAP._ModuleLockManager = WatchedLock
+
+
+def stop_watching_imports() -> None:
+    _BOOTSTRAP._ModuleLockManager = _LOCK

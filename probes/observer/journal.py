@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from io import BufferedWriter, FileIO
 from json import dumps
 from time import perf_counter
 from typing import Any
 
+from ..state import LINUX, QUICK_LIBC
+from ..tolerance import tolerating
+
 _MOST_EVENTS = 2000  # of each kind, so that a flood of one hides no other
-_ROUTINE = ("python", "imported", "threads", "variable", "signal", "device", "card")
+_ROUTINE = ("python", "imported", "origin", "threads", "variable", "signal", "device", "card")
 _SAVING_SHARE = 0.005
 
 
 class Journal:
-    """Events are appended as they happen; the table of lines is replaced now and then.
+    """Events are appended as they happen; the table of lines and the position are replaced now and then.
 
     No descriptor stays open, since a program may close those that it does not know.
     The file `.whole` is removed when a write fails: that needs no space.
@@ -27,6 +29,7 @@ class Journal:
         self.pid = os.getpid()
         self._stem = os.path.join(folder, f"{self.pid}-{self.began:.6f}")
         self._events: dict[str, int] = {}
+        self._position = os.fsencode(self._stem + ".position")
         self._write(".whole", "w", "")
 
     def tell(self, event: str, **fields: Any) -> None:
@@ -37,11 +40,26 @@ class Journal:
         elif told == _MOST_EVENTS + 1 and kind not in _ROUTINE:
             self._write(".events", "a", _line({"event": "dropped", "at": perf_counter(), "name": kind}))
 
+    def mark(self, name: str) -> None:
+        """Leaves an empty file of that name."""
+        with tolerating(OSError):
+            FileIO(os.path.join(os.path.dirname(self._stem), name), "w").close()
+
+    def tell_position(self, step: dict[str, Any]) -> None:
+        """Says where the process is at work. If it crashes, that is all that is known of where."""
+        descriptor = QUICK_LIBC.open(self._position, os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC, 0o644) if LINUX else -1
+        if descriptor >= 0:
+            try:
+                data = _line(step).encode(errors="replace")
+                QUICK_LIBC.write(descriptor, data, len(data))
+            finally:
+                QUICK_LIBC.close(descriptor)
+
     def save(self, functions: list[Any]) -> None:
         started = perf_counter()
         self.next_save = float("inf")  # keeps other threads out
         if self._write(".part", "w", _line([site for function in functions for site in function.export()])):
-            with contextlib.suppress(OSError):  # another thread was quicker
+            with tolerating(OSError):  # another thread was quicker
                 os.replace(self._stem + ".part", self._stem + ".lines")
         now = perf_counter()
         # Often at first: a pool's workers are killed without notice, and may be short-lived.
@@ -49,14 +67,13 @@ class Journal:
         self.next_save = now + max(min(age / 2, 0.5), min(age, (now - started) / _SAVING_SHARE))
 
     def _write(self, ending: str, mode: str, text: str) -> bool:
-        try:
+        with tolerating(OSError):
             with BufferedWriter(FileIO(self._stem + ending, mode)) as file:  # `open` may be mocked
                 file.write(text.encode(errors="replace"))
-        except OSError:
-            with contextlib.suppress(OSError):
-                os.remove(self._stem + ".whole")
-            return False
-        return True
+            return True
+        with tolerating(OSError):
+            os.remove(self._stem + ".whole")
+        return False
 
 
 def _line(value: object) -> str:

@@ -4,43 +4,42 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, Dict
 
 from .. import runtimes, state
 from .devices import Devices
 from .journal import Journal
+from .objects import attributes
+from .threads import Origins
 
-_CODE_SIZE = re.compile(rb"VmLib:\s*(\d+)")
-_SIGNALS = re.compile(rb"Sig(?:Ign|Cgt):\s*(\w+)")
+Step = Callable[[], Dict[str, Any]]  # asked only once there is a change, since it takes time to work out
+
+_STATUS = re.compile(rb"(?s)VmLib:\s*(\d+).*Threads:\s*(\d+).*SigIgn:\s*(\w+)\s*SigCgt:\s*(\w+)")
+_CONTESTED_SIGNALS = [signal.SIGSEGV.value, signal.SIGABRT.value, signal.SIGINT.value, signal.SIGTERM.value]
 _MOST_REPEATS = 4
+_MOST_UNKNOWN = 256  # threads whose origin is still to be read
 
 
-def own_tid() -> int:
-    try:
-        return int(os.readlink("/proc/thread-self").rpartition("/")[2])
-    except OSError:
-        return 0
+def _status() -> tuple[bytes, ...]:
+    """The size of the loaded code, the number of threads, and the signals that are ignored and handled."""
+    found = _STATUS.search(state.read_thread_file(os.getpid(), "status"))
+    return found.groups() if found else (b"",) * 4
 
 
-def _thread_count() -> int:
-    try:
-        return os.stat("/proc/self/task").st_nlink
-    except OSError:
-        return 0
-
-
-def thread_settings() -> tuple[set[int], str]:
-    """The mask and the float mode: each thread has its own. Read after every slow line, so not yet put into words."""
-    return os.sched_getaffinity(0) if state.LINUX else set(), state.float_mode()
+def _thread_count() -> bytes:
+    return b"".join(state.read_thread_file(os.getpid(), "stat").rpartition(b") ")[2].split()[17:18])
 
 
 class Ledger:
     def __init__(self, journal: Journal, devices: Devices | None) -> None:
+        self.origins = Origins()
+        self.setters: dict[str, dict[str, Any]] = {}  # by variable, the step of Python code that is about to set it
         self._devices = devices
         self._objects: set[str] = set()
         self._counters: dict[str, Any] = {}
-        self._code_size: list[bytes] = []
+        self._code_size = b""
         self._mark: object = None
         self.restart(journal)
 
@@ -54,7 +53,9 @@ class Ledger:
         self._repeats: dict[tuple[Any, ...], int] = {}
         self._thread_count = _thread_count()
         self._threads = set(state.thread_ids())
+        self._unknown: list[int] = []
         self.python_threads = set(self._threads)
+        self.tids: dict[int, int] = {}  # of Python's threads, by the id that Python gives them
 
     @property
     def helpers(self) -> set[int]:
@@ -65,64 +66,97 @@ class Ledger:
     def _shared_settings() -> dict[str, dict[str, str]]:
         return {kind: values for kind, values in state.settings().items() if kind not in ("mask", "float")}
 
-    def note_python_thread(self, tid: int) -> None:
-        self.python_threads.add(tid)
-        self._journal.tell("python", tids=[tid])
+    def note_python_thread(self, ident: int, tid: int) -> None:
+        self.tids[ident] = tid
+        if tid not in self.python_threads:
+            self.python_threads.add(tid)
+            self._journal.tell("python", tids=[tid])
 
     def threads_changed(self) -> bool:
         return _thread_count() != self._thread_count
 
-    def note_threads(self, step: dict[str, Any], float_mode: str) -> None:
-        """`float_mode` is that at the start of the step."""
+    def note_threads(self, step: Step, mask: list[int], float_mode: str) -> None:
+        """`mask` and `float_mode` are those of the thread that is taken to have started them."""
         self._thread_count = _thread_count()
         known, self._threads = self._threads, set(state.thread_ids())
         self.python_threads -= known - self._threads
+        self._unknown += self._threads - known - self.python_threads
+        self.note_origins()
         born = sorted(self._threads - known - self.python_threads)
-        if born and self._is_news("threads", "", step, 64):
+        if born and self._is_news("threads", "", step(), 64):
             alive = sorted(self.helpers.intersection(known))[-256:]
-            self._journal.tell("threads", tids=born, alive=alive, mask=state.mask(), before=float_mode, step=step)
+            self._journal.tell("threads", tids=born, alive=alive, mask=mask, before=float_mode, step=step())
 
-    def note_thread_settings(
-        self, before: tuple[set[int], str], after: tuple[set[int], str], step: dict[str, Any]
-    ) -> None:
-        old, new = (
-            {"mask": {"": ",".join(map(str, sorted(mask)))}, "float": {"": mode}} for mask, mode in (before, after)
-        )
-        self._note_settings(old, new, step)
+    def note_origins(self) -> None:
+        """A thread that has not yet run shows none, so it is asked again later."""
+        unknown, self._unknown = self._unknown, []
+        by_origin: dict[str, list[int]] = {}
+        for tid in self._threads.intersection(unknown) - self.python_threads:
+            origin = self.origins.origin(tid)
+            if origin is None:
+                self._unknown.append(tid)
+            elif origin:
+                by_origin.setdefault(origin, []).append(tid)
+            else:
+                self.tids[self.origins.ident(tid) or 0] = tid
+                self.python_threads.add(tid)
+                by_origin.setdefault("", []).append(tid)
+        for origin, tids in by_origin.items():
+            self._journal.tell("origin" if origin else "python", tids=tids, name=origin)
+        if self._unknown:
+            self._ask_threading()
+        del self._unknown[_MOST_UNKNOWN:]
 
-    def _note_settings(self, before: dict[str, Any], after: dict[str, Any], step: dict[str, Any]) -> None:
+    def _ask_threading(self) -> None:
+        """Where origins cannot be read, `threading` knows its own threads, from Python 3.8."""
+        for ident, thread in list(attributes(sys.modules.get("threading")).get("_active", {}).items()):
+            names = attributes(thread)
+            if names.get("_native_id") in self._unknown and type(thread).__name__ != "_DummyThread":
+                self.note_python_thread(ident, names["_native_id"])
+
+    def note_setting(self, kind: str, before: str, after: str, step: Step) -> None:
+        """For the mask and the float mode, of which each thread has its own."""
+        self._note_settings({kind: {"": before}}, {kind: {"": after}}, step)
+
+    def _note_settings(self, before: dict[str, Any], after: dict[str, Any], step: Step) -> None:
         for change in state.differences(before, after):
-            if self._is_news(change["kind"], change["subject"], step):
-                self._journal.tell("change", step=step, **change)
+            setter = self.setters.pop(change["subject"], None) if change["kind"] == "variable" else None
+            if self._is_news(change["kind"], change["subject"], setter or step()):
+                self._journal.tell("change", step=setter or step(), **change)
 
-    def note_process(self, step: dict[str, Any], thorough: bool) -> None:
-        """Only a `thorough` look, which costs a tenth of a millisecond, sees one handler replace another."""
-        status = state.read_thread_file(os.getpid(), "status")
+    def note_process(self, step: Step, thorough: bool) -> bool:
+        """Notes settings, shared objects and GPUs, and says whether the number of threads has changed.
+
+        Only a `thorough` look, which costs a tenth of a millisecond, sees every handler that replaces another.
+        """
+        code_size, thread_count, *signals = _status()
+        handlers = [state.handler_address(number) for number in _CONTESTED_SIGNALS if state.LINUX]
         flags = state.LINUX and sys.getdlopenflags()
-        mark = _SIGNALS.findall(status), state.variables_mark(), state.locale(), flags, state.has_gil()
+        mark = signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil()
         if thorough or mark != self._mark:
             before, self._settings, self._mark = self._settings, self._shared_settings(), mark
             self._note_settings(before, self._settings, step)
-        code_size = _CODE_SIZE.findall(status)
         if code_size != self._code_size:
             self._code_size = code_size
             self._note_objects(step)
         for change in self._devices.changes(step) if self._devices else ():
             self._journal.tell("change", **change)
+        return thread_count != self._thread_count
 
-    def note_counts(self, step: dict[str, Any]) -> None:
+    def note_counts(self, step: Step) -> None:
         """For the main thread alone: OpenMP keeps a count for each thread."""
         before, self._counts = self._counts, {path: counter() for path, counter in list(self._counters.items())}
-        known = [{path: str(counts[path]) for path in before} for counts in (before, self._counts)]
-        self._note_settings({"count": known[0]}, {"count": known[1]}, step)
+        if before != self._counts:
+            known = [{path: str(counts[path]) for path in before} for counts in (before, self._counts)]
+            self._note_settings({"count": known[0]}, {"count": known[1]}, step)
 
     def add_counter(self, name: str, counter: Callable[[], Any]) -> None:
         self._counters[name] = counter
 
-    def note_count(self, library: str, before: int, after: int, step: dict[str, Any]) -> None:
+    def note_count(self, library: str, before: int, after: int, step: Step) -> None:
         self._note_settings({"count": {library: str(before)}}, {"count": {library: str(after)}}, step)
 
-    def _note_objects(self, step: dict[str, Any]) -> None:
+    def _note_objects(self, step: Step) -> None:
         paths = [path for path in runtimes.shared_objects() if path not in self._objects]
         self._objects.update(paths)
         objects = [runtimes.describe(path) for path in paths if "lib-dynload" not in path]
@@ -132,7 +166,7 @@ class Ledger:
                 self._counters[found["path"]] = counter
                 found["threads"] = counter()
         if objects:
-            self._journal.tell("objects", objects=objects, step=step)
+            self._journal.tell("objects", objects=objects, step=step())
 
     def _is_news(self, kind: str, subject: str, step: dict[str, Any], most: int = _MOST_REPEATS) -> bool:
         """A line in a loop may make the same change without end."""

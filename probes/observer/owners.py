@@ -1,119 +1,150 @@
 """Which library an object or a statement belongs to.
 
 A library is named by its top-level module, or by the path of a shared object that the user loaded.
-Nothing here runs the user's code: objects are read through their dictionaries, never through properties.
 """
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import os
 import sys
-from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType
-from typing import Any
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any, Mapping
 
 from ..state import LIBC
-from .ownership import INSTALLED, Ownership, attributes
-from .source import Path, Statement
+from ..tolerance import tolerating
+from .objects import NOTHING, ancestors, attribute, attributes, class_attributes, item
+from .ownership import INSTALLED, Ownership
+from .source import Path, Source, Statement
+
+Names = Mapping[str, Any]  # the variables that may be read: in the user's own run, only the globals
 
 _CODE_OF = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCFunction_GetFunction", ctypes.pythonapi))
 _FOREIGN_FUNCTION: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
-_NOTHING = object()
+_DlInfo = ctypes.c_char_p * 4  # its first field is the file
+_BUILT_IN = attributes(sys.modules["builtins"])
+_ASSIGNMENTS_FOLLOWED = 3
 
 
 class Owners:
     def __init__(self, ownership: Ownership) -> None:
-        self.of_module = ownership.library
+        self._of_module = ownership.library
 
-    def of_object(self, value: Any) -> str | None:
+    def _of_object(self, value: Any) -> str | None:
         kind = type(value)
         if issubclass(kind, ModuleType):
-            return self.of_module(attributes(value).get("__name__"))
+            return self._of_module(attributes(value).get("__name__"))
         if issubclass(kind, attributes(sys.modules.get("ctypes")).get("CDLL", ())):
-            return attributes(value).get("_name") or None
+            name = attributes(value).get("_name")
+            return os.fspath(name) if name else None
         if issubclass(kind, _FOREIGN_FUNCTION):
-            return _object_at(ctypes.cast(value, ctypes.c_void_p))
+            return object_at(ctypes.c_void_p.from_address(ctypes.addressof(value)).value)
         if kind is MethodType:
-            return self.of_object(value.__func__)
+            return self._of_object(value.__func__)
         if kind is FunctionType:
-            return self.of_module(value.__globals__.get("__name__"))
+            return self._of_module(value.__globals__.get("__name__"))
         if kind is BuiltinFunctionType:
-            return self.of_module(value.__module__) or self.of_object(value.__self__) or self._of_builtin(value)
-        classes = (value if issubclass(kind, type) else kind).__mro__
-        return next(filter(None, (self.of_module(getattr(each, "__module__", None)) for each in classes)), None)
+            return self._of_module(value.__module__) or self._of_object(value.__self__) or _of_builtin(value)
+        if issubclass(kind, attributes(sys.modules.get("_functools")).get("partial", ())):
+            return self._of_object(value.func)
+        return self._of_class(value if issubclass(kind, type) else kind)
 
-    def _of_builtin(self, function: Any) -> str | None:
-        """OpenCV's functions name no module, but their machine code lies in its shared object."""
-        path = _object_at(ctypes.c_void_p(_CODE_OF(function))) if function.__module__ is None else None
-        return path if path and INSTALLED.search(path) else None
-
-    def of_path(self, path: Path, frame: FrameType) -> str | None:
-        """The owner of the last thing along the path that has one. A function of the user's has none."""
-        with contextlib.suppress(Exception):  # an object that resists being looked at must not fail the program
-            values = follow(path, frame)
-            if len(values) == len(path) and type(values[-1]) is FunctionType:
-                return self.of_object(values[-1])
-            return next(filter(None, map(self.of_object, reversed(values))), None)
+    def _of_class(self, kind: type) -> str | None:
+        for ancestor in ancestors(kind):
+            with tolerating(AttributeError):
+                library = self._of_module(class_attributes(type)["__module__"].__get__(ancestor))
+                if library:
+                    return library
         return None
 
-    def shapes(self, statement: Statement, frame: FrameType) -> str:
-        """Of the library arrays that a statement reads."""
+    def _of_path(self, path: Path, names: Names) -> str | None:
+        """The owner of the last thing along the path that has one. A function of the user's has none."""
+        with tolerating(Exception):  # another thread may change an object while it is read
+            values = follow(path, names)
+            if len(values) == len(path) and type(values[-1]) is FunctionType:
+                return self._of_object(values[-1])
+            return next(filter(None, map(self._of_object, reversed(values))), None)
+        return None
+
+    def _of_variable(self, path: Path, statement: Statement, source: Source, names: Names, depth: int) -> str | None:
+        """The library of the statement that assigns to a variable which may not be read."""
+        if path[0] == "self" and path[1:]:
+            variable = f"self.{path[1]}"
+            assignments = source.mentioning(variable)
+        else:
+            variable = path[0]
+            assignments = [source.statement(line) for line in source.siblings(statement.line) if line < statement.line]
+        for assignment in reversed(assignments):
+            if variable in assignment.assigned and assignment is not statement:
+                owners = self._owners(assignment, source, names, depth - 1)
+                return next(filter(None, owners.values()), None)
+        return None
+
+    def _owners(self, statement: Statement, source: Source, names: Names, depth: int) -> dict[Path, str | None]:
+        owners = {}
+        for path in (*statement.calls, *statement.operands):
+            if not is_hidden(path, names):
+                owners[path] = self._of_path(path, names)
+            elif depth:
+                owners[path] = self._of_variable(path, statement, source, names, depth)
+        return owners
+
+    def of_statement(self, statement: Statement, source: Source, names: Names) -> tuple[str, list[str]]:
+        """The call that stands for a statement, and the libraries that it uses, the likeliest worker first."""
+        if not statement.operations:
+            return "", []
+        owners = self._owners(statement, source, names, _ASSIGNMENTS_FOLLOWED)
+        call = next((path for path in statement.calls if owners[path]), ())
+        label = "".join("." + part if isinstance(part, str) else "[...]" for part in call)[1:]
+        return label, list(dict.fromkeys(filter(None, owners.values())))
+
+    def imported_into(self, names: Names) -> list[str]:
+        """The libraries of all that a module's globals hold."""
+        return list(dict.fromkeys(filter(None, map(self._of_object, list(names.values())[:500]))))
+
+    def shapes(self, statement: Statement, names: Names) -> str:
+        """Of the library arrays that a statement reads. This runs the library's code, so it is for trials only."""
         found = []
         for path in statement.operands:
-            with contextlib.suppress(Exception):
-                values = follow(path, frame)
-                if values and hasattr(type(values[-1]), "shape") and self.of_module(type(values[-1]).__module__):
+            try:
+                values = follow(path, names)
+                if values and hasattr(type(values[-1]), "shape") and self._of_module(type(values[-1]).__module__):
                     found.append("x".join(map(str, values[-1].shape)))
+            except Exception:
+                continue
         return ", ".join(filter(None, found))
 
-    def of_statement(self, statement: Statement, frame: FrameType) -> tuple[str, list[str]]:
-        """The call that stands for a statement, and the libraries that it uses, the likeliest worker first."""
-        called = [(path, self.of_path(path, frame)) for path in statement.calls]
-        used = [owner for _, owner in called] + [self.of_path(path, frame) for path in statement.operands]
-        call = next((path for path, owner in called if owner), None)
-        label = "".join("." + part if isinstance(part, str) else "[...]" for part in call or ())[1:]
-        return label, list(dict.fromkeys(owner for owner in used if owner and statement.operations))
+
+def _of_builtin(function: Any) -> str | None:
+    """OpenCV's functions name no module, but their machine code lies in its shared object."""
+    path = object_at(_CODE_OF(function)) if function.__module__ is None else None
+    return path if path and INSTALLED.search(path) else None
 
 
-def _object_at(address: ctypes.c_void_p) -> str | None:
-    info = (ctypes.c_char_p * 4)()  # Dl_info, whose first field is the file
-    return os.fsdecode(info[0]) if LIBC and LIBC.dladdr(address, info) and info[0] else None
+def object_at(address: int | None) -> str | None:
+    """The shared object, or the executable, that an address lies in."""
+    info = _DlInfo()
+    if LIBC and LIBC.dladdr(ctypes.c_void_p(address), info) and info[0]:
+        return os.fsdecode(info[0])
+    return None
 
 
-def _attribute(value: object, name: str) -> Any:
-    own = attributes(value)
-    if name in own:
-        return own[name]
-    return next((vars(kind)[name] for kind in type(value).__mro__ if name in vars(kind)), _NOTHING)
+def is_hidden(path: Path, names: Names) -> bool:
+    """Whether a path starts at a variable that may not be read."""
+    return names.get(path[0], NOTHING) is NOTHING and path[0] not in _BUILT_IN
 
 
-def _lookup(name: str | None, frame: FrameType) -> Any:
-    scope = frame.f_locals
-    return scope[name] if name and name in scope else frame.f_globals.get(name or "", _NOTHING)
-
-
-def _item(container: Any, index: Any) -> Any:
-    """The item at the index where that is plain, else any item: they tend to be alike."""
-    if type(container) not in (list, tuple, dict) or not container:
-        return _NOTHING
-    if type(index) in (int, str):
-        with contextlib.suppress(LookupError, TypeError):
-            return container[index]
-    return next(iter(container.values() if type(container) is dict else container))
-
-
-def follow(path: Path, frame: FrameType) -> list[Any]:
+def follow(path: Path, names: Names) -> list[Any]:
     """The objects along a path, as far as it can be followed."""
     values: list[Any] = []
     for part in path:
         if not values:
-            value = _lookup(part, frame)
-        elif not isinstance(part, str):
-            value = _item(values[-1], _lookup(part[0], frame))
+            value = names.get(part, NOTHING)
+        elif isinstance(part, str):
+            value = attribute(values[-1], part)
         else:
-            value = _attribute(values[-1], part)
-        if value is _NOTHING:
+            value = item(values[-1], names.get(part[0]))
+        if value is NOTHING:
             break
         values.append(value)
     return values

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import glob
 import os
 import re
 import sys
-from types import FrameType
+from types import CodeType
 from typing import Any, NamedTuple
 
 from ..state import read_file
+from ..tolerance import tolerating
+from .objects import attributes
 
 INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w*)")
 _PROBES = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -33,13 +33,6 @@ class Text(NamedTuple):
     data: bytes
     on_disk: bool = True
     first_line: int = 1
-
-
-def attributes(value: object) -> dict[str, Any]:
-    try:
-        return object.__getattribute__(value, "__dict__")
-    except AttributeError:
-        return {}
 
 
 def _launched() -> tuple[str, str, list[str]]:
@@ -71,18 +64,35 @@ def _guessed(how: str, target: str, arguments: list[str], known: set[str]) -> se
     return {each for each in packages - known if not _LAUNCHERS.fullmatch(each)}
 
 
+def _has_shared_objects(path: str) -> bool:
+    """Whether a module is a package with a shared object in its folder."""
+    with tolerating(OSError):
+        folder, name = os.path.split(path)
+        return name == "__init__.py" and any(file.endswith(".so") for file in os.listdir(folder))
+    return False
+
+
 class Ownership:
     def __init__(self, folder: str, settings: dict[str, Any]) -> None:
         self._known = set(settings["known"])
         self._notebook = settings["notebook"]
         self._how, self._target, arguments = _launched()
         self._own = set(settings["own"]) or self._shared(folder, arguments)
+        self._users_folders = self._folders()
+        self._working_folder, self._real_folder = settings["folders"]
         self._libraries: dict[str, str | None] = {}
+
+    def _folders(self) -> tuple[str, ...]:
+        """The working folder, and that of the script."""
+        folders = [os.getcwd()]
+        if not self._how and self._target:
+            folders.append(os.path.dirname(os.path.realpath(self._target)))
+        return tuple(os.path.join(folder, "") for folder in folders)
 
     def _shared(self, folder: str, arguments: list[str]) -> set[str]:
         """A spawned worker's command line names no package, so each process leaves its guess for the others."""
         for package in filter(str.isidentifier, _guessed(self._how, self._target, arguments, self._known)):
-            with contextlib.suppress(OSError):
+            with tolerating(OSError):
                 os.mkdir(os.path.join(folder, package + ".own"))
         return {name[:-4] for name in os.listdir(folder) if name.endswith(".own")}
 
@@ -94,7 +104,7 @@ class Ownership:
         return self._libraries.get(top)
 
     def _is_library(self, top: str) -> bool:
-        """Installed, or kept beside the program and made of native code or a wrapper around it."""
+        """Installed, native, or a wrapper around native code that lies outside the user's own folders."""
         names = attributes(sys.modules[top])
         path = names.get("__file__") or next(iter(names.get("__path__") or ()), "")
         if not isinstance(path, str) or not path or INSTALLED.search(path):
@@ -103,21 +113,27 @@ class Ownership:
             return False
         if top in self._known or not path.endswith(".py") and os.path.isfile(path):
             return True
-        folder = glob.escape(os.path.dirname(path))
-        has_objects = path.endswith("__init__.py") and glob.glob(os.path.join(folder, "*.so"))
-        return bool(has_objects or _LOADS_NATIVE_CODE.search(read_file(path)))
+        if os.path.abspath(path).startswith(self._users_folders):
+            return False
+        return _has_shared_objects(path) or bool(_LOADS_NATIVE_CODE.search(read_file(path)))
 
-    def text_of(self, frame: FrameType) -> Text | None:
-        """None unless the frame runs code of the user's."""
-        path, module = frame.f_code.co_filename, frame.f_globals.get("__name__")
+    def text_of(self, code: CodeType, names: dict[str, Any], is_outermost: bool) -> Text | None:
+        """The source of some code, if it is the user's. `names` are its globals."""
+        path, module = code.co_filename, names.get("__name__")
         if path == "<string>":
-            is_program = self._how == "-c" and not frame.f_back and not self._target.startswith("from multiprocessing")
+            is_program = self._how == "-c" and is_outermost and not self._target.startswith("from multiprocessing")
             return Text("<command>", os.fsencode(self._target), on_disk=False) if is_program else None
-        if module == "__main__" and "_ih" in frame.f_globals and frame.f_code.co_name.startswith("<"):
-            return self._cell(frame)
+        if module == "__main__" and "_ih" in names and not os.path.isfile(path):
+            return self._cell(code, names["_ih"])
         if not os.path.isfile(path) or not self._is_users_file(path, module):
             return None
-        return Text(os.path.abspath(path), read_file(path))
+        return Text(self._real_path(os.path.abspath(path)), read_file(path))
+
+    def _real_path(self, path: str) -> str:
+        """A trial may run in a copy of the working folder."""
+        if path.startswith(self._working_folder):
+            return self._real_folder + path[len(self._working_folder) :]
+        return path
 
     def _is_users_file(self, path: str, module: object) -> bool:
         installed = INSTALLED.search(path)
@@ -125,18 +141,19 @@ class Ownership:
             return installed[1] in self._own and not path.startswith(_PROBES)
         return not (path.startswith(_NOT_THE_USERS) or _entry_point(path) or self.library(module))
 
-    def _cell(self, frame: FrameType) -> Text | None:
+    def _cell(self, code: CodeType, history: list[str]) -> Text | None:
         """IPython keeps the cells that it has run in `_ih`. The body of `%%time` is compiled apart."""
-        history, name = frame.f_globals["_ih"], frame.f_code.co_filename
-        count = len(history) - 1
+        name, count = code.co_filename, len(history) - 1
         listing = attributes(sys.modules.get("linecache")).get("cache", {}).get(name, ())
         source = "".join(listing[2]) if listing[2:] else None
+        if source is not None and not code.co_name.startswith("<"):  # a function that an earlier cell defined
+            count = next((index for index, cell in enumerate(history) if cell.strip() == source.strip()), 0)
         number, written = count, source or ""
         if 0 < count <= len(self._notebook["cells"]):
             number, written = self._notebook["cells"][count - 1]
         first_line = 1 + written[: len(written) - len(written.lstrip())].count("\n")
         if written.lstrip().startswith("%%") and name.startswith("<timed "):
             source, first_line = written.lstrip().partition("\n")[2], first_line + 1
-        if source is None:
+        if source is None or not count:
             return None
         return Text(f"{self._notebook['path']}#{number}", source.encode(errors="replace"), False, first_line)

@@ -3,63 +3,69 @@
 from __future__ import annotations
 
 import os
+from _thread import RLock  # before gevent replaces it
 from time import perf_counter
-from types import FrameType
-from typing import Any, Callable, List, Tuple
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any, Callable
 
 from .. import state
+from ..tolerance import came_from_program
 from . import devices
-from .crashes import FaultFile
 from .journal import Journal
 from .ledger import Ledger
-from .owners import Owners
+from .owners import Names, Owners
 from .ownership import Ownership
-from .postponing import Postponed
 from .remedy import Remedy
 from .settings import introduce, read_settings
-from .sites import TRACED_AGAIN, TRACED_HITS, WORTH_TRACING, Function, Site
+from .sites import Function, Site, Stack
 from .source import Source
 
-Frames = List[Tuple[FrameType, Function]]  # the user's, innermost first
+if TYPE_CHECKING:
+    from .steps import Steps
 
 address: Any = object.__hash__  # a code object's own hash goes by its contents
-_SHARE = 0.005  # of the time, for reading threads' clocks, and as much for saving after tasks
-_ALLOWANCE = 0.03
-_TRACING_SHARE, _TRACING_ALLOWANCE = 0.04, 1.0
 _MOST_FILES = 50000  # generated code can have a new name each time
+_PATIENCE = 1.0  # seconds
+
+
+class _Turn:
+    """Lets one thread at a time look at the process. It is never waited for long, so it can hold nothing up."""
+
+    def __init__(self) -> None:
+        self.lock = RLock()
+
+    def __enter__(self) -> None:
+        self.lock.acquire(True, _PATIENCE)
+
+    def __exit__(self, *exception: object) -> None:
+        if self.lock._is_owned():  # type: ignore[attr-defined]
+            self.lock.release()
 
 
 class Process:
     def __init__(self, folder: str) -> None:
         self.folder, self.settings = folder, read_settings(folder)
+        self.is_traced: bool = self.settings["traced"]  # it is a trial that the observer may disturb
         self.remedy = Remedy(self.settings)
         self.ownership = Ownership(folder, self.settings)
-        for package in self.settings["postponed"]:
-            Postponed(package, self.function)
         self.owners = Owners(self.ownership)
         self.journal = Journal(folder)
-        self.fault_file = FaultFile(folder, self.settings["doctor"])
-        self.fault_file.open()
         self.ledger = Ledger(self.journal, devices.watch(self.settings["gpu_desk"]))
+        self.looking = _Turn()
+        self.threads: dict[int, Steps] = {}  # by the id that Python gives them
         self.on_change: Callable[[], None] = lambda: None
         self.imported: set[str] = set()  # libraries
+        self.last_import = perf_counter()  # when that of a library ended
         self.foreign_files: set[str] = set()  # not the user's
-        self.running: dict[int, Site] = {}  # by thread, the library line that it is in
-        self.hot: list[Site] = []
-        self.hot_functions: dict[Function, None] = {}
-        self.sampling = 0.0  # seconds spent on reading threads' clocks
-        self.tracing = 0.0  # seconds spent on all but parsing
-        self._saving = self._next_full_check = 0.0
+        self.has_ended = False
         self._sources: dict[str, Source] = {}
         self._functions: dict[int, Function] = {}  # by the address of its code
+        self._thread_settings: list[Site] = []  # lines that may set a thread count
         introduce(self.journal, self.settings)
 
     def forked(self, site: Site | None, forker: str) -> None:
         parent, self.journal = self.journal.pid, Journal(self.folder)
-        self.sampling = self.tracing = self._saving = 0.0
-        self.running.clear()
-        self.cool()
-        self.fault_file.open()
+        self.looking, self.threads, self.last_import = _Turn(), {}, perf_counter()
         self.ledger.restart(self.journal)
         for function in self._functions.values():
             function.reset()
@@ -67,83 +73,78 @@ class Process:
         origin = {"parent": parent, "forked": True, "place": place, "name": forker}
         self.journal.tell("start", pid=os.getpid(), mask=state.mask(), **origin)
 
-    def function(self, frame: FrameType) -> Function | None:
-        """None unless the frame runs code of the user's."""
-        code = frame.f_code
+    def guarded(self, action: Callable[..., Any], *arguments: object) -> Any:
+        """An error of the observer's is written down. One that the program's signal handler raised goes on."""
+        try:
+            return action(*arguments)
+        except RecursionError:
+            return None
+        except Exception as error:
+            if came_from_program(error.__traceback__):
+                raise
+            self.journal.tell("dropped", name=repr(error))
+            return None
+
+    def function(self, code: CodeType, names: dict[str, Any], is_outermost: bool = False) -> Function | None:
+        """None unless the code is the user's. `names` are its globals."""
         function = self._functions.get(address(code))
         if function or code.co_filename in self.foreign_files:
             return function
-        source = self._source(frame)
-        return self._functions.setdefault(address(code), Function(source, code)) if source else None
+        is_new = code.co_filename not in self._sources
+        source = self._source(code, names, is_outermost)
+        if not source:
+            return None
+        function = self._functions.setdefault(address(code), Function(source, code, names.get("__name__")))
+        if is_new and not function.is_expression:
+            settings = [*source.mentioning("num_threads("), *source.mentioning("NumThreads(")]
+            self._thread_settings += [function.site(statement.line) for statement in settings]
+        return function
 
-    def _source(self, frame: FrameType) -> Source | None:
-        """Code that is in no file has no name of its own: two cells may share one, and all that `exec` runs does."""
+    def function_of(self, frame: FrameType) -> Function | None:
         code = frame.f_code
+        if code.co_filename in self.foreign_files:
+            return None
+        return self._functions.get(address(code)) or self.function(code, frame.f_globals, not frame.f_back)
+
+    def _source(self, code: CodeType, names: dict[str, Any], is_outermost: bool) -> Source | None:
+        """Code that is in no file has no name of its own: two cells may share one, and all that `exec` runs does."""
         name, known = code.co_filename, self._sources.get(code.co_filename)
         if known and name == "<string>":
-            return known if frame.f_globals.get("__name__") == "__main__" and code.co_name != "<module>" else None
+            return known if names.get("__name__") == "__main__" and code.co_name != "<module>" else None
         if known and (known.on_disk or code.co_name != "<module>"):
             return known
-        text = self.ownership.text_of(frame)
+        text = self.ownership.text_of(code, names, is_outermost)
         if not text:
             if name != "<string>" and len(self.foreign_files) < _MOST_FILES:
                 self.foreign_files.add(name)
             return None
         if not known or known.path != text.path:
-            began = perf_counter()
             self._sources[name] = Source(text)
-            self.tracing -= perf_counter() - began
             listing = "" if text.on_disk else "\n" * (text.first_line - 1) + text.data.decode(errors="replace")
             self.journal.tell("file", name=name, place=(text.path, text.first_line), message=listing)
         return self._sources[name]
 
-    def users_frames(self, frame: FrameType | None) -> Frames:
-        found = []
+    def users_frames(self, frame: FrameType | None) -> list[tuple[FrameType, Function]]:
+        """Outermost first."""
+        frames = []
         while frame:
-            function = self.function(frame)
-            if function:
-                found.append((frame, function))
+            frames.append(frame)
             frame = frame.f_back
-        return found
+        found = [(frame, self.function_of(frame)) for frame in reversed(frames)]
+        return [(frame, function) for frame, function in found if function]
 
-    def charge(self, site: Site, events: int) -> None:
-        """A quick line that has used up its credit is hot."""
-        site.credit -= events
-        if site.hot or (site.credit > 0 and self.may_trace()):
-            return
-        site.credit = TRACED_HITS
-        if site.mean < WORTH_TRACING and site.place not in self.remedy.then:
-            site.hot = site.was_hot = True
-            site.function.hot_lines |= set(range(site.statement.line, site.statement.last + 1))
-            self.hot.append(site)
-            self.hot_functions[site.function] = None
+    def stack(self, frame: FrameType | None) -> Stack:
+        return [function.site(frame.f_lineno) for frame, function in self.users_frames(frame)]
 
-    def cool(self) -> list[Function]:
-        """Hot lines are traced again for some hits: their cost may have changed. Gives their functions."""
-        sites, functions = self.hot, list(self.hot_functions)
-        self.hot, self.hot_functions = [], {}
-        for site in sites:
-            site.hot, site.credit, site.function.hot_lines = False, TRACED_AGAIN, frozenset()
-        return functions
-
-    def may_trace(self) -> bool:
-        """A very large program has more new lines than can be looked at one by one."""
-        return self.tracing < _TRACING_ALLOWANCE + _TRACING_SHARE * (perf_counter() - self.journal.began)
-
-    def may_sample(self, now: float) -> bool:
-        return state.LINUX and self.sampling < _ALLOWANCE + _SHARE * (now - self.journal.began)
+    def names(self, frame: FrameType, function: Function) -> Names:
+        """The variables that may be read. Reading a frame's locals changes the program, so only a trial does it."""
+        if self.is_traced and frame.f_locals is not frame.f_globals:
+            return {**frame.f_globals, **frame.f_locals}
+        return function.globals(frame.f_globals)
 
     def save(self) -> None:
+        """A line that sets a thread count tells what the user chose, though it is too quick to be sampled."""
+        for site in self._thread_settings:
+            site.find_libraries(self.owners, site.function.globals())
+            site.is_listed = not self.is_traced
         self.journal.save(list(self._functions.values()))
-
-    def task_done(self, now: float) -> None:
-        """A pool's worker is killed without notice after its last task."""
-        if self._saving < _ALLOWANCE + _SHARE * (now - self.journal.began):
-            self.save()
-            self._saving += perf_counter() - now
-
-    def is_full_check_due(self, now: float) -> bool:
-        if now < self._next_full_check:
-            return False
-        self._next_full_check = perf_counter() + 0.25
-        return True

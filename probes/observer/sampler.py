@@ -1,133 +1,265 @@
-"""Finds where the threads that are not traced spend their time. Its thread lives only while there are such."""
+"""A thread that looks, now and then, at where the program's threads are and at what has changed.
+
+It takes no signal, has a table of descriptors of its own, and lets no garbage collection start in itself.
+"""
 
 from __future__ import annotations
 
-import contextlib
+import _signal
+import gc
 import os
-import signal
 import sys
-from _thread import allocate_lock, start_new_thread  # before gevent replaces them
-from time import perf_counter, sleep
-from types import FrameType
-from typing import Callable
+from _thread import allocate_lock, get_ident, start_new_thread  # before gevent replaces them
+from time import perf_counter, sleep, thread_time
+from types import CodeType, FrameType
+from typing import Any, Callable, Dict, List, Tuple
 
 from .. import state
-from .ledger import own_tid
+from ..tolerance import tolerating
+from .activity import Snapshot
+from .ledger import Step
 from .process import Process
-from .sites import Function, Site
+from .sites import SLOW, Site, Stack
+from .steps import Steps, once
+from .threads import own_tid
 
 NAME = b"doctor-sampler"  # by which the watcher outside leaves it out
 _PR_SET_NAME = 15
-_INTERVAL, _LONGEST_INTERVAL = 0.01, 0.05  # seconds; it grows with the length of a spell
-_IDLE_TICKS = 30
-_FIRST_COOLING, _LAST_COOLING = 0.2, 2.0  # seconds between
-_COOLING_A_SITE = 0.005  # seconds, since each is then traced again
+_CLOSE_RANGE, _UNSHARE = 436, 2
+_SIGNALS = [*range(1, 32), *range(_signal.SIGRTMIN + 1, _signal.NSIG)] if state.LINUX else range(1, 32)
+_SHORTEST, _LONGEST = 0.002, 0.025  # seconds between samples; they grow with the time since the last import
+_SHARE, _ALLOWANCE = 0.01, 0.02  # of the time, and seconds, for sampling
+_NO_COLLECTION = 1_000_003  # a threshold that is not reached
+_EARLIER_LINES = 8
+
+Calls = List[Tuple[CodeType, int, Dict[str, Any]]]  # code, line and globals; outermost first
 
 
-class Spell:
-    """A stretch in which one thread is not traced."""
+def _calls(frame: FrameType | None, foreign_files: set[str]) -> Calls:
+    calls = []
+    while frame:
+        code = frame.f_code
+        calls.append((code, 0 if code.co_filename in foreign_files else frame.f_lineno, frame.f_globals))
+        frame = frame.f_back
+    return calls[::-1]
 
-    def __init__(self, site: Site | None, is_open: bool) -> None:
-        """`is_open`: a hit of the site is under way, and lasts until the thread is seen elsewhere."""
-        self.site = site  # where it was last seen
-        self.began = self.seen_at = perf_counter()
-        self.strayed_at = None if is_open else self.seen_at
-        self.latest_call = site if site and site.libraries else None
 
-    def see(self, site: Site | None, now: float) -> None:
-        if self.strayed_at is None and site is not self.site:
-            self.strayed_at = self.seen_at
-        if self.strayed_at is not None and site:
-            site.sampled += max(now - self.seen_at, 0)
-        if site and site.libraries:
-            self.latest_call = site
-        self.site, self.seen_at = site, now
+def _merged(steps: list[dict[str, Any]]) -> dict[str, Any]:
+    """One step for what any of several threads may have done."""
+    lines = [line for step in steps for line in step.get("candidates", [step])]
+    if len(steps) == 1:
+        return steps[0]
+    return {**steps[0], "libraries": [], "estimated": True, "candidates": [line for line in lines if "place" in line]}
 
 
 class Sampler:
-    def __init__(self, process: Process, on_cold: Callable[[Function], None], cool: Callable[[], None]) -> None:
-        """`on_cold` is told of a function in which a thread was seen at a line that should be traced."""
-        self._process, self._on_cold, self._cool = process, on_cold, cool
+    def __init__(self, process: Process, on_sample: Callable[[list[Site]], None]) -> None:
+        """`on_sample` is told of the lines that were seen while no hit of them was being timed."""
+        self._process, self._on_sample = process, on_sample
+        self._given_mask = state.mask()
         self.forked()
 
     def forked(self) -> None:
-        self.spells: dict[int, Spell] = {}  # by thread
-        self._alive, self._stopping = allocate_lock(), False
-        self._bell = allocate_lock()  # released to cut a pause short
+        self._alive, self._bell = allocate_lock(), allocate_lock()  # the bell is released to end the thread
         self._bell.acquire()
         self._tid = 0
-        self._cooling, self._cooled = _FIRST_COOLING, perf_counter()
+        self._began = self._sampled_at = perf_counter()
+        self._spent = 0.0
+        self._position: object = None
 
     def start(self) -> None:
-        if self.spells and not self._stopping and self._alive.acquire(False):
-            try:
-                start_new_thread(self._run, ())
-            except RuntimeError:  # out of threads, or at shutdown
-                self._alive.release()
-
-    def stop_soon(self) -> None:
-        self._stopping = True
-        with contextlib.suppress(RuntimeError):
-            self._bell.release()
+        if not self._alive.acquire(False):
+            return
+        self._bell.acquire(False)
+        blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, _SIGNALS) if os.name == "posix" else None
+        try:
+            start_new_thread(self._run, ())
+        except RuntimeError as error:  # out of threads, or at shutdown
+            self._alive.release()
+            self._process.journal.tell("dropped", name=repr(error))
+        finally:
+            if blocked is not None:
+                _signal.pthread_sigmask(_signal.SIG_SETMASK, blocked)
 
     def stop(self) -> None:
         """Python warns of a fork in a process that has threads, so ours must be gone from the kernel's count."""
-        self.stop_soon()
+        with tolerating(RuntimeError):
+            self._bell.release()
+        if self._alive.acquire(True, 1.0):
+            self._alive.release()
         deadline = perf_counter() + 0.2
-        while (self._alive.locked() or os.path.exists(f"/proc/self/task/{self._tid}")) and perf_counter() < deadline:
-            sleep(0.001)
-
-    def go_on(self) -> None:
-        self._stopping = False
-        self.start()
+        while os.path.exists(f"/proc/self/task/{self._tid}") and perf_counter() < deadline:
+            sleep(0.00005)
 
     def _run(self) -> None:
         try:
             self._keep_apart()
-            idle = 0
-            while idle < _IDLE_TICKS and not self._stopping:
-                self._bell.acquire(timeout=self._interval())
-                idle = 0 if self.spells else idle + 1
-                self._tick(perf_counter())
+            due = perf_counter() + _SHORTEST
+            while not self._bell.acquire(True, max(due - perf_counter(), 0)):
+                due = self._without_collecting(due)
         except Exception as error:
             self._process.journal.tell("dropped", name=repr(error))
         finally:
             self._alive.release()
 
-    def _interval(self) -> float:
-        latest = max((spell.began for spell in list(self.spells.values())), default=perf_counter())
-        return min(max((perf_counter() - latest) / 5, _INTERVAL), _LONGEST_INTERVAL)
-
     def _keep_apart(self) -> None:
-        self._tid = own_tid()
-        self._process.ledger.note_python_thread(self._tid)
+        """With descriptors of its own, it neither takes a number from the program nor writes to the program's file."""
         if state.LINUX:
-            signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))
-            state.LIBC.prctl(_PR_SET_NAME, NAME, 0, 0, 0)
+            state.QUICK_LIBC.prctl(_PR_SET_NAME, NAME, 0, 0, 0)
+            state.QUICK_LIBC.syscall(_CLOSE_RANGE, 3, -1, _UNSHARE)
+            state.QUICK_LIBC.syscall(_CLOSE_RANGE, 0, 2, _UNSHARE)
+            with tolerating(OSError):
+                os.sched_setaffinity(0, self._given_mask)
+        self._tid = own_tid()
+        self._process.ledger.note_python_thread(get_ident(), self._tid)
+        self._process.ledger.origins.learn()
 
-    def _innermost(self, frame: FrameType | None) -> Site | None:
-        while frame:
-            function = self._process.function(frame)
+    def _without_collecting(self, due: float) -> float:
+        """Takes a sample, and says when the next is due. A collection would run the program's finalizers here."""
+        threshold = gc.get_threshold()[0]
+        gc.set_threshold(_NO_COLLECTION)
+        try:
+            began, lock = thread_time(), self._process.looking.lock
+            if lock.acquire(False):
+                try:
+                    self._sample(was_forced=perf_counter() - due > 0.8 * sys.getswitchinterval())
+                finally:
+                    lock.release()
+            return self._next_due(thread_time() - began)
+        finally:
+            if gc.get_threshold()[0] == _NO_COLLECTION:  # or the program has set one meanwhile
+                gc.set_threshold(threshold)
+
+    def _next_due(self, cost: float) -> float:
+        now = perf_counter()
+        self._spent += cost
+        interval = min(max((now - self._process.last_import) / 10, _SHORTEST), _LONGEST)
+        if any(steps.importing for steps in list(self._process.threads.values())):
+            interval = _LONGEST / 2
+        if self._spent > _ALLOWANCE + _SHARE * (now - self._began):
+            interval = max(interval, min(cost / _SHARE, 1.0))
+        return now + interval * (0.75 + now * 1e6 % 1 / 2)  # uneven, so as not to fall in step with the program
+
+    def _sample(self, was_forced: bool) -> None:
+        """`was_forced`: the GIL had to be taken from a thread that was running Python code."""
+        process, now = self._process, perf_counter()
+        seconds, self._sampled_at = now - self._sampled_at, now
+        seen = self._stacks()
+        importing = [steps for steps in list(process.threads.values()) if steps.importing and steps.chain()]
+        stacks = {steps: stack for steps, stack in seen.items() if steps not in importing and not steps.is_busy}
+        untimed = {steps: stack for steps, stack in stacks.items() if stack and stack[-1] is not steps.timed}
+        if not was_forced:
+            self._take_snapshot(untimed, now)
+        for steps, stack in untimed.items():
+            self._count(steps, stack, now, seconds)
+        moves = {steps: steps.move_to(stack) for steps, stack in stacks.items()}
+        for steps, step in moves.items():
+            steps.note_mask(step)
+        for steps in importing:
+            steps.announce_imports()
+        if moves and not importing and len(stacks) == len(seen):
+            self._check_process(moves)
+        self._tell_position(stacks, was_forced)
+        self._on_sample([stack[-1] for stack in untimed.values()])
+        if now > process.journal.next_save:
+            process.save()
+
+    def _stacks(self) -> dict[Steps, Stack]:
+        """The frames are dropped before anything can hand the GIL over: they would keep their variables alive.
+
+        With the GIL off, the frames of a running thread cannot be read safely.
+        """
+        process = self._process
+        if not state.has_gil():
+            return {}
+        threads = {ident: _calls(frame, process.foreign_files) for ident, frame in sys._current_frames().items()}
+        del threads[get_ident()]
+        for ident in list(process.threads):
+            if ident not in threads and process.threads[ident].tid != process.journal.pid:
+                process.threads.pop(ident, None)
+        return {self._steps_of(ident): self._stack(calls) for ident, calls in threads.items()}
+
+    def _steps_of(self, ident: int) -> Steps:
+        process = self._process
+        tid, known = process.ledger.tids.get(ident, 0), process.threads.get(ident)
+        if not known or known.tid != tid:
+            known = process.threads[ident] = Steps(process, tid, self._mask_at_birth(tid))
+        return known
+
+    def _mask_at_birth(self, tid: int) -> list[int]:
+        """A mask that no other thread has was set since the thread began."""
+        masks = [steps.mask for steps in list(self._process.threads.values())]
+        mask = state.mask(tid)
+        return mask if mask in masks or not masks else masks[0]
+
+    def _stack(self, calls: Calls) -> Stack:
+        """Also names the library of the innermost line: by its names, or else by the Python code that it has called."""
+        process, stack = self._process, []
+        names: dict[str, Any] = {}
+        called = None
+        for depth, (code, line, its_names) in enumerate(calls):
+            function = process.function(code, its_names, is_outermost=not depth)
             if function:
-                return function.site(frame.f_lineno)
-            frame = frame.f_back
-        return None
+                stack.append(function.site(line))
+                names, called = its_names, None
+            elif stack and not called:
+                called = process.ownership.library(its_names.get("__name__"))
+        for site in stack[-1:]:
+            if site.sightings.count < 3 and not site.hits:
+                site.find_libraries(process.owners, site.function.globals(names))
+            if called and called not in site.libraries and (site.is_opaque or not site.libraries):
+                site.libraries, site.is_opaque = [called], False
+        return stack
 
-    def _tick(self, now: float) -> None:
-        spells = dict(self.spells)
-        seen = {ident: self._innermost(frame) for ident, frame in sys._current_frames().items() if ident in spells}
-        for ident, spell in spells.items():
-            site = seen.get(ident)
-            if ident not in seen:
-                self.spells.pop(ident, None)
-            elif self.spells.get(ident) is spell:
-                if site and not site.hot and site is not spell.site and self._process.may_trace():
-                    self._on_cold(site.function)
-                spell.see(site, now)
-        if not self._process.hot:
-            self._cooled = now
-        elif self._process.may_trace() and now - self._cooled > max(
-            self._cooling, _COOLING_A_SITE * len(self._process.hot)
-        ):
-            self._cooling, self._cooled = min(2 * self._cooling, _LAST_COOLING), now
-            self._cool()
+    def _count(self, steps: Steps, stack: Stack, now: float, seconds: float) -> None:
+        site = stack[-1]
+        is_back = site.sightings.count and site not in steps.stack
+        site.repeats = bool(site.repeats or is_back or any(caller.loop for caller in stack))
+        site.add_sighting(now, min(seconds, now - self._process.last_import + _SHORTEST))
+        if steps.timed:
+            steps.strayed += seconds
+
+    def _take_snapshot(self, untimed: dict[Steps, Stack], now: float) -> None:
+        """Only a call that lasts a while can keep a pool busy, so a shorter one is first given time to return."""
+        sites = {steps.tid: stack[-1] for steps, stack in untimed.items() if steps.tid}
+        wanted = {tid: site for tid, site in sites.items() if now >= site.next_sample and site.statement.operations}
+        if not wanted:
+            return
+        while perf_counter() < now + SLOW:
+            pass
+        callers = [steps.tid for steps in list(self._process.threads.values())]
+        snapshot = Snapshot(callers, self._process.ledger.helpers)
+        samples = {site: snapshot.of(tid) for tid, site in wanted.items()}
+        for site, sample in samples.items():
+            if sample:
+                earlier = self._earlier(site) if sample["awake"] else []
+                site.add_sample(now, dict(sample, first=False, earlier=earlier))
+
+    def _earlier(self, site: Site) -> list[tuple[str, tuple[str, int]]]:
+        """The library lines that stand before a line, the nearest first."""
+        function = site.function
+        lines = [line for line in function.source.siblings(site.statement.line) if line < site.statement.line]
+        found = []
+        for earlier in map(function.site, lines[::-1][:_EARLIER_LINES]):
+            earlier.find_libraries(self._process.owners, function.globals())
+            if earlier.libraries and not earlier.statement.imports:
+                found.append((earlier.libraries[0], earlier.place))
+        return found
+
+    def _check_process(self, moves: dict[Steps, Step]) -> None:
+        ledger = self._process.ledger
+        step = once(lambda: _merged([move() for move in moves.values()]))
+        ledger.note_origins()
+        if ledger.note_process(step, thorough=False):
+            starter = next((steps for steps in moves if steps.stack and steps.stack[-1].libraries), next(iter(moves)))
+            ledger.note_threads(step, starter.mask, starter.float_mode or "default")
+            self._process.on_change()
+
+    def _tell_position(self, stacks: dict[Steps, Stack], was_forced: bool) -> None:
+        """It is told again whenever the program has got on, which is how the doctor knows that it does not hang."""
+        sites = [stack[-1] for stack in stacks.values() if stack]
+        position = [(site, site.hits) for site in sites]
+        if sites and (was_forced or position != self._position):
+            site = max(sites, key=lambda site: bool(site.libraries))
+            self._process.journal.tell_position(site.step())
+        self._position = position

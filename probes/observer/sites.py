@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from types import CodeType
-from typing import Any
+from typing import Any, List
 
+from .objects import NOTHING, attributes
+from .owners import Names, Owners, is_hidden
 from .source import Source, Statement
 
 FIRST_HITS = 3
-TRACED_HITS = 256  # then a quick line is hot: it is sampled, and no longer traced
-TRACED_AGAIN = 32  # hits, each time that it has cooled
+TIMED_HITS = 256  # then a quick line is hot: it is sampled, and no longer timed
+TIMED_AGAIN = 32  # hits, each time that it has cooled
 SLOW = 100e-6  # seconds
-WORTH_TRACING = 0.004  # a hit this long costs under 1% to trace
-_GENERATOR_OR_COROUTINE = 0x20 | 0x80 | 0x200
+WORTH_TIMING = 0.004  # a hit this long costs under 1% to time
 _MOST_TIMINGS = 96
 _MOST_SAMPLES = 48
 _MOST_SHAPES = 24
@@ -25,49 +27,65 @@ class Site:
     def __init__(self, function: Function, statement: Statement) -> None:
         self.function = function
         self.statement = statement
-        # Python reports such a statement's lines several times in one hit.
-        self.repeats_lines = not function.is_expression and (statement.last > statement.line or statement.comprehends)
         self.place = (function.source.path, statement.line + function.source.first_line - 1)
         self.call = ""
         self.libraries: list[str] = []
-        self.calls_back = False  # a library that it calls has called the user's code
+        self.is_opaque = False  # it works on local variables, and their library is not known
         self.reset()
 
     def reset(self) -> None:
+        self.is_listed = False  # it is reported even with no time
+        # Of the hits that were timed.
         self.hits = 0
-        self.total = 0.0  # of those hits
-        self.sampled = 0.0  # seconds in hits that were not traced
+        self.total = 0.0
         self.first = self.first_at = 0.0
         self.first_busy = 1.0  # CPUs that the process used meanwhile
-        self.credit = TRACED_HITS  # events until it may be hot
+        self.credit = TIMED_HITS  # events until it may be hot
         self.hot = self.was_hot = False
         self.attended = True  # whether a hit needs more than the clock at its start
         self.settled = False  # whether it has run often enough, and alike enough, to be watched less closely
         self.checks = 0
         self.next_check = 0.0
-        self.next_timing = 0  # a hit
-        self.next_sample = 0.0  # a time
-        self._stride = 1
-        self._gap = 0.0
-        self._timings: list[tuple[float, float]] = []
-        self._samples: list[dict[str, Any]] = []
         self.shapes: dict[str, list[float]] = {}
+        self.timings = Spread()
+        # Of the others.
+        self.sampled = 0.0  # seconds
+        self.sightings = Spread()  # when the sampler saw it, and for how many seconds that stands
+        self.repeats = False  # it was seen in a loop, or seen again after another line
+        # Of both.
+        self.next_sample = 0.0  # a time
+        self._gap = 0.0
+        self._samples: list[dict[str, Any]] = []
 
     @property
     def mean(self) -> float:
-        """Of the traced hits, without the first."""
+        """Of the timed hits, without the first."""
         return (self.total - self.first) / (self.hits - 1) if self.hits > 1 else self.total
 
+    @property
+    def loop(self) -> tuple[int, int] | None:
+        return self.function.source.loop_around(self.statement.line)
+
+    def step(self) -> dict[str, Any]:
+        return {"place": self.place, "source": self.statement.text, "libraries": self.libraries}
+
+    def find_libraries(self, owners: Owners, names: Names) -> None:
+        statement = self.statement
+        if self.libraries or statement.imports:
+            return
+        self.call, self.libraries = owners.of_statement(statement, self.function.source, names)
+        hidden = [path for path in (*statement.calls, *statement.operands) if is_hidden(path, names)]
+        self.is_opaque = bool(hidden and statement.operations and not self.libraries)
+
     def add_timing(self, now: float, took: float) -> None:
-        """Keeps an even spread over the hits. Strides are odd, so as not to fall in step with the program."""
         if self.hits == 1:
             self.first, self.first_at = took, now
-            return
-        self._timings.append((round(now, 4), round(took, 8)))
-        if len(self._timings) >= _MOST_TIMINGS:
-            del self._timings[::2]
-            self._stride = self._stride * 2 + 1
-        self.next_timing = self.hits + self._stride
+        else:
+            self.timings.add(self.hits, now, took)
+
+    def add_sighting(self, now: float, seconds: float) -> None:
+        self.sampled += seconds
+        self.sightings.add(self.sightings.count + 1, now, seconds)
 
     def add_sample(self, now: float, sample: dict[str, Any]) -> None:
         """Keeps an even spread over time, so samples get rarer and cheaper as the program goes on."""
@@ -83,43 +101,80 @@ class Site:
             if len(timings) < _TIMINGS_PER_SHAPE:
                 timings.append(took)
 
+    def _times(self, sampled: float) -> dict[str, Any]:
+        """For a line that was only sampled, the sightings stand in for its hits."""
+        if self.hits:
+            unseen = sampled / self.mean if self.was_hot and self.hits >= TIMED_AGAIN and self.mean else 0
+            first = {"first": self.first, "first_at": self.first_at}
+            return {"hits": self.hits + round(unseen), "timings": self.timings.kept[:], **first}
+        sightings = self.sightings.kept or [(0.0, 0.0)]
+        if not self.repeats:
+            return {"hits": 1, "timings": [], "first": sampled, "first_at": sightings[-1][0]}
+        first = {"first": sightings[0][1], "first_at": sightings[0][0]}
+        return {"hits": max(1, self.sightings.count), "timings": sightings[1:], **first}
+
     def export(self, sampled: float) -> dict[str, Any]:
-        unseen_hits = sampled / self.mean if self.was_hot and self.hits >= TRACED_AGAIN and self.mean else 0
         return {
             "place": self.place,
             "function": self.function.name,
             "source": self.statement.text,
             "call": self.call,
             "libraries": self.libraries,
+            "opaque": self.is_opaque,
             "imports": self.statement.imports,
             "operations": self.statement.operations,
-            "traced": self.hits,
-            "hits": max(1, self.hits + round(unseen_hits)),
+            "timed": self.hits,
             "total": self.total + sampled,
-            "first": self.first,
-            "first_at": self.first_at,
             "first_busy": self.first_busy,
-            "estimated": self.was_hot or sampled > 0.05 * self.total,
-            "timings": self._timings[:],
+            "estimated": self.was_hot or not self.hits or sampled > 0.05 * self.total,
             "samples": self._samples[:],
             "shapes": dict(self.shapes),
+            **self._times(sampled),
         }
+
+
+Stack = List[Site]  # the user's lines that a thread is in, outermost first
+
+
+class Spread:
+    """An even spread over a series of durations. Strides are odd, so as not to fall in step with the program."""
+
+    def __init__(self) -> None:
+        self.kept: list[tuple[float, float]] = []
+        self.count = self.next = 0
+        self._stride = 1
+
+    def add(self, number: int, now: float, seconds: float) -> None:
+        self.count = number
+        if number < self.next:
+            return
+        self.kept.append((round(now, 4), round(seconds, 8)))
+        if len(self.kept) >= _MOST_TIMINGS:
+            del self.kept[::2]
+            self._stride = self._stride * 2 + 1
+        self.next = number + self._stride
 
 
 class Function:
     """A function, class body or module of the user's."""
 
-    def __init__(self, source: Source, code: CodeType) -> None:
+    def __init__(self, source: Source, code: CodeType, module: object) -> None:
         self.source, self.code = source, code
         self.name = code.co_name
-        self.is_module = self.name == "<module>" or self.name.startswith("<cell")
-        self.is_expression = self.name.startswith("<") and not self.is_module
-        self.is_resumable = bool(code.co_flags & _GENERATOR_OR_COROUTINE) and not self.is_expression
-        self.shares_variables = bool(code.co_freevars or code.co_cellvars)
-        self.calls = 0  # that were traced
-        self.woke_at = 0.0  # when its return last brought tracing back
-        self.hot_lines: frozenset[int] = frozenset()
+        self.is_expression = self.name.startswith("<") and not self.name.startswith(("<module>", "<cell"))
+        self.calls = 0  # that were timed
+        self.hot_lines: set[int] = set()
+        self.is_muted = False  # some of its line events are switched off
+        self._module = module if isinstance(module, str) else ""
         self._sites: dict[int, Site] = {}
+
+    def globals(self, names: Names | None = None) -> Names:
+        """Its module's variables, but for those that its own variables hide. They are never held on to."""
+        code = self.code
+        if names is None:
+            names = attributes(sys.modules.get(self._module))
+        own = [name for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars) if name in names]
+        return {**names, **dict.fromkeys(own, NOTHING)} if own else names
 
     def site(self, line: int | None) -> Site:
         number = line or self.code.co_firstlineno
@@ -128,7 +183,8 @@ class Function:
     def _new_site(self, line: int) -> Site:
         statement = self.source.statement(line)
         if statement.line not in self._sites:
-            self._sites[statement.line] = Site(self, statement.repeated_part() if self.is_expression else statement)
+            own = statement.restricted_to(self.code) if self.is_expression else statement
+            self._sites[statement.line] = Site(self, own)
         return self._sites.setdefault(line, self._sites[statement.line])
 
     @property
@@ -143,16 +199,17 @@ class Function:
     def _sampled(self) -> dict[Site, float]:
         """Python stops for a sample only at a call or at a loop's end. So quick lines share their loop's samples."""
         sampled = {site: site.sampled for site in self.sites}
-        loops: dict[int, list[Site]] = {}
+        loops: dict[object, list[Site]] = {}
         for site in sampled:
             is_entry = not site.hits and site.statement.line == self.code.co_firstlineno
             if is_entry or (site.was_hot and site.mean < SLOW):
-                loops.setdefault(self.source.loop_around(site.statement), []).append(site)
+                loops.setdefault(site.loop, []).append(site)
         for sites in loops.values():
-            traced, seconds = sum(site.mean * site.hits for site in sites), sum(site.sampled for site in sites)
-            if traced:
-                sampled.update({site: seconds * site.mean * site.hits / traced for site in sites})
+            timed, seconds = sum(site.mean * site.hits for site in sites), sum(site.sampled for site in sites)
+            if timed:
+                sampled.update({site: seconds * site.mean * site.hits / timed for site in sites})
         return sampled
 
     def export(self) -> list[dict[str, Any]]:
-        return [site.export(seconds) for site, seconds in self._sampled().items() if site.hits or seconds > SLOW]
+        sampled = self._sampled()
+        return [site.export(sampled[site]) for site in sampled if site.hits or site.is_listed or sampled[site] > SLOW]

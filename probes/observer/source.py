@@ -1,143 +1,166 @@
-"""The statements of a source file, and the names that each one uses."""
+"""The statements of a source file, and the names that each one uses.
+
+Patterns do the reading, and not `ast`: the compiler prints warnings, and is slow on a large file.
+"""
 
 from __future__ import annotations
 
-import ast
-import gc
 import re
-import warnings
-from typing import Any, Iterator, Tuple
+from keyword import iskeyword
+from types import CodeType
+from typing import Any, Tuple
 
 from .ownership import Text
 
-# A name and what follows it: an attribute as text, a subscript as a tuple that holds its index if that is a name.
+# A name and what follows it: an attribute as text, a subscript as a tuple that holds the text of its index.
 Path = Tuple[Any, ...]
 
-_BODIES = ("body", "orelse", "finalbody", "handlers", "cases")
-_OPERATIONS = (ast.Call, ast.For, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.AugAssign)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LARGEST_FILE = 1 << 20  # bytes; in a larger one, which is data, each line counts as a statement
+_LONGEST_STATEMENT = 40  # lines that are read of it
+_MOST_OPERANDS = 12
+_STRING_OR_COMMENT = re.compile(
+    r"(?s)#[^\n]*"
+    r"|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"
+    r'|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+)
+_BLOCK = re.compile(r"([ \t]*)(?:async +)?(?:(for|while)|(def|class))?\b")
 _COMMENT = re.compile(r"""\s+#[^'"]*$""")
 _SETS_STATE = re.compile(r"affinity|environ|putenv|signal|dlopenflags|threadpool_limits|num_?threads", re.IGNORECASE)
+_IMPORT = re.compile(r"(?:^|[:;] *)(?:from +([\w.]+) +import\b|import +([^;]+))")
+_TARGETS = re.compile(r"^([\w\s,.*()]+?)(?::[^=]*)?=(?!=)|\bfor +([\w\s,()]+?) +in\b|\bas +(\w+)")
+_PATH = re.compile(r"""(?<![\w.])(?=(\w+)((?:\.\w+|\[[^\[\]]*\])*)(\(|=(?!=)|")?)""")
+_PART = re.compile(r"\.(\w+)|\[([^\[\]]*)\]")
+_OPERATION = re.compile(r"[\w)\]][(\[]|\*\*|//|<<|>>|[<>=!]=|[-+*/%@&|^~<>]|^(?:async +)?for\b")
 
 
 class Statement:
-    """A simple statement, or the head of a compound one."""
+    """A simple statement, or the head of a compound one. Those that share a line count as one."""
 
-    def __init__(self, line: int, nodes: list[ast.AST], lines: list[str]) -> None:
-        self.line, self._nodes, self._lines = line, nodes, lines
-        parts = [node for node in nodes if not hasattr(node, "body")]
-        self.last = max([line] + [getattr(node, "end_lineno", None) or getattr(node, "lineno", 0) for node in parts])
-        self.text = " ".join(_COMMENT.sub("", text).strip() for text in lines[line - 1 : self.last])[:200]
+    def __init__(self, line: int, last: int, written: list[str], code: list[str]) -> None:
+        """`written` are its lines as they stand, and `code` the same without strings and comments."""
+        self.line, self.last = line, last
+        self.text = " ".join(_COMMENT.sub("", text[:400]).strip() for text in written)[:200]
         self.sets_state = bool(_SETS_STATE.search(self.text))
-        self.imports = [module for node in nodes for module in _imported(node)]
-        self.calls = [path for path in (_path(node.func) for node in nodes if isinstance(node, ast.Call)) if path]
-        inner = {id(node.value) for node in nodes if isinstance(node, (ast.Attribute, ast.Subscript))}
-        updated = any(isinstance(node, ast.AugAssign) for node in nodes)
-        read = (node for node in nodes if id(node) not in inner and (updated or not _is_assigned_name(node)))
-        self.operands = [path for path in dict.fromkeys(map(_path, read)) if path and path not in self.calls][:12]
-        self.operations = sum(isinstance(node, _OPERATIONS) for node in nodes)
-        self.comprehends = any(isinstance(node, _COMPREHENSIONS) for node in nodes)
+        self.imports: list[str] = []
+        self.assigned: list[str] = []  # such as `frame` or `self.model`
+        self.calls: list[Path] = []
+        self.operands: list[Path] = []
+        self.operations = 0
+        self._read(" ".join(text[:400].strip(" \t\\") for text in code))
 
-    def repeated_part(self) -> Statement:
-        """What its comprehensions and lambdas do for each item. The call around them is made only once."""
-        nodes = [node for outer in self._nodes for part in _for_each_item(outer) for node in _walk(part)]
-        part = Statement(self.line, list(dict.fromkeys(nodes)), self._lines)
-        part.text = self.text
+    def _read(self, code: str) -> None:
+        for module, modules in _IMPORT.findall(code):
+            self.imports += [module] if module else [name.split()[0] for name in modules.split(",") if name.strip()]
+        if self.imports or code.startswith(("def ", "async def ", "class ")):
+            return
+        self.operations = len(_OPERATION.findall(code))
+        for name, parts, follower in _PATH.findall(_TARGETS.sub(self._take_targets, code)):
+            if iskeyword(name) or name[0].isdigit() or follower in ("=", '"'):
+                continue
+            path = (name, *(attribute or (index,) for attribute, index in _PART.findall(parts)))
+            paths = self.calls if follower else self.operands
+            if path not in paths:
+                paths.append(path)
+        del self.operands[_MOST_OPERANDS:]
+
+    def restricted_to(self, code: CodeType) -> Statement:
+        """The part that one of its comprehensions or lambdas runs. The call around that is made only once."""
+        names = {*code.co_names, *code.co_varnames, *code.co_freevars}
+        part = Statement(self.line, self.last, [], [])
+        part.text, part.operations = self.text, self.operations
+        part.calls = [path for path in self.calls if names.issuperset(_names_along(path))]
+        part.operands = [path for path in self.operands if names.issuperset(_names_along(path))]
         return part
 
-
-def _for_each_item(node: Any) -> list[ast.AST]:
-    if isinstance(node, ast.comprehension):
-        return list(node.ifs)
-    if isinstance(node, (ast.Lambda, *_COMPREHENSIONS)):
-        return [getattr(node, name) for name in ("elt", "key", "value", "body") if hasattr(node, name)]
-    return []
-
-
-def _walk(top: ast.AST) -> list[ast.AST]:
-    """Outermost first. `ast.walk` would import a module in the midst of the program."""
-    nodes = [top]
-    for node in nodes:
-        nodes.extend(ast.iter_child_nodes(node))
-    return nodes
+    def _take_targets(self, match: re.Match[str]) -> str:
+        """Notes the names that are assigned to, and leaves them out, since they are not read."""
+        targets = match[1] or match[2] or match[3]
+        if targets.count("(") != targets.count(")"):  # a call with a keyword argument
+            return match[0]
+        self.assigned += re.findall(r"[\w.]+", targets)
+        return " "
 
 
-def _is_assigned_name(node: ast.AST) -> bool:
-    return isinstance(node, (ast.Name, ast.Attribute)) and not isinstance(node.ctx, ast.Load)
+def _names_along(path: Path) -> list[str]:
+    return [part for part in path if isinstance(part, str)]
 
 
-def _imported(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.Import):
-        return [alias.name for alias in node.names]
-    return ["." * node.level + (node.module or "")] if isinstance(node, ast.ImportFrom) else []
-
-
-def _path(node: ast.AST) -> Path:
-    if isinstance(node, ast.Name):
-        return (node.id,)
-    start = _path(node.value) if isinstance(node, (ast.Attribute, ast.Subscript)) else ()
-    if start and isinstance(node, ast.Subscript):
-        index: Any = node.slice.value if type(node.slice).__name__ == "Index" else node.slice  # type: ignore[attr-defined]
-        return (*start, (getattr(index, "id", None),))
-    return (*start, node.attr) if start and isinstance(node, ast.Attribute) else ()
-
-
-def _head(statement: ast.AST) -> Iterator[ast.AST]:
-    """Outermost first, without the statements nested in it."""
-    yield statement
-    for name, value in ast.iter_fields(statement):
-        for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, ast.AST) and name not in _BODIES:
-                yield from _walk(child)
-
-
-def _parse(data: bytes) -> ast.AST:
-    """So many new objects would set off one collection after another."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(data)
-    finally:
-        if was_collecting:
-            gc.enable()
+def _blank(match: re.Match[str]) -> str:
+    """A comment goes, and a string becomes an empty one that spans as many lines."""
+    return "" if match[0][0] == "#" else '""' + "\\\n" * match[0].count("\n")
 
 
 class Source:
     def __init__(self, text: Text) -> None:
         self.path, self.first_line, self.on_disk = text.path, text.first_line, text.on_disk
-        self._lines = [line.decode("utf-8", "replace").lstrip("\ufeff") for line in text.data.splitlines()]
-        self._nodes: dict[int, list[ast.stmt]] = {}
-        self._loops: dict[int, int] = {}
+        written = text.data.decode("utf-8", "replace").lstrip("\ufeff").replace("\r\n", "\n")
+        self._written = self._code = written.split("\n")
+        self._starts: dict[int, int] = {}  # by line, the first line of its statement
+        self._ends: dict[int, int] = {}  # by statement, its last line
+        self._scopes: dict[int, int] = {}  # by statement, the line of the `def` or `class` that it is in; or 0
+        self._members: dict[int, list[int]] = {}  # by scope, its statements
+        self._loops: dict[int, int] = {}  # by statement, the line of the innermost loop that it is in or heads
+        self._loop_ends: dict[int, int] = {}
         self._statements: dict[int, Statement] = {}
-        try:
-            self._index(_parse(text.data), 0)
-        except (SyntaxError, ValueError, RecursionError):
-            return
+        if len(text.data) <= _LARGEST_FILE:
+            self._code = _STRING_OR_COMMENT.sub(_blank, written).split("\n")
+            self._find_statements()
+            self._find_blocks()
 
-    def _index(self, node: Any, loop: int) -> None:
-        if isinstance(node, (ast.For, ast.AsyncFor, ast.While)):
-            loop = node.lineno
-        if isinstance(node, ast.stmt):
-            self._nodes.setdefault(node.lineno, []).append(node)
-            self._loops[node.lineno] = loop
-        for name in _BODIES:
-            for child in getattr(node, name, ()):
-                self._index(child, loop)
+    def _find_statements(self) -> None:
+        start = depth = 0
+        for number, code in enumerate(self._code, 1):
+            if not start and (not code or code.isspace()):
+                continue
+            start = self._starts[number] = start or number
+            count = code.count
+            depth += count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
+            if depth <= 0 and not code.endswith("\\"):
+                self._ends[start] = number
+                start = depth = 0
 
-    def loop_around(self, statement: Statement) -> int:
-        """The line of the innermost loop, or 0."""
-        return self._loops.get(statement.line, 0)
+    def _find_blocks(self) -> None:
+        blocks = [(-1, 0, 0)]  # those that are open, each with its indentation, its scope and its loop
+        for line in self._ends:
+            code = self._code[line - 1]
+            indentation = len(code) - len(code.lstrip())
+            while blocks[-1][0] >= indentation:
+                blocks.pop()
+            _, scope, loop = blocks[-1]
+            head = _BLOCK.match(code)
+            if head and head[2]:
+                loop = line
+                blocks.append((indentation, scope, line))
+            for _, outer_scope, outer_loop in blocks:
+                if outer_loop and outer_scope == scope:
+                    self._loop_ends[outer_loop] = line
+            if head and head[3]:
+                blocks.append((indentation, line, 0))
+            self._scopes[line], self._loops[line] = scope, loop
+            self._members.setdefault(scope, []).append(line)
 
     def statement(self, line: int) -> Statement:
-        """The statement that a line belongs to. Those that share a line count as one."""
-        start = next((number for number in range(line, 0, -1) if number in self._nodes), line)
-        statement = self._starting(start)
-        return statement if line <= statement.last else self._starting(line)
+        """The statement that a line belongs to."""
+        start = self._starts.get(line, line)
+        if start not in self._statements:
+            last = self._ends.get(start, start)
+            lines = slice(start - 1, min(last, start + _LONGEST_STATEMENT))
+            self._statements[start] = Statement(start, last, self._written[lines], self._code[lines])
+        return self._statements[start]
 
-    def _starting(self, line: int) -> Statement:
-        if line not in self._statements:
-            nodes = [node for statement in self._nodes.get(line, ()) for node in _head(statement)]
-            self._statements[line] = Statement(line, nodes, self._lines)
-        return self._statements[line]
+    def loop_around(self, line: int) -> tuple[int, int] | None:
+        """The first and the last statement of the innermost loop around a statement."""
+        loop = self._loops.get(line)
+        return (loop, self._loop_ends[loop]) if loop else None
+
+    def siblings(self, line: int) -> list[int]:
+        """The statements of the function, class or module that a statement is in."""
+        return self._members[self._scopes[line]] if line in self._scopes else [line]
+
+    def body(self, first_line: int) -> list[int]:
+        """The statements of the function that starts at a line, which may be that of a decorator."""
+        scopes = [scope for scope in self._members if scope >= first_line]
+        return self._members[min(scopes)] if scopes else []
+
+    def mentioning(self, word: str) -> list[Statement]:
+        return [self.statement(number) for number, code in enumerate(self._code, 1) if word in code]

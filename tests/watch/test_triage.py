@@ -61,7 +61,7 @@ def test_a_clash_in_every_order_is_cured_by_leaving_a_package_out_until_it_is_ne
 
 def test_a_package_that_only_a_library_imports_is_kept_out(programs, library):
     library("early", "claim"), library("late")
-    with (programs.folder / "late.py").open("a") as module:
+    with (programs.folder / "site-packages" / "late.py").open("a") as module:
         module.write("\ntry:\n    import early\nexcept ImportError:\n    pass\nnative.enter()")
     finding = verify(programs, "import late\nlate.native.use()").finding("import-order:early+late")
     assert "sys.modules['early'] = None" in verified(finding)[0]["code"]

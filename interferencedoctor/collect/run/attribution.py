@@ -14,13 +14,14 @@ from ...model.watch import Pool
 from ...words import cpu_list
 from ..watch.libraries import Libraries
 from ..watch.watcher import Key
+from .estimates import USERS_TOOLS, Estimates
 from .execution import Outcome
 from .journal import Event, Journal, Place, Step
 from .quoting import start_of_quote, without_source
 
+_PYTHON = "<python>"
 _CELL = re.compile(r"(.*)#(\d+)")
 _INSTALLED = re.compile(r"-packages[/\\](\w+)")
-USERS_TOOLS = {"psutil", "threadpoolctl", "dotenv"}  # these do to the process exactly what the line tells them to
 
 
 def location(place: Place) -> Location:
@@ -35,6 +36,12 @@ def place_of(where: Location) -> Place:
     return f"{path}#{where.cell}" if where.cell else path, where.line
 
 
+def _origins(journal: Journal) -> dict[int, str]:
+    """By thread, the shared object that it began in."""
+    origins = {tid: event.name for event in journal.all("origin") for tid in event.tids}
+    return origins | {tid: _PYTHON for event in journal.all("python") for tid in event.tids}
+
+
 class Attribution:
     def __init__(self, outcome: Outcome, packages: Packages) -> None:
         self.outcome, self.journals = outcome, outcome.journals
@@ -42,6 +49,7 @@ class Attribution:
         self.imported = list(dict.fromkeys(event.name for event in self._imports))  # libraries, in order
         parts = {each.name: name for each in self._imports for name in each.step.chain if each.name.startswith(name)}
         self.libraries = Libraries(packages, {part: name for part, name in parts.items() if part not in built_in()})
+        self.estimates = Estimates(self.libraries)
         self._opened: dict[Place | None, str] = {}  # the lines that open a shared object themselves
         for event in self._events("objects"):
             self._add_objects(event)
@@ -51,6 +59,7 @@ class Attribution:
         self.applications = [found[1] for found in map(_INSTALLED.search, self.files.values()) if found]
         self.pools: list[Pool] = []
         self.members: dict[Key, int] = {}  # by thread, its pool
+        self._origins = {journal: _origins(journal) for journal in self.journals}
         for journal in self.journals:
             self._add_pools(journal)
 
@@ -79,8 +88,20 @@ class Attribution:
     def since_start(self, at: float) -> float:
         return round(at - self.outcome.watcher.began, 4)
 
+    def step_of_objects(self, event: Event) -> Step:
+        return self.estimates.of_change(event.step, "objects")
+
+    def steps_of_threads(self, journal: Journal, event: Event) -> list[tuple[Step, list[int]]]:
+        """Threads that were found in one sample may have been started by several lines."""
+        origins = self._origins[journal]
+        by_origin: dict[str, list[int]] = {}
+        for tid in event.tids:
+            if origins.get(tid) != _PYTHON:
+                by_origin.setdefault(origins.get(tid, "") if event.step.estimated else "", []).append(tid)
+        return [(self.estimates.of_threads(event.step, origin), tids) for origin, tids in by_origin.items()]
+
     def _add_objects(self, event: Event) -> None:
-        step = event.step
+        step = self.step_of_objects(event)
         if not step.chain and step.place:
             paths = [each.path for each in event.objects]
             named = self.libraries.names([path for path in paths if stem(path) in step.source])
@@ -93,11 +114,12 @@ class Attribution:
 
     def _add_pools(self, journal: Journal) -> None:
         """A line that starts threads again and again has one pool, unless the earlier ones are still there."""
-        python_threads = {tid for event in journal.all("python") for tid in event.tids}
         numbers: dict[Pool, int] = {}
-        for event in journal.all("threads"):
-            step, tids = event.step, set(event.tids) - python_threads
-            if not tids or not self.owner(step):
+        births = [
+            (event, *birth) for event in journal.all("threads") for birth in self.steps_of_threads(journal, event)
+        ]
+        for event, step, tids in births:
+            if not self.owner(step):
                 continue
             pool = Pool(
                 pid=journal.pid,

@@ -1,7 +1,7 @@
 """Which line changed what, in the order that it happened."""
 
-import re
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -9,18 +9,18 @@ from ...model.observations import Change
 from ...model.watch import Process
 from ...words import cpu_list, cpu_set
 from ..watch import summary
-from .attribution import USERS_TOOLS, Attribution, location
+from .attribution import Attribution, location
+from .estimates import ASKS_FOR, USERS_TOOLS
 from .journal import Event, Journal, Step
 
 _MINOR = ("threads", "variable", "signal")
 _MOST_MINOR = 300
-# Asking a library for just this change makes it the user's.
-_ASKED_FOR = {
-    "float": re.compile("denormal|fesetround|fesetenv"),
-    "variable": re.compile(r"environ|putenv"),
-    "locale": re.compile("setlocale"),
-}
-_ASKS_FOR_MASK = re.compile("set_?affinity|cpu_affinity|taskset", re.IGNORECASE)
+_ASKED_OF_LIBRARIES = ("float", "variable", "locale")  # asking a library for just this change makes it the user's
+
+
+def _file_asks_for(run: Attribution, step: Step, kind: str) -> bool:
+    paths = [step.place[0]] if step.place else []
+    return any(ASKS_FOR[kind].search(line) for path in paths for line in run.source_lines(path))
 
 
 def _is_untraced_pin(run: Attribution, step: Step) -> bool:
@@ -28,18 +28,22 @@ def _is_untraced_pin(run: Attribution, step: Step) -> bool:
     owner = run.owner(step)
     if step.chain or (owner and run.libraries.is_native(owner)):
         return False
-    source = step.source if step.libraries or not step.place else "".join(run.source_lines(step.place[0]))
-    return not _ASKS_FOR_MASK.search(source) and not USERS_TOOLS.intersection(step.libraries)
+    if step.libraries or step.suspects:
+        return not ASKS_FOR["mask"].search(step.source) and not USERS_TOOLS.intersection(step.libraries)
+    return not _file_asks_for(run, step, "mask")
 
 
-def _placed(run: Attribution, journal: Journal, event: Event, change: Change) -> Change:
-    step, asked = event.step, _ASKED_FOR.get(change.kind)
-    if step.estimated and not step.chain:  # any library may have done it
-        step = replace(step, libraries=[])
-    users_own = asked and not step.chain and asked.search(step.source)
-    untraced = step.estimated and not (step.chain or users_own) and change.kind in ("float", "count")
-    if change.kind == "mask":
-        untraced = _is_untraced_pin(run, step)
+def _is_untraced(run: Attribution, step: Step, kind: str) -> bool:
+    """Whether some library made the change, and it is not known which."""
+    if kind == "mask":
+        return _is_untraced_pin(run, step)
+    is_open = step.estimated and not step.chain and not step.libraries
+    return is_open and kind in ("float", "count") and not _file_asks_for(run, step, kind)
+
+
+def _placed(run: Attribution, journal: Journal, event: Event, step: Step, change: Change) -> Change:
+    users_own = change.kind in _ASKED_OF_LIBRARIES and not step.chain and ASKS_FOR[change.kind].search(step.source)
+    untraced = not users_own and _is_untraced(run, step, change.kind)
     return replace(
         change,
         owner=None if users_own or untraced else run.owner(step),
@@ -49,6 +53,7 @@ def _placed(run: Attribution, journal: Journal, event: Event, change: Change) ->
         chain=step.chain,
         location=step.place and location(step.place),
         estimated=step.estimated,
+        lines=step.span,
         at=run.since_start(event.at),
         pid=journal.pid,
     )
@@ -65,22 +70,42 @@ def _setting(run: Attribution, event: Event, given: frozenset[int]) -> Change:
     return Change(kind=event.kind, subject=library or event.subject, before=event.before, after=event.after)
 
 
+def _of_threads(run: Attribution, pid: int, event: Event, tids: list[int], given: frozenset[int]) -> Iterator[Change]:
+    lives = run.outcome.watcher.lives
+    if event.before != "default":
+        yield Change(kind="inherited", after=event.before)
+    reach = {cpu for tid in tids if (pid, tid) in lives for cpu in lives[pid, tid].total.mask}
+    if not reach <= given.union(event.mask):
+        yield Change(kind="escape", before=cpu_list(given), after=cpu_list(reach))
+
+
+def _of_limit(run: Attribution, journal: Journal, event: Event) -> Iterator[Change]:
+    """A thread count that was 1 at the end is put down to the import of the one library whose source sets it."""
+    variables = journal.start.python.variables if journal.start.python else {}
+    is_given = any("THREAD" in name and value == "1" for name, value in variables.items())
+    counted = [run.libraries.name(change.subject) for change in journal.all("change") if change.kind == "count"]
+    imports = [start for start in journal.all("import") if [start.name] == event.names]
+    if imports and not is_given and event.subject not in counted:
+        step = replace(imports[0].step, chain=[*imports[0].step.chain, imports[0].name], estimated=True)
+        change = Change(kind="count", subject=event.subject, before=event.before, after="1")
+        yield _placed(run, journal, imports[0], step, change)
+
+
 def _of_process(run: Attribution, journal: Journal, given: frozenset[int]) -> Iterator[Change]:
-    threads, lives = 1, run.outcome.watcher.lives
+    threads = 1
     for event in journal.events:
-        found = [Change(kind="runtime", subject=each.path) for each in event.objects if each.kind]
-        if event.event == "change":
-            found.append(_setting(run, event, given))
-        born = [(journal.pid, tid) for tid in event.tids if (journal.pid, tid) in run.members]
-        if born:
-            found.append(Change(kind="threads", before=str(threads), after=str(threads + len(born))))
-            threads += len(born)
-        if born and event.before != "default":
-            found.append(Change(kind="inherited", after=event.before))
-        reach = {cpu for key in born if key in lives for cpu in lives[key].total.mask}
-        if not reach <= given.union(event.mask):
-            found.append(Change(kind="escape", before=cpu_list(given), after=cpu_list(reach)))
-        yield from (_placed(run, journal, event, change) for change in found)
+        place = partial(_placed, run, journal, event)
+        for runtime in (found for found in event.objects if found.kind):
+            yield place(run.step_of_objects(event), Change(kind="runtime", subject=runtime.path))
+        if event.event == "change" and event.kind:
+            yield place(run.estimates.of_change(event.step, event.kind), _setting(run, event, given))
+        if event.event == "limited":
+            yield from _of_limit(run, journal, event)
+        for step, tids in run.steps_of_threads(journal, event) if event.event == "threads" else ():
+            if run.owner(step):
+                yield place(step, Change(kind="threads", before=str(threads), after=str(threads + len(tids))))
+                yield from (place(step, change) for change in _of_threads(run, journal.pid, event, tids, given))
+                threads += len(tids)
 
 
 def _is_undone(change: Change, changes: list[Change]) -> bool:
@@ -105,7 +130,7 @@ def _without_passing(changes: list[Change]) -> list[Change]:
 
 
 def _add_outside_view(run: Attribution, changes: list[Change], pid: int, given: frozenset[int]) -> None:
-    """The observer sees a pin only when its line ends, and not at all if it is blind."""
+    """The observer may see a pin late, and does not see it at all if it is blind."""
     journal = next((each for each in run.journals if each.pid == pid), None)
     at_start = frozenset(journal.start.mask if journal else ())
     for pin in summary.pins(run.outcome.watcher, pid, at_start or (given if pid == run.outcome.pid else at_start)):

@@ -16,6 +16,7 @@ from .attribution import Attribution, location
 from .journal import Event, Place, Site
 
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error")
+_IMPORT = re.compile(r"(import|from) ")
 _MOST_SAID = 12, 500  # lines, letters
 
 
@@ -72,10 +73,29 @@ def _ending(run: Attribution, pid: int, kind: FailureKind, frames: list[Frame], 
     )
 
 
+def _as_last_seen(run: Attribution, pid: int, message: str) -> Ending:
+    """A crash leaves no stack in the user's own run. An import under way is known for certain; a line is a lead."""
+    position = next(journal.position for journal in reversed(run.journals) if journal.pid == pid)
+    package = next((name for name in position.chain if name in run.imported or run.libraries.is_native(name)), None)
+    libraries = [package] if package else run.libraries.names(position.libraries)
+    is_past = not package and bool(_IMPORT.match(position.source))
+    place = None if is_past else position.place
+    return Ending(
+        pid=pid,
+        fate=Fate(kind="crash", message=message, library=package, step=run.source_at(place)),
+        libraries=libraries,
+        called=next(iter(libraries), None),
+        location=place and location(place),
+        estimated=not package,
+    )
+
+
 def _of_halt(run: Attribution, halt: Halt) -> Ending:
     message = str(halt)
     if halt.signal == "SIGABRT" and run.outcome.errors.strip():
         message += ": " + " ".join(run.errors().strip().splitlines()[-3:])[:600]
+    if halt.kind == "crash" and not halt.frames and any(journal.pid == halt.pid for journal in run.journals):
+        return _as_last_seen(run, halt.pid, message)
     ending = replace(_ending(run, halt.pid, halt.kind, halt.frames, message), certain=halt.certain)
     if halt.no_stacks and not ending.fate.library:
         return replace(ending, fate=replace(ending.fate, library=ending.called))

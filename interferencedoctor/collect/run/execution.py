@@ -12,16 +12,16 @@ from pathlib import Path
 
 from ...host.interpreter import user_variables
 from ...host.refusals import read_text, tolerated
-from ...host.stacks import Frame
+from ...host.stacks import Frame, fault_stack
 from ...measure.reaper import Reaper
 from ...model.watch import Stop
 from ...progress import Progress
 from ..watch.hangs import Halt, Hangs, stack_of
 from ..watch.watcher import Watcher
-from . import gpu_desk, stopping
+from . import gpu_desk, signals, stopping
 from .child import Child
 from .crashes import catch_crash
-from .deaths import deaths
+from .exits import Exits
 from .journal import Journal, read_journals
 from .launch import Launch
 from .output import Output
@@ -60,27 +60,39 @@ class Outcome:
 def execute(launch: Launch, workspace: Workspace, reaper: Reaper, progress: Progress) -> Outcome:
     with (
         tempfile.TemporaryDirectory(dir=reaper.folder, ignore_cleanup_errors=True) as folder,
-        stopping.witness() as witness,
+        signals.catching(passes_on=launch.shown) as caught,
+        contextlib.closing(Exits(Path(folder))) as exits,
         gpu_desk.serving(Path(folder)),
     ):
-        return _Execution(launch, workspace, Path(folder), reaper, progress).finish(witness)
+        return _Execution(launch, workspace, Path(folder), reaper, progress, caught, exits).finish()
 
 
 class _Execution:
-    def __init__(self, launch: Launch, workspace: Workspace, folder: Path, reaper: Reaper, progress: Progress) -> None:
+    def __init__(
+        self,
+        launch: Launch,
+        workspace: Workspace,
+        folder: Path,
+        reaper: Reaper,
+        progress: Progress,
+        caught: signals.Signals,
+        exits: Exits,
+    ) -> None:
         self._launch, self._options, self._folder = launch, launch.options, folder
         self._workspace, self._reaper, self._progress = workspace, reaper, progress
-        variables = launch.prepare(folder)
+        self._signals, self._exits = caught, exits
+        variables = launch.prepare(folder, workspace.folder)
         self._output = Output(launch)
         _log.info("running %s, with %s", launch.target.command, launch.env or launch.first or "no remedy")
         stdin = subprocess.DEVNULL if os.isatty(0) and not launch.shown else None
         self._program = self._start(launch.target.command, env=variables, stdin=stdin)
         self._watcher = Watcher(self._program.pid)
         self._watcher.began = self._program.began
-        self._hangs = Hangs(self._watcher, self._options.hang_after, self._lines_saved)
+        self._hangs = Hangs(self._watcher, self._options.hang_after, self._progress_of)
         self._readiness = Readiness(self._watcher)
         self._client: Child | None = None
         self._crashes: dict[int, Halt] = {}
+        self._suspected: set[int] = set()  # the processes whose hang the user was told of
         self._journaled: set[int] = set()
         self._reaped = {self._program.pid}
 
@@ -98,7 +110,7 @@ class _Execution:
             stopping.kill_family(child.pid)
         self._reaper.forget(child.pid)
 
-    def finish(self, witness: stopping.Witness) -> Outcome:
+    def finish(self) -> Outcome:
         check_code, seconds = None, None
         try:
             stopped = self._watch()
@@ -107,8 +119,11 @@ class _Execution:
                 check_code = self._check()
         except KeyboardInterrupt:
             stopped = "interrupt"
+        except Exception:
+            self._wait_unwatched()
+            raise
         seconds = seconds or self._program.seconds
-        died = [halt for halt in deaths(self._folder) if halt.pid not in self._crashes]
+        died = self._deaths()
         is_cut_off = stopped in ("duration", "interrupt", "overrun") and not self._launch.quiet
         should_end = is_cut_off and not (self._options.metric or self._options.check)
         hung, stood, stalled = self._hung(stopped), {}, []
@@ -116,21 +131,25 @@ class _Execution:
             self._end_users(self._client)
         if is_cut_off and not hung:
             stood = self._stacks()
-        if stopped or hung:
-            stalled = self._stop(stopped, bool(hung), witness, stood if should_end else {})
+        if stopped or (hung and self._options.ends_hangs):
+            stalled = self._stop(stopped, bool(hung), stood if should_end else {})
+        elif self._was_asked_to_end():
+            stopped, died = "interrupt", []
         self._program.ended.wait(_AFTER_OUR_STOP)
         for pid in self._reaped:
             self._reaper.forget(pid)
         if not hung and (stopped == "duration" or (not stopped and self._program.exit_code == 0)):
             check_code = self._check()
-        stuck = [halt.pid for halt in hung]
+        stuck, errors = [halt.pid for halt in hung], self._output.tail()
+        if len(died) == 1:  # the program may have a faulthandler of its own
+            died[0].frames = fault_stack(errors)
         return Outcome(
             pid=self._program.pid,
             exit_code=self._program.exit_code or 0,
             seconds=seconds,
             cpu=self._program.cpu - (self._client.cpu if self._client else 0),
             stopped=stopped,
-            errors=self._output.tail(),
+            errors=errors,
             journals=read_journals(self._folder),
             halts=[*self._crashes.values(), *hung, *(each for each in died if each.pid not in stuck), *stalled],
             stood=stood,
@@ -142,13 +161,35 @@ class _Execution:
             check_code=check_code,
         )
 
+    def _wait_unwatched(self) -> None:
+        """A fault of the doctor's is no reason to end the user's own run."""
+        while not self._options.verify and not self._options.load and not self._program.ended.wait(0.1):
+            self._signals.pass_on(self._program.pid)
+        for pid in self._reaped if self._program.ended.is_set() else ():
+            self._reaper.forget(pid)
+
+    def _was_asked_to_end(self) -> bool:
+        """Whether the program ended after a signal to the doctor that asks for that, or died of any other."""
+        return self._signals.asked_to_end or -(self._program.exit_code or 0) in self._signals.received
+
+    def _deaths(self) -> list[Halt]:
+        self._exits.look()
+        deaths = self._exits.deaths(read_journals(self._folder))
+        return [halt for halt in deaths if halt.pid not in self._crashes]
+
     def _hung(self, stopped: Stop | None) -> list[Halt]:
         if stopped == "hang":
             return self._hangs.confirmed(self._options.hang_after)
         if stopped in ("duration", "interrupt", "overrun"):
             with contextlib.suppress(KeyboardInterrupt):
                 self._hangs.examine_spells()
-        return self._hangs.confirmed(min(self._options.hang_after, _BRIEF))
+        hung = self._hangs.confirmed(min(self._options.hang_after, _BRIEF))
+        return [halt for halt in hung if halt.pid in self._watcher.now or self._was_given_up(halt)]
+
+    def _was_given_up(self, halt: Halt) -> bool:
+        """Whether a stuck child is gone because it was killed. A hang that ends by itself was none."""
+        code = self._exits.codes.get(halt.pid)
+        return halt.certain if code is None else code < 0
 
     def _stacks(self) -> dict[int, list[Frame]]:
         pythons = [pid for pid in stopping.heads(self._watcher) if pid in self._watcher.pythons]
@@ -160,6 +201,8 @@ class _Execution:
         while True:
             ended = self._program.ended.is_set()
             self._look()
+            if not ended:
+                self._signals.pass_on(self._program.pid)
             if ended and (not self._watcher.now or (not self._options.load and self._orphans_had_time())):
                 return None
             if stop := self._due_stop():
@@ -184,15 +227,31 @@ class _Execution:
             return "served"
         if self._program.ended.is_set() and not self._options.load:
             return None
-        if self._hangs.overdue() or (self._hangs.waits_long() and (self._crashes or deaths(self._folder))):
-            return "hang"  # a pool waits for ever for the task of a worker that has died
+        if not self._options.ends_hangs:
+            self._tell_of_hangs()
+        elif self._hangs.overdue() or self._lost_workers():
+            return "hang"
         if self._options.duration and age >= self._options.duration:
             return "duration"
         if launch.cutoff and timed and timed.seconds >= launch.cutoff:
             return "outrun"
         return "overrun" if launch.limit and age >= launch.limit else None
 
+    def _lost_workers(self) -> list[Halt]:
+        """A pool waits for ever for the task of a worker that has died."""
+        return [*self._crashes.values(), *self._deaths()] if self._hangs.waits_long() else []
+
+    def _tell_of_hangs(self) -> None:
+        stuck = [halt for halt in self._hangs.confirmed(self._options.hang_after) if halt.pid in self._watcher.now]
+        for halt in [*stuck, *self._lost_workers()]:
+            if halt.pid not in self._suspected:
+                self._suspected.add(halt.pid)
+                self._progress.say(
+                    f"The program may be hung. {halt}. Still waiting: Ctrl-C ends it, and gives a report."
+                )
+
     def _look(self) -> None:
+        self._exits.look()
         self._adopt_orphans()
         self._watcher.look()
         self._hangs.update()
@@ -202,7 +261,7 @@ class _Execution:
         for pid in self._reaped - alive:
             self._reaper.forget(pid)
         self._reaped = alive
-        for pid in alive - self._crashes.keys():
+        for pid in alive - self._crashes.keys() if self._launch.traced else ():
             if crash := catch_crash(self._folder, pid):
                 self._crashes[pid] = crash
 
@@ -214,10 +273,10 @@ class _Execution:
                 self._watcher.parents[pid] = self._program.pid
         self._journaled = writers
 
-    def _lines_saved(self, pid: int) -> object:
-        """The observer saves its table as lines finish."""
+    def _progress_of(self, pid: int) -> object:
+        """The observer writes down the position whenever the program has got on."""
         with tolerated("journals"):
-            saved = [path.stat().st_mtime_ns for path in self._folder.glob(f"{pid}-*.lines")]
+            saved = [path.stat().st_mtime_ns for path in self._folder.glob(f"{pid}-*.position")]
             return None if self._launch.quiet else saved
         return time.perf_counter()
 
@@ -231,14 +290,12 @@ class _Execution:
             self._end_users(check)
         return -stopping.KILL if check.exit_code is None else check.exit_code
 
-    def _stop(
-        self, why: Stop | None, hung: bool, witness: stopping.Witness, stood: dict[int, list[Frame]]
-    ) -> list[Halt]:
-        """Gives those of `stood` that were too deep in one native call to hear of it."""
+    def _stop(self, why: Stop | None, hung: bool, stood: dict[int, list[Frame]]) -> list[Halt]:
+        """Stop the program. Return those of `stood` that ignored SIGINT because they were in a native call."""
         watcher, stalled = self._watcher, []
         with contextlib.suppress(KeyboardInterrupt):  # a second Ctrl-C ends the waiting
             if not hung and why != "hang":
-                self._interrupt(why, why == "interrupt" and witness.was_signalled())
+                self._interrupt(why, why == "interrupt" and self._signals.has_reached(self._program.pid, signal.SIGINT))
         with contextlib.suppress(KeyboardInterrupt):
             watcher.look()
             stalled = self._hangs.still_in(stood)

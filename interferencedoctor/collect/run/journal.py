@@ -19,7 +19,11 @@ class Step(Struct, frozen=True):
     libraries: list[str] = []
     place: Place | None = None
     source: str = ""
-    estimated: bool = False  # it is one of the lines of a stretch that was only sampled
+    estimated: bool = False  # it is a stretch of lines that was only sampled, or the likeliest of those
+    candidates: list["Step"] = []  # the lines of that stretch
+    # estimates.py fills these in.
+    span: tuple[int, int] | None = None  # the first and the last of them
+    suspects: list[str] = []  # where several libraries could have made the change
 
 
 class Python(Struct, frozen=True):
@@ -45,7 +49,7 @@ class Event(Struct, frozen=True):
     forked: bool = False
     python: Python | None = None
     place: Place | None = None
-    # start, threads, python
+    # start, threads, python, origin
     mask: list[int] = []
     tids: list[int] = []
     alive: list[int] = []  # threads of native code that were there before
@@ -56,13 +60,15 @@ class Event(Struct, frozen=True):
     after: str | None = None
     # objects
     objects: list[SharedObject] = []
-    # exception; `name` also for an import, for the package that forked, and for a file of the user's,
-    # whose text may be `message`
+    # exception; `name` also for an import, for the package that forked, for the shared object that threads began in,
+    # and for a file of the user's, whose text may be `message`
     name: str = ""
     message: str = ""
     stack: list[tuple[str, str, int]] = []
+    # limited: the libraries whose source sets the thread count of `subject`, which was 1 at the end
+    names: list[str] = []
     # end
-    traced: bool = True
+    displaced: bool = False  # another tool has taken the trace function of a trial
 
 
 def cpus_in(bits: str) -> frozenset[int]:
@@ -90,6 +96,7 @@ class Site(Struct, frozen=True):
     source: str
     call: str
     libraries: list[str]
+    opaque: bool
     imports: list[str]
     operations: int
     hits: int
@@ -97,7 +104,7 @@ class Site(Struct, frozen=True):
     first: float
     first_at: float
     first_busy: float
-    traced: int  # of the hits
+    timed: int  # of the hits; with none, each sighting by the sampler stands for a hit
     estimated: bool
     timings: list[tuple[float, float]]  # when, and how long; without the first hit
     samples: list[Sample]
@@ -114,26 +121,34 @@ class Journal:
     events: list[Event]
     sites: list[Site]
     whole: bool  # no write has failed
+    position: Step  # where it was last seen; `chain` holds a package that it was importing
 
     @property
     def pid(self) -> int:
         return self.start.pid
+
+    @property
+    def lacks_its_end(self) -> bool:
+        """Whether it would have said that it ends. A child of a bare `os.fork` mostly leaves by `os._exit`."""
+        return not self.all("end") and (not self.start.forked or self.start.name == "multiprocessing")
 
     def all(self, event: str) -> list[Event]:
         return [each for each in self.events if each.event == event]
 
 
 def _read(path: Path) -> Journal | None:
-    events, sites = [], []
+    events, sites, position = [], [], Step()
     with tolerated("journals"):
         for line in path.read_bytes().splitlines():
             with contextlib.suppress(msgspec.DecodeError):  # the process was killed as it wrote
                 events.append(msgspec.json.decode(line, type=Event))
         with contextlib.suppress(msgspec.DecodeError):
             sites = msgspec.json.decode(path.with_suffix(".lines").read_bytes(), type=list[Site])
+    with tolerated("journals"), contextlib.suppress(msgspec.DecodeError):
+        position = msgspec.json.decode(path.with_suffix(".position").read_bytes().partition(b"\n")[0], type=Step)
     if not events or events[0].event != "start":
         return None
-    return Journal(events[0], events, sites, path.with_suffix(".whole").exists())
+    return Journal(events[0], events, sites, path.with_suffix(".whole").exists(), position)
 
 
 def read_journals(folder: Path) -> list[Journal]:

@@ -13,7 +13,7 @@ from ...host.interpreter import user_variables
 from ...host.refusals import tolerated
 from ...model.probe import Probe
 from ...model.setting import RUNTIME_VARIABLE
-from . import gpu_desk
+from . import exits, gpu_desk
 from .journal import Place
 from .options import RunOptions
 from .target import Target
@@ -29,6 +29,7 @@ class Launch:
     probes: Sequence[Probe]
     shown: bool = False  # its output goes to the user
     quiet: bool = False  # it is only timed
+    traced: bool = False  # it is a trial that the observer may disturb, to see more
     limit: float | None = None  # seconds, after which it has overrun
     cutoff: float | None = None  # the same, on the clock of the yardstick
     env: dict[str, str | None] = field(default_factory=dict)
@@ -37,10 +38,13 @@ class Launch:
     postponed: Sequence[str] = ()
     wrappers: dict[str, str | None] = field(default_factory=dict)  # variables that the command itself sets
 
-    def prepare(self, folder: Path) -> dict[str, str]:
+    def prepare(self, folder: Path, working_folder: str) -> dict[str, str]:
         """Writes the observer's settings, and gives the program's variables."""
         settings = {
             "doctor": os.getpid(),
+            "traced": self.traced,
+            "folders": [os.path.join(working_folder, ""), os.path.join(os.getcwd(), "")],
+            "exit_desk": exits.address(folder),
             "known": [probe.name for probe in self.probes],
             "own": self.options.own,
             "notebook": self.target.notebook,

@@ -3,6 +3,8 @@
 import statistics
 from collections import Counter, defaultdict
 
+from msgspec.structs import replace
+
 from ...judge.mechanisms.deferred_work import awaited_library, only_reads
 from ...measure.stats import percentile
 from ...model.base import Location
@@ -55,9 +57,9 @@ def _queued_by(run: Attribution, copies: Copies, gpus_busy: float | None) -> Loc
 
 def _line(run: Attribution, copies: Copies) -> Line:
     sites = [site for _, site in copies]
-    lead = max(sites, key=lambda site: site.hits)
+    lead = max(sites, key=lambda site: (bool(site.timed), site.hits))
     # Leaving a `with` block hits its line again, for other work than entering it.
-    later = [took for site in sites for _, took in site.timings if not site.source.startswith("with ")]
+    later = [took for site in sites if site.timed for _, took in site.timings if not site.source.startswith("with ")]
     samples = [(pid, sample) for pid, site in copies for sample in site.steady_samples]
     wall = sum(sample.wall for _, sample in samples)
     helpers: dict[str, float] = defaultdict(float)
@@ -75,8 +77,9 @@ def _line(run: Attribution, copies: Copies) -> Line:
         library=library,
         native=native,
         is_import=bool(lead.imports),
-        # Tracing slows plain Python, so its traced hits do not tell how many the sampled time holds.
-        hits=max(1, sum(site.hits if native else site.traced for site in sites)),
+        # Timing slows plain Python, so its timed hits do not tell how many the sampled time holds.
+        hits=max(1, sum(site.hits if native else site.timed for site in sites if site.timed)),
+        sampled=not lead.timed,
         estimated=any(site.estimated for site in sites),
         total_ms=_ms(sum(site.total for site in sites)),
         first_ms=_ms(lead.first),
@@ -110,3 +113,12 @@ def lines(run: Attribution) -> list[Line]:
     for where in {line.queued_by for line in found.values() if line.queued_by} & by_location.keys() - found.keys():
         found[where] = _line(run, by_location[where])
     return sorted(found.values(), key=lambda line: (line.location.file, line.location.cell or 0, line.location.line))
+
+
+def with_untraced_totals(traced: list[Line], untraced: list[Line]) -> list[Line]:
+    """A trace function slows plain Python, so a hot line of that keeps the time that it took without one."""
+    totals = {line.location: line.total_ms for line in untraced}
+    return [
+        replace(line, total_ms=totals.get(line.location, 0)) if line.estimated and not line.native else line
+        for line in traced
+    ]

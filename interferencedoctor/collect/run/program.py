@@ -11,6 +11,7 @@ from ...host.interpreter import user_variables
 from ...host.packages import Packages
 from ...host.stacks import shown
 from ...judge.endings import trouble_of
+from ...judge.tracing import shows_the_same
 from ...measure.reaper import Reaper
 from ...model import costs
 from ...model.observations import Change, Fate
@@ -30,7 +31,7 @@ from .inputs import Inputs
 from .isolation import Isolation
 from .journal import Python
 from .launch import Launch
-from .lines import lines
+from .lines import lines, with_untraced_totals
 from .options import RunOptions
 from .source import short_source
 from .target import Target
@@ -38,6 +39,8 @@ from .view import ending, watch_of
 
 # A fix can make a program run for ever: spawned workers that fail as they start are replaced without end.
 _PATIENCE = 4
+_PATIENCE_WITH_TRACING = 10
+_SLOWED_BY_TRACING = 1.5  # times the first run; then the clock of a traced trial says little of the program
 _KNOWN_HANG = 3.0  # seconds; once a program has hung, the next hang need not be waited out
 
 
@@ -57,12 +60,21 @@ def _figure(pattern: str, output: str) -> float | None:
     return float(number[0]) if number and 0 < float(number[0]) < float("inf") else None
 
 
-def _fate_of_code(outcome: Outcome) -> Fate | None:
+def _fate_of_code(outcome: Outcome, remedies: Sequence[Remedy]) -> Fate | None:
     """A helper that runs in another environment may lack the library, and that is no matter."""
     raised = [event for journal in outcome.journals for event in journal.all("exception") if event.name == "fix"]
     if any(journal.all("fixed") for journal in outcome.journals):
         raised = [event for event in raised if not event.message.startswith("ModuleNotFoundError")]
-    return Fate(kind="error", phase="code", message=raised[0].message) if raised else None
+    if raised:
+        return Fate(kind="error", phase="code", message=raised[0].message)
+    is_displaced = any(event.displaced for journal in outcome.journals for event in journal.all("end"))
+    if (
+        is_displaced
+        and any(remedy.then for remedy in remedies)
+        and not any(run.all("placed") for run in outcome.journals)
+    ):
+        return Fate(kind="error", phase="code", message="it needs the trace function, and the program has its own")
+    return None
 
 
 class Program:
@@ -75,7 +87,8 @@ class Program:
         self.python = Python()  # the one that did the work
         self.packages = Packages([], "")
         self.files: list[str] = []  # the user's, in the order that they ran
-        self.seconds = 0.0  # of the first run
+        self.seconds = 0.0  # of the run in the record
+        self._is_traced = self._tracing_slows = False  # of the trials
 
     def move_to(self, target: Target) -> None:
         """The same program, in another environment."""
@@ -114,24 +127,51 @@ class Program:
             )
 
     def observe(self, show: bool = True) -> Outcome:
-        record, target = self._record, self._launch.target
+        """Make the first run, which the observer leaves as it is."""
         outcome = self._execute(dataclasses.replace(self._launch, shown=show))
         self._take_given_state(outcome)
-        record.host.gpus = gpus.describe()
-        run, record.watch, record.changes = self._attributed(outcome)
-        self.python = surroundings.main_python(outcome.journals, target)
-        self.packages = surroundings.packages_of(outcome.journals, self.python)
-        self.files, self.seconds = list(run.files.values()), outcome.seconds
+        self._record.host.gpus = gpus.describe()
+        self._keep(*self._attributed(outcome))
         if outcome.stopped == "hang":
             impatient = dataclasses.replace(self.options, hang_after=min(self.options.hang_after, _KNOWN_HANG))
             self._launch = dataclasses.replace(self._launch, options=impatient)
+        return outcome
+
+    def trace(self) -> None:
+        """Make a traced trial, for exact lines, the time of each call and a crash's stack.
+
+        It replaces the first run in the record only if it shows the same. Later trials are then traced too.
+        """
+        record, first = self._record, self._record.program
+        if not record.watch or not first or not record.watch.processes:
+            return
+        self._progress.status("Running it again with its lines traced")
+        outcome = self._with([], traced=True, limit=_PATIENCE_WITH_TRACING * self.seconds + 30)
+        run, watch, changes = self._attributed(outcome)
+        if not shows_the_same(record.watch, record.changes, watch, changes):
+            first.untraceable = True
+            return
+        self._is_traced = True
+        self._tracing_slows = outcome.seconds > _SLOWED_BY_TRACING * self.seconds + 1
+        first_lines, seconds = record.lines, self.seconds
+        self._keep(run, watch, changes)
+        record.lines = with_untraced_totals(record.lines, first_lines) if self._tracing_slows else record.lines
+        assert record.program
+        record.program.seconds = round(seconds, 3)
+
+    def _keep(self, run: Attribution, watch: Watch, changes: list[Change]) -> None:
+        record, target, outcome = self._record, self._launch.target, run.outcome
+        record.watch, record.changes = watch, changes
+        self.python = surroundings.main_python(outcome.journals, target)
+        self.packages = surroundings.packages_of(outcome.journals, self.python)
+        self.files, self.seconds = list(run.files.values()), outcome.seconds
         stacks = outcome.stood | {halt.pid: halt.frames for halt in outcome.halts}
         source = short_source(run, target)
         record.processes_started = len(run.journals)
         record.program = costs.Program(
             command=self.options.command,
             pid=outcome.pid,
-            exit_code=record.watch.exit_code,
+            exit_code=watch.exit_code,
             seconds=round(outcome.seconds, 3),
             stacks={f"process {pid}": shown(frames) for pid, frames in stacks.items() if frames},
             yardstick=self.options.yardstick if self.options.has_yardstick else None,
@@ -144,13 +184,12 @@ class Program:
         )
         record.lines = lines(run)
         record.threads = summary.thread_table(outcome.watcher, run.pools, run.members)
-        record.environment = surroundings.environment(run, record.watch, target, self._given)
-        if not record.watch.succeeded:
+        record.environment = surroundings.environment(run, watch, target, self._given)
+        if not watch.succeeded:
             record.clashes = [clash for name in run.imported for clash in self.packages.clashes(name)]
         for halt in outcome.halts:
             if halt.no_stacks:
                 refusals.note("stacks", "", halt.no_stacks)
-        return outcome
 
     def observe_unseen(self) -> None:
         """For `tune`, which has nothing to compare with unless the program works as it is."""
@@ -167,29 +206,38 @@ class Program:
             self._launch,
             target=dataclasses.replace(target, command=[word for word in target.command if word not in dropped]),
             postponed=[name for each in remedies for name in each.postponed],
-            limit=_PATIENCE * self.seconds + 30,
             env={name: value for each in remedies for name, value in each.env.items()},
             first="\n".join(each.first for each in remedies if each.first),
             then=[(place_of(each.after_line), each.then) for each in remedies if each.then and each.after_line],
-            **changes,  # type: ignore[arg-type]
+            **{"limit": _PATIENCE * self.seconds + 30, **changes},  # type: ignore[arg-type]
         )
         outcome = self._execute(launch)
         if outcome.stopped == "interrupt":
             raise KeyboardInterrupt
         return outcome
 
-    def run_again(self, remedies: Sequence[Remedy]) -> Rerun:
-        if any(each.then and not each.after_line for each in remedies):
-            fate = Fate(kind="error", phase="code", message="no line is known to put it after")
-            return Rerun(fate, [], Watch(), Reading(0, 0))
-        outcome = self._with(remedies)
+    def run_again(self, remedies: Sequence[Remedy], beside: Sequence[Remedy] = ()) -> Rerun:
+        """`beside` are the remedies of the runs that this one is compared with."""
+        if obstacle := self._obstacle_to(remedies):
+            return Rerun(Fate(kind="error", phase="code", message=obstacle), [], Watch(), Reading(0, 0))
+        outcome = self._with(remedies, traced=self._is_traced)
         _, watch, changes = self._attributed(outcome)
-        return Rerun(_fate_of_code(outcome), changes, watch, self._reading(outcome))
+        reading = self._reading(outcome)
+        if self._tracing_slows and beside and watch.succeeded and not any(remedy.then for remedy in beside):
+            reading = self.time(remedies, None).reading
+        return Rerun(_fate_of_code(outcome, remedies), changes, watch, reading)
+
+    def _obstacle_to(self, remedies: Sequence[Remedy]) -> str:
+        """Why code that belongs after a line cannot be tried, if it cannot."""
+        later = [remedy for remedy in remedies if remedy.then]
+        if any(not remedy.after_line for remedy in later):
+            return "no line is known to put it after"
+        return "it needs tracing, which changes this program" if later and not self._is_traced else ""
 
     def time(self, remedies: Sequence[Remedy], cutoff: float | None) -> Run:
         """A run that is not observed. It is stopped once the clock passes `cutoff`."""
         outcome = self._with(remedies, quiet=True, cutoff=cutoff)
-        reading, fate = self._reading(outcome), _fate_of_code(outcome)
+        reading, fate = self._reading(outcome), _fate_of_code(outcome, remedies)
         if outcome.stopped == "outrun":
             return Run(reading=reading, cut_short=True)
         failure = trouble_of(ending(outcome)) or "; ".join(map(str, outcome.halts))

@@ -1,10 +1,8 @@
 """Ends a program: gently first, so that `finally` blocks run, checkpoints are saved and servers close their workers."""
 
-import contextlib
 import signal
-import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import psutil
 
@@ -43,24 +41,3 @@ def has_ended(watcher: Watcher, pids: Iterable[int], seconds: float) -> bool:
         time.sleep(0.03)
         watcher.look()
     return not awaited & watcher.now.keys()
-
-
-class Witness:
-    """An idle process in our group. If a signal has ended it, the program got that signal too, and needs no second."""
-
-    def __init__(self, process: subprocess.Popen[bytes] | None) -> None:
-        self._process = process
-
-    def was_signalled(self) -> bool:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return not self._process or bool(self._process.wait(0.1))  # a Windows console tells all its processes
-        return False
-
-
-@contextlib.contextmanager
-def witness() -> Iterator[Witness]:
-    if not psutil.POSIX:
-        yield Witness(None)
-        return
-    with subprocess.Popen(["/bin/sh", "-c", "read line; exit 0"], stdin=subprocess.PIPE) as process:
-        yield Witness(process)

@@ -53,6 +53,8 @@ def _site(run: Attribution, pid: int, site: written.Site) -> Site:
         imports=site.imports,
         count=site.hits,
         estimated=site.estimated,
+        sampled=not site.timed,
+        opaque=site.opaque,
         total=round(site.total, 7),
         first=(run.since_start(site.first_at), round(site.first, 7)),
         timings=[(run.since_start(at), took) for at, took in site.timings],
@@ -72,8 +74,6 @@ def _processes(run: Attribution, is_python: bool) -> Iterator[Process]:
     outcome, watcher = run.outcome, run.outcome.watcher
     for journal in run.journals:
         start = journal.start
-        # Stopping a program raises an exception in it, which may land in the trace function and so end the tracing.
-        displaced = not outcome.stopped and not all(event.traced for event in journal.all("end"))
         imports = [each for each in journal.events if each.event in ("import", "imported")]
         before_stop = [each.event for each in imports if run.since_start(each.at) < outcome.seconds]
         yield Process(
@@ -85,7 +85,7 @@ def _processes(run: Attribution, is_python: bool) -> Iterator[Process]:
             fork_source=run.source_at(start.place) if start.place else "",
             forked_by=start.name,
             fork_named=bool(start.place and _ASKS_FOR_FORK.search("".join(run.source_lines(start.place[0])))),
-            lines="lost" if not journal.whole else "displaced" if displaced else "traced",
+            lines="traced" if journal.whole else "lost",
             importing=before_stop[-1:] == ["import"],
             dropped_events=len(journal.all("dropped")),
             outlived=start.pid in outcome.outlived and bool(journal.sites or journal.all("import")),

@@ -40,7 +40,8 @@ class Halt:
 
     def __str__(self) -> str:
         if self.kind == "crash":
-            return f"Process {self.pid} died of {self.signal}"
+            how = f"died of {self.signal}" if self.signal else "ended abruptly, by a signal or by os._exit"
+            return f"Process {self.pid} {how}"
         if self.kind == "spin":
             verb = "went round in circles inside one call" if self.certain else "was busy in one call"
             return f"Process {self.pid} {verb} for {self.seconds:.1f} s"

@@ -1,21 +1,32 @@
 """Gives modules and shared objects the names that `scan` uses, and keeps what each library loaded."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from ...host import binaries
 from ...host.catalog import built_in
 from ...host.packages import Package, Packages
+from ...host.refusals import read_text
 from ...measure.worker import SharedObject
 from ...model.setting import Library, Runtime
 
 _IN_PACKAGE = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
+_SETS_MASK = re.compile("setaffinity|cpu_affinity")
 _NUMERICS = re.compile("openblas|libgfortran")
 
 
 def _is_path(name: str) -> bool:
     return bool(re.search(r"[/\\]|\.(so|dylib|dll)\b", name))
+
+
+@functools.cache
+def _names_affinity(module: Path) -> bool:
+    """Whether the source of a module or a package of plain Python speaks of CPU masks."""
+    files = [module.with_suffix(".py"), *module.glob("**/*.py")]
+    return any(_SETS_MASK.search(read_text(file, "packages")) for file in files)
 
 
 class Libraries:
@@ -86,6 +97,18 @@ class Libraries:
         """Whether its own code can, as opposed to the BLAS and the Fortran runtime that it brings along."""
         own = (each.path for each in self.objects(name) if not _NUMERICS.search(each.path))
         return any(binaries.starts_threads(self._root + path) for path in own)
+
+    def may_pin(self, name: str) -> bool:
+        """Whether its own code can set a CPU mask, by itself or through OpenMP. Its BLAS does not count."""
+        own = [self._root + each.path for each in self.objects(name) if not _NUMERICS.search(each.path)]
+        if self.is_native(name):
+            return any(binaries.sets_masks(path) or binaries.uses_openmp(path) for path in own)
+        package = self._package(name)
+        return not package or _names_affinity(Path(package.home, name))
+
+    def is_runtime(self, path: str) -> bool:
+        """Whether a shared object is a threading runtime, whose threads may work for any library."""
+        return path in self._objects and self._objects[path].kind in ("gomp", "kmp", "tbb")
 
     def _package(self, name: str) -> Package | None:
         found = self._packages.providing(name)

@@ -16,9 +16,9 @@ from ...words import count, cpu_set
 from .. import load, wording
 from ..knobs import Knobs, threadpool_limits, unbinding
 from ..mechanism import Evidence, Mechanism
-from ..thresholds import BURNING, LEAST_CALL, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED, TRACING
+from ..thresholds import BURNING, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED, TRACING
 from ..undoing import undoing
-from ..victims import MOST_VICTIMS, line_experiment, once_a_line, seconds_since, sites_after, work_after
+from ..victims import MOST_VICTIMS, is_quick, line_experiment, once_a_line, seconds_since, sites_after, work_after
 
 NAME = "affinity"
 _SERIAL_BY_CHOICE = re.compile(r"set_?num_?threads\(\s*[01]\s*\)", re.IGNORECASE)
@@ -169,7 +169,7 @@ def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
 
 
 def _lacks_samples(site: Site) -> bool:
-    return not site.hits and site.count > 1
+    return not site.hits and (site.count > 1 or site.sampled)
 
 
 def _is_accounted_for(record: Record, watch: Watch, pin: Change) -> bool:
@@ -181,7 +181,9 @@ def _is_accounted_for(record: Record, watch: Watch, pin: Change) -> bool:
     for site in sites_after(watch, pin):
         holds_the_pin = site.location == pin.location and site.count == 1
         judged = record.environment.is_native(site.library) and not holds_the_pin and not _lacks_samples(site)
-        if judged or site.imports or site.steady < LEAST_CALL:
+        # A call that keeps the GIL looks quick to the sampler, however long it is.
+        may_be_long = site.sampled and bool(site.library) and _would_spread(record, watch, pin, site)
+        if judged or site.imports or (is_quick(site) and not may_be_long):
             seen += seconds_since(site, start) + TRACING * site.count
     unseen = load.seconds(_saturated(watch, pin)) - seen
     little = unseen < max(SUSTAINED, OFTEN * load.seconds(load.busy(watch, start)))

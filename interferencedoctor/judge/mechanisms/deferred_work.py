@@ -48,6 +48,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     pairs: dict[str | None, list[tuple[Line, Line]]] = {}
     for line in lines:
         queuer = at.get(line.queued_by) if line.queued_by else None
+        if line.sampled or (queuer and queuer.sampled):
+            continue
         if queuer and queuer is not line and (_only_waits(line, queuer) or _waits_for_gpu(line, queuer)):
             pairs.setdefault(_library(record, line, queuer), []).append((line, queuer))
     for library, found in pairs.items():
@@ -55,6 +57,22 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         title = f"{line.location} only waits for work that {queuer.location} queued"
         details = [sentence for pair in found[:MOST_SHOWN] for sentence in _evidence(record, *pair)]
         yield note(record, NAME, title, details, _ADVICE, library=library, location=line.location)
+    yield from (_lead(record, line) for line in lines if line.sampled and _may_only_wait(line))
+
+
+def _may_only_wait(line: Line) -> bool:
+    threads_work = line.caller_busy <= CALLER_IDLE and sum(line.helpers.values()) >= BUSY
+    others_work = threads_work or (line.gpus_busy or 0) >= GPU_AT_WORK
+    return others_work and only_reads(line.source) and line.total_ms >= WAIT_MS
+
+
+def _lead(record: Record, line: Line) -> Finding:
+    """Samples do not show when the work began, nor how soon the line that queued it returned."""
+    title = f"{line.location} may only wait for work that {line.queued_by or 'an earlier line'} queued"
+    seen = f"{quoted(line)} only fetches a result, and takes about {duration(line.total_ms)} in all"
+    advice = ["`run --verify` times each call, which settles it.", *_ADVICE]
+    library = max(line.helpers, key=line.helpers.__getitem__, default=line.library)
+    return note(record, NAME, title, [seen], advice, library=library, location=line.location)
 
 
 def _of_profile(record: Record, profile: Profile) -> Iterator[Finding]:

@@ -10,10 +10,14 @@ from ...words import count, duration
 from ..costs import MOST_SHOWN, label, note, per_call, quoted, share, summed_ms, working_lines
 from ..mechanism import Evidence, Mechanism
 from ..sides import bounding
-from ..thresholds import COSTLIER_FUNCTION, DOMINANT, LAGGING, LAGGING_ALL, TINY_MS, WORTH_SAYING_MS
+from ..thresholds import COLD_MS, COSTLIER_FUNCTION, DOMINANT, LAGGING, LAGGING_ALL, TINY_MS, WORTH_SAYING_MS
 
 NAME = "hot-spot"
 _ADVICE = "Start here: give this step less to do, or replace it with a cheaper one."
+_ONLY_SAMPLED = (
+    "Samples cannot tell steady work from a slow first call (warm-up) or from very many tiny calls (small-calls). "
+    "`run --verify` times each call."
+)
 _UNLIKE = "A layer this far behind its like often has no fast kernel for its shape: reshape it, or run it on the host."
 
 
@@ -27,18 +31,22 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def _of_lines(record: Record) -> Iterator[Finding]:
     lines = working_lines(record)
     whole = sum(line.total_ms for line in lines)
-    if whole < WORTH_SAYING_MS:
+    is_open = any(line.sampled and line.native and line.total_ms >= 2 * COLD_MS for line in lines)
+    if whole < WORTH_SAYING_MS and not is_open:
         return
     top = [lines[0], *(line for line in lines[1:MOST_SHOWN] if line.total_ms >= whole / 20)]
     held = "about " * top[0].estimated + share(top[0].total_ms, whole)
     title = f"{top[0].location} holds {held} of the time, imports aside"
-    yield note(record, NAME, title, [_line_cost(line, whole) for line in top], [_ADVICE], location=top[0].location)
+    advice = [_ONLY_SAMPLED, _ADVICE] if is_open else [_ADVICE]
+    yield note(record, NAME, title, [_line_cost(line, whole) for line in top], advice, location=top[0].location)
 
 
 def _line_cost(line: Line, whole: float) -> str:
     waits = ", mostly waiting" if line.caller_busy < 0.2 and sum(line.helpers.values()) < 0.2 else ""
     hits = f"{line.hits_text} hits" if line.estimated else count(line.hits, "hit")
-    cost = f"{'about ' * line.estimated}{duration(line.total_ms)} ({share(line.total_ms, whole)}) in {hits}"
+    cost = f"{'about ' * line.estimated}{duration(line.total_ms)} ({share(line.total_ms, whole)})"
+    if not line.sampled:
+        cost += f" in {hits}"
     return f"{quoted(line)}: {cost}{waits}"
 
 

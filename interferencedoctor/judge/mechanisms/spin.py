@@ -153,7 +153,7 @@ def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
             victim=site.library,
             workload=site.workload,
             trigger=(waker or site).source,
-            after_ms=1000 * site.steady,
+            after_ms=site.hit_ms,
             after=after,
             location=(waker or site).location,
             victim_location=site.location,
@@ -164,6 +164,9 @@ def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
         elif not waker and (callers := _nested(watch, site, number)):
             after = replace(after, burn_after_call=0, callers=callers, working=callers + pool.size)
             experiment = replace(experiment, pattern="threads", after=after)
+        if site.opaque:  # one of these pools may be the line's own
+            suspects = [watch.pool(other).owner or "" for other in demand.burn]
+            experiment = replace(experiment, verdict="inconclusive", culprit=None, suspects=suspects)
         yield experiment
 
 

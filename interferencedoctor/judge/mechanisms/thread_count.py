@@ -29,6 +29,8 @@ def _is_raised(change: Change) -> bool:
 def _changes(record: Record) -> list[Change]:
     """Of other libraries' counts. One that only follows a pin is part of that finding."""
     changes = [each for each in record.changes if each.kind == "count" and each.owner not in (None, each.subject)]
+    if record.host.thread_budget() == 1:  # a count that was only read at the end may be the library's own choice
+        changes = [change for change in changes if not (change.estimated and change.imported)]
     return [each for each in changes if _is_raised(each) or not pin_behind(record, [each.owner], _number(each.after))]
 
 

@@ -26,7 +26,7 @@ class _Start(NamedTuple):
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
-    lines = working_lines(record)
+    lines = [line for line in working_lines(record) if not line.sampled]
     starts = {line.location: start for line in lines if (start := _slow_start(line, lines))}
     slow = sorted((line for line in lines if line.location in starts), key=lambda line: -starts[line.location].first_ms)
     for library, group in grouped(slow, lambda line: line.library).items():

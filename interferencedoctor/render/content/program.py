@@ -114,7 +114,7 @@ def costliest_lines(report: Report, limits: Limits) -> list[Block]:
             "~" * cost.estimated + duration(cost.total_ms),
             percent(cost.total_ms, whole),
             cost.hits_text,
-            duration(cost.median_ms) if cost.native or not cost.estimated else "",
+            duration(cost.median_ms) if not cost.sampled and (cost.native or not cost.estimated) else "",
             line(cost.source, 100),
         )
         for cost in ranked

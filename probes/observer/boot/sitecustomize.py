@@ -33,7 +33,7 @@ def _import_privately(probes: str, name: str) -> types.ModuleType:
 
 def _observe(probes: str, folder: str) -> None:
     try:
-        name = "quiet" if os.path.exists(os.path.join(folder, "quiet")) else "hooks"
+        name = "remedy" if os.path.exists(os.path.join(folder, "quiet")) else "hooks"
         _import_privately(probes, name).install(folder)
     except (ImportError, SyntaxError, OSError, ValueError):
         return  # a child that runs an older Python, or as another user, or after the doctor has gone

@@ -1,0 +1,183 @@
+"""The sources of line events: `sys.monitoring` from Python 3.12; and before that a trace function, in trials only."""
+
+from __future__ import annotations
+
+import sys
+from _thread import _local  # before gevent replaces it
+from time import perf_counter
+from types import CodeType, FrameType
+from typing import Any, Callable
+
+from .allowance import Allowance
+from .counts import Counts
+from .follower import Follower
+from .process import Process
+from .sites import Function, Site
+from .steps import Steps
+
+_GENERATOR_OR_COROUTINE = 0x20 | 0x80 | 0x200
+_FREE_TOOLS = (4, 3)  # the other ids are meant for debuggers, coverage, profilers and optimizers
+
+
+class LineEvents:
+    """With no source, as in the user's own run before Python 3.12, every line is only sampled."""
+
+    def __init__(self, process: Process, own_steps: Callable[[], Steps], counts: Counts) -> None:
+        self._process, self._own_steps, self._counts = process, own_steps, counts
+        self._allowance = Allowance(process)
+        self._local = _local()
+
+    def start(self) -> None: ...
+
+    def imported(self, name: str) -> None: ...
+
+    def is_displaced(self) -> bool:
+        return False
+
+    def _arm(self, function: Function) -> None: ...
+
+    def _follower(self) -> Follower:
+        follower = getattr(self._local, "follower", None)
+        if follower is None:
+            follower = self._local.follower = Follower(self._process, self._own_steps(), self._allowance, self._arm)
+        return follower
+
+    def cool(self) -> None:
+        for function in self._allowance.cool():
+            self._arm(function)
+
+    def sampled(self, sites: list[Site]) -> None:
+        """The sampler has seen these lines. One that is not hot should have been timed."""
+        now = perf_counter()
+        if self._allowance.is_cooling_due(now):
+            self.cool()
+        for site in sites:
+            if site.function.is_muted and not site.hot and self._allowance.may_time(now):
+                self._arm(site.function)
+
+    def forked(self) -> None:
+        """The hits under way are the parent's."""
+        self._local = _local()
+        self._allowance.restart()
+        self.cool()
+
+    def end(self) -> None:
+        self._follower().end()
+
+
+class Monitoring(LineEvents):
+    """A hot line's event is switched off, and the line then runs at full speed."""
+
+    def start(self) -> None:
+        self._monitoring: Any = vars(sys)["monitoring"]
+        monitoring, events = self._monitoring, self._monitoring.events
+        self._tool = next(tool for tool in _FREE_TOOLS if not monitoring.get_tool(tool))
+        monitoring.use_tool_id(self._tool, "interference-doctor")
+        callbacks: dict[int, Callable[..., Any]] = {
+            events.LINE: self._passing_to(Follower.line),
+            events.PY_RESUME: self._passing_to(Follower.resume),
+            events.PY_RETURN: self._passing_to(Follower.leave),
+            events.PY_YIELD: self._passing_to(Follower.leave),
+        }
+        self._of_lines = sum(callbacks)
+        callbacks.update(
+            {events.PY_START: self._on_start, events.CALL: self._on_call, events.C_RETURN: self._on_return}
+        )
+        for event, callback in callbacks.items():
+            monitoring.register_callback(self._tool, event, callback)
+        monitoring.set_events(self._tool, events.PY_START)
+
+    def _of_calls(self, code: CodeType) -> int:
+        """Calls are followed only in code that names the setter of a thread count."""
+        return 0 if self._counts.setter_names.isdisjoint(code.co_names) else self._monitoring.events.CALL
+
+    def _arm(self, function: Function) -> None:
+        function.is_muted = False
+        self._monitoring.set_local_events(self._tool, function.code, 0)
+        self._monitoring.set_local_events(self._tool, function.code, self._of_lines | self._of_calls(function.code))
+
+    def _on_start(self, code: CodeType, offset: int) -> Any:
+        process = self._process
+        try:
+            function = None
+            if code.co_filename not in process.foreign_files:
+                function = self._own_steps().safely(process.function_of, sys._getframe(1))
+            if function and (self._allowance.may_time(perf_counter()) or process.is_traced):
+                self._arm(function)
+                return self._monitoring.DISABLE
+            if function:
+                function.is_muted = True
+            if self._of_calls(code):
+                self._monitoring.set_local_events(self._tool, code, self._of_calls(code))
+        except RecursionError:
+            return None
+        return self._monitoring.DISABLE
+
+    def _passing_to(self, event: Callable[..., bool]) -> Callable[..., Any]:
+        def callback(*_: object) -> Any:
+            try:
+                frame = sys._getframe(1)
+                function = self._process.function_of(frame)
+                if not function or self._follower().take(event, frame, function):
+                    return None
+            except RecursionError:
+                return None
+            function.is_muted = True
+            return self._monitoring.DISABLE
+
+        return callback
+
+    def _on_call(self, code: CodeType, offset: int, called: object, argument: object) -> None:
+        self._own_steps().safely(self._counts.before_call, called)
+
+    def _on_return(self, code: CodeType, offset: int, called: object, argument: object) -> None:
+        steps = self._own_steps()
+        steps.safely(self._counts.after_call, called, steps, sys._getframe(1))
+
+
+class Tracing(LineEvents):
+    """A trace function refreshes `locals()` and slows all Python code, so only a trial may have one."""
+
+    def start(self) -> None:
+        self._tracers: dict[Function, Callable[..., Any]] = {}
+        self.imported("threading")
+        sys.settrace(self._on_call)
+
+    def imported(self, name: str) -> None:
+        if name == "threading" and hasattr(sys.modules.get(name), "settrace"):
+            sys.modules[name].settrace(self._on_call)
+
+    def is_displaced(self) -> bool:
+        return sys.gettrace() != self._on_call
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        code = frame.f_code
+        if code.co_filename in self._process.foreign_files:
+            return None
+        follower = self._follower()
+        function = follower.steps.safely(self._process.function_of, frame)
+        if not function:
+            return None
+        if code.co_flags & _GENERATOR_OR_COROUTINE and frame.f_lineno not in function.hot_lines:
+            follower.take(Follower.resume, frame, function)
+        if function not in self._tracers:
+            self._tracers[function] = self._tracer(function)
+        return self._tracers[function]
+
+    def _tracer(self, function: Function) -> Callable[..., Any]:
+        def trace(frame: FrameType, event: str, argument: Any) -> None:
+            follower = self._follower()
+            if follower.is_resting and (event != "line" or frame.f_lineno in function.hot_lines):
+                return
+            if event == "line":
+                follower.take(Follower.line, frame, function)
+            elif event == "return":
+                follower.take(Follower.leave, frame, function)
+
+        return trace
+
+
+def line_events(process: Process, own_steps: Callable[[], Steps], counts: Counts) -> LineEvents:
+    if hasattr(sys, "monitoring"):
+        return Monitoring(process, own_steps, counts)
+    return (Tracing if process.is_traced else LineEvents)(process, own_steps, counts)

@@ -1,0 +1,104 @@
+"""Takes one thread's line events, and decides which hits are timed. The sampler sees to all the others."""
+
+from __future__ import annotations
+
+from time import perf_counter
+from types import FrameType
+from typing import Callable
+
+from .allowance import Allowance
+from .process import Process, address
+from .sites import Function, Site
+from .steps import Steps
+from .timer import Timer
+
+_MOST_EVENTS = 200  # in one hit of a statement that spans lines, as a comprehension may
+
+
+class Follower:
+    """Each event's method says whether more events from that place are wanted."""
+
+    def __init__(self, process: Process, steps: Steps, allowance: Allowance, arm: Callable[[Function], None]) -> None:
+        """`arm` switches all of a function's events on again."""
+        self._process, self._allowance, self._arm = process, allowance, arm
+        self.steps = steps
+        self.is_resting = False  # it is among hot lines, and times nothing
+        self._timer = Timer(process, steps, allowance)
+        self._events = 0  # of the hit under way
+
+    def take(self, event: Callable[..., bool], frame: FrameType, function: Function) -> bool:
+        began = perf_counter()
+        is_wanted = self.steps.safely(event, self, frame, function, began)
+        self._allowance.timing += perf_counter() - began
+        return is_wanted is not False
+
+    def line(self, frame: FrameType, function: Function, now: float) -> bool:
+        timer, site = self._timer, function.site(frame.f_lineno)
+        if self.is_resting:
+            if site.hot or not self._may_wake(site, now):
+                return False
+            self._wake(frame)
+        elif address(frame) != timer.frame or function is not timer.function:
+            self._enter(frame, function, now)
+        elif site is self.steps.timed and timer.whole and site.statement.last > site.statement.line:
+            self._events += 1
+            return self._events < _MOST_EVENTS
+        timer.close(frame, now)
+        self._events = 0
+        self._allowance.charge(site, now)
+        if site.hot:
+            self._rest(frame)
+            return True  # it will end the next timed hit too
+        if function.is_muted and site.attended:
+            self._arm(function)
+        timer.open(site, frame, now)
+        return True
+
+    def resume(self, frame: FrameType, function: Function, now: float) -> bool:
+        """A generator goes on. No line event comes for the rest of the line that it paused in."""
+        site = function.site(frame.f_lineno)
+        if site.hot or not self._may_wake(site, now):
+            return False
+        if self.is_resting:
+            self._wake(frame)
+        else:
+            self._enter(frame, function, now)
+        self._timer.join(frame)
+        return True
+
+    def leave(self, frame: FrameType, function: Function, now: float) -> bool:
+        """A function returns or yields."""
+        timer = self._timer
+        if self.is_resting:
+            return False
+        if address(frame) == timer.frame:
+            timer.leave(frame, now)
+            if not self.steps.timed:
+                self._rest(frame.f_back)
+        return True
+
+    def _may_wake(self, site: Site, now: float) -> bool:
+        return self._allowance.may_time(now) or site.place in self._process.remedy.then
+
+    def _enter(self, frame: FrameType, function: Function, now: float) -> None:
+        if frame.f_back and address(frame.f_back) == self._timer.frame:
+            self._timer.enter(frame, function, now)
+        else:
+            self._timer.catch_up(self._process.users_frames(frame))
+
+    def _rest(self, frame: FrameType | None) -> None:
+        self.is_resting = True
+        self.steps.settle(self._process.stack(frame))
+
+    def _wake(self, frame: FrameType) -> None:
+        """What has changed meanwhile is the work of lines that were only sampled."""
+        frames = self._process.users_frames(frame)
+        stack = [function.site(frame.f_lineno) for frame, function in frames]
+        self.is_resting = False
+        if not self.steps.is_calm() or self._allowance.is_full_check_due(perf_counter()) or not stack[-1].hits:
+            self.steps.check_stretch(stack, has_begun=False)
+        self._timer.forget_hits()
+        self._timer.catch_up(frames)
+
+    def end(self) -> None:
+        self._timer.catch_up([])
