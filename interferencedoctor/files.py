@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import os
+import re
 import stat
 import tempfile
 import zlib
@@ -13,6 +14,7 @@ from charset_normalizer import from_bytes
 from .errors import UsageError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 
 
 def read_input(path: Path, limit_mb: int) -> str:
@@ -37,7 +39,10 @@ def read_input(path: Path, limit_mb: int) -> str:
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
+    """Tell whether the path is a device, a pipe or an open descriptor, which is written to and never replaced."""
+    if _DESCRIPTOR.fullmatch(os.path.abspath(path)):
+        return True
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
@@ -50,7 +55,7 @@ def check_writable(path: Path) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise UsageError(f"cannot write {path}: Permission denied")
     try:
-        if not _is_stream(path):
+        if not is_stream(path):
             with tempfile.TemporaryFile(dir=path.resolve().parent, buffering=0) as trial:
                 trial.write(b"x")
     except OSError as error:
@@ -61,8 +66,9 @@ def write_atomically(path: Path, text: str) -> None:
     target = path.resolve()
     draft = target.with_name(f".{target.name[:100]}.{os.getpid()}.part")
     try:
-        if _is_stream(path):
-            path.write_text(text, encoding="utf-8", errors="replace")
+        if is_stream(path):
+            with path.open("a", encoding="utf-8", errors="replace") as stream:
+                stream.write(text)
             return
         draft.write_text(text, encoding="utf-8", errors="replace", newline="\n")
         if target.exists():

@@ -22,7 +22,7 @@ def scan(environment: Path) -> None:
     outputs = [f"--output=tvm-opencv.{ending}" for ending in ("json", "md", "html", "xml")]
     command = [*DOCTOR, "scan", "tvm", "cv2", "mkl", "numpy", f"--python={environment.resolve()}", *outputs]
     variables = os.environ | {"COLUMNS": "80"}
-    done = subprocess.run([*command, "--fixes=fixes.sh"], cwd=REPORTS, env=variables, stdout=subprocess.PIPE)
+    done = subprocess.run([*command, "--fixes=fixes.sh", "--force"], cwd=REPORTS, env=variables, stdout=subprocess.PIPE)
     if done.returncode != 1:
         sys.exit(f"the scan should have found the fault, but it exited with {done.returncode}")
     (REPORTS / "tvm-opencv.txt").write_bytes(done.stdout)

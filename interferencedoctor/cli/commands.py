@@ -2,12 +2,15 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ..files import write_atomically
-from ..reports import cache, storage
+from ..errors import UsageError
+from ..reports import cache, earlier_files, storage, urls
 from . import streams
-from .delivery import Delivery, checked_outputs, is_thorough, read_gate
+from .delivery import Delivery, attempt, checked_outputs, is_thorough, read_gate, standing_baseline
+from .inputs import inputs_of
+from .protection import Protection
 from .screen import StderrProgress, paint
 
 if TYPE_CHECKING:
@@ -89,7 +92,12 @@ def bisect(options: Namespace) -> int:
     delivery = Delivery.checked(options)
     wanted = BisectOptions(options.good, options.bad, options.releases)
     with StderrProgress() as progress:
-        record = program.bisect(wanted, _run_options(options), progress)
+        try:
+            record = program.bisect(wanted, _run_options(options), progress)
+        except UsageError as error:  # uv quotes a package's signed URL, and this line ends up in the logs of CI
+            if options.no_redact:
+                raise
+            raise UsageError(urls.hide(str(error))) from None
     return delivery.conclude(record)
 
 
@@ -112,9 +120,9 @@ def read_profile(options: Namespace) -> int:
 def report(options: Namespace) -> int:
     from ..judge.diagnosis import judged_again
 
-    delivery = Delivery.checked(options)
     saved = storage.load(options.file or cache.latest())
     judged = judged_again(saved)
+    delivery = Delivery.checked(options, judged)
     if judged is not saved:
         streams.note("The saved verdicts are not those that its observations support, so it was judged again.")
     return delivery.deliver(judged)
@@ -124,10 +132,15 @@ def _show_comparison(options: Namespace, compared: Callable[[], tuple["Compariso
     from ..render import comparison as comparison_text
 
     forms = {"json": comparison_text.as_json, "markdown": comparison_text.as_markdown}
-    outputs = checked_outputs(options.output, forms)
+    inputs = list(inputs_of(options))
+    if options.command == "fleet":
+        inputs += standing_baseline()
+    outputs = checked_outputs(options.output, Protection(inputs, options.force), forms)
     result, code = compared()
+    protection = Protection([*inputs, *inputs_of(options)], options.force)  # a fleet's folder has filled meanwhile
     for path, form in outputs.items():
-        write_atomically(path, forms[form](result))
+        if not attempt(partial(protection.write, path, forms[form](result), earlier_files.is_report)):
+            code = 2
     if options.format == "terminal":
         paint(lambda console: comparison_text.show(result, console))
     else:

@@ -8,36 +8,48 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import UsageError, suggestion
-from ..files import check_writable, write_atomically
+from ..files import check_writable
 from ..judge.gate import Gate
 from ..model.record import Record
 from ..model.report import FailOn, Report
-from ..reports import cache, fixes, storage
-from ..reports.fix_forms import Form, form_for
+from ..reports import cache, earlier_files, storage
+from ..reports.fix_forms import form_for
 from ..reports.redaction import redact
 from ..reports.settings import read_settings
-from ..words import count
 from . import screen, streams
+from .deployables import FixesOutput, ScriptsOutput
+from .inputs import inputs_of
+from .protection import Protection, check_distinct
 
 _ENDINGS = {".json": "json", ".md": "markdown", ".html": "html", ".xml": "junit"}
 
 
-def checked_outputs(paths: Sequence[Path], forms: Collection[str] = tuple(_ENDINGS.values())) -> dict[Path, str]:
-    """Each file with its format."""
+def checked_outputs(
+    paths: Sequence[Path], protection: Protection, forms: Collection[str] = tuple(_ENDINGS.values())
+) -> dict[Path, str]:
+    """Return each file of --output with its format, or refuse one that cannot or must not be written."""
     endings = {ending: form for ending, form in _ENDINGS.items() if form in forms}
     for path in paths:
         if path.suffix.lower() not in endings:
             raise UsageError(f"cannot tell the format of {path}: end its name with one of {', '.join(endings)}")
         check_writable(path)
+        protection.check(path, earlier_files.is_report)
+    check_distinct(paths)
     return {path: endings[path.suffix.lower()] for path in paths}
 
 
-def _check_folder(folder: Path) -> None:
-    """Creates nothing, so that a command which is refused later leaves nothing behind."""
-    if os.path.exists(folder) and not folder.is_dir():
-        raise UsageError(f"cannot write into {folder}: it is not a folder")
-    missing = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
-    check_writable(missing[-1] if missing else folder / "requirements.txt")
+def _check_apart(files: list[Path], scripts: ScriptsOutput) -> None:
+    """Refuse a file of another output that --repro needs, for a script or as a folder."""
+    for path in files:
+        if scripts.may_write(path) or scripts.may_write(path.resolve()):
+            raise UsageError(f"--repro may write {path} too. Give each output a name of its own.")
+    check_distinct([*files, scripts.folder, *scripts.existing_files()])
+
+
+def standing_baseline() -> list[Path]:
+    """Return the baseline of pyproject.toml, if it names one. Only a report of --output may record it anew."""
+    baseline = read_settings(Path.cwd()).baseline
+    return [Path(baseline)] if baseline else []
 
 
 def read_gate(options: Namespace, outputs: Collection[Path]) -> tuple[Gate, FailOn]:
@@ -64,30 +76,42 @@ class Delivery:
     stdout: str
     details: bool
     outputs: dict[Path, str]
-    fix_file: tuple[Path, Form] | None
-    repro: Path | None
+    protection: Protection
+    fix_file: FixesOutput | None
+    scripts: ScriptsOutput | None
     redacts: bool
     gate: Gate
     fail_on: FailOn
 
     @classmethod
-    def checked(cls, options: Namespace) -> "Delivery":
-        outputs, fix_file, repro = checked_outputs(options.output), None, getattr(options, "repro", None)
+    def checked(cls, options: Namespace, given: Report | None = None) -> "Delivery":
+        """Check every destination before anything is measured. `given` is a saved report that is to be rendered."""
+        inputs = list(inputs_of(options))
+        protection = Protection(inputs, options.force)
+        outputs = checked_outputs(options.output, protection)
+        with_baseline = Protection([*inputs, *standing_baseline()], options.force)
+        files, fix_file, scripts = list(outputs), None, None
         if options.fixes:
             may_pin = options.command in ("bisect", "report")
-            fix_file = options.fixes, form_for(options.fixes, options.fixes_format, may_pin)
-            fixes.check_target(options.fixes)
+            form = form_for(options.fixes, options.fixes_format, may_pin)
+            fix_file = FixesOutput(options.fixes, form, with_baseline, given)
+            fix_file.check()
+            files.append(options.fixes)
+            check_distinct(files)
         elif options.fixes_format:
             raise UsageError("--fixes-format needs --fixes FILE")
-        if repro:
-            _check_folder(repro)
+        if getattr(options, "repro", None):
+            scripts = ScriptsOutput(options.repro, with_baseline, given)
+            scripts.check()
+            _check_apart(files, scripts)
         gate, fail_on = read_gate(options, outputs)
         return cls(
             stdout=options.format,
             details=options.details,
             outputs=outputs,
+            protection=protection,
             fix_file=fix_file,
-            repro=repro,
+            scripts=scripts,
             redacts=not options.no_redact,
             gate=gate,
             fail_on=fail_on,
@@ -103,14 +127,14 @@ class Delivery:
         report = self.gate.apply(redact(original) if self.redacts else original)
         if keep:
             report = storage.as_saved(report)
-            _attempt(partial(cache.save, report), "the report is not kept for `report`: ")
+            attempt(partial(cache.save, report), "the report is not kept for `report`: ")
         jobs: list[Callable[[], None]] = [partial(self._write, report, path) for path in self.outputs]
         jobs.append(partial(self._print, report))
         if self.fix_file:
-            jobs.append(partial(_write_fixes, original, *self.fix_file))
-        if self.repro:
-            jobs.append(partial(_write_scripts, report, original, self.repro))
-        done = [_attempt(job) for job in jobs]
+            jobs.append(partial(self.fix_file.write, original))
+        if self.scripts:
+            jobs.append(partial(self.scripts.write, report, original))
+        done = [attempt(job) for job in jobs]
         for pattern in self.gate.unmatched(report):
             hint = suggestion(pattern, [finding.id for finding in report.findings])
             streams.note(f"No finding has the ignored id {pattern}.{hint}")
@@ -124,7 +148,7 @@ class Delivery:
         return render(report, form, self.fail_on)
 
     def _write(self, report: Report, path: Path) -> None:
-        write_atomically(path, self._text(report, self.outputs[path]))
+        self.protection.write(path, self._text(report, self.outputs[path]), earlier_files.is_report)
 
     def _print(self, report: Report) -> None:
         if self.stdout == "terminal":
@@ -135,27 +159,11 @@ class Delivery:
             streams.show_document(self._text(report, self.stdout))
 
 
-def _attempt(job: Callable[[], None], consequence: str = "") -> bool:
+def attempt(job: Callable[[], None], consequence: str = "") -> bool:
+    """Write one output. Return False, and say why, if that fails."""
     try:
         job()
     except UsageError as error:
         streams.complain(f"{consequence}{error}")
         return False
     return True
-
-
-def _write_fixes(report: Report, path: Path, form: Form) -> None:
-    """From the report before redaction, because a fix may need a real path."""
-    file = fixes.collect(report, form)
-    write_atomically(path, file.text())
-    streams.note(f"Wrote {path}: verified fixes for {count(len(file.cured), 'finding')}. {form.usage}")
-    for remark in file.remarks:
-        streams.note(f"  {remark}")
-
-
-def _write_scripts(report: Report, original: Report, folder: Path) -> None:
-    from ..host.catalog import probe_of
-    from ..reports.repro import write_scripts
-
-    for line in write_scripts(report, original, probe_of, folder):
-        streams.note(line)

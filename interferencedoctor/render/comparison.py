@@ -5,11 +5,12 @@ import json
 import msgspec
 from rich.console import Console
 
+from .. import checksums
 from ..model.comparison import Comparison, Difference, Group, Kind, LineShift
 from ..words import count, cpu_list, duration, listed
 from .content.program import place
 from .document import Block, Paragraph, Section, items, table
-from .markdown import MOST_BYTES, render_blocks
+from .markdown import MOST_BYTES, document, render_blocks
 from .terminal import INDENT, WIDEST, Layout
 from .text import joined, line
 
@@ -106,11 +107,12 @@ def as_markdown(comparison: Comparison) -> str:
     """Shortened until it fits an issue."""
     for most in (40, 10, 3, 1):
         parts = [f"### {section.title}\n\n{render_blocks(section.blocks)}" for section in _sections(comparison, most)]
-        text = "\n\n".join([f"## {_headline(comparison)}", *parts]) + "\n"
+        text = document([f"## {_headline(comparison)}", *parts])
         if len(text.encode()) <= MOST_BYTES:
             break
     return text
 
 
 def as_json(comparison: Comparison) -> str:
-    return json.dumps(msgspec.to_builtins(comparison), indent=2) + "\n"
+    fields = msgspec.to_builtins(comparison) | {"checksum": checksums.BLANK}
+    return checksums.filled_in(json.dumps(fields, indent=2) + "\n")

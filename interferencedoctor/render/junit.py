@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from .. import checksums
 from ..model.findings import Finding
 from ..model.report import FailOn, Report
 from .content import findings, summary
@@ -27,7 +28,8 @@ def render(report: Report, fail_on: FailOn) -> str:
         SubElement(properties, "property", name=name, value=line(value))
     suite.extend(cases)
     indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+    xml = tostring(root, encoding="unicode")
+    return checksums.filled_in(f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n<!-- {checksums.BLANK} -->\n')
 
 
 def _properties(report: Report, fail_on: FailOn) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from .. import checksums
 from ..model.report import FailOn, Report
 from .content import bug_report, details, findings, fixes, summary
 from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Table, labelled
@@ -30,8 +31,13 @@ def render(report: Report, fail_on: FailOn) -> str:
         if limits is not ATTEMPTS[0]:
             parts.append(SHORTENED)
         if sum(map(_size, parts)) <= MOST_BYTES:
-            return "\n\n".join(parts) + "\n"
-    return "\n\n".join([*_fitting(parts[:-1]), SHORTENED]) + "\n"
+            return document(parts)
+    return document([*_fitting(parts[:-1]), SHORTENED])
+
+
+def document(parts: Sequence[str]) -> str:
+    """Join the parts, and end them with a checksum as an unused link, which Markdown does not show."""
+    return checksums.filled_in("\n\n".join([*parts, f"[checksum]: {checksums.BLANK}"]) + "\n")
 
 
 def _size(part: str) -> int:
@@ -49,7 +55,8 @@ def _fitting(parts: list[str]) -> Iterator[str]:
 
 def _parts(report: Report, fail_on: FailOn, limits: Limits) -> Iterator[str]:
     yield f"## {escaped(summary.verdict(report, fail_on).text)}"
-    yield f"{escaped(summary.subject(report))}. {escaped(summary.gate(report, fail_on).text)}"
+    yield f"{escaped(summary.subject(report))}."
+    yield escaped(summary.gate(report, fail_on).text)
     if head := bug_report.head(report, limits):
         yield f"### Steps to reproduce\n\n{render_blocks(head)}"
     if cure := fixes.cure(report, limits):

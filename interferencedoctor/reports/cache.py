@@ -20,8 +20,8 @@ def folder() -> Path:
     return Path(base or os.path.expanduser(usual), "interference-doctor")
 
 
-def _saved() -> list[Path]:
-    """Oldest first."""
+def saved() -> list[Path]:
+    """Return the files of the kept reports, oldest first."""
     return sorted(folder().glob("report-*.json"))
 
 
@@ -32,13 +32,13 @@ def save(report: Report) -> None:
         raise UsageError(f"cannot create {folder()}: {error.strerror}") from None
     stamp = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%S.%f")
     write_atomically(folder() / f"report-{stamp}-{os.urandom(4).hex()}.json", dumps(report))
-    for old in _saved()[:-KEPT]:
+    for old in saved()[:-KEPT]:
         with contextlib.suppress(OSError):  # another scan may have been quicker
             old.unlink()
 
 
 def latest() -> Path:
-    saved = _saved()
-    if not saved:
+    reports = saved()
+    if not reports:
         raise UsageError(f"there is no saved report in {folder()}. Run `interference-doctor scan`, or name a file.")
-    return saved[-1]
+    return reports[-1]

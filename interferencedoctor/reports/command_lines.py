@@ -1,4 +1,4 @@
-"""Of a command line, only the program, option names, numbers and plain file names are shown."""
+"""Of a command line, only the program, option names, quantities, versions and plain file names are shown."""
 
 import os
 import re
@@ -20,7 +20,7 @@ def _is_file(word: str) -> bool:
     return bool(_PATH.fullmatch(word)) and (harmless.is_file_name(os.path.basename(word)) or os.path.exists(word))
 
 
-def _value(word: str, modules: Collection[str]) -> str:
+def _value(option: str, word: str, modules: Collection[str]) -> str:
     """A server's `module:name` names the program too."""
     module, _, name = word.partition(":")
     is_program = (
@@ -28,19 +28,22 @@ def _value(word: str, modules: Collection[str]) -> str:
         and harmless.is_module(module, modules)
         and re.fullmatch(r"[a-z_]*(\(\))?", name)
     )
-    is_plain = harmless.NUMBER.fullmatch(word) or _PYTHON.fullmatch(word) or harmless.is_setting(word)
+    is_version = harmless.is_version(word) or ("." in word and word in modules)
+    is_plain = harmless.is_quantity(option, word) or is_version or _PYTHON.fullmatch(word) or harmless.is_setting(word)
     return word if not word or is_program or is_plain or _is_file(word) else HIDDEN
 
 
-def _argument(word: str, modules: Collection[str]) -> str:
+def _argument(flag: str, word: str, modules: Collection[str]) -> str:
     if _OPTION.fullmatch(word) or _OPERATOR.fullmatch(word):
         return word
     if assignment := _ASSIGNMENT.fullmatch(word):
         name, value = assignment.groups()
         if is_secret_name(name):
             return f"{name}={SECRET}"
-        return word if harmless.is_value_of(name, value) else f"{name}={_value(value, modules)}"
-    return word[:2] + HIDDEN if re.match(r"-[A-Za-z]", word) else _value(word, modules)
+        return word if harmless.is_value_of(name, value) else f"{name}={_value(name, value, modules)}"
+    if re.match(r"-[A-Za-z]", word):
+        return word[:2] + HIDDEN
+    return _value(flag if flag.startswith("-") else "", word, modules)
 
 
 def hide(words: Sequence[str], modules: Collection[str]) -> list[str]:
@@ -56,7 +59,7 @@ def hide(words: Sequence[str], modules: Collection[str]) -> list[str]:
         elif (is_first or (flag == "-m" and is_pythons)) and _PATH.fullmatch(word) and " -" not in word:
             shown.append(word)
         else:
-            shown.append(_argument(word, modules))
+            shown.append(_argument(flag, word, modules))
     return shown
 
 
@@ -65,6 +68,15 @@ def words_of(shell_line: str) -> list[str]:
         return shlex.split(shell_line)
     except ValueError:  # a quote that does not close
         return [HIDDEN]
+
+
+def all_words(words: Sequence[str]) -> list[str]:
+    """Return the words of a command, and those of the line that it gives to a shell, as in `sh -c`."""
+    inner = []
+    for flag, word in zip(words, words[1:]):
+        if re.fullmatch(r"-[a-z]*c", flag):
+            inner += all_words(words_of(word.replace(";", " ; ")))
+    return [*words, *inner]
 
 
 def hide_in_shell(line: str, modules: Collection[str]) -> str:

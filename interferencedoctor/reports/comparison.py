@@ -16,6 +16,7 @@ from ..model.report import FailOn, Outcome, Report
 from ..model.setting import Environment, Host
 from ..words import file_name
 from . import redaction, storage
+from .error_text import Scrubber
 from .fleet_folder import MISSING, reason_in
 from .identity import Identity
 
@@ -48,7 +49,7 @@ class _Kind(Struct):
     command: str = "scan"
 
 
-def _files(paths: Sequence[Path]) -> Iterator[Path]:
+def files_in(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         inside = sorted([*path.rglob("*.json"), *path.rglob(f"*{MISSING}")]) if os.path.isdir(path) else [path]
         if not inside:
@@ -172,7 +173,7 @@ def _add_shifts(comparison: Comparison, files: Sequence[Path], redact: bool) -> 
 def compare(
     paths: Sequence[Path], redact: bool = True, fail_on: FailOn = "never", gate: Gating = lambda report: report
 ) -> tuple[Comparison, int]:
-    files = list(_files(paths))
+    files = list(files_in(paths))
     if len(files) < 2:
         raise UsageError("compare needs at least two reports")
     return compare_files(files, redact, fail_on, gate)
@@ -188,7 +189,11 @@ def compare_files(
     labels = dict(zip(given, _labels(given, redact)))
     files = [file for file in given if file.suffix != MISSING]
     shown = Identity().without_folders if redact else str
-    missing = {labels[note].removesuffix(MISSING): shown(reason_in(note)) for note in given if note.suffix == MISSING}
+    missing = {}
+    for note in given:
+        if note.suffix == MISSING:
+            reason = shown(reason_in(note))
+            missing[labels[note].removesuffix(MISSING)] = Scrubber().scrub(reason) if redact else reason
     alike: dict[frozenset[object], tuple[Group, Traits]] = {}
     codes = {3} if missing else {0}
     unread: dict[Path, UsageError] = {}

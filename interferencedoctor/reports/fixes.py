@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from ..errors import UsageError
-from ..files import check_writable, read_input
 from ..model.findings import Finding, Fix
 from ..model.report import Report
 from ..words import one_line
@@ -42,13 +39,6 @@ class FixFile:
         code = dict.fromkeys(fix.first for fix in self.fixes if fix.first)
         pins = [pin for fix in self.fixes for pin in fix.pins]
         return "\n".join([HEADER, *comments, *self.form.lines(self.variables), *code, *pins, ""])
-
-
-def check_target(path: Path) -> None:
-    """`--fixes .env` or `--fixes Dockerfile` must not destroy the project's own file of that name."""
-    check_writable(path)
-    if path.is_file() and (text := read_input(path, limit_mb=1)).strip() and not text.startswith(HEADER):
-        raise UsageError(f"{path} exists, and --fixes did not write it. Choose another name, or remove it.")
 
 
 def _described(fix: Fix) -> str:

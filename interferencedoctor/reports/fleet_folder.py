@@ -14,6 +14,11 @@ def reason_in(note: Path) -> str:
     return read_input(note, 1).strip()
 
 
+def own_files(folder: Path) -> list[Path]:
+    """Return the files in the folder that `fleet` reads."""
+    return [folder / "request.txt", *folder.glob("node-*.json"), *folder.glob(f"node-*{MISSING}")]
+
+
 class FleetFolder:
     def __init__(self, path: Path, words: list[str]) -> None:
         """Reports of another scan must not pass for this one's."""

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import tokenize
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import accumulate
 
 from . import harmless
@@ -55,7 +55,7 @@ def contents(source: str) -> Iterator[str]:
 
 
 def hide(source: str, modules: Collection[str] = ()) -> str:
-    """The settings of runtimes and the names of modules stay, and so does the number of lines."""
+    """The settings of runtimes, versions and the names of modules stay, and so does the number of lines."""
     if magic := _MAGIC.match(source):
         return magic[0] + HIDDEN + "\n" * source.count("\n")
     shown, reached, earlier = "", 0, ""
@@ -66,10 +66,22 @@ def hide(source: str, modules: Collection[str] = ()) -> str:
         is_known = (
             harmless.is_setting(text) or harmless.is_module(text, modules) or harmless.is_value_of(variable, text)
         )
+        is_known = is_known or harmless.is_version(text) or text in modules
         stays = not text.strip() or (closing and is_known)
         shown += between + opening + (text if stays else HIDDEN + "\n" * text.count("\n")) + closing
         reached, earlier = end, text
     return shown + source[reached:]
+
+
+def for_pasting(code: str, is_private: Callable[[str], bool]) -> str:
+    """Return a fix's code with its strings, but for private ones, and without the comment of a line that it copies."""
+    for start, end in reversed(list(_spans(code))):
+        opening, text, closing = _parts(code[start:end])
+        if opening == "#" and code[:start].rpartition("\n")[2].strip():
+            code = code[:start].rstrip(" ") + code[end:]
+        elif is_private(text):
+            code = code[:start] + opening + HIDDEN + closing + code[end:]
+    return code
 
 
 class Quotes:

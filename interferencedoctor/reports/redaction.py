@@ -1,10 +1,9 @@
 """Makes a whole report safe to paste. Every format is rendered from the result, so none can forget to."""
 
 import functools
-import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -14,17 +13,19 @@ from ..model.base import Location
 from ..model.bisection import Move
 from ..model.costs import Line, Program
 from ..model.coverage import Miss
-from ..model.findings import Failure, Finding
+from ..model.findings import Failure, Finding, Fix
 from ..model.observations import Change, Fate
 from ..model.profile import Profile, Row
 from ..model.report import Report
 from ..model.setting import Environment, Host, Library, runtime_variables
 from ..model.timing import Block
 from ..model.watch import Hit, Pool, Process, Site, Window
-from ..words import file_name
-from . import command_lines, harmless, literals, secrets
+from . import command_lines, fix_text, literals, secrets, urls
+from .error_text import QuotedErrors, Scrubber
 from .harmless import HIDDEN
-from .identity import Identity, is_common
+from .identity import Identity
+from .plain_words import is_plain
+from .private_values import PrivateValues, shown_value
 
 _ONLY_FIGURES = (Block, Hit, Window)
 # Fields that programs read. Replacing a mere word in one would break a gate, a fix or a script.
@@ -38,32 +39,23 @@ _EXACT = {
     *("called", "lender", "lender_version", "pins", "moved", "guilty", "companions", "pinned", "release", "releases"),
     *("symptom", "good", "bad", "side"),
 }
+# Fields that hold the words of an exception, a runtime, a tool or the system.
+_ERROR_TEXT = {"message", "said", "refusal", "failure", "failures", "detail", "unread"}
 
 
-def _any_of(values: Iterable[str]) -> re.Pattern[str]:
-    """A short value counts only as a whole word."""
-    spellings = {spelling for value in values for spelling in (value, repr(value)[1:-1])}
-    ranked = sorted(spellings, key=len, reverse=True)
-    return re.compile(
-        "|".join(re.escape(each) if len(each) >= 8 else rf"(?<!\w){re.escape(each)}(?!\w)" for each in ranked) or "(?!)"
-    )
-
-
-def _telling(value: str) -> bool:
-    """Whether a value is rare enough to be looked for in all text."""
-    return len(value.strip()) >= 4 and not is_common(value) and value.lower() not in ("true", "false", "none")
-
-
-def _is_token(value: str) -> bool:
-    """Whether a hidden string is odd enough to be hidden in error text too, where a mere word must stay."""
-    is_odd = re.search(r"\d.*[A-Za-z]|[A-Za-z].*\d|[=@;]", value) or (len(value) >= 16 and value.isalpha())
-    return len(value) >= 8 and bool(is_odd) and " " not in value and not harmless.is_file_name(file_name(value))
-
-
-def _shown(name: str, value: str | None) -> str | None:
-    if not value:
-        return value
-    return secrets.SECRET if secrets.is_secret_name(name) else value if harmless.is_value_of(name, value) else HIDDEN
+def _error_texts(value: object, is_error_text: bool = False) -> Iterator[str]:
+    """Yield every text from outside that a part of a report holds."""
+    match value:
+        case str() if is_error_text:
+            yield value
+        case list() | tuple():
+            for item in value:
+                yield from _error_texts(item, is_error_text)
+        case Library() | Profile(format="line_profiler"):  # a probe's own words, and source
+            return
+        case Struct() if not isinstance(value, _ONLY_FIGURES):
+            for name, item in asdict(value).items():
+                yield from _error_texts(item, name in _ERROR_TEXT)
 
 
 def _sources(value: object) -> Iterator[str]:
@@ -90,44 +82,75 @@ def _sources(value: object) -> Iterator[str]:
             yield from _sources(astuple(value))
 
 
-def _modules(report: Report) -> set[str]:
-    """The libraries, and the program's own modules."""
-    names = {name for each in report.environment.libraries for name in (each.name, each.module or "")}
-    names |= {part for line in report.lines for part in re.split(r"[/\\]", line.location.file.removesuffix(".py"))}
-    imports = (module for site in (report.watch.sites if report.watch else ()) for module in site.imports)
-    return names | {module.partition(".")[0] for module in imports} | set(report.environment.requirements)
+def _public_names(report: Report) -> set[str]:
+    """Return the libraries with their packages and versions, and the program's own modules."""
+    environment = report.environment
+    names: set[str | None] = {*environment.requirements, *environment.requirements.values(), environment.version}
+    for library in environment.libraries:
+        names.update([library.name, library.module, library.title, library.package, library.version])
+    for runtime in environment.runtimes:
+        names.add(runtime.version)
+    for move in report.bisection.moves if report.bisection else ():
+        names.update([move.name, move.good, move.bad])
+    for line in report.lines:
+        names.update(re.split(r"[/\\]", line.location.file.removesuffix(".py")))
+    for site in report.watch.sites if report.watch else ():
+        names.update(module.partition(".")[0] for module in site.imports)
+    return set(filter(None, names))
 
 
-class _Redactor:
+def _symbols(report: Report) -> set[str]:
+    """Return the functions that the report shows in its stacks and bindings, which a message may name too."""
+    symbols = {symbol for binding in report.bindings for symbol in binding.symbols}
+    for failure in report.failures:
+        for frame in failure.stack:
+            symbols.update(re.findall(r"\w+_\w+", frame.partition(" (")[0]))
+    return symbols
+
+
+class _Walker:
+    """Redacts what can be told from a report alone: its error text and its URLs."""
+
+    def __init__(self, errors: QuotedErrors) -> None:
+        self._errors = errors
+        self._text = functools.cache(self._redacted_text)
+
+    def _redacted_text(self, text: str, exact: bool) -> str:
+        return text if exact else urls.hide(self._errors.hidden_in(text))
+
+    def walk(self, value: Any, exact: bool = False) -> Any:
+        if isinstance(value, str):
+            shown = self._text(value, exact)
+            return value if shown == value else shown  # msgspec knows a default that it may omit by its identity
+        if isinstance(value, (list, tuple)):
+            return type(value)(self.walk(item, exact) for item in value)
+        if isinstance(value, dict):
+            # Keys are ids and names, but for those of `Program.stacks`.
+            return {self._text(key, True): self.walk(item, exact) for key, item in value.items()}
+        if isinstance(value, Struct) and not isinstance(value, _ONLY_FIGURES):
+            fields = {name: self.walk(item, name in _EXACT) for name, item in asdict(value).items()}
+            part = replace(value, **fields | self._particular(value, fields))
+            return fix_text.with_place_for_line(part) if isinstance(part, Fix) else part
+        return value
+
+    def _particular(self, part: Struct, fields: dict[str, Any]) -> dict[str, Any]:
+        return {}
+
+
+class _Redactor(_Walker):
+    """Also redacts source, command lines, variables, and all that tells whose machine it is."""
+
     def __init__(self, report: Report) -> None:
         environment, program = report.environment, report.program or Program(command=[])
         libraries = {name for each in environment.libraries for name in (each.name, each.title, each.package or "")}
         self._identity = Identity(environment.prefixes, report.host.name, libraries)
-        self._modules = _modules(report)
+        self._modules = _public_names(report)
         sources = {*_sources(report), *program.source}
         self._quotes = literals.Quotes(sources, self._modules)
         self._commands = self._command_lines(program)
-
-        changes = [change for change in report.changes if change.kind == "variable"]
-        variables = [(change.subject, value) for change in changes for value in (change.before, change.after)]
-        variables += runtime_variables(environment.variables).items()
-        known = {*secrets.in_variables([*os.environ.items(), *environment.variables.items(), *variables])}
-        hidden = {value for name, value in variables if value and _shown(name, value) == HIDDEN}
-        for words in (program.command, *(command_lines.words_of(each or "") for each in (program.load, program.check))):
-            known.update(secrets.in_command(words))
-            hidden.update(filter(_is_token, self._hidden_arguments(words)))
-        for source in sources:
-            shown = literals.hide(source, self._modules)
-            hidden.update(text for text in literals.contents(source) if _is_token(text) and text not in shown)
-        self._secrets = _any_of(filter(_telling, known - libraries))
-        self._long_secrets = _any_of(value for value in known - libraries if len(value) >= 8 and _telling(value))
-        self._hidden = _any_of(filter(_telling, hidden - libraries))
-        self._text = functools.cache(self._redacted_text)
-
-    def _hidden_arguments(self, words: list[str]) -> Iterator[str]:
-        for word, shown in zip(words, command_lines.hide(words, self._modules)):
-            if shown.endswith(HIDDEN):
-                yield word[len(shown) - len(HIDDEN) :]
+        self._values = PrivateValues(report, sources, self._modules)
+        scrubber = Scrubber(self._modules | _symbols(report), self._values.in_errors)
+        super().__init__(QuotedErrors(map(self._prepared, _error_texts(report)), scrubber))
 
     def _options(self, program: Program) -> list[str]:
         """Ours. Two of them take a command."""
@@ -142,27 +165,25 @@ class _Redactor:
         pairs = [(program.options, self._options(program)), (program.command, command)]
         return {shlex.join(words): shlex.join(shown) for words, shown in pairs if words != shown}
 
-    def _redacted_text(self, text: str, exact: bool) -> str:
+    def _without_quotes(self, text: str) -> str:
         for line, shown in self._commands.items():
             text = text.replace(line, shown)
-        text = self._quotes.hidden_in(text)
-        if exact:
-            return self._identity.without_folders(self._long_secrets.sub(secrets.SECRET, text))
-        text = self._hidden.sub(HIDDEN, secrets.scrub(self._secrets.sub(secrets.SECRET, text)))
-        return self._identity.without_names(self._identity.without_folders(text))
+        return self._quotes.hidden_in(text)
 
-    def walk(self, value: Any, exact: bool = False) -> Any:
-        if isinstance(value, str):
-            return self._text(value, exact)
-        if isinstance(value, (list, tuple)):
-            return type(value)(self.walk(item, exact) for item in value)
-        if isinstance(value, dict):
-            # Keys are ids and names, but for those of `Program.stacks`.
-            return {self._text(key, True): self.walk(item, exact) for key, item in value.items()}
-        if isinstance(value, Struct) and not isinstance(value, _ONLY_FIGURES):
-            fields = {name: self.walk(item, name in _EXACT) for name, item in asdict(value).items()}
-            return replace(value, **fields | self._particular(value, fields))
-        return value
+    def _prepared(self, text: str) -> str:
+        """Return the text as the rules for error text get it. A secret goes first, while it is still whole."""
+        text = self._values.long_secrets.sub(secrets.SECRET, self._without_quotes(text))
+        return self._identity.without_folders(self._values.with_paths.sub(HIDDEN, text))
+
+    def _exact(self, text: str) -> str:
+        return self._identity.without_folders(self._values.long_secrets.sub(secrets.SECRET, text))
+
+    def _redacted_text(self, text: str, exact: bool) -> str:
+        if exact:
+            return self._exact(self._without_quotes(text))
+        text = super()._redacted_text(self._prepared(text), exact)
+        text = secrets.scrub(self._values.secrets.sub(secrets.SECRET, text))
+        return self._identity.without_names(self._values.hidden.sub(HIDDEN, text))
 
     def _particular(self, part: Struct, fields: dict[str, Any]) -> dict[str, Any]:
         """The fields that need more, or less, than the rule for text. `fields` has had that rule."""
@@ -184,12 +205,26 @@ class _Redactor:
                 return {"before": part.before, "after": part.after}
             case Program():
                 return self._of_program(part, fields)
+            case Fix():
+                return self._of_fix(part, fields)
             case Profile(format="line_profiler"):
                 return {"unread": [literals.hide(line, self._modules) for line in fields["unread"]]}
         return {}
 
     def _variable(self, name: str, value: str | None) -> str | None:
-        return value and self._text(_shown(name, value) or "", False)
+        return value and self._text(shown_value(name, value) or "", False)
+
+    def _of_fix(self, fix: Fix, fields: dict[str, Any]) -> dict[str, Any]:
+        """Keep the text of a fix whole. Only a string that it copies from the user's line is judged."""
+        shown = {"note": self._exact(fix.note), "code": fields["code"]}
+        if fix.first != self._without_quotes(fix.first):
+            shown["first"] = self._exact(literals.for_pasting(fix.first, self._is_private))
+            shown["code"] = fields["code"].replace(fields["first"], shown["first"])
+        return shown
+
+    def _is_private(self, string: str) -> bool:
+        is_known = self._values.secrets.search(string) or self._values.hidden.search(string)
+        return bool(is_known) or not (is_plain(string) or string in self._modules)
 
     def _of_program(self, program: Program, fields: dict[str, Any]) -> dict[str, Any]:
         source = literals.hide("\n".join(program.source), self._modules).split("\n") if program.source else []
@@ -205,5 +240,14 @@ class _Redactor:
 
 
 def redact(report: Report) -> Report:
-    """A report that is redacted already stays as it is, so that it renders the same on every machine."""
-    return report if report.redacted else replace(_Redactor(report).walk(report), redacted=True)
+    """Return the report as it may be published. Redacting it again changes nothing, on any machine.
+
+    An earlier release let more of its error text through, so that is scrubbed even in a redacted report.
+    """
+    if report.redacted:
+        scrubber = Scrubber(_public_names(report) | _symbols(report))
+        walker = _Walker(QuotedErrors(_error_texts(report), scrubber))
+    else:
+        walker = _Redactor(report)
+    redacted: Report = walker.walk(report)
+    return replace(redacted, redacted=True)

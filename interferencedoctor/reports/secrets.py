@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 SECRET = "<secret>"
 _WORDS = (
     r"(?<!max.)(?<!num.)token(?!iz)|secret|passw|passphrase|credential|cookie|authorization|signature"
-    r"|(?:api|access|private|account|license|ssh)key|[_.-](?:key|pwd)s?(?![a-z])|(?<![a-z])(?:auth|pass|pat|dsn|pw)(?![a-z])"
+    r"|(?:api|access|private|account|license|ssh)key|[_.-](?:key|pwd)s?(?![a-z])|(?<![a-z])(?:auth|pass|pat|dsn|pw|t?otp|mfa|cvv)(?![a-z])"
 )
 _NAME = re.compile(_WORDS, re.IGNORECASE)
 _VALUE = r"""(?P<value>[bf]?"[^"\n]*"|[bf]?'[^'\n]*'|(?:(?:Bearer|Basic|Token) +)?[^\s"',;&)]+)"""
@@ -15,7 +15,6 @@ _NAMED = (
     re.compile(rf"""(?:{_WORDS})[\w-]{{0,60}}["']?\]?(?: ?=(?!=) ?|: ?){_VALUE}""", re.IGNORECASE),
     re.compile(rf"""(?<![\w-])-[\w-]{{0,40}}?(?:{_WORDS})[\w-]{{0,40}}(?: +|["'], *)(?!-){_VALUE}""", re.IGNORECASE),
     re.compile(r"\bBearer +(?P<value>[\w.~+/=-]{8,})"),
-    re.compile(r"://(?P<value>[^\s/]{1,500})@"),
 )
 _SHAPED = re.compile(
     r"\b(?:gh[pousr]_|github_pat_|glpat-|sk-|hf_|xox[abprs]-|AKIA|ASIA|AIza|eyJ)[\w.-]{16,}"
@@ -47,7 +46,14 @@ def takes_secret(flag: str, value: str) -> bool:
     return flag.startswith("-") and "=" not in flag and is_secret_name(flag) and not value.startswith("--")
 
 
+def spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield where the tokens and the private keys of well-known shapes lie."""
+    for found in _SHAPED.finditer(text):
+        yield found.span()
+
+
 def scrub(text: str) -> str:
+    """Hide what is known to be a secret. It is for the doctor's own sentences; error text has stricter rules."""
     for pattern in _NAMED:
         text = pattern.sub(lambda match: match.string[match.start() : match.start("value")] + _blank(match), text)
     return _SHAPED.sub(SECRET, text)
@@ -55,6 +61,6 @@ def scrub(text: str) -> str:
 
 def _blank(match: re.Match[str]) -> str:
     quote = match["value"][-1] if match["value"][-1] in "\"'" else ""
-    if "<hidden>" in match["value"]:
+    if "<hidden>" in match["value"] or SECRET in match["value"]:
         return match.string[match.start("value") : match.end()]
     return quote + SECRET + quote + match.string[match.end("value") : match.end()]

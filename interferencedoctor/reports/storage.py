@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from .. import checksums
 from ..errors import UsageError
 from ..files import read_input
 from ..model.report import SCHEMA_VERSION, Report
@@ -35,12 +36,17 @@ def _laid_out(value: object, margin: str) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def dumps(report: Report) -> str:
-    """ASCII, so that no terminal or redirect can damage it. Each list of samples takes one line."""
-    fields = msgspec.to_builtins(report)
-    text = _laid_out({name: fields[name] for name in _FIRST} | fields, "\n")
+def laid_out(fields: object) -> str:
+    """Write JSON in ASCII, so that no terminal or redirect can damage it. Each list of samples takes one line."""
+    text = _laid_out(fields, "\n")
     # A path that is not UTF-8 holds lone surrogates, which no strict reader of JSON accepts.
     return _NOT_ASCII.sub(lambda match: json.dumps(match[0].encode(errors="replace").decode())[1:-1], text) + "\n"
+
+
+def dumps(report: Report) -> str:
+    fields = msgspec.to_builtins(report)
+    ordered = {name: fields[name] for name in _FIRST} | fields | {"checksum": checksums.BLANK}
+    return checksums.filled_in(laid_out(ordered))
 
 
 def as_saved(report: Report) -> Report:

@@ -98,12 +98,16 @@ def test_folders_go_and_file_names_stay(text, expected):
         "app --db-password sesame -v",
         "Authorization: Bearer sesame",
         "GET /x?access_token=sesame&y=1",
-        "redis://:sesame@cache",
         "ghp_sesame0123456789abcdefgh",
     ],
 )
 def test_secrets_are_known_by_their_label_or_shape(text):
     assert "sesame" not in scrub(text)
+
+
+def test_a_url_loses_its_password_in_any_sentence(saved):
+    report = redact(load_report(saved(("spin:a", "note", {"title": "waits for redis://:sesame@cache"}))))
+    assert report.findings[0].title == "waits for redis://<hidden>@cache"
 
 
 @pytest.mark.parametrize("text", ["TOKENIZERS_PARALLELISM=false", "--max-tokens 50", "sorted(x, key=len)", "bypass: 1"])

@@ -1,4 +1,4 @@
-"""Secrets planted in source, arguments and variables reach no format."""
+"""Secrets planted in source, arguments, variables, exceptions and stderr reach no format."""
 
 import random
 import string
@@ -32,6 +32,11 @@ ARGUMENTS = [
     "Server=x;Pwd={}", "https://x.invalid/a?sig={}", "redis://u:{}/b@h.invalid", "--encryptionKey={}", "KEY={}",
     "{}", "-p{}", "{}==", '{{"a": "{}"}}',
 ]  # fmt: skip
+MESSAGES = [
+    "https://a.invalid/m.onnx?sp=r&sig={}", "https://a.invalid/m?a=1&key={}", "https://h.invalid/services/T1/B1/{}",
+    "Uid=sa;Pwd={}", "redis://u:{}/b@h.invalid", "sk_live_{}", "{{'KEY': '{}'}}", "Invalid header value b'{}'",
+    "Command '['mysql', '-p{}']' failed", "Command 'curl -u bob:{}' failed", "account: {}", "it refused {} twice",
+]  # fmt: skip
 VARIABLES = ["CUSTOMER", "MKL_LICENCE", "OMP_NOTE", "MY_SETTING", "AWS_SECRET_ACCESS_KEY"]
 OUTPUTS = ["out.json", "out.md", "out.html", "out.xml"]
 
@@ -58,7 +63,12 @@ def run(planter, lines, *options):
     options = [*options, "--check", f"true {planter.plant('--to {}')}", "--python", sys.executable]
     options += ["--details", "--repro", "scripts", *(f"--output={name}" for name in OUTPUTS)]
     result = doctor("run", *options, "app.py", *arguments, env={name: planter.plant() for name in VARIABLES})
-    return result.out + "".join(path.read_text() for path in [*map(Path, OUTPUTS), *Path().glob("scripts/*")])
+    return everything(result)
+
+
+def everything(result):
+    files = [*map(Path, OUTPUTS), *Path().glob("scripts/*"), *Path().glob("cache/*/*.json")]
+    return result.out + "".join(path.read_text() for path in files)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -68,6 +78,33 @@ def test_planted_secrets_reach_no_format(seed):
     lines += [planter.plant(FAILURES[seed % 3])] * (seed > 1)
     text = run(planter, lines)
     assert "work(" in text and planter.found_in(text) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_secrets_in_an_exception_and_on_stderr_reach_no_format(seed):
+    """They come from files, so that the doctor knows them from no source, argument or variable."""
+    planter = Planter(seed)
+    forms = planter.sample(MESSAGES, len(MESSAGES))
+    Path("said").write_text("\n".join(["the last words", *map(planter.plant, forms[:6])]))
+    Path("raised").write_text(", and ".join(["the service is down", *map(planter.plant, forms[6:])]))
+    ending = ['raise OSError(open("raised").read())', "os.abort()"][seed == 3]
+    text = run(planter, ['os.write(2, open("said", "rb").read() + b"\\n")', ending])
+    assert "the last words" in text and ["OSError: the service is down", "SIGABRT"][seed == 3] in text
+    assert planter.found_in(text) == []
+    again = doctor("report", "out.json", "--format", "json")
+    assert (again.out, again.err) == (Path("out.json").read_text(), "")
+
+
+def test_plain_words_and_numbers_that_a_command_passes_reach_no_format():
+    Path("app.py").write_text(
+        "import os, sys\nraise OSError(' '.join([*map(os.getenv, 'ABC'), sys.argv[2], 'refused'.upper()]))"
+    )
+    Path("start.sh").write_text(f'export B="marzipan"\nexec {sys.executable} app.py "$@"')
+    command = ["sh", "-c", 'A=swordfish; export A; exec sh start.sh "$@"', "sh", "--otp", "771234", "--steps", "50000"]
+    outputs = [f"--output={name}" for name in OUTPUTS]
+    text = everything(doctor("run", "--repro", "scripts", *outputs, *command, env={"C": "tangerine"}))
+    assert "OSError: <hidden> <hidden> <hidden> <secret> REFUSED" in text and "50000" in text
+    assert [word for word in ("swordfish", "marzipan", "tangerine", "771234") if word in text] == []
 
 
 def test_no_redact_shows_them_and_a_later_report_hides_them():
@@ -120,6 +157,8 @@ def test_a_string_inside_an_f_string():
         ("OMP_WAIT_POLICY=PASSIVE gunicorn --preload -w 2 service:application", None),
         ("python -m pkg.cli --name bob", "python -m pkg.cli --name <hidden>"),
         ("app.py --pin-token 1234 KEY=abc", "app.py --pin-token <secret> KEY=<hidden>"),
+        ("app.py --seed 20240131 --n 123456 250000 65536 1080 --pin 0 --want 2.1.0rc1", None),
+        ("app.py --otp 771234 --to 771234 --pin=7712", "app.py --otp <secret> --to <hidden> --pin=<hidden>"),
     ],
 )
 def test_what_stays_of_a_command(line, shown):

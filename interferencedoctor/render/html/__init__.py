@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+from ... import checksums
 from ...model.findings import Finding
 from ...model.report import FailOn, Report
 from ..content import bug_report, details, findings, fixes, summary
@@ -23,7 +24,8 @@ def render(report: Report, fail_on: FailOn) -> str:
         tag("title", summary.subject(report)),
         tag("style", Markup(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),
     )
-    return f"<!doctype html>\n{tag('html', head, tag('body', tag('main', *_body(report, fail_on))), lang='en')}\n"
+    body = tag("body", tag("main", *_body(report, fail_on)), Markup(f"<!-- {checksums.BLANK} -->"))
+    return checksums.filled_in(f"<!doctype html>\n{tag('html', head, body, lang='en')}\n")
 
 
 def _body(report: Report, fail_on: FailOn) -> list[Markup]:
