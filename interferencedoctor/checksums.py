@@ -24,9 +24,11 @@ def filled_in(text: str) -> str:
     return before + _LABEL + digest[:16] + after
 
 
-def with_comment(text: str) -> str:
-    """End a file whose comments start with `#` with a line that holds its checksum."""
-    return filled_in(f"{text}# {BLANK}\n")
+def with_comment(text: str, line: int = 0) -> str:
+    """Add the checksum, as that line from 0, to a file whose comments start with `#`."""
+    lines = text.split("\n")
+    lines.insert(line, f"# {BLANK}")
+    return filled_in("\n".join(lines))
 
 
 def has_checksum(text: str) -> bool:

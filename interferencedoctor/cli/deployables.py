@@ -54,7 +54,7 @@ class FixesOutput:
         if not file.fixes and text_at(self.path).strip():
             streams.note(f"Left {self.path} as it is: there is no verified fix to carry.")
         else:
-            self.protection.write(self.path, checksums.with_comment(file.text()), self._is_earlier_output)
+            self.protection.write(self.path, checksums.with_comment(file.text(), 1), self._is_earlier_output)
             cured = count(len(file.cured), "finding")
             streams.note(f"Wrote {self.path}: verified fixes for {cured}. {self.form.usage}")
         for remark in file.remarks:

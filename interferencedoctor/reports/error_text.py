@@ -28,13 +28,17 @@ _IN_BRACES = r"""\{[^{}\s'"][^{}'"]{0,200}\}"""  # as a connection string quotes
 _VALUE = rf"""(?P<value>{_IN_BRACES}|(?:{_PLACEHOLDER}|(?![,;&][\w-]{{1,60}}=)[^\s'"]){{1,500}})"""
 _NAME = r"(?<![\w.+-])(?P<name>[\w.+-]{1,200})"
 # Each looks ahead, since one value may hold the name of the next, as in a=b:c.
-_ASSIGNED = re.compile(rf"""{_NAME}['"]?\]?(?==(?!=){_VALUE}|  ?= {_VALUE.replace("value", "spaced")})""")
+_ASSIGNED = re.compile(rf"""{_NAME}['"]?\]?(?==(?!=){_VALUE}|  ?=>? {_VALUE.replace("value", "spaced")})""")
 _LABELLED = re.compile(rf"""{_NAME}['")\]]{{0,3}} ?:(?!:|//|\\)(?=(?P<gap>[ \t]*){_VALUE})""")
 _OPTION = re.compile(rf"(?<![^\s(\[])(?P<name>--?[A-Za-z][\w-]{{0,60}})(?= +(?!-){_VALUE})")
 _JOINED_OPTION = re.compile(r"""(?<![^\s(\['"])-[A-Za-z](?P<value>[^\s'"=]{3,})""")
 _REST_OF_CLAUSE = re.compile(r"""(?:(?![,;&][\w-]{1,60}=|[,;] )[^\n'"])*""")
 _WORD = re.compile(rf"""(?:{_PLACEHOLDER}|::|[^\s'"`,;:=()\[\]{{}}<>|\u2018\u2019\u201c\u201d])+""")
 _PUNCTUATION = ".,;:!?)]}`"
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+# A URL without its scheme, and a secret's value on the line below its name.
+_AFTER_HOST = re.compile(r"(?<![\w./\\-])(?:[a-z\d-]{1,63}\.){1,8}[a-z]{2,12}(?::\d{1,5})?/(?P<value>[^\s'\"]+)")
+_BELOW_NAME = re.compile(rf"{_NAME}[:=][ \t]*\n\s*(?P<value>[^\n]+)")
 _ODD_SIGN = re.compile(r"\w[!#$%^&*?@]+\w")
 
 
@@ -49,6 +53,11 @@ def _is_part_of_name(value: re.Match[str]) -> bool:
         if word.start() <= value.start() and value.end() <= word.end():
             return evidence.is_library(word[0]) or evidence.is_symbol(word[0], _before(word))
     return False
+
+
+def _names_secret(label: str) -> bool:
+    """Tell whether a secret follows the label. InvalidTokenError is none, and Pwd is one only in a message."""
+    return label.lower() == "pwd" or (secrets.is_secret_name(label) and not evidence.is_speaker(label))
 
 
 def _bare(start: int, word: str) -> tuple[Span, str]:
@@ -91,8 +100,9 @@ class Scrubber:
                 marks[start:end] = [replacement] * (end - start)
 
         # A URL has a rule of its own, so the others see zeros in its place.
-        outside_urls = urls.URL.sub(lambda url: "0" * len(url[0]), text)
-        for rule in (self._quoted, self._assigned, self._labelled, self._of_options, self._odd_words):
+        without_colours = _COLOUR.sub(lambda code: " " * len(code[0]), text)
+        outside_urls = urls.URL.sub(lambda url: "0" * len(url[0]), without_colours)
+        for rule in (self._quoted, self._assigned, self._labelled, self._of_options, self._adrift, self._odd_words):
             mark(rule(outside_urls), HIDDEN)
         mark(urls.private_spans(text), HIDDEN)
         for value in self._values.finditer(text) if self._values else ():
@@ -132,7 +142,7 @@ class Scrubber:
         if re.fullmatch(r"[bruf]{1,2}", value) and text[start + len(value) :][:1] in ("'", '"'):
             return  # the prefix of a quoted value
         clause = _REST_OF_CLAUSE.match(text, start, start + 500)
-        if clause and secrets.is_secret_name(name) and not evidence.is_speaker(name):
+        if clause and _names_secret(name):
             yield clause.span()  # a passphrase has several words
         else:
             yield from self._unless_evidence(name, start, value)
@@ -149,8 +159,7 @@ class Scrubber:
                 continues = evidence.is_speaker(name) or is_label or evidence.starts_prose(first)
             else:  # a status and its meaning, as in (-215:Assertion failed)
                 continues = name.lstrip("-").isdigit() and evidence.starts_prose(first)
-            is_secret = secrets.is_secret_name(name) and not evidence.is_speaker(name)
-            if is_secret or not continues:
+            if _names_secret(name) or not continues:
                 yield from self._of_named(text, name, found.start("value"), value)
 
     def _of_options(self, text: str) -> Iterator[Span]:
@@ -162,6 +171,15 @@ class Scrubber:
                 yield from self._unless_evidence(found["name"], found.start("value"), found["value"])
         for found in _JOINED_OPTION.finditer(text):
             yield from self._unless_evidence("", found.start("value"), found["value"])
+
+    def _adrift(self, text: str) -> Iterator[Span]:
+        """Yield the path of a URL that lacks its scheme, and a secret that stands below its name."""
+        for found in _AFTER_HOST.finditer(text):
+            if not evidence.is_library(found[0].rstrip(_PUNCTUATION)):
+                yield _bare(found.start("value"), found["value"])[0]
+        for found in _BELOW_NAME.finditer(text):
+            if _names_secret(found["name"]):
+                yield found.span("value")
 
     def _odd_words(self, text: str) -> Iterator[Span]:
         for found in _WORD.finditer(text):

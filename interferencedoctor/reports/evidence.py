@@ -22,9 +22,10 @@ _SOURCE_FILE = re.compile(r"[\w.+-]+\.(?:c|cc|cpp|cu|h|hpp|pyx|rs|f90|whl)")
 _VERSION_TAG = r"[A-Za-z][A-Za-z\d_]{0,24}_\d+(?:\.\d+)+[a-z]?"  # GLIBCXX_3.4.29
 _MANGLED = re.compile(rf"_?_Z[A-Z\d]\w*(?:@@?{_VERSION_TAG})?|\?[\w?$]+@[\w@?$]*@[\w@?$]+")
 _CONSTANT = re.compile(
-    rf"(?:\w+@@?)?{_VERSION_TAG}|0x[\da-fA-F]{{1,16}}|None(?:Type)?|True|False|true|false|null|nan|inf|SIG[A-Z]{{3,6}}"
+    rf"(?:\w+@@?)?{_VERSION_TAG}|0x[\da-fA-F]{{1,16}}|None(?:Type)?|True|False|true|false|null|nan|inf"
+    r"|SIG[A-Z]{2,6}[12]?"
     r"|(?:torch\.|numpy\.)?(?:b?float|u?int|complex)\d{1,3}|utf-8|ascii|x86_64|arm64|aarch64|sm_\d{2,3}|-[A-Za-z]"
-    r"|[\w.]{0,80}(?:Error|Exception|Warning)|ELFCLASS(?:32|64)"
+    r"|[A-Za-z_.]{0,80}(?:\d{1,3}[A-Z][A-Za-z]{0,40})?(?:Error|Exception|Warning)|ELFCLASS(?:32|64)"
 )
 # Statuses and calls of runtimes, names in C++, and options.
 _CODE = re.compile(
@@ -44,17 +45,21 @@ _SYMBOL_BEFORE = re.compile(
 )
 _SPEAKER = re.compile(
     r"[\w.]*(?:Error|Exception|Warning|Exit|Interrupt|Failure|Expired|Timeout|NotFound|\.error)|[a-z_.]+\.[A-Z]\w+"
-    r"|SIG[A-Z]+|OMP|INTERNAL|UNKNOWN|FAILED_PRECONDITION|INVALID_ARGUMENT|RESOURCE_EXHAUSTED|what|\d+|MB"
+    r"|SIG[A-Z]+[12]?|OMP|INTERNAL|UNKNOWN|FAILED_PRECONDITION|INVALID_ARGUMENT|RESOURCE_EXHAUSTED|what|\d+|MB"
     r"|(?i:error|warning|hint|note|info|fatal|failed|failure|reason|cause|symbol|are|says|printed)"
 )
-_OPENERS = (
+_COMMON_WORDS = (
     "could cannot can unable invalid unknown unsupported bad illegal permission operation resource current finds "
-    "assertion connection"
+    "assertion connection fatal"
 )
 
 
 def _without_line(word: str) -> str:
     return re.sub(r"(?::\d+){1,2}$", "", word)
+
+
+def _is_common_word(word: str) -> bool:
+    return word.isalpha() and (is_common(word) or word.lower() in _COMMON_WORDS.split())
 
 
 def is_library(word: str) -> bool:
@@ -93,6 +98,8 @@ def is_symbol(word: str, before: str) -> bool:
 
 def is_name_in_code(quoted: str, before: str, after: str) -> bool:
     """Tell whether the words around a quoted one say that it names a module, a type, an attribute or the like."""
+    if before.endswith("KeyError: "):  # a key may as well be the user's data
+        return _is_common_word(quoted)
     is_called_so = _CODE_BEFORE.search(before) or _CODE_AFTER.match(after)
     return is_symbol(quoted, before) or bool(is_called_so and re.fullmatch(r"[\w.:-]+", quoted))
 
@@ -106,4 +113,4 @@ def starts_prose(word: str) -> bool:
     """Tell whether the word is one that messages are made of, or a function that reports its own failure."""
     if re.fullmatch(r"[A-Za-z][a-z]{2,}(?:ed|ing)|(?:pthread|blas|cuda|omp|mkl|dl)_?[A-Za-z_]+", word):
         return True
-    return word.isalpha() and (is_common(word) or word.lower() in _OPENERS.split())
+    return _is_common_word(word)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -185,7 +186,7 @@ def test_fixes_and_scripts_with_no_checksum_are_replaced_if_a_kept_report_gives_
     shutil.copy("source.json", "cache/interference-doctor/report-1.json")
     command("report", "--repro", "scripts")
     for path in map(Path, (SCRIPT, REQUIREMENTS)):
-        path.write_text(path.read_text().rpartition("# interference-doctor:")[0].rstrip() + "\n")
+        path.write_text(re.sub(r" *# interference-doctor:sha256:.*", "", path.read_text()).lstrip())
     Path("later.json").write_text(Path("source.json").read_text().replace("FTZ", "DAZ"))
     words = ["report", "later.json", "--fixes", "fixes.sh", "--repro", "scripts"]
     shutil.copy(EARLIER / "fixes.sh", "fixes.sh")

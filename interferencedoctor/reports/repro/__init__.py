@@ -27,7 +27,7 @@ class Script:
         files = dict(self.files)
         for path, text in files.items():
             if path.suffix == ".py":
-                files[path] = checksums.with_comment(text.rstrip() + "  ")
+                files[path] = checksums.filled_in(f"{text.rstrip()}  # {checksums.BLANK}\n")
             elif text:
                 files[path] = checksums.with_comment(text)
         return files
