@@ -3,7 +3,8 @@ PYTHON ?= python3
 BUILD = $(PYTHON) tools/environments.py
 BIN = .envs/dev/bin
 PYTHONS = python3.7 python3.8 python3.9 python3.10 python3.11 python3.12 python3.13 python3.14 free-threaded
-FAILING = hdf5 qt qt-headless layers subnormals providers window projection pybind abi preload
+FAILING = java nvrtc writers hdf5 qt qt-headless layers subnormals providers window projection pybind abi preload
+SUITES = suites3.8 suites3.11 suites3.13
 
 .PHONY: demo test cases guest bench reports lint dev
 
@@ -29,7 +30,7 @@ guest: dev
 
 # Rewrites the figures in docs/benchmarks.md. To run some sections only: make bench ARGS="speed intervals"
 bench: dev
-	@$(BUILD) demo ml mxnet gevent highs clash apps sessions nested python3.11 python3.13 $(FAILING)
+	@$(BUILD) demo ml mxnet gevent highs clash apps sessions nested python3.11 python3.13 $(FAILING) $(SUITES)
 	$(BIN)/python -m tools.bench $(ARGS)
 
 # Rewrites reports/.

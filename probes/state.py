@@ -22,6 +22,7 @@ _ENVIRON: Any = ctypes.POINTER(ctypes.c_char_p).in_dll(LIBC, "environ") if LINUX
 _SET_LOCALE: Any = (
     ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)(("setlocale", LIBC)) if LINUX else None
 )
+_USE_LOCALE: Any = ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p)(("uselocale", LIBC)) if LINUX else None
 has_gil = getattr(sys, "_is_gil_enabled", lambda: True)  # a free-threaded build turns it on for an older extension
 _SIGNALS = [number for number in signal.Signals if number.value < 32]
 _FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType)  # asking any other object for its name may run its code
@@ -94,7 +95,16 @@ def locale() -> str:
     if not LINUX:
         return ""
     every_category = 6
-    return _SET_LOCALE(every_category, None).decode()
+    name, again = b"", _SET_LOCALE(every_category, None)
+    while name != again:  # a thread that sets it frees the text that is being read
+        name, again = again, _SET_LOCALE(every_category, None)
+    return name.decode(errors="replace")
+
+
+def thread_locale() -> str:
+    """With `uselocale`, native code can leave a thread a locale of its own, which `setlocale` does not show."""
+    the_processes = -1
+    return "one of its own" if LINUX and _USE_LOCALE(None) != the_processes else "the process's"
 
 
 def settings() -> dict[str, dict[str, str]]:

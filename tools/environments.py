@@ -45,6 +45,7 @@ _DEMO = (
 _ML = ("torch==2.13.0", "onnxruntime==1.32.0", "numba==0.68.1", "av==18.1.1")
 _APPS = ("gunicorn==27.0.1", "ipykernel==7.4.0", "pytest==9.2.0", "pytest-cov==7.1.0")
 _MORE = ("xgboost-cpu==3.2.0", "lightgbm==4.7.0", "tensorflow-cpu==2.22.0", "jax==0.10.2", "numpy==2.4.6")
+_SUITES = (*_DEMO[3:], "pytest==9.2.0", "hypothesis==6.100.0")
 RECIPES = {
     "dev": Recipe(OUR_PYTHON if OUR_PYTHON not in PYTHONS[:3] else "3.11", ("--editable", f"{ROOT}[dev]")),
     "demo": Recipe("3.11", _DEMO, flexible=True),
@@ -69,6 +70,12 @@ RECIPES = {
     "abi": Recipe("3.11", ("opencv-python-headless==4.8.1.78", "numpy==2.2.6")),
     "preload": Recipe("3.10", ("xgboost==1.6.1", "numpy==1.23.5", "gunicorn==23.0.0")),
     "old": Recipe("3.7", ("opencv-python-headless==4.0.0.21", "numpy==1.21.6")),
+    "suites3.8": Recipe("3.8", ("scikit-learn==1.3.2", "numpy==1.24.4", "pytest==7.4.4", "hypothesis==6.100.0")),
+    "suites3.11": Recipe("3.11", _SUITES),
+    "suites3.13": Recipe("3.13", _SUITES),
+    "java": Recipe("3.11", ("jpype1==1.5.2", "absl-py==2.5.1")),
+    "nvrtc": Recipe("3.10", ("nvidia-cuda-nvrtc-cu11==11.7.99",)),
+    "writers": Recipe("3.11", ("lmdb==1.4.1",)),
     "conda": Recipe("3.12", ("numpy=2.5.4", "libblas=*=*mkl"), conda=True),
     "free-threaded": Recipe("3.14", ("python-freethreading",), conda=True),
     **{f"python{version}": Recipe(version) for version in PYTHONS},

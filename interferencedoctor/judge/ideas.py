@@ -135,6 +135,8 @@ def ideas(record: Record, watch: Watch, ending: Ending) -> list[Idea]:
     libraries = sorted(record.environment.libraries, key=lambda library: ranks.get(library.name, len(ranks)))
     first = [Idea(kind="start", remedy=remedy) for remedy in forks.other_starts(record)]
     first += _of_gpus(record, watch, ending, libraries)
+    if ending.fate.kind == "crash" and record.program and record.program.untraceable:
+        first.append(Idea(kind="setting", remedy=Remedy(env={"PYTHONFAULTHANDLER": "1"})))  # a traced trial has that on
     knobs = _settings(record, libraries, ending.fate.step.startswith(("import ", "from ")) and bool(ending.called))
     settings = [Idea(kind="setting", libraries=whose, remedy=remedy) for whose, remedy in knobs]
     loading = [*_states(record), *_orders(record, watch, libraries), *_absences(watch, libraries, ending.called)]

@@ -27,8 +27,10 @@ def _is_only_last_seen(record: Record) -> bool:
 
 
 def _may_be_the_programs_own(record: Record) -> bool:
-    """Not if its place is a guess, or if tracing it made a difference."""
-    return not _is_only_last_seen(record) and not (record.program and record.program.untraceable)
+    """Not if its place is a guess, if tracing made a difference, or while a library's change is still a suspect."""
+    if _is_only_last_seen(record) or (record.program and record.program.untraceable):
+        return False
+    return _all_was_tried(record) or not wording.changes_by_owner(record, *undoing.KINDS)
 
 
 def _title(record: Record, failure: Failure, suspects: list[str]) -> str:
@@ -40,7 +42,7 @@ def _title(record: Record, failure: Failure, suspects: list[str]) -> str:
         return f"The program was still in {where} when it was stopped"
     who = "A child process" if failure.message.startswith("Process") and not failure.stack else "The program"
     verb = "fails its check" if failure.kind == "wrong" else failure.summary
-    if not failure.library and (not failure.location or _is_only_last_seen(record)):
+    if not failure.library and not (failure.location and _may_be_the_programs_own(record)):
         return f"{who} {verb}; the cause is not known"
     if not suspects:
         return f"The program {verb} in its own code"
@@ -92,7 +94,7 @@ def _advice(record: Record, failure: Failure, suspects: list[str]) -> Iterator[s
         verify = f"`interference-doctor run --verify {shlex.join(program.options + program.command)}`"
         yield f"To settle whether a library has a part in it, run {verify}"
     elif not _may_be_the_programs_own(record):
-        yield "Start with the leads above: none of the changes that were tried cured it."
+        yield "Start with the leads above."
     elif failure.location and not suspects:
         yield "This is a bug of the program's own: start at that line."
     elif failure.location and failure.context != "alone" and _all_was_tried(record):

@@ -26,6 +26,8 @@ libm.fegetenv(float_mode)"""
 
 
 def subject_of(change: Change) -> str:
+    if (change.kind, change.subject) == ("locale", "thread"):
+        return "the calling thread's locale"
     return _SUBJECTS[change.kind].format(change.subject)
 
 
@@ -41,6 +43,8 @@ def _code(change: Change) -> tuple[str, str, str]:
             return "signal", f"{saved} = signal.getsignal(signal.{name})", f"signal.signal(signal.{name}, {saved})"
         case "dlopen":
             return "sys", f"{saved} = sys.getdlopenflags()", f"sys.setdlopenflags({saved})"
+        case "locale" if name == "thread":
+            return "ctypes", "", "ctypes.CDLL(None).uselocale(ctypes.c_void_p(-1))"
         case "locale":
             return "locale", f"{saved} = locale.setlocale(locale.LC_ALL)", f"locale.setlocale(locale.LC_ALL, {saved})"
         case "float":

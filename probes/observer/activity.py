@@ -66,10 +66,10 @@ def _cpu_of(tid: int) -> bytes | None:
     return fields[36] if len(fields) > 36 and fields[0] in (b"R", b"D") else None
 
 
-def _is_in_own_wait(tid: int) -> bool:
-    """Whether a thread sleeps on its own account, and not because it wants the GIL."""
+def waits_for_gil(tid: int) -> bool | None:
+    """None if the thread is in no system call."""
     fields = state.read_thread_file(tid, "syscall").split()
-    return len(fields) > 1 and not 0 <= int(fields[1], 16) - _RUNTIME < _RUNTIME_SIZE
+    return 0 <= int(fields[1], 16) - _RUNTIME < _RUNTIME_SIZE if len(fields) > 3 else None
 
 
 class Snapshot:
@@ -91,7 +91,7 @@ class Snapshot:
 
     def of(self, caller: int) -> dict[str, Any] | None:
         """In the form of an `Activity`. None if the caller is not inside a call."""
-        if caller not in self._cpus and not _is_in_own_wait(caller):
+        if caller not in self._cpus and waits_for_gil(caller) is not False:
             return None
         working = [tid for tid in self._cpus if tid in self._helpers]
         others = [tid for tid in self._cpus if tid not in self._helpers and tid != caller]

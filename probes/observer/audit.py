@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any, Callable
 
 from ..tolerance import PROBES
 from .imports import stop_watching_imports
 from .process import Process
 from .steps import Steps
+from .unseen import EVENT, HAS_AUDIT, as_import_system
 
-HAS_AUDIT = sys.version_info >= (3, 8, 2)
 _LONGEST_MESSAGE = 2000
 _MOST_FRAMES = 200
 
@@ -53,8 +53,15 @@ class Audit:
             "sys.monitoring.register_callback": self._profiler,
         }
 
+        wanted = {EVENT, *handlers}
+
+        @as_import_system
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers and self._pass_on(handlers[event], arguments, sys._getframe().f_back):
+            if event not in wanted:
+                return
+            if event == EVENT:
+                arguments[0](*arguments[1:])
+            elif self._pass_on(handlers[event], arguments, sys._getframe().f_back):
                 raise RuntimeError  # which, for `sys.excepthook`, means that nothing is to be printed
 
         if HAS_AUDIT:
@@ -82,9 +89,11 @@ class Audit:
         site.is_listed = True
         process.journal.tell_position(site.step())
 
-    def _module_starts(self, steps: Steps, *_: object) -> None:
+    def _module_starts(self, steps: Steps, frame: FrameType | None, code: object) -> None:
         if steps.importing:
             steps.announce_imports()
+        elif frame is None and isinstance(code, CodeType):  # the program's own file, however soon that ends
+            self._process.function(code, vars(sys.modules["__main__"]), is_outermost=True)
 
     def _variable(self, steps: Steps, frame: FrameType | None, name: object, *_: object) -> None:
         """Python code is about to set a variable. Its module is the owner, unless a library is being imported."""

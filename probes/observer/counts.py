@@ -92,7 +92,7 @@ class Counts:
         if library:
             step = steps.at(next(reversed(process.stack(caller)), None))
             step["libraries"] = [process.ownership.library(caller.f_globals.get("__name__")) or library]
-            process.ledger.note_count(library, self._before, self._ask(library), lambda: step)
+            process.ledger.note_setting("count", str(self._before), str(self._ask(library)), lambda: step, library)
 
     def ask_at_end(self, cpus: int) -> None:
         """A count of 1 with CPUs to spare was set, and by a library if only that library's source calls the setter."""

@@ -34,6 +34,10 @@ class LineEvents:
     def is_displaced(self) -> bool:
         return False
 
+    def when_it_goes_on(self, frame: FrameType | None, action: Callable[[], None]) -> None:
+        """Runs the action at the frame's next instruction; or now, if no event can tell of that."""
+        action()
+
     def _arm(self, function: Function) -> None: ...
 
     def _follower(self) -> Follower:
@@ -83,9 +87,23 @@ class Monitoring(LineEvents):
         callbacks.update(
             {events.PY_START: self._on_start, events.CALL: self._on_call, events.C_RETURN: self._on_return}
         )
+        callbacks[events.INSTRUCTION] = self._on_instruction
         for event, callback in callbacks.items():
             monitoring.register_callback(self._tool, event, callback)
         monitoring.set_events(self._tool, events.PY_START)
+
+    def when_it_goes_on(self, frame: FrameType | None, action: Callable[[], None]) -> None:
+        if frame is None:
+            action()
+            return
+        self._awaiting = action
+        events = self._monitoring.get_local_events(self._tool, frame.f_code)
+        self._monitoring.set_local_events(self._tool, frame.f_code, events | self._monitoring.events.INSTRUCTION)
+
+    def _on_instruction(self, code: CodeType, offset: int) -> None:
+        events = self._monitoring.get_local_events(self._tool, code)
+        self._monitoring.set_local_events(self._tool, code, events & ~self._monitoring.events.INSTRUCTION)
+        self._awaiting()
 
     def _of_calls(self, code: CodeType) -> int:
         """Calls are followed only in code that names the setter of a thread count."""

@@ -14,11 +14,11 @@ from _thread import _local, get_ident  # before gevent replaces them
 from types import FrameType
 
 from .. import state
-from .audit import HAS_AUDIT, Audit
+from .audit import Audit
 from .counts import Counts
 from .crashes import open_fault_file, pause_on_crash
 from .events import line_events
-from .imports import watch_imports
+from .imports import stop_watching_imports, watch_imports
 from .objects import attributes
 from .postponing import Postponed
 from .process import Process
@@ -26,6 +26,7 @@ from .sampler import Sampler
 from .settings import call_doctor
 from .steps import STANDARD, Steps
 from .threads import own_tid
+from .unseen import HAS_AUDIT, unseen
 
 _LAST = -1000  # the priority of a finalizer of multiprocessing's
 
@@ -48,8 +49,9 @@ class Observer:
         for package in process.settings["postponed"]:
             Postponed(package, process.function_of)
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._forking, after_in_parent=self._sampler.start, after_in_child=self._forked)
-        atexit.register(self._end)
+            os.register_at_fork(before=unseen(self._forking), after_in_child=unseen(self._forked))
+            os.register_at_fork(after_in_parent=unseen(self._has_forked))
+        atexit.register(unseen(self._end))
         process.on_change = self._events.cool
         for library in process.settings["counts"]:
             self._counts.imported(library)
@@ -68,7 +70,7 @@ class Observer:
             steps = process.threads.get(ident)
             if not steps or steps.tid != tid:
                 steps = Steps(process, tid, state.mask())
-            steps.float_mode = state.float_mode()
+            steps.take_own_settings()
             self._local.steps = process.threads[ident] = steps
             process.ledger.note_python_thread(ident, tid)
         return steps
@@ -85,6 +87,8 @@ class Observer:
         steps = self._own_steps()
         self._events.imported(name)
         self._counts.imported(name)
+        if name == "cProfile" and not HAS_AUDIT:  # nothing will tell when it starts
+            stop_watching_imports()
         if followed:
             importing = steps.importing[:-1]
             try:
@@ -98,9 +102,13 @@ class Observer:
         steps, frame = self._own_steps(), sys._getframe()
         steps.safely(lambda: steps.check_stretch(self._process.stack(frame), has_begun=False))
 
+    def _has_forked(self) -> None:
+        """Python 3.13 counts the threads, to warn of them, only after this hook."""
+        self._events.when_it_goes_on(_programs_frame(), self._sampler.start)
+
     def _forked(self) -> None:
-        process, parents = self._process, self._own_steps()
-        forker = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0] if sys._getframe().f_back else ""
+        process, parents, frame = self._process, self._own_steps(), _programs_frame()
+        forker = str(frame.f_globals.get("__name__")).partition(".")[0] if frame else ""
         process.forked(next(reversed(parents.stack), None), forker)
         call_doctor(process.settings)
         if process.is_traced:
@@ -118,7 +126,7 @@ class Observer:
         """Its children skip `atexit`, but they run finalizers that are registered after the fork."""
         tools = attributes(sys.modules.get("multiprocessing.util"))
         if "Finalize" in tools and self not in tools["_afterfork_registry"].values():
-            tools["register_after_fork"](self, lambda _: tools["Finalize"](None, self._end, exitpriority=_LAST))
+            tools["register_after_fork"](self, lambda _: tools["Finalize"](None, unseen(self._end), exitpriority=_LAST))
 
     def _end(self) -> None:
         self._sampler.stop()
@@ -138,8 +146,16 @@ class Observer:
         process.journal.tell("end", displaced=self._events.is_displaced())
 
 
+def _programs_frame() -> FrameType | None:
+    """The innermost frame that is not the observer's."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return frame
+
+
 def _is_main_interpreter() -> bool:
-    """A subinterpreter runs sitecustomize too, and could not be closed while a thread of ours ran in it."""
+    """A subinterpreter could not be closed while a thread of ours ran in it. From 3.12 sitecustomize can tell."""
     api = ctypes.pythonapi
     return bool(api.PyInterpreterState_Head() == api.PyInterpreterState_Main())
 

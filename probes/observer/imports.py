@@ -11,6 +11,8 @@ import sys
 from types import FrameType
 from typing import Any, Callable
 
+from .unseen import as_import_system, unseen
+
 _BOOTSTRAP: Any = importlib._bootstrap
 _LOCK = _BOOTSTRAP._ModuleLockManager
 
@@ -18,16 +20,27 @@ _LOCK = _BOOTSTRAP._ModuleLockManager
 def watch_imports(starts: Callable[[str, FrameType], Any], ends: Callable[[str, Any, FrameType], None]) -> None:
     """`ends` gets what `starts` returned."""
 
+    @unseen
+    def start(lock: Any, frame: FrameType) -> None:
+        lock.followed = starts(lock._name, frame)
+
+    end = unseen(ends)
+
     class WatchedLock(_LOCK):  # type: ignore[misc, valid-type]
+        followed = None
+
+        @as_import_system
         def __enter__(self) -> None:
             self._is_new = self._name not in sys.modules
-            self._followed = self._is_new and starts(self._name, sys._getframe(1))
+            if self._is_new:
+                start(self, sys._getframe(1))
             _LOCK.__enter__(self)
 
+        @as_import_system
         def __exit__(self, *exception: object) -> None:
             _LOCK.__exit__(self, *exception)
             if self._is_new:
-                ends(self._name, self._followed, sys._getframe(1))
+                end(self._name, self.followed, sys._getframe(1))
 
     _BOOTSTRAP._ModuleLockManager = WatchedLock
 

@@ -114,9 +114,10 @@ class Ledger:
             if names.get("_native_id") in self._unknown and type(thread).__name__ != "_DummyThread":
                 self.note_python_thread(ident, names["_native_id"])
 
-    def note_setting(self, kind: str, before: str, after: str, step: Step) -> None:
-        """For the mask and the float mode, of which each thread has its own."""
-        self._note_settings({kind: {"": before}}, {kind: {"": after}}, step)
+    def note_setting(self, kind: str, before: str, after: str, step: Step, subject: str = "") -> None:
+        """For a single setting, such as one of those that each thread has for itself."""
+        if before != after:
+            self._note_settings({kind: {subject: before}}, {kind: {subject: after}}, step)
 
     def _note_settings(self, before: dict[str, Any], after: dict[str, Any], step: Step) -> None:
         for change in state.differences(before, after):
@@ -152,9 +153,6 @@ class Ledger:
 
     def add_counter(self, name: str, counter: Callable[[], Any]) -> None:
         self._counters[name] = counter
-
-    def note_count(self, library: str, before: int, after: int, step: Step) -> None:
-        self._note_settings({"count": {library: str(before)}}, {"count": {library: str(after)}}, step)
 
     def _note_objects(self, step: Step) -> None:
         paths = [path for path in runtimes.shared_objects() if path not in self._objects]

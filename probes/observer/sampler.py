@@ -16,12 +16,13 @@ from typing import Any, Callable, Dict, List, Tuple
 
 from .. import state
 from ..tolerance import tolerating
-from .activity import Snapshot
+from .activity import Snapshot, waits_for_gil
 from .ledger import Step
 from .process import Process
 from .sites import SLOW, Site, Stack
 from .steps import Steps, once
 from .threads import own_tid
+from .unseen import hide_this_thread
 
 NAME = b"doctor-sampler"  # by which the watcher outside leaves it out
 _PR_SET_NAME = 15
@@ -63,7 +64,7 @@ class Sampler:
         self._alive, self._bell = allocate_lock(), allocate_lock()  # the bell is released to end the thread
         self._bell.acquire()
         self._tid = 0
-        self._began = self._sampled_at = perf_counter()
+        self._began = self._sampled_at = self._due = perf_counter()
         self._spent = 0.0
         self._position: object = None
 
@@ -92,17 +93,29 @@ class Sampler:
             sleep(0.00005)
 
     def _run(self) -> None:
+        """Takes samples until the bell rings.
+
+        A collection here would run the program's finalizers in the wrong thread. So the threshold is out of reach
+        during a sample, and nothing is allocated between two.
+        """
+        work, take_turn = self._keep_apart, self._take_turn
         try:
-            self._keep_apart()
-            due = perf_counter() + _SHORTEST
-            while not self._bell.acquire(True, max(due - perf_counter(), 0)):
-                due = self._without_collecting(due)
+            while True:
+                threshold = gc.get_threshold()[0]
+                gc.set_threshold(_NO_COLLECTION)
+                try:
+                    delay, work = work(), take_turn
+                finally:
+                    if gc.get_threshold()[0] == _NO_COLLECTION:  # or the program has set one meanwhile
+                        gc.set_threshold(threshold)
+                if self._bell.acquire(True, delay):
+                    return
         except Exception as error:
             self._process.journal.tell("dropped", name=repr(error))
         finally:
             self._alive.release()
 
-    def _keep_apart(self) -> None:
+    def _keep_apart(self) -> float:
         """With descriptors of its own, it neither takes a number from the program nor writes to the program's file."""
         if state.LINUX:
             state.QUICK_LIBC.prctl(_PR_SET_NAME, NAME, 0, 0, 0)
@@ -110,35 +123,33 @@ class Sampler:
             state.QUICK_LIBC.syscall(_CLOSE_RANGE, 0, 2, _UNSHARE)
             with tolerating(OSError):
                 os.sched_setaffinity(0, self._given_mask)
+        hide_this_thread()
         self._tid = own_tid()
         self._process.ledger.note_python_thread(get_ident(), self._tid)
         self._process.ledger.origins.learn()
+        return self._delay(0)
 
-    def _without_collecting(self, due: float) -> float:
-        """Takes a sample, and says when the next is due. A collection would run the program's finalizers here."""
-        threshold = gc.get_threshold()[0]
-        gc.set_threshold(_NO_COLLECTION)
-        try:
-            began, lock = thread_time(), self._process.looking.lock
-            if lock.acquire(False):
-                try:
-                    self._sample(was_forced=perf_counter() - due > 0.8 * sys.getswitchinterval())
-                finally:
-                    lock.release()
-            return self._next_due(thread_time() - began)
-        finally:
-            if gc.get_threshold()[0] == _NO_COLLECTION:  # or the program has set one meanwhile
-                gc.set_threshold(threshold)
+    def _take_turn(self) -> float:
+        """Takes a sample, unless a thread of the program's is looking at the process. Gives the time to the next."""
+        began, lock = thread_time(), self._process.looking.lock
+        if lock.acquire(False):
+            try:
+                self._sample(was_forced=perf_counter() - self._due > 0.8 * sys.getswitchinterval())
+            finally:
+                lock.release()
+        return self._delay(thread_time() - began)
 
-    def _next_due(self, cost: float) -> float:
+    def _delay(self, cost: float) -> float:
         now = perf_counter()
         self._spent += cost
-        interval = min(max((now - self._process.last_import) / 10, _SHORTEST), _LONGEST)
+        delay = min(max((now - self._process.last_import) / 10, _SHORTEST), _LONGEST)
         if any(steps.importing for steps in list(self._process.threads.values())):
-            interval = _LONGEST / 2
+            delay = _LONGEST / 2
         if self._spent > _ALLOWANCE + _SHARE * (now - self._began):
-            interval = max(interval, min(cost / _SHARE, 1.0))
-        return now + interval * (0.75 + now * 1e6 % 1 / 2)  # uneven, so as not to fall in step with the program
+            delay = max(delay, min(cost / _SHARE, 1.0))
+        delay *= 0.75 + now * 1e6 % 1 / 2  # uneven, so as not to fall in step with the program
+        self._due = now + delay
+        return delay
 
     def _sample(self, was_forced: bool) -> None:
         """`was_forced`: the GIL had to be taken from a thread that was running Python code."""
@@ -150,6 +161,7 @@ class Sampler:
         untimed = {steps: stack for steps, stack in stacks.items() if stack and stack[-1] is not steps.timed}
         if not was_forced:
             self._take_snapshot(untimed, now)
+        self._tell_position(stacks, was_forced)
         for steps, stack in untimed.items():
             self._count(steps, stack, now, seconds)
         moves = {steps: steps.move_to(stack) for steps, stack in stacks.items()}
@@ -159,7 +171,6 @@ class Sampler:
             steps.announce_imports()
         if moves and not importing and len(stacks) == len(seen):
             self._check_process(moves)
-        self._tell_position(stacks, was_forced)
         self._on_sample([stack[-1] for stack in untimed.values()])
         if now > process.journal.next_save:
             process.save()
@@ -259,7 +270,8 @@ class Sampler:
         """It is told again whenever the program has got on, which is how the doctor knows that it does not hang."""
         sites = [stack[-1] for stack in stacks.values() if stack]
         position = [(site, site.hits) for site in sites]
-        if sites and (was_forced or position != self._position):
+        runs_python = was_forced and any(waits_for_gil(steps.tid) for steps in stacks)
+        if sites and (runs_python or position != self._position):
             site = max(sites, key=lambda site: bool(site.libraries))
             self._process.journal.tell_position(site.step())
         self._position = position

@@ -40,7 +40,7 @@ class Steps:
         self._process = process
         self.tid = tid
         self.mask = mask  # as at the last check
-        self.float_mode = ""  # the same; only the thread itself can read it
+        self.float_mode = self._locale = ""  # the same; only the thread itself can read these
         self.importing: list[str] = []  # top-level names, outermost first
         self.is_busy = False  # it is running the observer's code
         self.timed: Site | None = None  # the line whose hit is being timed
@@ -95,8 +95,14 @@ class Steps:
             self._process.on_change()
 
     def is_calm(self) -> bool:
-        """The cheapest check: the thread's own mask and float mode are as they were."""
-        return state.mask() == self.mask and state.float_mode() == self.float_mode
+        """The cheapest check: the thread's own mask, float mode and locale are as they were."""
+        return (state.mask(), state.float_mode(), state.thread_locale()) == (self.mask, self.float_mode, self._locale)
+
+    def take_own_settings(self) -> tuple[str, str]:
+        """Reads the float mode and the locale again, and gives what they were."""
+        before = self.float_mode, self._locale
+        self.float_mode, self._locale = state.float_mode(), state.thread_locale()
+        return before
 
     def check_line(self, site: Site | None, full: bool) -> None:
         """Whatever has changed since the last check is the work of this line, or of the import under way."""
@@ -122,14 +128,14 @@ class Steps:
     def _check(self, step: Step, own_step: Step, full: bool, thorough: bool) -> None:
         """`own_step` reaches back to the thread's last check of what the sampler cannot see for it."""
         process, ledger = self._process, self._process.ledger
-        before, self.float_mode = self.float_mode, state.float_mode()
+        float_mode, locale = self.take_own_settings()
         shared = once(lambda: self._likeliest(step()))
         with process.looking:
             self.note_mask(step)
-            if before and before != self.float_mode:
-                ledger.note_setting("float", before, self.float_mode, own_step)
+            ledger.note_setting("float", float_mode, self.float_mode, own_step)
+            ledger.note_setting("locale", locale, self._locale, own_step, subject="thread")
             if ledger.note_process(shared, thorough) if full else ledger.threads_changed():
-                ledger.note_threads(shared, self.mask, before or self.float_mode)
+                ledger.note_threads(shared, self.mask, float_mode)
                 process.on_change()
             if full and self.tid == process.journal.pid:
                 ledger.note_counts(own_step)

@@ -168,3 +168,22 @@ def test_a_wild_pointer_is_the_programs_own(programs):
     lead = result.finding("unexplained:program")
     assert (result.code, accused(result), lead["culprit"], lead["location"]["line"]) == (3, [], None, 3)
     assert "without scipy" in told(lead) and "program's own" in lead["advice"][0]
+
+
+@pytest.mark.parametrize("options", [[], ["--verify"]])
+def test_nvrtc_leaves_the_calling_thread_a_locale_of_its_own(programs, options):
+    result = programs.run(*options, programs.write(field.COMPILED_KERNEL), python="nvrtc", env={"LANG": "C.UTF-8"})
+    assert result.code != 0 and "own code" not in result.out and "program's own" not in result.out
+    if options:
+        finding = result.finding("environment:nvidia")
+        assert (finding["location"]["line"], "uselocale" in verified(finding)[0]["code"]) == (5, True)
+    else:
+        assert "nvidia had changed" in told(result.finding("unexplained:program"))
+
+
+@pytest.mark.parametrize("options", [[], ["--verify"]])
+def test_a_crash_that_faulthandler_would_cure_is_still_seen(programs, options):
+    result = programs.run(*options, programs.write(field.JAVA_APPLICATION), python="java")
+    finding = result.finding("unexplained:program")
+    assert result.code != 0 and "own code" not in result.out and "program's own" not in result.out
+    assert not options or verified(finding)[0]["env"] == {"PYTHONFAULTHANDLER": "1"}

@@ -9,8 +9,9 @@ PROGRAMS = ROOT / "tests" / "programs" / "lookalikes"
 pytestmark = pytest.mark.timed
 
 
-def run(env, program, *arguments):
-    result = doctor("run", "--python", environment(env), "--format", "json", PROGRAMS / program, *arguments)
+def run(env, program, *arguments, options=("--verify", "--budget", "0.001")):
+    """By default each call is timed in a traced trial, and no setting is tried."""
+    result = doctor("run", "--python", environment(env), "--format", "json", *options, PROGRAMS / program, *arguments)
     assert result.report["program"]["exit_code"] == 0, result.err
     return result
 
@@ -41,8 +42,22 @@ def test_a_read_that_waits_for_queued_work(env, library, wait):
     assert wait in finding["advice"][0]
 
 
+@pytest.mark.parametrize(
+    ("env", "words", "mark", "id", "lead"),
+    [
+        ("mxnet", ["mxnet_dot.py"], "waits", "deferred-work:mxnet", "may only wait"),
+        ("demo", ["convert.py", "Lab"], "converts", "hot-spot:program", "warm-up"),
+        ("ml", ["boxes.py", "loop"], None, "hot-spot:program", "small-calls"),
+    ],
+)
+def test_samples_give_the_lead(env, words, mark, id, lead):
+    finding = note(run(env, *words, options=()), id)
+    assert lead in finding["title"] + finding["advice"][0] and "--verify" in " ".join(finding["advice"])
+    assert not mark or finding["location"]["line"] == line_marked(words[0], mark)
+
+
 def test_parallel_calls_sleeps_and_io_are_only_hot_spots():
-    result = run("demo", "honest_waits.py")
+    result = run("demo", "honest_waits.py", options=())
     assert "deferred-work" not in mechanisms(result)
     sleep = f"honest_waits.py:{line_marked('honest_waits.py', 'sleeps')} "
     assert any(sleep in each for each in note(result, "hot-spot:program")["evidence"])

@@ -8,6 +8,7 @@ from fixtures.build import HERE, compile_library
 from fixtures.scans import faults
 from support import doctor
 
+TRACED = "--verify", "--budget", "0.001"  # each call is timed, and no setting is tried
 CROWDED = """
     import hoarder, tensors
     hoarder.reserve()
@@ -107,13 +108,16 @@ def test_cuda_started_only_in_the_children_is_healthy(run):
 
 @pytest.mark.timed
 def test_a_read_that_spins_for_the_gpu_is_deferred_work(run):
-    result = run("""
+    result = run(
+        """
         import tensors
         tensors.empty(1)
         for _ in range(30):
             scores = tensors.launch(40_000)
             best = scores.item()
-    """)
+    """,
+        *TRACED,
+    )
     finding = result.finding("deferred-work:tensors")
     assert (finding["location"]["line"], faults(result)) == (5, [])
     assert "program.py:4 queued" in finding["title"]
@@ -121,21 +125,24 @@ def test_a_read_that_spins_for_the_gpu_is_deferred_work(run):
 
 @pytest.mark.timed
 def test_a_search_for_each_new_shape_is_warm_up(run):
-    result = run("""
+    result = run(
+        """
         import tensors
         tensors.empty(1)
         for side in (320, 352, 384):
             for _ in range(12):
                 image = tensors.Tensor(side, side)
                 tensors.convolve(image)
-    """)
+    """,
+        *TRACED,
+    )
     assert "each new shape" in result.finding("warm-up:tensors")["title"]
     assert "deferred-work" not in mechanisms(result)
 
 
 @pytest.mark.timed
 def test_tiny_launches_are_small_calls(run):
-    result = run("import tensors\ntensors.empty(1)\nfor _ in range(15000):\n    tensors.compute(65)\n")
+    result = run("import tensors\ntensors.empty(1)\nfor _ in range(15000):\n    tensors.compute(65)\n", *TRACED)
     assert "quicker on the CPU" in result.finding("small-calls:tensors")["advice"][-1]
 
 

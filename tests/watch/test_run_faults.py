@@ -101,5 +101,5 @@ def test_run_and_attach_blame_the_pool_that_holds_the_time(programs, start, two_
     process = start(*two_cpus, environment("demo") / "bin" / "python", programs.path("batch.py"), 4000)
     attached = doctor("attach", "--format", "json", "--duration", "1.5", process.pid)
     assert ran.errors == attached.errors == ["oversubscription:numpy"]
-    hits = {line["location"]["line"]: line["hits"] for line in ran.report["lines"]}
-    assert hits[programs.line("batch.py", "costliest")] == 240
+    calls = [line for line in ran.report["lines"] if line["native"] and not line["is_import"]]
+    assert max(calls, key=lambda line: line["total_ms"])["location"]["line"] == programs.line("batch.py", "costliest")

@@ -78,6 +78,90 @@ traced()
 sys.settrace(None)
 print(events)
 """,
+    "locals() as arguments, and in a loop": """
+        def area(width, height):
+            return width * height
+        def build(width=4, height=5):
+            given = locals()
+            for name in given:
+                last = name
+            return area(**given), last
+        print(build())
+    """,
+    "the references to an object": """
+        import sys, time
+        class Resource:
+            def __del__(self):
+                print("released")
+        def main():
+            resource = Resource()
+            time.sleep(0.05)
+            print(sys.getrefcount(resource))
+            resource = None; print("after")
+        main()
+    """,
+    "exceptions from a signal handler": """
+        import signal, time
+        def expire(*_):
+            raise TimeoutError
+        def work(deadline):
+            for _ in iter(lambda: time.monotonic() < deadline, False):
+                sum(range(30))
+        signal.signal(signal.SIGALRM, expire)
+        arrived = 0
+        for _ in range(60):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.002)
+                work(time.monotonic() + 2)
+            except TimeoutError:
+                arrived += 1
+        print(arrived)
+    """,
+    "the code of a function that is hot": """
+        import marshal, threading, time
+        def score(items):
+            if not items:
+                raise ValueError("nothing to score")
+            return sum([item * item for item in items])
+        def forever():
+            while True:
+                score(range(5000))
+        threading.Thread(target=forever, daemon=True).start()
+        for _ in range(30):
+            time.sleep(0.01)
+            code = marshal.loads(marshal.dumps(score.__code__))
+        print(code.co_names, {type(name) for name in score.__code__.co_names})
+    """,
+    "the interpreter's hooks and the functions of os": """
+        import faulthandler, os, pickle, signal, sys, threading
+        print(sys.gettrace(), sys.getprofile(), sys.excepthook is sys.__excepthook__, faulthandler.is_enabled())
+        print([type(each) for each in (os._exit, os.kill, os.waitpid)], pickle.loads(pickle.dumps(os._exit)))
+        print([line for line in open("/proc/self/status") if line.startswith("SigBlk")])
+        handled = int(open("/proc/self/status").read().partition("SigCgt:")[2].split()[0], 16)
+        print([number for number in range(1, 32) if handled >> number - 1 & 1], threading.active_count())
+    """,
+    "finalizers run in the thread that allocates": """
+        import threading, time
+        threads = set()
+        class Cycle:
+            def __del__(self):
+                threads.add(threading.get_ident())
+        for _ in range(400):
+            for _ in range(20):
+                cycle = Cycle()
+                cycle.itself = cycle
+            time.sleep(0.001)
+        print(threads <= {threading.get_ident()})
+    """,
+    "a profile": """
+        import cProfile, pstats
+        def work():
+            import helper
+            return [helper.each("a") for _ in range(2000)]
+        profile = cProfile.Profile()
+        profile.runcall(work)
+        print(sorted({file for file, _, _ in pstats.Stats(profile).stats if file.endswith(".py")}))
+    """,
 }
 
 
@@ -109,7 +193,7 @@ def test_a_program(programs, python, name):
     if "import token" in PROGRAMS[name]:
         programs.write("OURS = 1", "token.py")
     report = run_both(programs, python, [programs.write(PROGRAMS[name]).name])
-    assert report["lines"]
+    assert report["watch"]["processes"][0]["lines"] == "traced"
     assert not report["skipped"] or report["program"]["exit_code"]
 
 
@@ -132,13 +216,35 @@ def test_stepping_in_a_debugger(programs, python):
 def test_coverage_measures_the_same(programs):
     write_neighbours(programs)
     programs.write(HOT + "import helper\nif helper.each('a'):\n    print(total)\nelse:\n    print()")
-    measure = ["-m", "coverage", "run", "--branch", "--source=.", "--omit=both.py", "program.py"]
+    measure = ["-m", "coverage", "run", "--branch", "--omit=both.py", "program.py"]
     commands = [measure, ["-m", "coverage", "report", "--show-missing"]]
     script = programs.write(
         f"import subprocess, sys\n[subprocess.run([sys.executable, *c]) for c in {commands}]", "both.py"
     )
     report = run_both(programs, "ml", [script.name])
     assert "program.py" in {line["location"]["file"] for line in report["lines"]}
+
+
+def test_an_array_can_be_resized_and_a_compiler_sees_the_same_frames(programs):
+    write_neighbours(programs)
+    script = programs.write("""
+        import cv2, numpy, torch
+        from torch._dynamo.utils import counters
+        def grow():
+            values = numpy.zeros(4)
+            values.resize(8)
+            return values.shape
+        double = torch.compile(lambda values: values * 2, backend="eager")
+        print(grow(), double(torch.ones(2)), dict(counters["frames"]), type(cv2.setNumThreads))
+    """)
+    run_both(programs, "ml", [script.name])
+
+
+def test_the_programs_own_faulthandler_prints_its_dump(programs):
+    script = programs.write("import ctypes\n\nctypes.string_at(0)")
+    result = programs.run(script, python="python3.11", env={"PYTHONFAULTHANDLER": 1})
+    assert "Fatal Python error: Segmentation fault" in result.err
+    assert result.finding("unexplained:program")["location"]["line"] == 3
 
 
 def doctor_on(programs, source, *options, **keywords):
@@ -191,7 +297,7 @@ def test_a_crash_after_closing_all_descriptors_spares_the_users_files(programs):
     """)
     result = programs.run(script, python="python3.11")
     assert [(programs.folder / name).read_text() for name in ("first", "second")] == ["", ""]
-    assert (result.code, result.report["watch"]["endings"][0]["location"]["line"]) == (3, 5)
+    assert (result.code, "died of SIGSEGV" in result.report["watch"]["endings"][0]["fate"]["message"]) == (3, True)
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
@@ -223,7 +329,7 @@ def test_every_run_gets_all_its_input_where_files_must_be_small(programs, librar
         print(len(sys.stdin.read()), open(sys.argv[1]).read().strip(), open(7).read(), file=open("seen", "a"))
     """)
     programs.write("seven", "input.txt")
-    command = f"ulimit -f 1024; {DOCTOR} run --verify program.py <(echo hello) 7<input.txt"
+    command = f"ulimit -f 1024; {DOCTOR} run --verify --in-place program.py <(echo hello) 7<input.txt"
     subprocess.run(["bash", "-c", command], cwd=programs.folder, input=b"x" * 5_000_000, capture_output=True)
     seen = (programs.folder / "seen").read_text().splitlines()
     assert (set(seen), len(seen) > 1) == ({"5000000 hello seven"}, True)

@@ -1,4 +1,4 @@
-"""Hot lines are sampled, not traced. Their figures are marked, and a change after them keeps its exact line."""
+"""Sampled figures are marked as estimates. From Python 3.12, and in a traced trial, a change has its exact line."""
 
 import pytest
 
@@ -23,8 +23,10 @@ AFTER = {
 }
 
 
+@pytest.mark.parametrize("options", [[], ["--verify", "--budget", "0.001"]], ids=["plain", "traced"])
 @pytest.mark.parametrize("python", VERSIONS)
-def test_a_change_keeps_its_line_after(programs, library, two_cpus, python):
+def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, options):
+    is_exact = bool(options) or python in ("python3.12", "python3.13")
     library("bully")
     expected = {}
     for number, (name, source) in enumerate(AFTER.items()):
@@ -34,10 +36,10 @@ def test_a_change_keeps_its_line_after(programs, library, two_cpus, python):
             name,
             1 + [line.endswith("# pins") for line in lines].index(True),
             "bully",
-            False,
+            not is_exact,
         )
     script = programs.write('for each in case*.py; do python "$each"; done', "all.sh")
-    report = programs.run(script, python=python, prefix=two_cpus).report
+    report = programs.run(*options, script, python=python, prefix=two_cpus).report
     pins = {each["location"]["file"]: each for each in report["changes"] if each["kind"] == "mask"}
     found = {
         file: (expected[file][0], pin["location"]["line"], pin["owner"], pin["estimated"]) for file, pin in pins.items()

@@ -135,7 +135,7 @@ NO_FAULTS = [
     FieldCase("a read waits for MXNet", "mxnet", _read("lookalikes/mxnet_dot.py"), "deferred-work:mxnet"),
     FieldCase("a first conversion to Lab", "demo", _read("lookalikes/convert.py"), "warm-up:cv2",
               command="python program.py Lab"),
-    FieldCase("tiny tensor operations", "ml", _read("lookalikes/boxes.py"), "small-calls:torch", doctor="run",
+    FieldCase("tiny tensor operations", "ml", _read("lookalikes/boxes.py"), "small-calls:torch",
               command="python program.py loop"),
     FieldCase("the program's own crash", "demo", sources.WILD_POINTER, "unexplained:program"),
     FieldCase("Qt without a display", "qt-headless", sources.QT_WINDOW, "unexplained:program"),

@@ -17,6 +17,7 @@ from .cases import Case
 from .field import alternatives, field
 from .overhead import overhead
 from .rig import DOCTOR, Outcome, Rig, neighbour
+from .suites import suites
 from .table import Row
 from .tuning import no_gain, tune
 
@@ -176,6 +177,7 @@ SECTIONS: dict[str, Callable[[Rig], Iterator[Row]]] = {
         intervals,
         baseline,
         overhead,
+        suites,
         tune,
         no_gain,
     )

@@ -19,7 +19,7 @@ import psutil
 
 from . import witness
 
-_PASSED_ON = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGPWR", "SIGABRT")
+_PASSED_ON = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGPWR")
 _ASKS_TO_END = ("SIGTERM", "SIGHUP", "SIGQUIT")
 _DELAY = 0.15  # seconds within which the sender gets round to the rest of the group
 
@@ -83,7 +83,7 @@ def catching(passes_on: bool) -> Iterator[Signals]:
     if not psutil.POSIX:
         yield Signals(None)
         return
-    numbers = [number for number in _numbers(_PASSED_ON) if signal.getsignal(number) != signal.SIG_IGN]
+    numbers = [number for number in _numbers(_PASSED_ON) if signal.getsignal(number) not in (signal.SIG_IGN, None)]
     if not passes_on or threading.current_thread() is not threading.main_thread():
         numbers = []
     with _witness([signal.SIGINT, *numbers]) as process, contextlib.ExitStack() as handlers:

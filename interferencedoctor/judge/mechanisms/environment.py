@@ -44,7 +44,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     yield from (_harmful(evidence.record, failure) for failure in evidence.failures if failure.cause == "state")
     for owner, changes in wording.changes_by_owner(evidence.record, *undoing.SHARED).items():
         subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
-        title = f"{wording.culprit_title(evidence.record, owner)} changes {listed(subjects, 3)} for the whole process"
+        title = f"{wording.culprit_title(evidence.record, owner)} changes {listed(subjects, 3)}"
+        if all((change.kind, change.subject) != ("locale", "thread") for change in changes):
+            title += " for the whole process"
         yield wording.from_change(NAME, "note", changes[0], title, list(map(_described, changes)))
 
 

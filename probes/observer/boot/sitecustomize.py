@@ -1,11 +1,15 @@
 """Found through PYTHONPATH by every Python that the command starts. Leaves `sys.path` as it should be."""
 
+import _thread
 import importlib
+import importlib.machinery
+import marshal
 import os
 import sys
 import types
 
 _PACKAGE = "_interference_probes"
+_FOLDER = os.environ.get("INTERFERENCE_DOCTOR_OBSERVE", "")
 _OFTEN_MOCKED = ("os", "os.path", "posixpath", "genericpath", "time")
 _ONE_OF_A_KIND = ("importlib", "encodings", "warnings")
 
@@ -16,12 +20,34 @@ def _is_python(module: types.ModuleType) -> bool:
     return origin != "built-in" and not origin.endswith((".so", ".pyd"))
 
 
+class _Loader(importlib.machinery.SourceFileLoader):
+    """Keeps the observer's bytecode in the doctor's scratch folder, so that only a run's first Python compiles it."""
+
+    def get_code(self, name: str) -> "types.CodeType | None":
+        path = os.path.join(os.path.dirname(_FOLDER), f"{name}.{sys.hexversion:x}{sys.flags.optimize}.code")
+        try:
+            with open(path, "rb") as file:
+                return marshal.loads(file.read())
+        except OSError:
+            code = super().get_code(name)
+        try:
+            with open(f"{path}.{os.getpid()}", "wb") as draft:
+                draft.write(marshal.dumps(code))
+            os.replace(draft.name, path)
+        except OSError:
+            pass
+        return code
+
+
 def _import_privately(probes: str, name: str) -> types.ModuleType:
     """The observer gets its own copy of the standard library, which no mock reaches and which shadows no file."""
     hidden = {each: sys.modules.pop(each) for each in _OFTEN_MOCKED if each in sys.modules}
     before = set(sys.modules)
     sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
     sys.modules[_PACKAGE].__path__ = [probes]
+    folders = [probes, os.path.join(probes, "observer")]
+    for folder in folders:
+        sys.path_importer_cache[folder] = importlib.machinery.FileFinder(folder, (_Loader, [".py"]))
     try:
         return importlib.import_module(f"{_PACKAGE}.observer.{name}")
     finally:
@@ -29,9 +55,14 @@ def _import_privately(probes: str, name: str) -> types.ModuleType:
             if not each.startswith(_ONE_OF_A_KIND) and _is_python(sys.modules[each]):
                 del sys.modules[each]
         sys.modules.update(hidden)
+        for folder in folders:
+            del sys.path_importer_cache[folder]
 
 
 def _observe(probes: str, folder: str) -> None:
+    is_main_interpreter = getattr(_thread, "_is_main_interpreter", lambda: True)
+    if not os.path.isdir(folder) or not is_main_interpreter():
+        return
     try:
         name = "remedy" if os.path.exists(os.path.join(folder, "quiet")) else "hooks"
         _import_privately(probes, name).install(folder)
@@ -50,7 +81,7 @@ def _boot() -> None:
             raise
     finally:
         sys.modules.setdefault("sitecustomize", ours)
-        _observe(os.path.dirname(os.path.dirname(here)), os.environ.get("INTERFERENCE_DOCTOR_OBSERVE", ""))
+        _observe(os.path.dirname(os.path.dirname(here)), _FOLDER)
 
 
 _boot()

@@ -1,0 +1,44 @@
+"""Keeps the observer's hooks out of what a debugger, a coverage tool or a compiler of the program's sees."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from types import FunctionType
+from typing import Any, Callable, TypeVar, cast
+
+HAS_AUDIT = sys.version_info >= (3, 8, 2)
+EVENT = "interference_doctor.hook"  # its arguments are a function to call, and that function's arguments
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_DEBUGGER, _COVERAGE = 0, 1  # their ids in `sys.monitoring`
+
+
+def as_import_system(function: _Function) -> _Function:
+    """Tools that look at every frame pass over those of the import system, so a hook's entry takes its names."""
+    if not HAS_AUDIT:
+        return function
+    code = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
+    names = {**function.__globals__, "__name__": "importlib._bootstrap"}
+    return cast(_Function, FunctionType(code, names, closure=function.__closure__))
+
+
+def unseen(action: Callable[..., None]) -> Callable[..., None]:
+    """While another tool traces the thread, the action runs in our audit hook, where Python suspends tracing."""
+    tool = getattr(getattr(sys, "monitoring", None), "get_tool", None)
+
+    @as_import_system
+    def hook(*arguments: object) -> None:
+        if HAS_AUDIT and (sys.gettrace() or (tool and (tool(_DEBUGGER) or tool(_COVERAGE)))):
+            sys.audit(EVENT, action, *arguments)
+        else:
+            action(*arguments)
+
+    return hook
+
+
+def hide_this_thread() -> None:
+    """From Python 3.12 a profiler or a debugger gets the events of every thread, unless its tracing is suspended."""
+    if hasattr(sys, "monitoring"):
+        thread = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))()
+        ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThreadState_EnterTracing", ctypes.pythonapi))(thread)
