@@ -7,6 +7,7 @@ at work has a counter or a pointer that moves. `registers.py place TID` prints t
 import ctypes
 import os
 import platform
+import signal
 import subprocess
 import sys
 import time
@@ -16,6 +17,8 @@ _SEIZE, _INTERRUPT, _GET_REGISTERS, _CONTINUE = 0x4206, 0x4207, 0x4204, 7
 _GENERAL, _FLOATING = 1, 2
 _ANY_THREAD = 0x40000000
 _LOOKS, _FEW = 60, 20
+_PATIENCE = 3  # seconds
+_SIGNAL_AT_PARENTS_DEATH = 1
 _PROGRAM_COUNTER = {"x86_64": 16, "aarch64": 32}  # among the general registers
 
 
@@ -23,7 +26,9 @@ def _traced(*words: object) -> bytes | None:
     """None also where the threads may not be traced. The kernel ends the tracing when the tracer ends."""
     command = [sys.executable, "-I", "-S", __file__, *map(str, words)]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=3, start_new_session=True)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, start_new_session=True
+        )
     except subprocess.TimeoutExpired:
         return None
     return None if done.returncode else done.stdout
@@ -83,7 +88,16 @@ def _place(tid: int) -> int:
     return memoryview(_state(tid)).cast("Q")[_PROGRAM_COUNTER[platform.machine()]]
 
 
+def _limit_own_life() -> None:
+    """End with the doctor, and in any case soon. A thread that has died or gone to sleep would be polled for ever."""
+    ctypes.CDLL(None).prctl(*map(ctypes.c_long, (_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0)))
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    signal.alarm(_PATIENCE)
+
+
 if __name__ == "__main__":
+    _limit_own_life()
     question, *threads = sys.argv[1:]
     if question == "place":
         print(_place(int(threads[0])))
