@@ -20,6 +20,10 @@ from ..progress import Progress
 _log = logging.getLogger(__name__)
 
 
+class Unprotected(Exception):
+    """Trials would change the user's files. The message names them, and the way out."""
+
+
 @dataclass(frozen=True)
 class Stage:
     """With `subjects`, the action is called for each, and a failure with one leaves the others their turn."""
@@ -78,7 +82,7 @@ def _run(stage: Stage, record: Record, progress: Progress) -> None:
 def run_stages(
     stages: Sequence[Stage], record: Record, progress: Progress, after: Callable[[str], None] = lambda check: None
 ) -> None:
-    """Calls `after` as each check ends. Ctrl-C, or the end of the budget, leaves the rest as not reached."""
+    """Calls `after` as each check ends. Ctrl-C, the budget or a file in danger leaves the rest as not reached."""
     record.coverage.planned += [stage.check for stage in stages]
     try:
         for stage in stages:
@@ -86,5 +90,8 @@ def run_stages(
             after(stage.check)
     except Stopped:
         record.coverage.stopped = "budget"
+    except Unprotected as reason:
+        record.coverage.missed.append(Miss("trials", "unprotected", detail=str(reason)))
+        record.coverage.stopped = "unprotected"
     except KeyboardInterrupt:
         record.coverage.stopped = "interrupted"

@@ -40,6 +40,7 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     # What the system may refuse, or lack.
     "platform": ("CPU masks, time waiting to run, CPU quotas and loaded runtimes", "error"),
     "scratch": ("everything", "error"),
+    "trials": ("trials", "error"),
     "threads": ("reading threads", "error"),
     "processes": ("reading processes", "error"),
     "observer": ("starting the observer", "error"),
@@ -72,4 +73,5 @@ CAUSES: dict[Cause, str] = {
     "too-many": "too many libraries clash to try every combination",
     "shallow": "--thorough settles it",
     "unavailable": "",
+    "unprotected": "stopped to protect your files",
 }

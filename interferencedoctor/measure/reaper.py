@@ -1,7 +1,7 @@
 """A tiny process that outlives the doctor just long enough to clean up after it, even after SIGKILL.
 
-Run as a script, it makes a scratch folder, reads `+PID` and `-PID` lines, and at the end of its input kills the
-processes and groups still listed, and those that a scan's workers left behind, and removes the folder.
+Run as a script, it makes a scratch folder, and reads `+PID`, `-PID` and `=FOLDER` lines. At the end of its input it
+kills the processes and groups still listed, and all that trials or a scan's workers left, and removes the folders.
 """
 
 import contextlib
@@ -14,7 +14,12 @@ import sys
 import tempfile
 import time
 
+if sys.platform == "linux":
+    import resource
+
 MARK = "INTERFERENCE_DOCTOR_SCAN"  # in the variables of a scan's workers, and so of all that they start
+_FILE_LOCKS = 10  # a limit that Linux hands down to every descendant and shows to everybody, but does not enforce
+_LONGEST_DYING = 5.0  # seconds
 
 
 def kill_group(pid: int) -> None:
@@ -34,11 +39,51 @@ def _leads_or_is_gone(pid: int) -> bool:
     return True
 
 
+def _has_limit(pid: str, value: int) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/limits", "rb") as file:
+        return b" %d " % value in file.read()
+    return False
+
+
+def _is_running(pid: int) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b") ")[2][:1] not in b"ZX"
+    return False
+
+
+def _kill_trials(tag: int) -> None:
+    """Kill every process that has the tag, and wait until they are dead. One may fork meanwhile, so look again."""
+    deadline, killed = time.monotonic() + _LONGEST_DYING, set[int]()
+    while sys.platform == "linux" and time.monotonic() < deadline:
+        tagged = {int(name) for name in os.listdir("/proc") if name.isdigit() and _has_limit(name, tag)}
+        if tagged <= killed and not any(map(_is_running, tagged)):
+            return
+        for pid in tagged:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= tagged
+        time.sleep(0.002)
+
+
+def remove_tree(folder: str) -> None:
+    """Remove a folder of ours, even if some of its folders may not be read or written."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, _ in os.walk(folder):
+        for name in names:
+            path = os.path.join(parent, name)
+            with contextlib.suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 class Reaper:
     """`folder` is empty text if no scratch folder could be made."""
 
     def __init__(self) -> None:
-        command = [sys.executable, "-I", "-S", __file__]
+        self.other_folders: list[str] = []
+        self._tag = (1 << 60) + int.from_bytes(os.urandom(7), "big")
+        command = [sys.executable, "-I", "-S", __file__, str(self._tag)]
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
         )
@@ -56,6 +101,22 @@ class Reaper:
 
     def forget(self, pid: int) -> None:
         self._tell(f"-{pid}\n")
+
+    def another_folder(self, parent: str) -> str:
+        """Make a folder that is removed with the scratch folder. Unlike that one, trials do not share it."""
+        folder = os.path.realpath(tempfile.mkdtemp(prefix="interference-doctor-", dir=parent))
+        self._tell(f"={os.fsencode(folder).hex()}\n")
+        self.other_folders.append(folder)
+        return folder
+
+    def tag_as_trial(self) -> None:
+        """Tag the calling process and all its descendants. No new session, fork or environment sheds the tag."""
+        if sys.platform == "linux":
+            with contextlib.suppress(ValueError):  # the user has set a lower limit
+                resource.setrlimit(_FILE_LOCKS, (self._tag, resource.getrlimit(_FILE_LOCKS)[1]))
+
+    def kill_trials(self) -> None:
+        _kill_trials(self._tag)
 
     def close(self) -> None:
         assert self._process.stdin
@@ -81,24 +142,27 @@ def _marked(folder: str) -> list[int]:
     return found
 
 
-def _serve() -> None:
-    folder, groups = _scratch_folder(), set()
+def _serve(tag: int) -> None:
+    folder, groups, others = _scratch_folder(), set(), []
     try:
         os.write(1, os.fsencode(folder) + b"\n")
         for line in sys.stdin:
             if line[0] == "+":
                 groups.add(int(line[1:]))
+            elif line[0] == "=":
+                others.append(os.fsdecode(bytes.fromhex(line[1:])))
             else:
                 groups.discard(int(line[1:]))
     finally:
         groups.update(_marked(folder) if folder else ())
         for group in groups:
             kill_group(group)
+        _kill_trials(tag)
         if groups:
             time.sleep(0.1)  # one of them may have been about to write a file
-        if folder:
-            shutil.rmtree(folder, ignore_errors=True)
+        for path in filter(None, [folder, *others]):
+            remove_tree(path)
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(int(sys.argv[1]))

@@ -5,7 +5,16 @@ from typing import Literal
 from msgspec import Struct
 
 Cause = Literal[
-    "budget", "interrupted", "failed", "memory", "refused", "no-scratch", "too-many", "shallow", "unavailable"
+    "budget",
+    "interrupted",
+    "failed",
+    "memory",
+    "refused",
+    "no-scratch",
+    "too-many",
+    "shallow",
+    "unavailable",
+    "unprotected",
 ]
 
 

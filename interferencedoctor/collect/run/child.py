@@ -1,12 +1,17 @@
 """A process of the user's, started as a shell script would start it, and timed to its end."""
 
+import mmap
 import os
+import struct
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ...errors import UsageError
+
+_CLOCKS = struct.Struct("dd")
 
 
 def _children_cpu() -> float:
@@ -14,15 +19,38 @@ def _children_cpu() -> float:
     return times.children_user + times.children_system
 
 
+class _Preparation:
+    """Runs between fork and exec, and notes in shared memory when it was done and how much CPU time it took."""
+
+    def __init__(self, prepare: Callable[[], None]) -> None:
+        self._prepare, self._note = prepare, mmap.mmap(-1, _CLOCKS.size)
+
+    def __call__(self) -> None:
+        self._prepare()
+        self._note[:] = _CLOCKS.pack(time.perf_counter(), time.process_time())
+
+    def clocks(self) -> tuple[float, ...]:
+        return _CLOCKS.unpack(self._note)
+
+
 class Child:
     """It stays in our process group and session, and inherits every descriptor that we did."""
 
-    def __init__(self, command: list[str] | str, **options: Any) -> None:
+    def __init__(self, command: list[str] | str, prepare: Callable[[], None] | None = None, **options: Any) -> None:
+        """`prepare` is called in the new process before the command starts. Its time does not count."""
+        preparation = None
+        if prepare and os.name == "posix":
+            preparation = options["preexec_fn"] = _Preparation(prepare)
         self.began, self._cpu_before = time.perf_counter(), _children_cpu()
         try:
             self._process = subprocess.Popen(command, shell=isinstance(command, str), close_fds=False, **options)
         except (FileNotFoundError, PermissionError) as error:
             raise UsageError(f"cannot start {command[0]}, or what its first line names: {error.strerror}") from None
+        except subprocess.SubprocessError:
+            raise OSError("a trial's process could not be kept apart from the real files") from None
+        if preparation:
+            self.began, spent = preparation.clocks()
+            self._cpu_before += spent
         self.pid = self._process.pid
         self.ended = threading.Event()
         self.cpu = 0.0  # with that of any other child of ours that ended meanwhile
@@ -33,7 +61,7 @@ class Child:
         """A wait with a timeout would poll, and be late by up to 50 ms."""
         self._process.wait()
         self._seconds = time.perf_counter() - self.began
-        self.cpu = _children_cpu() - self._cpu_before
+        self.cpu = max(0.0, _children_cpu() - self._cpu_before)
         self.ended.set()
 
     @property

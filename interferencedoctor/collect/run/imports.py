@@ -25,17 +25,21 @@ def fate_of_code(program: Program, code: str, variables: Mapping[str, str] = {})
     path = [*map(os.path.dirname, program.files[:1]), os.getcwd(), *program.python.path]
     command = [program.python.executable, "-c", f"import sys\nsys.path[:] = {path!r}\n{code}"]
     null, env = subprocess.DEVNULL, user_variables(variables.items())
-    process = subprocess.Popen(command, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True)
-    program.reaper.watch(process.pid)
-    try:
-        status = process.wait(max(program.options.hang_after, 2 * program.seconds))
-        return Fate(kind="crash" if status < 0 else "error", message=exit_text(status)) if status else None
-    except subprocess.TimeoutExpired:
+    with program.isolation.experiment() as workspace:
+        child = workspace.start(command, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True)
+        program.reaper.watch(child.pid)
+        try:
+            child.ended.wait(max(program.options.hang_after, 2 * program.seconds))
+            status = child.exit_code
+        finally:
+            kill_group(child.pid)
+            child.ended.wait()
+            program.reaper.forget(child.pid)
+    if status is None:
         return Fate(kind="hang", message="it did not end")
-    finally:
-        kill_group(process.pid)
-        process.wait()
-        program.reaper.forget(process.pid)
+    if status == 0:
+        return None
+    return Fate(kind="crash" if status < 0 else "error", message=exit_text(status))
 
 
 def _try_imports(program: Program, record: Record, earlier: list[str], library: str) -> None:

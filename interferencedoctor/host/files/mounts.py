@@ -1,0 +1,50 @@
+"""Reads the table of mounts."""
+
+import os
+import re
+from typing import NamedTuple
+
+from .paths import is_within
+
+_KERNEL_KINDS = {
+    *("proc", "sysfs", "devpts", "cgroup", "cgroup2", "mqueue", "hugetlbfs", "debugfs", "tracefs", "securityfs"),
+    *("bpf", "pstore", "configfs", "fusectl", "binfmt_misc", "nsfs", "efivarfs", "selinuxfs", "rpc_pipefs"),
+}
+
+
+class Mount(NamedTuple):
+    path: str
+    kind: str
+
+    @property
+    def holds_files(self) -> bool:
+        """Tell whether it stores anything. The others are interfaces of the kernel."""
+        return self.kind not in _KERNEL_KINDS
+
+
+def _unescaped(field: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), field))
+
+
+class MountTable:
+    def __init__(self) -> None:
+        self._mounts = {"/": Mount("/", "")}  # a chroot lists no root
+        with open("/proc/self/mountinfo", "rb") as file:
+            for line in file:
+                fields = line.split(b" ")
+                path = _unescaped(fields[4])
+                self._mounts[path] = Mount(path, _unescaped(fields[fields.index(b"-") + 1]))
+
+    def holding(self, path: str) -> Mount:
+        """Return the mount that a real path lies on."""
+        while path not in self._mounts:
+            path = os.path.dirname(path)
+        return self._mounts[path]
+
+    def beneath(self, folder: str) -> list[str]:
+        """Return the mount points under a folder, without those that lie under another of them."""
+        found: list[str] = []
+        for path in sorted(self._mounts):
+            if path != folder and is_within(path, folder) and not any(is_within(path, outer) for outer in found):
+                found.append(path)
+        return found
