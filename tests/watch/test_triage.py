@@ -120,7 +120,7 @@ def test_a_key_error_is_the_programs_own(programs, library):
 def test_a_crash_that_came_only_once_is_not_pursued(programs, library):
     library("early", "claim"), library("late", "enter")
     source = "import os, early, late\nif not os.path.exists('crashed'):\n    os.mkdir('crashed')\n    late.native.use()"
-    result = verify(programs, source)
+    result = verify(programs, source, "--in-place")
     assert_nobody_is_accused(result)
     assert "failed 0 times in 3" in told(result.finding("unexplained:program"))
 
@@ -128,7 +128,7 @@ def test_a_crash_that_came_only_once_is_not_pursued(programs, library):
 def test_a_failure_in_every_other_run_is_cured_by_nothing(programs, library):
     library("early"), library("late")
     source = "import early, late\nruns = open('runs', 'a')\nruns.write('.')\nassert runs.tell() % 2 == 0"
-    assert_nobody_is_accused(verify(programs, source))
+    assert_nobody_is_accused(verify(programs, source, "--in-place"))
 
 
 def test_plain_run_gives_the_leads_and_the_command(programs, library):

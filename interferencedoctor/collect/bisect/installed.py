@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion
@@ -16,15 +17,22 @@ class Installed:
     version: str
     line: str  # of a requirements file
     requires: tuple[Requirement, ...] = ()
+    built_here: Distribution | None = None  # itself, if it was built from a local folder
 
 
 Contents = dict[str, Installed]
 
 
+def _origin(distribution: Distribution) -> dict[str, Any]:
+    """Return where it came from, unless that was an index. Conda's builds name a folder of another machine."""
+    if "conda" in (distribution.read_text("INSTALLER") or ""):
+        return {}
+    return dict(json.loads(distribution.read_text("direct_url.json") or "{}"))
+
+
 def _line(name: str, distribution: Distribution) -> str:
-    """Conda's builds name a folder of the machine that built them."""
-    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-    if "url" not in origin or "conda" in (distribution.read_text("INSTALLER") or ""):
+    origin = _origin(distribution)
+    if "url" not in origin:
         return f"{name}=={distribution.version}"
     if origin.get("dir_info", {}).get("editable"):
         return f"-e {origin['url']}"
@@ -51,7 +59,8 @@ def contents(path: Iterable[str], python: str) -> Contents:
         name = normalized(distribution.metadata.get_all("Name", ["pip"])[0])
         if name != "pip" and name not in found:
             requires = tuple(_requirements(distribution, python))
-            found[name] = Installed(distribution.version, _line(name, distribution), requires)
+            built_here = distribution if "dir_info" in _origin(distribution) else None
+            found[name] = Installed(distribution.version, _line(name, distribution), requires, built_here)
     return dict(sorted(found.items()))
 
 

@@ -1,6 +1,7 @@
 """Runs the program in a mix of the two sides."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +62,8 @@ class Mixes:
     def __init__(self, good: Side, bad: Side, options: RunOptions, reaper: Reaper, record: Record) -> None:
         self._sides, self._options, self._reaper, self._record = (good, bad), options, reaper, record
         python = _python(options.python, [bad, good])
-        self._workshop = Workshop(Path(reaper.folder or ""), python, bad.index_options + good.index_options)
+        folder = reaper.another_folder(os.path.dirname(reaper.folder))  # what a trial writes to it must not last
+        self._workshop = Workshop(Path(folder), python, bad.index_options + good.index_options)
         self.bisection = record.bisection = Bisection(untried=_untried(good, bad, python))
         self._good: Contents = {}
         self._bad: Contents = {}
@@ -142,7 +144,7 @@ class Mixes:
             mix.refusal = str(refusal)
             return
         self.program.move_to(self._built[1])
-        if is_new or self.bisection.symptom == "failure":  # a first run also compiles, and so is never timed
+        if is_new or self.bisection.symptom == "failure":  # a first run reads from the disk, and so is never timed
             mix.failures.append(_signature(self.program.run_again([]).watch))
         if self.bisection.symptom == "slowdown" and not any(mix.failures):
             here, there = self.program.time([], None), self.return_to_bad().time([], None)

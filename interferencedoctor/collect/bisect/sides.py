@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from importlib.metadata import Distribution
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -27,6 +28,7 @@ class Side:
     index_options: list[str] = field(default_factory=list)
     is_partial: bool = False  # a report lists only what was loaded
     conda_only: dict[str, str] = field(default_factory=dict)
+    built_here: dict[str, Distribution] = field(default_factory=dict)  # from a local folder; by their lines
 
 
 def _of_environment(given: str) -> Side:
@@ -35,7 +37,9 @@ def _of_environment(given: str) -> Side:
     found = installed.contents((entry for entry in interpreter.path if entry not in inherited), interpreter.version)
     conda = (each for each in interpreter.packages.all if not each.info and each.name not in (*found, "python", "pip"))
     lines = [each.line for each in found.values()]
-    return Side(lines, interpreter, interpreter.version, conda_only={each.name: each.version for each in conda})
+    conda_only = {package.name: package.version for package in conda}
+    built_here = {package.line: package.built_here for package in found.values() if package.built_here}
+    return Side(lines, interpreter, interpreter.version, conda_only=conda_only, built_here=built_here)
 
 
 def _of_report(path: Path) -> Side:

@@ -14,7 +14,9 @@ from ...errors import UsageError
 from ...host.interpreter import Interpreter, inspect, user_variables
 from . import indexes
 from .installed import Contents, contents
+from .repacking import repack
 from .sides import Side
+from .sources import SourceCopies
 
 _log = logging.getLogger(__name__)
 _MOST_RELEASES = 300
@@ -39,12 +41,19 @@ def find_python(version: str) -> str:
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout.strip()
 
 
+def _remove_loose_bytecode(place: Path) -> None:
+    """uv leaves that of modules outside any package, and Python may take it for that of their next version."""
+    for folder in place.glob("lib/*/site-packages/__pycache__"):
+        shutil.rmtree(folder)
+
+
 class Workshop:
     def __init__(self, folder: Path, python: Interpreter, index_options: list[str]) -> None:
         self._uv, self._python, self._index_options = find_uv(), python, index_options
         variables, self._options = indexes.for_uv(python.prefix)
         self._variables = user_variables() | variables | {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
         self.bad, self.mix = folder / "bad", folder / "mix"
+        self._wheels, self._sources = folder / "wheels", SourceCopies(folder / "sources")
 
     def _run(self, *words: str | Path, lines: Iterable[str] = (), cwd: Path | None = None) -> str:
         command = [self._uv, "--quiet", *map(str, words)]
@@ -67,6 +76,10 @@ class Workshop:
             self._run("venv", "--no-project", "--python", self._python.executable, place)
         source = ["-r", "-"] if verb == "install" else ["-"]
         words = ["pip", verb, *source, "--python", str(place / "bin" / "python"), *self._options, *options]
+        if verb != "compile":  # what a trial compiles is thrown away, so each would do it again
+            words.append("--compile-bytecode")
+            _remove_loose_bytecode(place)
+        lines = self._sources.redirected(lines, cwd or Path.cwd())
         return self._run(*words, lines=[*self._index_options, *lines], cwd=cwd)
 
     def contents(self, place: Path) -> Contents:
@@ -82,19 +95,27 @@ class Workshop:
         """With whatever it needs."""
         self._pip("install", place, [line])
 
+    def _line_to_install(self, side: Side, line: str) -> str:
+        """A package that the user built is taken as it is: another build would lack the options of theirs."""
+        is_same_python = side.python.split(".")[:2] == self._python.version.split(".")[:2]
+        if line in side.built_here and is_same_python:
+            return repack(side.built_here[line], self._wheels) or line
+        return line
+
     def build(self, place: Path, side: Side) -> list[str]:
-        """Gives those packages of an environment that cannot be had."""
+        """Install a side. Return those packages of an environment that cannot be had."""
+        lines = {line: self._line_to_install(side, line) for line in side.lines}
         try:
             if side.interpreter:
-                self.sync(place, side.lines)
+                self.sync(place, list(lines.values()))
             else:
                 self._pip("install", place, side.lines, cwd=side.folder)
         except Refused:
             if not side.interpreter:  # a freeze of a real environment may break its packages' own rules
                 self._pip("install", place, side.lines, "--no-deps", cwd=side.folder)
                 return []
-            missing = [line for line in side.lines if not self._is_available(place, line)]
-            self.sync(place, [line for line in side.lines if line not in missing])
+            missing = [line for line in side.lines if not self._is_available(place, lines[line])]
+            self.sync(place, [lines[line] for line in side.lines if line not in missing])
             return missing
         return []
 
