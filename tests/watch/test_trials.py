@@ -141,6 +141,34 @@ def test_files_elsewhere_and_on_other_mounts_are_private_too(system):
     assert not shared_memory.exists()
 
 
+@WITH_VIEWS
+def test_no_mount_of_a_view_reaches_the_host(system):
+    system.mounts.append("mount --make-rshared /")  # as under systemd, but within the test's own namespace
+    source = """
+        import os
+        outside = open(f"/proc/{os.getppid()}/mountinfo").read()
+        assert "shared:" in outside and "interference-doctor-" not in outside
+    """
+    assert system.doctor("run", "--verify", system.write("program.py", source)).code == 0
+
+
+@WITH_VIEWS
+def test_a_mount_that_takes_no_overlay_is_read_only_and_named(system):
+    system.write("../deep/0/kept", "old")
+    for level in (1, 2):  # the kernel stacks no third overlay
+        lower, layer = system.home / f"deep/{level - 1}", system.home / f"deep/{level}"
+        options = f"lowerdir={lower},upperdir={layer}/upper,workdir={layer}/work"
+        system.mounts += [f"mkdir {layer}", f"mount -t tmpfs none {layer}", f"mkdir {layer}/upper {layer}/work"]
+        system.mounts.append(f"mount -t overlay -o {options} none {layer}")
+    source = """
+        import os
+        assert open("../deep/2/kept").read() == "old" and not os.access("../deep/2/kept", os.W_OK)
+        open("../deep/1/kept", "a").close()
+    """
+    result = system.doctor("run", "--verify", system.write("program.py", source))
+    assert (result.code, f"it cannot write in {system.home}/deep/2." in result.err) == (0, True)
+
+
 @pytest.mark.parametrize("system", ["user"], indirect=True)
 def test_a_user_writes_where_a_group_may_and_nowhere_else(system):
     shared = system.base / "data" / "team" / "runs"
@@ -289,7 +317,7 @@ def plain_run_of_a_failing_import(system):
 
 @pytest.mark.parametrize(
     ("system", "options"),
-    [("root", []), ("user", []), ("refusing", []), ("user", ["--in-place"])],
+    [("user", []), ("refusing", []), ("root", ["--in-place"])],
     indirect=["system"],
 )
 def test_no_daemon_outlives_its_trial(system, options):

@@ -4,6 +4,8 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
+import psutil
+
 from ...measure.reaper import Reaper
 from ...model.record import Record
 from ...progress import Progress
@@ -19,10 +21,12 @@ _NOT_PROTECTED = "Requests to databases and other hosts are not protected."
 class _RealFiles:
     protection = "With --in-place every run writes to the real files, and starts from what the last one left"
 
-    def __init__(self, reaper: Reaper) -> None:
-        self._reaper = reaper
+    def __init__(self, reaper: Reaper, follows_users_run: bool = False) -> None:
+        self._reaper, self._follows_users_run = reaper, follows_users_run
 
     def workspace(self) -> contextlib.AbstractContextManager[Workspace]:
+        if self._follows_users_run and not psutil.LINUX:  # there, the user's daemons would be taken for a trial's
+            return contextlib.nullcontext(Workspace())
         return TrialWorkspace(self._reaper).in_use()
 
 
@@ -45,7 +49,7 @@ class Isolation:
             return PrivateViews(self._options, self._reaper)
         except OSError as refusal:
             if not self._options.verify:  # its only trials are imports, which the user's own run has made already
-                return _RealFiles(self._reaper)
+                return _RealFiles(self._reaper, follows_users_run=True)
             return FolderCopies(self._options, self._reaper, refusal.strerror or str(refusal))
 
     def workspace(self) -> contextlib.AbstractContextManager[Workspace]:

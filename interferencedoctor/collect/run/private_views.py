@@ -49,8 +49,9 @@ class PrivateViews:
         self._foreign: list[str] = []
         with self._opened() as private:
             self._read_only = private.read_only
-        if any(is_within(os.getcwd(), path) for path in self._read_only):
-            raise OSError("the working folder's file system takes no overlay")
+        for needed in [os.getcwd(), places.home(), places.temporary_folders()[0]]:
+            if any(is_within(needed, path) for path in self._read_only):
+                raise OSError(f"the file system of {needed} takes no overlay")
         self._fifos = survey.live_fifos(self._named)
         if not private.has_all_ids:
             self._foreign = survey.foreign_folders(self._named)

@@ -23,12 +23,19 @@ def receive(channel: socket.socket) -> Any:
     return marshal.loads(channel.recv(size, socket.MSG_WAITALL))
 
 
+def _unshare_users() -> None:
+    try:
+        libc.call("unshare", libc.NEW_USERS | libc.NEW_MOUNTS)
+    except OSError:  # its own words mislead: a limit of 0 gives "No space left on device"
+        raise OSError("user namespaces are refused") from None
+
+
 def _unshare(channel: socket.socket) -> bool:
     """Enter a mount namespace of our own. Return whether we are the host's root in it."""
     try:
         libc.call("unshare", libc.NEW_MOUNTS)
     except PermissionError:
-        libc.call("unshare", libc.NEW_USERS | libc.NEW_MOUNTS)
+        _unshare_users()
         send(channel, ("map", None))
         receive(channel)
         return False

@@ -15,11 +15,11 @@ _KERNEL_KINDS = {
 class Mount(NamedTuple):
     path: str
     kind: str
+    device: int = 0
 
-    @property
-    def holds_files(self) -> bool:
-        """Tell whether it stores anything. The others are interfaces of the kernel."""
-        return self.kind not in _KERNEL_KINDS
+    def is_kernels(self, file: os.stat_result) -> bool:
+        """Tell whether the file is part of an interface of the kernel's. Another mount may be hiding this one."""
+        return self.kind in _KERNEL_KINDS and file.st_dev == self.device
 
 
 def _unescaped(field: bytes) -> str:
@@ -33,7 +33,8 @@ class MountTable:
             for line in file:
                 fields = line.split(b" ")
                 path = _unescaped(fields[4])
-                self._mounts[path] = Mount(path, _unescaped(fields[fields.index(b"-") + 1]))
+                kind = _unescaped(fields[fields.index(b"-") + 1])
+                self._mounts[path] = Mount(path, kind, os.makedev(*map(int, fields[2].split(b":"))))
 
     def holding(self, path: str) -> Mount:
         """Return the mount that a real path lies on."""

@@ -106,27 +106,27 @@ class Twin:
     def _bind_read_only(self, path: str) -> None:
         self._bind(path)
         _make_read_only(self._root + path)
-        if os.access(path, os.W_OK):
+        if os.path.isdir(path) or os.access(path, os.W_OK):
             self.read_only.append(path)
 
     def _cover(self, path: str) -> None:
         """Mount the twin of a file or a folder, with everything beneath it."""
         try:
-            mode = os.stat(path).st_mode
+            status = os.stat(path)
             is_read_only = os.statvfs(path).f_flag & os.ST_RDONLY
         except OSError:  # the run cannot reach it either
             return
         if path in ("/proc", "/sys"):
             self._bind(path)
             return
-        if is_read_only or not self._mounts.holding(path).holds_files:
+        if is_read_only or self._mounts.holding(path).is_kernels(status):
             self._bind(path)
         elif path == "/dev":  # devices stay writable on a read-only mount
             self._bind(path)
             _make_read_only(self._root + path)
-        elif stat.S_ISREG(mode):
+        elif stat.S_ISREG(status.st_mode):
             self._cover_file(path)
-        elif not stat.S_ISDIR(mode):
+        elif not stat.S_ISDIR(status.st_mode):
             self._bind(path)
         elif not self._overlay(path):
             self._cover_without_overlay(path)

@@ -13,6 +13,8 @@ from .interception import Call
 from .mounts import MountTable
 
 ACTIONS = ("open", "rename")
+_NOBODY = 65534  # as whom every owner appears that has no id here
+_NO_REPLACE = 1
 
 
 def _spare_name(path: str) -> str:
@@ -21,7 +23,9 @@ def _spare_name(path: str) -> str:
 
 def _adopt(path: str) -> None:
     """Replace a writable file with a copy of our own, if its owner or its group keeps the kernel from copying it."""
-    if not os.path.isfile(path) or not os.access(path, os.W_OK):
+    status = os.stat(path)
+    is_ours = (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid()) and status.st_uid != _NOBODY
+    if is_ours or not stat.S_ISREG(status.st_mode) or not os.access(path, os.W_OK):
         return
     try:
         os.chown(path, -1, -1)
@@ -56,17 +60,16 @@ class Repairs:
         if not call.paths:
             return None
         if call.action == "rename":
-            return self._rename(call.paths[0], call.paths[1], has_flags=bool(call.flags))
+            return self._rename(call.paths[0], call.paths[1], call.flags)
         with contextlib.suppress(OSError):  # the call itself will then say what is wrong
-            if self._real_mounts.holding(os.path.abspath(call.paths[0])).holds_files:
-                _adopt(call.paths[0])
+            _adopt(call.paths[0])
         return None
 
-    def _rename(self, source: str, target: str, has_flags: bool) -> int | None:
+    def _rename(self, source: str, target: str, flags: int) -> int | None:
         """An overlay cannot rename a folder that was there before, and one real mount may be several overlays."""
         if self._real_mounts.holding(source) != self._real_mounts.holding(target):
             return None
-        if has_flags and os.path.lexists(target):
+        if flags and (flags != _NO_REPLACE or os.path.lexists(target)):
             return None
         for path in (source, target):
             if not os.access(os.path.dirname(path), os.W_OK):  # we have more rights here than the run
