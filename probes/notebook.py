@@ -51,8 +51,12 @@ def _run_cell(manager: Any, client: Any, source: str) -> str:
 
 def main() -> None:
     folder = os.environ["INTERFERENCE_DOCTOR_OBSERVE"]
-    notebook, manager = read_settings(folder)["notebook"], _manager(folder)
-    manager.start_kernel(cwd=os.path.dirname(notebook["path"]))
+    settings, manager = read_settings(folder), _manager(folder)
+    notebook, (working_folder, real_folder) = settings["notebook"], settings["folders"]
+    path = notebook["path"]
+    if path.startswith(real_folder):  # a trial may run in a copy of the working folder
+        path = working_folder + path[len(real_folder) :]
+    manager.start_kernel(cwd=os.path.dirname(path))
     client = manager.client()
     try:
         client.start_channels()

@@ -36,8 +36,8 @@ def _message(error: BaseException) -> str:
 
 
 class Audit:
-    def __init__(self, process: Process, own_steps: Callable[[], Steps]) -> None:
-        self._process, self._own_steps = process, own_steps
+    def __init__(self, process: Process, own_steps: Callable[[], Steps], on_debugger: Callable[[], None]) -> None:
+        self._process, self._own_steps, self._on_debugger = process, own_steps, on_debugger
 
     def install(self) -> None:
         handlers: dict[str, Callable[..., Any]] = {
@@ -48,6 +48,7 @@ class Audit:
             "os.unsetenv": self._variable,
             "os.kill": self._kill,
             "os.killpg": self._kill_group,
+            "pdb.Pdb": lambda *_: self._on_debugger(),
             "sys.excepthook": self._uncaught,
             "sys.setprofile": self._profiler,
             "sys.monitoring.register_callback": self._profiler,

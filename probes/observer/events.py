@@ -34,6 +34,9 @@ class LineEvents:
     def is_displaced(self) -> bool:
         return False
 
+    def give_way(self) -> None:
+        """A debugger is starting. Python 3.13 would keep some of its events from it while ours are on."""
+
     def when_it_goes_on(self, frame: FrameType | None, action: Callable[[], None]) -> None:
         """Runs the action at the frame's next instruction; or now, if no event can tell of that."""
         action()
@@ -74,6 +77,7 @@ class Monitoring(LineEvents):
 
     def start(self) -> None:
         self._monitoring: Any = vars(sys)["monitoring"]
+        self._has_given_way = False
         monitoring, events = self._monitoring, self._monitoring.events
         self._tool = next(tool for tool in _FREE_TOOLS if not monitoring.get_tool(tool))
         monitoring.use_tool_id(self._tool, "interference-doctor")
@@ -109,7 +113,16 @@ class Monitoring(LineEvents):
         """Calls are followed only in code that names the setter of a thread count."""
         return 0 if self._counts.setter_names.isdisjoint(code.co_names) else self._monitoring.events.CALL
 
+    def give_way(self) -> None:
+        self._has_given_way = True
+        self._monitoring.set_events(self._tool, 0)
+        for function in self._process.functions():
+            self._monitoring.set_local_events(self._tool, function.code, 0)
+        self.end()
+
     def _arm(self, function: Function) -> None:
+        if self._has_given_way:
+            return
         function.is_muted = False
         self._monitoring.set_local_events(self._tool, function.code, 0)
         self._monitoring.set_local_events(self._tool, function.code, self._of_lines | self._of_calls(function.code))

@@ -8,6 +8,7 @@ from typing import Callable
 
 from .allowance import Allowance
 from .process import Process, address
+from .sampler import can_sample
 from .sites import Function, Site
 from .steps import Steps
 from .timer import Timer
@@ -25,6 +26,7 @@ class Follower:
         self.is_resting = False  # it is among hot lines, and times nothing
         self._timer = Timer(process, steps, allowance)
         self._events = 0  # of the hit under way
+        self._rest_began = 0.0
 
     def take(self, event: Callable[..., bool], frame: FrameType, function: Function) -> bool:
         began = perf_counter()
@@ -87,18 +89,25 @@ class Follower:
             self._timer.catch_up(self._process.users_frames(frame))
 
     def _rest(self, frame: FrameType | None) -> None:
-        self.is_resting = True
+        self.is_resting, self._rest_began = True, perf_counter()
         self.steps.settle(self._process.stack(frame))
+
+    def _end_rest(self) -> None:
+        """Where no samples can be taken, its time goes to the line at which it began."""
+        if self.is_resting and self.steps.stack and not can_sample():
+            self.steps.stack[-1].sampled += perf_counter() - self._rest_began
+        self.is_resting = False
 
     def _wake(self, frame: FrameType) -> None:
         """What has changed meanwhile is the work of lines that were only sampled."""
         frames = self._process.users_frames(frame)
         stack = [function.site(frame.f_lineno) for frame, function in frames]
-        self.is_resting = False
+        self._end_rest()
         if not self.steps.is_calm() or self._allowance.is_full_check_due(perf_counter()) or not stack[-1].hits:
             self.steps.check_stretch(stack, has_begun=False)
         self._timer.forget_hits()
         self._timer.catch_up(frames)
 
     def end(self) -> None:
+        self._end_rest()
         self._timer.catch_up([])

@@ -7,7 +7,6 @@ A traced trial also gets whatever could change the program: a trace function, it
 from __future__ import annotations
 
 import atexit
-import ctypes
 import os
 import sys
 from _thread import _local, get_ident  # before gevent replaces them
@@ -22,7 +21,7 @@ from .imports import stop_watching_imports, watch_imports
 from .objects import attributes
 from .postponing import Postponed
 from .process import Process
-from .sampler import Sampler
+from .sampler import Sampler, has_subinterpreter
 from .settings import call_doctor
 from .steps import STANDARD, Steps
 from .threads import own_tid
@@ -38,7 +37,7 @@ class Observer:
         self._counts = Counts(process, self._own_steps)
         self._events = line_events(process, self._own_steps, self._counts)
         self._sampler = Sampler(process, self._events.sampled)
-        self._audit = Audit(process, self._own_steps)
+        self._audit = Audit(process, self._own_steps, self._events.give_way)
 
     def install(self) -> None:
         process = self._process
@@ -154,12 +153,7 @@ def _programs_frame() -> FrameType | None:
     return frame
 
 
-def _is_main_interpreter() -> bool:
-    """A subinterpreter could not be closed while a thread of ours ran in it. From 3.12 sitecustomize can tell."""
-    api = ctypes.pythonapi
-    return bool(api.PyInterpreterState_Head() == api.PyInterpreterState_Main())
-
-
 def install(folder: str) -> None:
-    if _is_main_interpreter():
+    """A subinterpreter runs sitecustomize too, and could not be closed while a thread of ours ran in it."""
+    if not has_subinterpreter():
         Observer(folder).install()

@@ -67,7 +67,7 @@ class Process:
         parent, self.journal = self.journal.pid, Journal(self.folder)
         self.looking, self.threads, self.last_import = _Turn(), {}, perf_counter()
         self.ledger.restart(self.journal)
-        for function in self._functions.values():
+        for function in self.functions():
             function.reset()
         place = site.place if site else None
         origin = {"parent": parent, "forked": True, "place": place, "name": forker}
@@ -99,6 +99,9 @@ class Process:
             settings = [*source.mentioning("num_threads("), *source.mentioning("NumThreads(")]
             self._thread_settings += [function.site(statement.line) for statement in settings]
         return function
+
+    def functions(self) -> list[Function]:
+        return list(self._functions.values())
 
     def function_of(self, frame: FrameType) -> Function | None:
         code = frame.f_code
@@ -147,4 +150,4 @@ class Process:
         for site in self._thread_settings:
             site.find_libraries(self.owners, site.function.globals())
             site.is_listed = not self.is_traced
-        self.journal.save(list(self._functions.values()))
+        self.journal.save(self.functions())

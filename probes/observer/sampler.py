@@ -6,6 +6,7 @@ It takes no signal, has a table of descriptors of its own, and lets no garbage c
 from __future__ import annotations
 
 import _signal
+import ctypes
 import gc
 import os
 import sys
@@ -34,6 +35,15 @@ _NO_COLLECTION = 1_000_003  # a threshold that is not reached
 _EARLIER_LINES = 8
 
 Calls = List[Tuple[CodeType, int, Dict[str, Any]]]  # code, line and globals; outermost first
+
+
+def has_subinterpreter() -> bool:
+    return bool(ctypes.pythonapi.PyInterpreterState_Head() != ctypes.pythonapi.PyInterpreterState_Main())
+
+
+def can_sample() -> bool:
+    """Reading another thread's frames can crash a Python whose GIL is off, or one that has a subinterpreter."""
+    return state.has_gil() and not has_subinterpreter()
 
 
 def _calls(frame: FrameType | None, foreign_files: set[str]) -> Calls:
@@ -176,12 +186,9 @@ class Sampler:
             process.save()
 
     def _stacks(self) -> dict[Steps, Stack]:
-        """The frames are dropped before anything can hand the GIL over: they would keep their variables alive.
-
-        With the GIL off, the frames of a running thread cannot be read safely.
-        """
+        """The frames are dropped before anything can hand the GIL over: they would keep their variables alive."""
         process = self._process
-        if not state.has_gil():
+        if not can_sample():
             return {}
         threads = {ident: _calls(frame, process.foreign_files) for ident, frame in sys._current_frames().items()}
         del threads[get_ident()]

@@ -53,7 +53,7 @@ def _signature(watch: Watch) -> str:
     if not ending.pid:
         return ending.fate.message
     what = ending.fate.message.partition(":")[0] if ending.fate.kind == "error" else f"a {ending.fate.kind}"
-    return f"{what} at {ending.location}" if ending.location else what
+    return f"{what} at {ending.location}" if ending.location and not ending.estimated else what
 
 
 class Mixes:

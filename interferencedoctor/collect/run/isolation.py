@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import psutil
 
 from ...measure.reaper import Reaper
-from ...model.record import Record
 from ...progress import Progress
 from ..stages import Unprotected
 from .folder_copies import FolderCopies
@@ -31,7 +30,7 @@ class _RealFiles:
 
 
 class Isolation:
-    def __init__(self, options: RunOptions, reaper: Reaper, record: Record, progress: Progress) -> None:
+    def __init__(self, options: RunOptions, reaper: Reaper, progress: Progress) -> None:
         self._options, self._reaper, self._progress = options, reaper, progress
 
     @functools.cached_property

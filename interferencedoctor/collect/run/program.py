@@ -83,7 +83,7 @@ class Program:
         self._given = list(map(read_user_probe, options.probes))
         self._launch = Launch(target, options, [*built_in().values(), *self._given])
         self._inputs = Inputs(target.command) if options.verify else None
-        self.isolation = Isolation(options, reaper, record, progress)
+        self.isolation = Isolation(options, reaper, progress)
         self.python = Python()  # the one that did the work
         self.packages = Packages([], "")
         self.files: list[str] = []  # the user's, in the order that they ran
