@@ -82,10 +82,12 @@ class Audit:
         """A line of the user's is about to load a shared object, or to call one of its functions for the first time."""
         process, caller = self._process, _caller(frame, "ctypes")
         function = caller and process.function_of(caller)
-        if not caller or not function or steps.timed or steps.chain():
+        if not caller or not function or steps.chain():
+            return
+        site = function.site(caller.f_lineno)
+        if site is steps.timed:
             return
         steps.check_stretch(process.stack(caller), has_begun=False)
-        site = steps.stack[-1]
         site.find_libraries(process.owners, function.globals(caller.f_globals))
         site.is_listed = True
         process.journal.tell_position(site.step())

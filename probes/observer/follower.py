@@ -109,5 +109,7 @@ class Follower:
         self._timer.catch_up(frames)
 
     def end(self) -> None:
+        """A hit that is still open has lost its events, as when another tool took the trace function."""
         self._end_rest()
-        self._timer.catch_up([])
+        self.steps.timed = None
+        self._timer.forget_hits()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 from _thread import RLock  # before gevent replaces it
 from time import perf_counter
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Callable
 
 from .. import state
-from ..tolerance import came_from_program
+from ..tolerance import came_from_program, tolerating
 from . import devices
 from .journal import Journal
 from .ledger import Ledger
@@ -26,6 +27,15 @@ if TYPE_CHECKING:
 address: Any = object.__hash__  # a code object's own hash goes by its contents
 _MOST_FILES = 50000  # generated code can have a new name each time
 _PATIENCE = 1.0  # seconds
+# Before 3.10 the limit is not raised twice: a program that recursed on after we had caught the error would abort.
+_OVERFLOW_LASTS = sys.version_info < (3, 10)
+_FRAMES_NEEDED = 50
+
+
+def _is_near_recursion_limit() -> bool:
+    with tolerating(ValueError):
+        return bool(sys._getframe(sys.getrecursionlimit() - _FRAMES_NEEDED))
+    return False
 
 
 class _Turn:
@@ -76,8 +86,10 @@ class Process:
     def guarded(self, action: Callable[..., Any], *arguments: object) -> Any:
         """An error of the observer's is written down. One that the program's signal handler raised goes on."""
         try:
-            return action(*arguments)
+            return None if _OVERFLOW_LASTS and _is_near_recursion_limit() else action(*arguments)
         except RecursionError:
+            if _OVERFLOW_LASTS:
+                raise
             return None
         except Exception as error:
             if came_from_program(error.__traceback__):

@@ -77,9 +77,13 @@ def _candidate(process: Process, site: Site) -> dict[str, Any]:
 
 def candidates(process: Process, sites: Iterable[Site]) -> list[dict[str, Any]]:
     """The lines that do anything, with those that they call. Where there are too many, nothing can be narrowed."""
-    found = [site for site in dict.fromkeys(sites) if site.statement.operations]
-    for site in found:
+    found: dict[Site, None] = {}
+    waiting = list(sites)[::-1]
+    while waiting:
+        site = waiting.pop()
+        if site.statement.operations and site not in found:
+            found[site] = None
+            waiting += _called(process, site)[::-1]
         if len(found) > _MOST_LINES:
             return []
-        found += [called for called in _called(process, site) if called.statement.operations and called not in found]
     return [_candidate(process, site) for site in found]

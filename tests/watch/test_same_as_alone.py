@@ -39,6 +39,17 @@ PROGRAMS = {
         except RecursionError:
             print("caught")
     """,
+    "endless recursion that imports": """
+        def down():
+            try:
+                import no_such_module
+            except ImportError:
+                down()
+        try:
+            down()
+        except RecursionError:
+            print("caught")
+    """,
     "descriptors": "import os\nprint(os.open(os.devnull, os.O_RDONLY), open(7).read())",
     "a new session": "import os\nos.setsid()\nprint('led')",
     "the order of two streams": """

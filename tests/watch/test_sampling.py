@@ -18,7 +18,7 @@ AFTER = {
     "a comprehension": f"squares = [each * each for each in range(400000)]\n{PIN}",
     "calls into Python code": CALLS + f"{PIN}",
     "one long call into Python code": f"import copy\ncopy.deepcopy([[each] for each in range(30000)])\n{PIN}",
-    "a loop in a thread": f"import threading\n{SPIN}    {PIN}\nthreading.Thread(target=spin).start()",
+    "a loop in a thread": f"import threading, time\n{SPIN}    {PIN}\n    time.sleep(0.1)\nthreading.Thread(target=spin).start()",
     "a caught RecursionError": f"def down():\n    down()\ntry:\n    down()\nexcept RecursionError:\n    pass\n{PIN}",
 }
 
@@ -26,10 +26,11 @@ AFTER = {
 @pytest.mark.parametrize("options", [[], ["--verify", "--budget", "0.001"]], ids=["plain", "traced"])
 @pytest.mark.parametrize("python", VERSIONS)
 def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, options):
-    is_exact = bool(options) or python in ("python3.12", "python3.13")
     library("bully")
     expected = {}
     for number, (name, source) in enumerate(AFTER.items()):
+        is_traced = options and "RecursionError" not in name  # Python drops a trace function that it cannot call
+        is_exact = is_traced or python in ("python3.12", "python3.13")
         lines = f"import bully\n{source}\nprint(bully.__name__)".splitlines()
         programs.write("\n".join(lines), f"case{number}.py")
         expected[f"case{number}.py"] = (
