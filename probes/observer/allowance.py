@@ -54,7 +54,7 @@ class Allowance:
         site.credit = TIMED_HITS
         if site.mean < WORTH_TIMING and site.place not in self._process.remedy.then:
             site.hot = site.was_hot = True
-            site.function.hot_lines.update(range(site.statement.line, site.statement.last + 1))
+            site.function.hot_lines += tuple(range(site.statement.line, site.statement.last + 1))
             self._hot.append(site)
 
     def is_cooling_due(self, now: float) -> bool:
@@ -70,5 +70,5 @@ class Allowance:
         sites, self._hot = self._hot, []
         for site in sites:
             site.hot, site.credit = False, TIMED_AGAIN
-            site.function.hot_lines.clear()
+            site.function.hot_lines = ()
         return list(dict.fromkeys(site.function for site in sites))

@@ -91,6 +91,7 @@ class Audit:
         site.find_libraries(process.owners, function.globals(caller.f_globals))
         site.is_listed = True
         process.journal.tell_position(site.step())
+        process.on_library()
 
     def _module_starts(self, steps: Steps, frame: FrameType | None, code: object) -> None:
         if steps.importing:

@@ -12,6 +12,7 @@ from .allowance import Allowance
 from .counts import Counts
 from .follower import Follower
 from .process import Process
+from .sampler import can_sample
 from .sites import Function, Site
 from .steps import Steps
 
@@ -33,6 +34,9 @@ class LineEvents:
 
     def is_displaced(self) -> bool:
         return False
+
+    def library_comes(self) -> None:
+        """The program is about to import a library, or to load a shared object."""
 
     def give_way(self) -> None:
         """A debugger is starting. Python 3.13 would keep some of its events from it while ours are on."""
@@ -73,11 +77,14 @@ class LineEvents:
 
 
 class Monitoring(LineEvents):
-    """A hot line's event is switched off, and the line then runs at full speed."""
+    """A hot line's event is switched off, and the line then runs at full speed.
+
+    The user's own run has no line events until a library comes, since there is nobody to blame before that.
+    """
 
     def start(self) -> None:
         self._monitoring: Any = vars(sys)["monitoring"]
-        self._has_given_way = False
+        self._is_on = self._has_given_way = False
         monitoring, events = self._monitoring, self._monitoring.events
         self._tool = next(tool for tool in _FREE_TOOLS if not monitoring.get_tool(tool))
         monitoring.use_tool_id(self._tool, "interference-doctor")
@@ -94,7 +101,16 @@ class Monitoring(LineEvents):
         callbacks[events.INSTRUCTION] = self._on_instruction
         for event, callback in callbacks.items():
             monitoring.register_callback(self._tool, event, callback)
-        monitoring.set_events(self._tool, events.PY_START)
+        if self._process.is_traced or not can_sample():
+            self.library_comes()
+
+    def library_comes(self) -> None:
+        if self._is_on or self._has_given_way:
+            return
+        self._is_on = True
+        self._monitoring.set_events(self._tool, self._monitoring.events.PY_START)
+        for _, function in self._process.users_frames(sys._getframe()):
+            self._arm(function)
 
     def when_it_goes_on(self, frame: FrameType | None, action: Callable[[], None]) -> None:
         if frame is None:
@@ -114,14 +130,14 @@ class Monitoring(LineEvents):
         return 0 if self._counts.setter_names.isdisjoint(code.co_names) else self._monitoring.events.CALL
 
     def give_way(self) -> None:
-        self._has_given_way = True
+        self._is_on, self._has_given_way = False, True
         self._monitoring.set_events(self._tool, 0)
         for function in self._process.functions():
             self._monitoring.set_local_events(self._tool, function.code, 0)
         self.end()
 
     def _arm(self, function: Function) -> None:
-        if self._has_given_way:
+        if not self._is_on:
             return
         function.is_muted = False
         self._monitoring.set_local_events(self._tool, function.code, 0)
@@ -130,15 +146,13 @@ class Monitoring(LineEvents):
     def _on_start(self, code: CodeType, offset: int) -> Any:
         process = self._process
         try:
-            function = None
-            if code.co_filename not in process.foreign_files:
+            function, began = None, perf_counter()
+            if code.co_filename not in process.foreign_files and (self._allowance.may_time(began) or process.is_traced):
                 function = self._own_steps().safely(process.function_of, sys._getframe(1))
-            if function and (self._allowance.may_time(perf_counter()) or process.is_traced):
-                self._arm(function)
-                return self._monitoring.DISABLE
+                self._allowance.timing += perf_counter() - began
             if function:
-                function.is_muted = True
-            if self._of_calls(code):
+                self._arm(function)
+            elif self._of_calls(code):
                 self._monitoring.set_local_events(self._tool, code, self._of_calls(code))
         except RecursionError:
             return None
@@ -153,10 +167,18 @@ class Monitoring(LineEvents):
                     return None
             except RecursionError:
                 return None
-            function.is_muted = True
+            self._mute(function)
             return self._monitoring.DISABLE
 
         return callback
+
+    def _mute(self, function: Function) -> None:
+        """One that is hot throughout is better off with no events: Python goes on checking where none can come."""
+        function.is_muted = True
+        code = function.code
+        cold = (line for *_, line in code.co_lines() if line and line not in function.hot_lines)
+        if function.hot_lines and all(line == code.co_firstlineno for line in cold):
+            self._monitoring.set_local_events(self._tool, code, self._of_calls(code))
 
     def _on_call(self, code: CodeType, offset: int, called: object, argument: object) -> None:
         self._own_steps().safely(self._counts.before_call, called)

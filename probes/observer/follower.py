@@ -9,7 +9,7 @@ from typing import Callable
 from .allowance import Allowance
 from .process import Process, address
 from .sampler import can_sample
-from .sites import Function, Site
+from .sites import Function
 from .steps import Steps
 from .timer import Timer
 
@@ -23,10 +23,10 @@ class Follower:
         """`arm` switches all of a function's events on again."""
         self._process, self._allowance, self._arm = process, allowance, arm
         self.steps = steps
-        self.is_resting = False  # it is among hot lines, and times nothing
+        self.is_resting = True  # it is among hot lines, and times nothing
         self._timer = Timer(process, steps, allowance)
         self._events = 0  # of the hit under way
-        self._rest_began = 0.0
+        self._rest_began = perf_counter()
 
     def take(self, event: Callable[..., bool], frame: FrameType, function: Function) -> bool:
         began = perf_counter()
@@ -35,9 +35,11 @@ class Follower:
         return is_wanted is not False
 
     def line(self, frame: FrameType, function: Function, now: float) -> bool:
+        if self.is_resting and not self._may_wake(now):
+            return False
         timer, site = self._timer, function.site(frame.f_lineno)
         if self.is_resting:
-            if site.hot or not self._may_wake(site, now):
+            if site.hot:
                 return False
             self._wake(frame)
         elif address(frame) != timer.frame or function is not timer.function:
@@ -59,7 +61,8 @@ class Follower:
     def resume(self, frame: FrameType, function: Function, now: float) -> bool:
         """A generator goes on. No line event comes for the rest of the line that it paused in."""
         site = function.site(frame.f_lineno)
-        if site.hot or not self._may_wake(site, now):
+        self._allowance.charge(site, now)
+        if site.hot or not self._may_wake(now):
             return False
         if self.is_resting:
             self._wake(frame)
@@ -71,16 +74,15 @@ class Follower:
     def leave(self, frame: FrameType, function: Function, now: float) -> bool:
         """A function returns or yields."""
         timer = self._timer
-        if self.is_resting:
+        if self.is_resting or address(frame) != timer.frame:
             return False
-        if address(frame) == timer.frame:
-            timer.leave(frame, now)
-            if not self.steps.timed:
-                self._rest(frame.f_back)
+        timer.leave(frame, now)
+        if not self.steps.timed:
+            self._rest(frame.f_back)
         return True
 
-    def _may_wake(self, site: Site, now: float) -> bool:
-        return self._allowance.may_time(now) or site.place in self._process.remedy.then
+    def _may_wake(self, now: float) -> bool:
+        return self._allowance.may_time(now) or bool(self._process.remedy.then)
 
     def _enter(self, frame: FrameType, function: Function, now: float) -> None:
         if frame.f_back and address(frame.f_back) == self._timer.frame:

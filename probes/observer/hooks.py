@@ -51,7 +51,7 @@ class Observer:
             os.register_at_fork(before=unseen(self._forking), after_in_child=unseen(self._forked))
             os.register_at_fork(after_in_parent=unseen(self._has_forked))
         atexit.register(unseen(self._end))
-        process.on_change = self._events.cool
+        process.on_change, process.on_library = self._events.cool, self._events.library_comes
         for library in process.settings["counts"]:
             self._counts.imported(library)
         self._own_steps().check_line(None, full=True)
@@ -114,7 +114,7 @@ class Observer:
             open_fault_file(process.folder)
         self._local = _local()
         self._own_steps().importing = parents.importing
-        self._own_steps().settle(parents.stack)
+        self._own_steps().settle(process.stack(frame))
         self._events.forked()
         self._sampler.forked()
         self._sampler.start()

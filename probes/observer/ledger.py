@@ -22,10 +22,13 @@ _MOST_REPEATS = 4
 _MOST_UNKNOWN = 256  # threads whose origin is still to be read
 
 
-def _status() -> tuple[bytes, ...]:
-    """The size of the loaded code, the number of threads, and the signals that are ignored and handled."""
-    found = _STATUS.search(state.read_thread_file(os.getpid(), "status"))
-    return found.groups() if found else (b"",) * 4
+def _glance() -> tuple[bytes, bytes, object]:
+    """The size of the loaded code, the number of threads, and a value that changes when a setting does."""
+    status = _STATUS.search(state.read_thread_file(os.getpid(), "status"))
+    code_size, thread_count, *signals = status.groups() if status else (b"", b"")
+    handlers = [state.handler_address(number) for number in _CONTESTED_SIGNALS if state.LINUX]
+    flags = state.LINUX and sys.getdlopenflags()
+    return code_size, thread_count, (signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil())
 
 
 def _thread_count() -> bytes:
@@ -89,6 +92,8 @@ class Ledger:
 
     def note_origins(self) -> None:
         """A thread that has not yet run shows none, so it is asked again later."""
+        if not self._unknown:
+            return
         unknown, self._unknown = self._unknown, []
         by_origin: dict[str, list[int]] = {}
         for tid in self._threads.intersection(unknown) - self.python_threads:
@@ -125,15 +130,16 @@ class Ledger:
             if self._is_news(change["kind"], change["subject"], setter or step()):
                 self._journal.tell("change", step=setter or step(), **change)
 
+    def is_unchanged(self) -> bool:
+        """Whether `note_process` would find nothing. This keeps the GIL, so no thread gets any further meanwhile."""
+        return not self._devices and _glance() == (self._code_size, self._thread_count, self._mark)
+
     def note_process(self, step: Step, thorough: bool) -> bool:
         """Notes settings, shared objects and GPUs, and says whether the number of threads has changed.
 
         Only a `thorough` look, which costs a tenth of a millisecond, sees every handler that replaces another.
         """
-        code_size, thread_count, *signals = _status()
-        handlers = [state.handler_address(number) for number in _CONTESTED_SIGNALS if state.LINUX]
-        flags = state.LINUX and sys.getdlopenflags()
-        mark = signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil()
+        code_size, thread_count, mark = _glance()
         if thorough or mark != self._mark:
             before, self._settings, self._mark = self._settings, self._shared_settings(), mark
             self._note_settings(before, self._settings, step)

@@ -64,12 +64,14 @@ class Process:
         self.looking = _Turn()
         self.threads: dict[int, Steps] = {}  # by the id that Python gives them
         self.on_change: Callable[[], None] = lambda: None
+        self.on_library: Callable[[], None] = lambda: None
         self.imported: set[str] = set()  # libraries
         self.last_import = perf_counter()  # when that of a library ended
         self.foreign_files: set[str] = set()  # not the user's
         self.has_ended = False
         self._sources: dict[str, Source] = {}
         self._functions: dict[int, Function] = {}  # by the address of its code
+        self._parents_functions: list[object] = []
         self._thread_settings: list[Site] = []  # lines that may set a thread count
         introduce(self.journal, self.settings)
 
@@ -77,8 +79,8 @@ class Process:
         parent, self.journal = self.journal.pid, Journal(self.folder)
         self.looking, self.threads, self.last_import = _Turn(), {}, perf_counter()
         self.ledger.restart(self.journal)
-        for function in self.functions():
-            function.reset()
+        self._parents_functions.append(self._functions)  # to free them would take long
+        self._functions, self._thread_settings = {}, []
         place = site.place if site else None
         origin = {"parent": parent, "forked": True, "place": place, "name": forker}
         self.journal.tell("start", pid=os.getpid(), mask=state.mask(), **origin)
@@ -94,7 +96,8 @@ class Process:
         except Exception as error:
             if came_from_program(error.__traceback__):
                 raise
-            self.journal.tell("dropped", name=repr(error))
+            if not _is_near_recursion_limit():  # where ctypes reports that limit as an error of its own
+                self.journal.tell("dropped", name=repr(error))
             return None
 
     def function(self, code: CodeType, names: dict[str, Any], is_outermost: bool = False) -> Function | None:

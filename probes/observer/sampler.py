@@ -165,9 +165,13 @@ class Sampler:
         """`was_forced`: the GIL had to be taken from a thread that was running Python code."""
         process, now = self._process, perf_counter()
         seconds, self._sampled_at = now - self._sampled_at, now
-        seen = self._stacks()
+        # Nothing hands the GIL over until the state is read, so that is the state of these very stacks.
+        threads = self._threads()
+        masks = {steps: state.mask(steps.tid) for steps in threads if steps.tid}
+        is_unchanged = process.ledger.is_unchanged()
         importing = [steps for steps in list(process.threads.values()) if steps.importing and steps.chain()]
-        stacks = {steps: stack for steps, stack in seen.items() if steps not in importing and not steps.is_busy}
+        at_work = [steps for steps in threads if steps not in importing and not steps.is_busy]
+        stacks = {steps: self._stack(threads[steps]) for steps in at_work}
         untimed = {steps: stack for steps, stack in stacks.items() if stack and stack[-1] is not steps.timed}
         if not was_forced:
             self._take_snapshot(untimed, now)
@@ -176,16 +180,17 @@ class Sampler:
             self._count(steps, stack, now, seconds)
         moves = {steps: steps.move_to(stack) for steps, stack in stacks.items()}
         for steps, step in moves.items():
-            steps.note_mask(step)
+            steps.note_mask(masks.get(steps, []), step)
         for steps in importing:
             steps.announce_imports()
-        if moves and not importing and len(stacks) == len(seen):
+        process.ledger.note_origins()
+        if moves and len(moves) == len(threads) and not is_unchanged:
             self._check_process(moves)
         self._on_sample([stack[-1] for stack in untimed.values()])
         if now > process.journal.next_save:
             process.save()
 
-    def _stacks(self) -> dict[Steps, Stack]:
+    def _threads(self) -> dict[Steps, Calls]:
         """The frames are dropped before anything can hand the GIL over: they would keep their variables alive."""
         process = self._process
         if not can_sample():
@@ -195,7 +200,7 @@ class Sampler:
         for ident in list(process.threads):
             if ident not in threads and process.threads[ident].tid != process.journal.pid:
                 process.threads.pop(ident, None)
-        return {self._steps_of(ident): self._stack(calls) for ident, calls in threads.items()}
+        return {self._steps_of(ident): calls for ident, calls in threads.items()}
 
     def _steps_of(self, ident: int) -> Steps:
         process = self._process
@@ -218,20 +223,20 @@ class Sampler:
         for depth, (code, line, its_names) in enumerate(calls):
             function = process.function(code, its_names, is_outermost=not depth)
             if function:
-                stack.append(function.site(line))
+                stack.append(function.sampled_site(line))
                 names, called = its_names, None
             elif stack and not called:
                 called = process.ownership.library(its_names.get("__name__"))
         for site in stack[-1:]:
-            if site.sightings.count < 3 and not site.hits:
+            if site.times_seen < 3 and not site.hits:
                 site.find_libraries(process.owners, site.function.globals(names))
             if called and called not in site.libraries and (site.is_opaque or not site.libraries):
-                site.libraries, site.is_opaque = [called], False
+                site.libraries, site.is_opaque = (called,), False
         return stack
 
     def _count(self, steps: Steps, stack: Stack, now: float, seconds: float) -> None:
         site = stack[-1]
-        is_back = site.sightings.count and site not in steps.stack
+        is_back = site.times_seen and site not in steps.stack
         site.repeats = bool(site.repeats or is_back or any(caller.loop for caller in stack))
         site.add_sighting(now, min(seconds, now - self._process.last_import + _SHORTEST))
         if steps.timed:
@@ -267,7 +272,6 @@ class Sampler:
     def _check_process(self, moves: dict[Steps, Step]) -> None:
         ledger = self._process.ledger
         step = once(lambda: _merged([move() for move in moves.values()]))
-        ledger.note_origins()
         if ledger.note_process(step, thorough=False):
             starter = next((steps for steps in moves if steps.stack and steps.stack[-1].libraries), next(iter(moves)))
             ledger.note_threads(step, starter.mask, starter.float_mode or "default")

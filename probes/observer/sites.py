@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from types import CodeType
-from typing import Any, List
+from typing import Any, List, Mapping, NamedTuple, Sequence
 
 from .objects import NOTHING, attributes
 from .owners import Names, Owners, is_hidden
@@ -21,41 +21,59 @@ _MOST_SHAPES = 24
 _TIMINGS_PER_SHAPE = 9
 
 
+class Spread(NamedTuple):
+    """An even spread over a series of durations. Strides are odd, so as not to fall in step with the program."""
+
+    kept: tuple[tuple[float, float], ...] = ()  # when each ended, and how long it took
+    next: int = 0  # the number of the next one to keep
+    stride: int = 1
+
+    def extended(self, number: int, now: float, seconds: float) -> Spread:
+        if number < self.next:
+            return self
+        kept, stride = (*self.kept, (round(now, 4), round(seconds, 8))), self.stride
+        if len(kept) >= _MOST_TIMINGS:
+            kept, stride = kept[1::2], stride * 2 + 1
+        return Spread(kept, number + stride, stride)
+
+
 class Site:
-    """One statement, as run by one function."""
+    """One statement, as run by one function.
+
+    A large program has very many, and each object that they held would slow its garbage collections. So what is not
+    yet known stays a value of the class.
+    """
+
+    call = ""
+    libraries: Sequence[str] = ()
+    is_opaque = False  # it works on local variables, and their library is not known
+    is_listed = False  # it is reported even with no time
+    # Of the hits that were timed.
+    hits = 0
+    total = first = first_at = 0.0
+    first_busy = 1.0  # CPUs that the process used during the first
+    timings = Spread()
+    shapes: Mapping[str, tuple[float, ...]] = {}
+    credit = TIMED_HITS  # events until it may be hot
+    hot = was_hot = False
+    attended = True  # whether a hit needs more than the clock at its start
+    settled = False  # whether it has run often enough, and alike enough, to be watched less closely
+    checks = 0
+    next_check = 0.0
+    # Of the others.
+    sampled = 0.0  # seconds
+    times_seen = 0
+    sightings = Spread()  # when the sampler saw it, and for how many seconds that stands
+    repeats = False  # it was seen in a loop, or seen again after another line
+    # Of both.
+    next_sample = 0.0  # a time
+    _gap = 0.0
+    _samples: tuple[dict[str, Any], ...] = ()
 
     def __init__(self, function: Function, statement: Statement) -> None:
         self.function = function
         self.statement = statement
         self.place = (function.source.path, statement.line + function.source.first_line - 1)
-        self.call = ""
-        self.libraries: list[str] = []
-        self.is_opaque = False  # it works on local variables, and their library is not known
-        self.reset()
-
-    def reset(self) -> None:
-        self.is_listed = False  # it is reported even with no time
-        # Of the hits that were timed.
-        self.hits = 0
-        self.total = 0.0
-        self.first = self.first_at = 0.0
-        self.first_busy = 1.0  # CPUs that the process used meanwhile
-        self.credit = TIMED_HITS  # events until it may be hot
-        self.hot = self.was_hot = False
-        self.attended = True  # whether a hit needs more than the clock at its start
-        self.settled = False  # whether it has run often enough, and alike enough, to be watched less closely
-        self.checks = 0
-        self.next_check = 0.0
-        self.shapes: dict[str, list[float]] = {}
-        self.timings = Spread()
-        # Of the others.
-        self.sampled = 0.0  # seconds
-        self.sightings = Spread()  # when the sampler saw it, and for how many seconds that stands
-        self.repeats = False  # it was seen in a loop, or seen again after another line
-        # Of both.
-        self.next_sample = 0.0  # a time
-        self._gap = 0.0
-        self._samples: list[dict[str, Any]] = []
 
     @property
     def mean(self) -> float:
@@ -73,7 +91,8 @@ class Site:
         statement = self.statement
         if self.libraries or statement.imports:
             return
-        self.call, self.libraries = owners.of_statement(statement, self.function.source, names)
+        self.call, libraries = owners.of_statement(statement, self.function.source, names)
+        self.libraries = tuple(libraries)
         hidden = [path for path in (*statement.calls, *statement.operands) if is_hidden(path, names)]
         self.is_opaque = bool(hidden and statement.operations and not self.libraries)
 
@@ -81,37 +100,37 @@ class Site:
         if self.hits == 1:
             self.first, self.first_at = took, now
         else:
-            self.timings.add(self.hits, now, took)
+            self.timings = self.timings.extended(self.hits, now, took)
 
     def add_sighting(self, now: float, seconds: float) -> None:
         self.sampled += seconds
-        self.sightings.add(self.sightings.count + 1, now, seconds)
+        self.times_seen += 1
+        self.sightings = self.sightings.extended(self.times_seen, now, seconds)
 
     def add_sample(self, now: float, sample: dict[str, Any]) -> None:
         """Keeps an even spread over time, so samples get rarer and cheaper as the program goes on."""
-        self._samples.append(sample)
+        self._samples += (sample,)
         if len(self._samples) >= _MOST_SAMPLES:
             self._gap = 2 * (now - self._samples[0]["at"]) / _MOST_SAMPLES
-            del self._samples[1::2]
+            self._samples = self._samples[::2]
         self.next_sample = now + self._gap
 
     def add_shape(self, shape: str, took: float) -> None:
-        if shape in self.shapes or len(self.shapes) < _MOST_SHAPES:
-            timings = self.shapes.setdefault(shape, [])
-            if len(timings) < _TIMINGS_PER_SHAPE:
-                timings.append(took)
+        timings = self.shapes.get(shape, ())
+        if (timings or len(self.shapes) < _MOST_SHAPES) and len(timings) < _TIMINGS_PER_SHAPE:
+            self.shapes = {**self.shapes, shape: (*timings, took)}
 
     def _times(self, sampled: float) -> dict[str, Any]:
         """For a line that was only sampled, the sightings stand in for its hits."""
         if self.hits:
             unseen = sampled / self.mean if self.was_hot and self.hits >= TIMED_AGAIN and self.mean else 0
             first = {"first": self.first, "first_at": self.first_at}
-            return {"hits": self.hits + round(unseen), "timings": self.timings.kept[:], **first}
-        sightings = self.sightings.kept or [(0.0, 0.0)]
+            return {"hits": self.hits + round(unseen), "timings": self.timings.kept, **first}
+        sightings = self.sightings.kept or ((0.0, 0.0),)
         if not self.repeats:
             return {"hits": 1, "timings": [], "first": sampled, "first_at": sightings[-1][0]}
         first = {"first": sightings[0][1], "first_at": sightings[0][0]}
-        return {"hits": max(1, self.sightings.count), "timings": sightings[1:], **first}
+        return {"hits": max(1, self.times_seen), "timings": sightings[1:], **first}
 
     def export(self, sampled: float) -> dict[str, Any]:
         return {
@@ -127,32 +146,13 @@ class Site:
             "total": self.total + sampled,
             "first_busy": self.first_busy,
             "estimated": self.was_hot or not self.hits or sampled > 0.05 * self.total,
-            "samples": self._samples[:],
-            "shapes": dict(self.shapes),
+            "samples": self._samples,
+            "shapes": self.shapes,
             **self._times(sampled),
         }
 
 
 Stack = List[Site]  # the user's lines that a thread is in, outermost first
-
-
-class Spread:
-    """An even spread over a series of durations. Strides are odd, so as not to fall in step with the program."""
-
-    def __init__(self) -> None:
-        self.kept: list[tuple[float, float]] = []
-        self.count = self.next = 0
-        self._stride = 1
-
-    def add(self, number: int, now: float, seconds: float) -> None:
-        self.count = number
-        if number < self.next:
-            return
-        self.kept.append((round(now, 4), round(seconds, 8)))
-        if len(self.kept) >= _MOST_TIMINGS:
-            del self.kept[::2]
-            self._stride = self._stride * 2 + 1
-        self.next = number + self._stride
 
 
 class Function:
@@ -163,10 +163,11 @@ class Function:
         self.name = code.co_name
         self.is_expression = self.name.startswith("<") and not self.name.startswith(("<module>", "<cell"))
         self.calls = 0  # that were timed
-        self.hot_lines: set[int] = set()
-        self.is_muted = False  # some of its line events are switched off
+        self.hot_lines: tuple[int, ...] = ()
+        self.is_muted = True  # some of its line events are off
         self._module = module if isinstance(module, str) else ""
         self._sites: dict[int, Site] = {}
+        self._entry: int | None = None
 
     def globals(self, names: Names | None = None) -> Names:
         """Its module's variables, but for those that its own variables hide. They are never held on to."""
@@ -180,6 +181,14 @@ class Function:
         number = line or self.code.co_firstlineno
         return self._sites.get(number) or self._new_site(number)
 
+    def sampled_site(self, line: int | None) -> Site:
+        """Python often stops for a sample as it enters a function, and that stands for its first statement."""
+        if not self.name.startswith("<") and line in (None, self.code.co_firstlineno):
+            if self._entry is None:
+                self._entry = next(iter(self.source.body(self.code.co_firstlineno)), 0)
+            return self.site(self._entry)
+        return self.site(line)
+
     def _new_site(self, line: int) -> Site:
         statement = self.source.statement(line)
         if statement.line not in self._sites:
@@ -191,18 +200,12 @@ class Function:
     def sites(self) -> list[Site]:
         return list(dict.fromkeys(list(self._sites.values())))
 
-    def reset(self) -> None:
-        self.calls = 0
-        for site in self.sites:
-            site.reset()
-
     def _sampled(self) -> dict[Site, float]:
         """Python stops for a sample only at a call or at a loop's end. So quick lines share their loop's samples."""
         sampled = {site: site.sampled for site in self.sites}
         loops: dict[object, list[Site]] = {}
         for site in sampled:
-            is_entry = not site.hits and site.statement.line == self.code.co_firstlineno
-            if is_entry or (site.was_hot and site.mean < SLOW):
+            if site.was_hot and site.mean < SLOW:
                 loops.setdefault(site.loop, []).append(site)
         for sites in loops.values():
             timed, seconds = sum(site.mean * site.hits for site in sites), sum(site.sampled for site in sites)
@@ -211,5 +214,5 @@ class Function:
         return sampled
 
     def export(self) -> list[dict[str, Any]]:
-        sampled = self._sampled()
+        sampled = self._sampled() if self._sites else {}
         return [site.export(sampled[site]) for site in sampled if site.hits or site.is_listed or sampled[site] > SLOW]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from keyword import iskeyword
 from types import CodeType
-from typing import Any, Tuple
+from typing import Any, Sequence, Tuple
 
 from .ownership import Text
 
@@ -34,23 +34,28 @@ _OPERATION = re.compile(r"[\w)\]][(\[]|\*\*|//|<<|>>|[<>=!]=|[-+*/%@&|^~<>]|^(?:
 
 
 class Statement:
-    """A simple statement, or the head of a compound one. Those that share a line count as one."""
+    """A simple statement, or the head of a compound one. Those that share a line count as one.
 
-    def __init__(self, line: int, last: int, written: list[str], code: list[str]) -> None:
+    It holds only tuples of text, which the program's garbage collections do not have to go through.
+    """
+
+    __slots__ = ("line", "last", "text", "sets_state", "imports", "assigned", "calls", "operands", "operations")
+
+    def __init__(self, line: int, last: int, written: Sequence[str], code: Sequence[str]) -> None:
         """`written` are its lines as they stand, and `code` the same without strings and comments."""
         self.line, self.last = line, last
         self.text = " ".join(_COMMENT.sub("", text[:400]).strip() for text in written)[:200]
         self.sets_state = bool(_SETS_STATE.search(self.text))
-        self.imports: list[str] = []
-        self.assigned: list[str] = []  # such as `frame` or `self.model`
-        self.calls: list[Path] = []
-        self.operands: list[Path] = []
+        self.imports: tuple[str, ...] = ()
+        self.assigned: tuple[str, ...] = ()  # such as `frame` or `self.model`
+        self.calls: tuple[Path, ...] = ()
+        self.operands: tuple[Path, ...] = ()
         self.operations = 0
         self._read(" ".join(text[:400].strip(" \t\\") for text in code))
 
     def _read(self, code: str) -> None:
         for module, modules in _IMPORT.findall(code):
-            self.imports += [module] if module else [name.split()[0] for name in modules.split(",") if name.strip()]
+            self.imports += tuple(name.split()[0] for name in (module or modules).split(",") if name.strip())
         if self.imports or code.startswith(("def ", "async def ", "class ")):
             return
         self.operations = len(_OPERATION.findall(code))
@@ -58,18 +63,18 @@ class Statement:
             if iskeyword(name) or name[0].isdigit() or follower in ("=", '"'):
                 continue
             path = (name, *(attribute or (index,) for attribute, index in _PART.findall(parts)))
-            paths = self.calls if follower else self.operands
-            if path not in paths:
-                paths.append(path)
-        del self.operands[_MOST_OPERANDS:]
+            if follower and path not in self.calls:
+                self.calls += (path,)
+            elif not follower and path not in self.operands and len(self.operands) < _MOST_OPERANDS:
+                self.operands += (path,)
 
     def restricted_to(self, code: CodeType) -> Statement:
         """The part that one of its comprehensions or lambdas runs. The call around that is made only once."""
         names = {*code.co_names, *code.co_varnames, *code.co_freevars}
         part = Statement(self.line, self.last, [], [])
         part.text, part.operations = self.text, self.operations
-        part.calls = [path for path in self.calls if names.issuperset(_names_along(path))]
-        part.operands = [path for path in self.operands if names.issuperset(_names_along(path))]
+        part.calls = tuple(path for path in self.calls if names.issuperset(_names_along(path)))
+        part.operands = tuple(path for path in self.operands if names.issuperset(_names_along(path)))
         return part
 
     def _take_targets(self, match: re.Match[str]) -> str:
@@ -77,7 +82,7 @@ class Statement:
         targets = match[1] or match[2] or match[3]
         if targets.count("(") != targets.count(")"):  # a call with a keyword argument
             return match[0]
-        self.assigned += re.findall(r"[\w.]+", targets)
+        self.assigned += tuple(re.findall(r"[\w.]+", targets))
         return " "
 
 
@@ -94,16 +99,16 @@ class Source:
     def __init__(self, text: Text) -> None:
         self.path, self.first_line, self.on_disk = text.path, text.first_line, text.on_disk
         written = text.data.decode("utf-8", "replace").lstrip("\ufeff").replace("\r\n", "\n")
-        self._written = self._code = written.split("\n")
+        self._written = self._code = tuple(written.split("\n"))
         self._starts: dict[int, int] = {}  # by line, the first line of its statement
         self._ends: dict[int, int] = {}  # by statement, its last line
         self._scopes: dict[int, int] = {}  # by statement, the line of the `def` or `class` that it is in; or 0
-        self._members: dict[int, list[int]] = {}  # by scope, its statements
+        self._members: dict[int, tuple[int, ...]] = {}  # by scope, its statements
         self._loops: dict[int, int] = {}  # by statement, the line of the innermost loop that it is in or heads
         self._loop_ends: dict[int, int] = {}
         self._statements: dict[int, Statement] = {}
         if len(text.data) <= _LARGEST_FILE:
-            self._code = _STRING_OR_COMMENT.sub(_blank, written).split("\n")
+            self._code = tuple(_STRING_OR_COMMENT.sub(_blank, written).split("\n"))
             self._find_statements()
             self._find_blocks()
 
@@ -121,6 +126,7 @@ class Source:
 
     def _find_blocks(self) -> None:
         blocks = [(-1, 0, 0)]  # those that are open, each with its indentation, its scope and its loop
+        members: dict[int, list[int]] = {}
         for line in self._ends:
             code = self._code[line - 1]
             indentation = len(code) - len(code.lstrip())
@@ -137,7 +143,8 @@ class Source:
             if head and head[3]:
                 blocks.append((indentation, line, 0))
             self._scopes[line], self._loops[line] = scope, loop
-            self._members.setdefault(scope, []).append(line)
+            members.setdefault(scope, []).append(line)
+        self._members = {scope: tuple(lines) for scope, lines in members.items()}
 
     def statement(self, line: int) -> Statement:
         """The statement that a line belongs to."""
@@ -153,14 +160,16 @@ class Source:
         loop = self._loops.get(line)
         return (loop, self._loop_ends[loop]) if loop else None
 
-    def siblings(self, line: int) -> list[int]:
+    def siblings(self, line: int) -> Sequence[int]:
         """The statements of the function, class or module that a statement is in."""
         return self._members[self._scopes[line]] if line in self._scopes else [line]
 
-    def body(self, first_line: int) -> list[int]:
+    def body(self, first_line: int) -> Sequence[int]:
         """The statements of the function that starts at a line, which may be that of a decorator."""
-        scopes = [scope for scope in self._members if scope >= first_line]
-        return self._members[min(scopes)] if scopes else []
+        line = first_line
+        while line in self._ends and self._code[line - 1].lstrip().startswith("@"):
+            line = self._ends[line] + 1
+        return self._members.get(line, [line])
 
     def mentioning(self, word: str) -> list[Statement]:
         return [self.statement(number) for number, code in enumerate(self._code, 1) if word in code]

@@ -87,9 +87,9 @@ class Steps:
             self._visited[stack[-1]] = None
         return once(lambda: self._among(stretch.between(start, stack, has_begun), stack or start))
 
-    def note_mask(self, step: Step) -> None:
-        """Any thread may call this."""
-        before, self.mask = self.mask, state.mask(self.tid) or self.mask
+    def note_mask(self, mask: list[int], step: Step) -> None:
+        """Any thread may call this. The mask is empty if this one has ended."""
+        before, self.mask = self.mask, mask or self.mask
         if before != self.mask:
             self._process.ledger.note_setting("mask", _listed(before), _listed(self.mask), step)
             self._process.on_change()
@@ -131,7 +131,7 @@ class Steps:
         float_mode, locale = self.take_own_settings()
         shared = once(lambda: self._likeliest(step()))
         with process.looking:
-            self.note_mask(step)
+            self.note_mask(state.mask(), step)
             ledger.note_setting("float", float_mode, self.float_mode, own_step)
             ledger.note_setting("locale", locale, self._locale, own_step, subject="thread")
             if ledger.note_process(shared, thorough) if full else ledger.threads_changed():
@@ -177,6 +177,7 @@ class Steps:
         for depth, library in enumerate(chain):
             if library not in self._process.imported:
                 self._process.imported.add(library)
+                self._process.on_library()
                 self._process.journal.tell("import", name=library, step=dict(self.at(site), chain=chain[:depth]))
 
     def _library_imported(self) -> None:

@@ -61,7 +61,7 @@ def test_a_pin_before_plain_python_passes(programs, pin):
 
 
 def test_a_child_that_the_observer_cannot_enter_is_no_pass(programs):
-    programs.write(f"import sys\nsys.path.append('.')\n{WORK}work()", "child.py")
+    programs.write(f"import sys\nsys.path.append('site-packages')\n{WORK}work()", "child.py")
     script = programs.write("import subprocess, sys\nsubprocess.run([sys.executable, '-I', 'child.py'], check=True)")
     result = programs.run(script, python="python3.11")
     assert (result.code, result.report["program"]["exit_code"]) == (3, 0)

@@ -44,6 +44,8 @@ def installed(tmp_path_factory):
 def run(installed, programs):
     def run(source, *options, driver=True, prefix=(), **variables):
         env = {"GPU_FOLDER": programs.folder, "PYTHONPATH": installed, "LD_LIBRARY_PATH": installed if driver else ""}
+        if "--verify" in options:
+            options += ("--in-place",)  # the stand-in keeps the card's state in a file, which the doctor reads too
         arguments = ["--python", sys.executable, "--format", "json", *options, programs.write(source)]
         return doctor("run", *arguments, env=env | variables, prefix=prefix)
 

@@ -7,6 +7,7 @@ LOOP = "for number in range(400000):\n    total = number * number\n"
 SPIN = "def spin():\n    for number in range(400000):\n        total = number * number\n"
 CALLS = "import fractions\nfor number in range(20000):\n    fractions.Fraction(number, 7)\n"
 PIN = "bully.native.pin()  # pins"
+IN_THREAD = "threading.Thread(target=spin).start()"
 AFTER = {
     "a loop at the top level": LOOP + f"{PIN}",
     "a loop in the same function": f"{SPIN}    {PIN}\nspin()",
@@ -18,7 +19,7 @@ AFTER = {
     "a comprehension": f"squares = [each * each for each in range(400000)]\n{PIN}",
     "calls into Python code": CALLS + f"{PIN}",
     "one long call into Python code": f"import copy\ncopy.deepcopy([[each] for each in range(30000)])\n{PIN}",
-    "a loop in a thread": f"import threading, time\n{SPIN}    {PIN}\n    time.sleep(0.1)\nthreading.Thread(target=spin).start()",
+    "a loop in a thread": f"import threading, time\n{SPIN}    {PIN}\n    time.sleep(0.1)\n{IN_THREAD}",
     "a caught RecursionError": f"def down():\n    down()\ntry:\n    down()\nexcept RecursionError:\n    pass\n{PIN}",
 }
 
@@ -70,7 +71,7 @@ def test_plain_python_is_ranked_by_its_real_cost(programs, python):
     source = programs.path("plain.py").read_text().splitlines()
     for name, measured in seconds.items():
         own = [line for line in result.report["lines"] if source[line["location"]["line"] - 1].endswith(f"# {name}")]
-        assert all(line["estimated"] for line in own)
+        assert all(line["estimated"] or line["hits"] == 1 for line in own)  # one hit can be timed whole
         assert sum(line["total_ms"] for line in own) == pytest.approx(1000 * measured, rel=0.25, abs=30)
     assert (result.code, len(seconds)) == (0, 3)
 

@@ -35,7 +35,7 @@ _SCIKIT_LEARN = """
 """
 _NUMPY = "numpy.fft numpy.polynomial numpy.ma numpy.matrixlib numpy.tests.test_ctypeslib numpy.testing"
 # These list the process's own threads, modules or hooks, which the observer adds to.
-LISTING = re.compile("NONE_YET")
+LISTING = re.compile("test_clear_threads_states_after_fork")
 
 
 @dataclass(frozen=True)
