@@ -21,6 +21,7 @@ _VARIABLE = re.compile(rf"(?=.*({_KNOB_WORDS}))[A-Z][A-Z0-9]*_[A-Z0-9_]{{2,40}}"
 _OPENMP = ("GOMP_parallel", "__kmpc_fork_call")
 _STARTS_THREADS = ("pthread_create", *_OPENMP, "_ZNSt6thread15_M_start_thread")
 _SETS_MASKS = ("sched_setaffinity", "pthread_setaffinity_np", "kmp_set_affinity")
+_SETS_COUNTS = ("omp_set_num_threads", "openblas_set_num_threads")
 _SYSTEM = r"c|m|dl|rt|util|ffi|pthread|stdc\+\+|gcc_s|crypto|ssl|z|bz2|lzma|sqlite3|uuid"
 _PLATFORM = re.compile(rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SYSTEM})[-.])[^/]*)$")
 
@@ -52,7 +53,7 @@ def _strings(path: str, section_name: str, largest: float = float("inf")) -> lis
 
 @functools.cache
 def _threading_symbols(path: str) -> list[str]:
-    return [name for name in _strings(path, ".dynstr") if name.startswith(_STARTS_THREADS + _SETS_MASKS)]
+    return [name for name in _strings(path, ".dynstr") if name.startswith(_STARTS_THREADS + _SETS_MASKS + _SETS_COUNTS)]
 
 
 def starts_threads(path: str) -> bool:
@@ -65,6 +66,10 @@ def uses_openmp(path: str) -> bool:
 
 def sets_masks(path: str) -> bool:
     return any(name.startswith(_SETS_MASKS) for name in _threading_symbols(path))
+
+
+def sets_counts(path: str) -> bool:
+    return any(name.startswith(_SETS_COUNTS) for name in _threading_symbols(path))
 
 
 def variable_names(paths: Iterable[str]) -> list[str]:

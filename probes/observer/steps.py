@@ -47,7 +47,7 @@ class Steps:
         self.strayed = 0.0  # seconds for which it was seen elsewhere during that hit
         self.stack: Stack = []  # where it was last seen
         self._stack_at_own_check: Stack = []
-        self._visited: dict[Site, None] = {}  # since then
+        self._visited: dict[Site, float] = {}  # since then, each with when it was first seen
         self._import_began = 0.0
 
     def safely(self, action: Callable[..., Any], *arguments: object) -> Any:
@@ -71,11 +71,11 @@ class Steps:
             step.update(site.step())
         return step
 
-    def _among(self, sites: list[Site], stack: Stack) -> dict[str, Any]:
+    def _among(self, sites: list[Site], stack: Stack, seen: dict[Site, float]) -> dict[str, Any]:
         """The step of several lines, any of which may have run."""
         step = self.at(stack[-1] if stack else None)
         if not step["chain"]:
-            step.update(libraries=[], estimated=True, candidates=stretch.candidates(self._process, sites))
+            step.update(libraries=[], estimated=True, candidates=stretch.candidates(self._process, sites, seen))
         return step
 
     def move_to(self, stack: Stack, has_begun: bool = True) -> Step:
@@ -84,8 +84,8 @@ class Steps:
         if stack and stack[-1] is self.timed and not self.strayed:
             return lambda: self.at(stack[-1])
         if stack and len(self._visited) < _MOST_VISITED:
-            self._visited[stack[-1]] = None
-        return once(lambda: self._among(stretch.between(start, stack, has_begun), stack or start))
+            self._visited.setdefault(stack[-1], perf_counter())
+        return once(lambda: self._among(stretch.between(start, stack, has_begun), stack or start, {}))
 
     def note_mask(self, mask: list[int], step: Step) -> None:
         """Any thread may call this. The mask is empty if this one has ended."""
@@ -114,8 +114,10 @@ class Steps:
 
     def check_stretch(self, stack: Stack, has_begun: bool = True, full: bool = True) -> None:
         """Whatever has changed is the work of some line that ran since the thread was last seen."""
-        start, visited = self._stack_at_own_check, list(self._visited)
-        own_step = once(lambda: self._among([*stretch.between(start, stack, has_begun), *visited], stack or start))
+        start, visited = self._stack_at_own_check, dict(self._visited)
+        own_step = once(
+            lambda: self._among([*stretch.between(start, stack, has_begun), *visited], stack or start, visited)
+        )
         step = self.move_to(stack, has_begun)
         self._check(step, step if self.timed and not self.strayed else own_step, full, thorough=False)
         self.settle(stack)

@@ -75,8 +75,11 @@ def _candidate(process: Process, site: Site) -> dict[str, Any]:
     return dict(site.step(), libraries=libraries)
 
 
-def candidates(process: Process, sites: Iterable[Site]) -> list[dict[str, Any]]:
-    """The lines that do anything, with those that they call. Where there are too many, nothing can be narrowed."""
+def candidates(process: Process, sites: Iterable[Site], seen: dict[Site, float]) -> list[dict[str, Any]]:
+    """The lines that do anything, with those that they call. Where there are too many, nothing can be narrowed.
+
+    `seen` says when some of them were first sampled, which dates a change that is found only later.
+    """
     found: dict[Site, None] = {}
     waiting = list(sites)[::-1]
     while waiting:
@@ -86,4 +89,4 @@ def candidates(process: Process, sites: Iterable[Site]) -> list[dict[str, Any]]:
             waiting += _called(process, site)[::-1]
         if len(found) > _MOST_LINES:
             return []
-    return [_candidate(process, site) for site in found]
+    return [dict(_candidate(process, site), seen=seen.get(site)) for site in found]

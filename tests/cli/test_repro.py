@@ -138,11 +138,18 @@ def test_a_harmless_note_gets_none(fixtures):
     assert "environment:meddler" in result.out and not Path("scripts").exists()
 
 
+@pytest.fixture
+def installed(monkeypatch):
+    """A folder for the libraries of `run_program`."""
+    Path("site-packages").mkdir()
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("site-packages"))
+
+
 def run_program(source, *options, libraries, wrapper=()):
     for name, calls in libraries.items():
         compile_library("stranger.c", Path(f"lib{name}.so").resolve())
         lines = ["import ctypes", f"native = ctypes.CDLL('./lib{name}.so')", *(f"native.{call}()" for call in calls)]
-        Path(f"{name}.py").write_text("\n".join(lines))
+        Path("site-packages", f"{name}.py").write_text("\n".join(lines))
     Path("app.py").write_text(source)
     words = ["--verify", "--python", environment("python3.7"), "--repro", "scripts", *options, *wrapper, "app.py"]
     return doctor("run", *words)
@@ -174,7 +181,7 @@ LONG = "padding = 1\n" * 20
         (f"import a\n{LONG}raise SystemExit", {"a": ["round_up"]}, [], "float_mode_a"),
     ],
 )
-def test_a_finding_in_a_program_and_its_cure(source, libraries, wrapper, script):
+def test_a_finding_in_a_program_and_its_cure(installed, source, libraries, wrapper, script):
     run_program(source, libraries=libraries, wrapper=wrapper)
     assert (run(f"repro_{script}.py"), run(f"repro_{script}.py", "--fix")) == (SHOWS, IS_GONE)
 
@@ -187,7 +194,7 @@ def test_a_slow_program_and_its_cure():
     assert with_and_without("repro_oversubscription_numpy.py", python="demo") == (1, 0)
 
 
-def test_bug_reports_open_with_the_steps_of_the_script():
+def test_bug_reports_open_with_the_steps_of_the_script(installed):
     run_program("import early, late\nlate.native.use()", "-o", "r.md", "-o", "r.html", libraries=CLASH)
     steps, markdown, page = (
         steps_of("repro_import_order_early_late.py"),

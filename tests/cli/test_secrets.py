@@ -76,7 +76,7 @@ def test_planted_secrets_reach_no_format(seed):
     planter = Planter(seed)
     lines = [planter.plant(each) for each in planter.sample(STATEMENTS, len(STATEMENTS) if seed % 2 else 4)]
     lines += [planter.plant(FAILURES[seed % 3])] * (seed > 1)
-    text = run(planter, lines)
+    text = run(planter, lines, *["--verify"] * (seed % 4 != 2))  # a traced trial lists every line
     assert "work(" in text and planter.found_in(text) == []
 
 
@@ -111,7 +111,7 @@ def test_no_redact_shows_them_and_a_later_report_hides_them():
     planter = Planter(0)
     lines = [planter.plant(each) for each in [*STATEMENTS[:9], FAILURES[1]]]
     in_source = list(planter.planted)
-    assert set(in_source) <= set(planter.found_in(run(planter, lines, "--no-redact")))
+    assert set(in_source) <= set(planter.found_in(run(planter, lines, "--verify", "--no-redact")))
     for format in ("json", "markdown", "terminal"):
         assert planter.found_in(doctor("report", "out.json", "--details", "--format", format).out) == []
 

@@ -47,16 +47,14 @@ def test_a_crash_in_a_scan_has_its_own_stack(programs, python):
 
 
 @BOTH
-def test_a_crash_in_a_run_has_its_line(programs, python):
-    (finding,) = programs.run(programs.write(CRASH), python=python).report["findings"]
+def test_a_crash_in_a_trial_has_its_line(programs, python):
+    (finding,) = programs.run("--verify", programs.write(CRASH), python=python).report["findings"]
     assert finding["location"]["line"] == 4
 
 
 @BOTH
 def test_a_healthy_library_changes_no_handler(programs, library, python):
     library("calm")
-    (programs.folder / "site-packages").mkdir()
-    (programs.folder / "calm.py").rename(programs.folder / "site-packages" / "calm.py")
     options = {"env": {"PYTHONPATH": programs.folder / "site-packages"}}
     assert (
         programs.run(programs.write("import calm\ncalm.native.enough()"), python=python, **options).report["findings"]

@@ -82,13 +82,14 @@ def test_a_signal_that_is_ignored_stays_so(programs):
         assert running.communicate(timeout=60)[1].splitlines()[-1] == "True"
 
 
-def test_a_hang_is_told_of_and_waited_out_until_ctrl_c(programs, library):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_hang_is_told_of_and_waited_out_until_a_signal_comes(programs, library, number):
     library("stuck")
     with start(programs, "import stuck\nstuck.native.deadlock()") as running:
         wait_for(running, "may be hung")
         with pytest.raises(subprocess.TimeoutExpired):
             running.wait(2)
-        running.send_signal(signal.SIGINT)
+        running.send_signal(number)
         report = json.loads(running.communicate(timeout=60)[0])
     assert (running.returncode, report["findings"][0]["location"]["line"]) == (1, 2)
 

@@ -103,3 +103,35 @@ def test_run_and_attach_blame_the_pool_that_holds_the_time(programs, start, two_
     assert ran.errors == attached.errors == ["oversubscription:numpy"]
     calls = [line for line in ran.report["lines"] if line["native"] and not line["is_import"]]
     assert max(calls, key=lambda line: line["total_ms"])["location"]["line"] == programs.line("batch.py", "costliest")
+
+
+IN_FUNCTIONS = """
+    import cv2, numpy, torch, tvm
+    import helper
+    def main():
+        frame = numpy.full((1080, 1920, 3), 77, "uint8")
+        weights = numpy.ones((384, 384), "float32")
+        {before}
+        for _ in range(200):
+            {between}
+            cv2.cvtColor(frame, cv2.COLOR_BGR2HSV)
+    main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "between", "id", "line"),
+    [
+        ("tvm.runtime.num_threads()", "pass", "affinity:tvm", 6),
+        ("pass", "weights @ weights", "spin:numpy", 8),
+        ("helper.limit_opencv()", "pass", "thread-count:helper", 2),
+        ("helper.limit_torch()", "torch.mm(torch.ones(400, 400), torch.ones(400, 400))", "thread-count:helper", 6),
+    ],
+)
+def test_samples_alone_name_the_library(programs, two_cpus, before, between, id, line):
+    limits = {"opencv": "cv2.setNumThreads", "torch": "torch.set_num_threads"}
+    functions = [f"def limit_{name}():\n    {setter}(1)" for name, setter in limits.items()]
+    programs.write("\n".join(["import cv2, torch", *functions]), "site-packages/helper.py")
+    script = programs.write(IN_FUNCTIONS.format(before=before, between=between))
+    result = programs.run(script, python="ml", env={"PYTHONPATH": programs.folder / "site-packages"}, prefix=two_cpus)
+    assert (result.errors, result.finding(id)["location"]["line"]) == ([id], line)

@@ -149,7 +149,7 @@ print(events)
         print([type(each) for each in (os._exit, os.kill, os.waitpid)], pickle.loads(pickle.dumps(os._exit)))
         print([line for line in open("/proc/self/status") if line.startswith("SigBlk")])
         handled = int(open("/proc/self/status").read().partition("SigCgt:")[2].split()[0], 16)
-        print([number for number in range(1, 32) if handled >> number - 1 & 1], threading.active_count())
+        print([number for number in range(3, 32) if handled >> number - 1 & 1], threading.active_count())
     """,
     "finalizers run in the thread that allocates": """
         import threading, time

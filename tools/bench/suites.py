@@ -19,7 +19,6 @@ from .table import Row
 
 VERSIONS = ("3.8", "3.11", "3.13")
 _MOST_OVERHEAD = 0.1
-_PAIRS = 2
 # The language, the objects' lifetimes, the interpreter's hooks, and the process: what an observer could disturb.
 _CPYTHON = """
     abc array ast asyncgen atexit bdb builtin class cmd_line_script code codeop collections compile contextlib copy
@@ -35,7 +34,7 @@ _SCIKIT_LEARN = """
 """
 _NUMPY = "numpy.fft numpy.polynomial numpy.ma numpy.matrixlib numpy.tests.test_ctypeslib numpy.testing"
 # These list the process's own threads, modules or hooks, which the observer adds to.
-LISTING = re.compile("test_clear_threads_states_after_fork")
+_LISTING = re.compile("test_clear_threads_states_after_fork")
 
 
 @dataclass(frozen=True)
@@ -90,23 +89,17 @@ def _run(rig: Rig, suite: Suite, is_observed: bool) -> tuple[float, dict[str, se
 
 
 def _compared(rig: Rig, suite: Suite, version: str) -> Iterator[Row]:
-    """A test differs if it ever gave a result under the doctor that it never gave alone."""
-    pairs = [(_run(rig, suite, False), _run(rig, suite, True)) for _ in rig.times(_PAIRS)]
-    alone, observed = ([run[1] for run in runs] for runs in zip(*pairs))
-    names = sorted({name for results in [*alone, *observed] for name in results})
-    differing = []
-    for name in names:
-        usual = [results.get(name) for results in alone]
-        if any(results.get(name) not in usual for results in observed):
-            differing.append(name)
+    seconds_alone, alone = _run(rig, suite, is_observed=False)
+    seconds_observed, observed = _run(rig, suite, is_observed=True)
+    names = sorted(alone.keys() | observed.keys())
+    differing = [name for name in names if alone.get(name) != observed.get(name)]
     label = f"{suite.name}'s tests on {version}"
     result = f"{len(differing)} of {len(names):,}" + "".join(f"; `{name}`" for name in differing)
     target = "only those that list threads, modules or hooks"
-    yield Row(f"{label}: results that differ", result, target, all(map(LISTING.search, differing)))
-    without, with_doctor = (min(run[0] for run in runs) for runs in zip(*pairs))
-    cost = with_doctor / without - 1
+    yield Row(f"{label}: results that differ", result, target, all(map(_LISTING.search, differing)))
+    cost = seconds_observed / seconds_alone - 1
     target = f"at most {_MOST_OVERHEAD:.0%}"
-    yield Row(f"{label}: overhead", f"{cost:+.1%} of {without:.0f} s", target, cost <= _MOST_OVERHEAD)
+    yield Row(f"{label}: overhead", f"{cost:+.1%} of {seconds_alone:.0f} s", target, cost <= _MOST_OVERHEAD)
 
 
 def suites(rig: Rig) -> Iterator[Row]:

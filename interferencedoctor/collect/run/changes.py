@@ -54,7 +54,7 @@ def _placed(run: Attribution, journal: Journal, event: Event, step: Step, change
         location=step.place and location(step.place),
         estimated=step.estimated,
         lines=step.span,
-        at=run.since_start(event.at),
+        at=run.since_start(step.seen or event.at),
         pid=journal.pid,
     )
 
@@ -98,7 +98,7 @@ def _of_process(run: Attribution, journal: Journal, given: frozenset[int]) -> It
         for runtime in (found for found in event.objects if found.kind):
             yield place(run.step_of_objects(event), Change(kind="runtime", subject=runtime.path))
         if event.event == "change" and event.kind:
-            yield place(run.estimates.of_change(event.step, event.kind), _setting(run, event, given))
+            yield place(run.estimates.of_change(event.step, event.kind, event.subject), _setting(run, event, given))
         if event.event == "limited":
             yield from _of_limit(run, journal, event)
         for step, tids in run.steps_of_threads(journal, event) if event.event == "threads" else ():

@@ -30,7 +30,9 @@ def _span(step: Step, line: Step) -> tuple[int, int] | None:
 
 
 def _at(step: Step, line: Step, libraries: list[str]) -> Step:
-    return replace(line, libraries=libraries, estimated=True, span=_span(step, line))
+    later = step.candidates[step.candidates.index(line) :] if line in step.candidates else []
+    seen = min(filter(None, (candidate.seen for candidate in later)), default=None)
+    return replace(line, libraries=libraries, estimated=True, span=_span(step, line), seen=seen)
 
 
 class Estimates:
@@ -49,13 +51,18 @@ class Estimates:
         line = next(iter([*first_lines.values(), *step.candidates, step]))
         return replace(_at(step, line, []), suspects=list(first_lines))
 
-    def of_change(self, step: Step, kind: str) -> Step:
+    def of_change(self, step: Step, kind: str, subject: str = "") -> Step:
         if not step.estimated or step.chain:
             return step
         for line in reversed(step.candidates):
             if kind in ASKS_FOR and ASKS_FOR[kind].search(line.source):
                 return _at(step, line, line.libraries)
-        return self._narrowed(step, self._libraries.may_pin if kind == "mask" else lambda name: True)
+        if kind == "mask":
+            return self._narrowed(step, self._libraries.may_pin)
+        if kind == "count":
+            resized = self._libraries.name(subject)
+            return self._narrowed(step, lambda name: name != resized and self._libraries.may_set_counts(name))
+        return self._narrowed(step, lambda name: True)
 
     def of_threads(self, step: Step, origin: str) -> Step:
         """`origin` is the shared object in which the threads began, if that is known."""

@@ -16,6 +16,7 @@ from ...host.stacks import Frame, fault_stack
 from ...measure.reaper import Reaper
 from ...model.watch import Stop
 from ...progress import Progress
+from ...words import signal_name
 from ..watch.hangs import Halt, Hangs, stack_of
 from ..watch.watcher import Watcher
 from . import gpu_desk, signals, stopping
@@ -93,6 +94,7 @@ class _Execution:
         self._client: Child | None = None
         self._crashes: dict[int, Halt] = {}
         self._suspected: set[int] = set()  # the processes whose hang the user was told of
+        self._stuck: list[Halt] = []  # when the program was last seen alive
         self._journaled: set[int] = set()
         self._reaped = {self._program.pid}
 
@@ -132,9 +134,10 @@ class _Execution:
         if is_cut_off and not hung:
             stood = self._stacks()
         if stopped or (hung and self._options.ends_hangs):
-            stalled = self._stop(stopped, bool(hung), stood if should_end else {})
+            stalled = self._stop(stopped, hung, stood if should_end else {})
         elif self._was_asked_to_end():
-            stopped, died = "interrupt", []
+            stopped = "interrupt"
+            died = [halt for halt in died if halt.signal not in map(signal_name, self._signals.received)]
         self._program.ended.wait(_AFTER_OUR_STOP)
         for pid in self._reaped:
             self._reaper.forget(pid)
@@ -163,7 +166,8 @@ class _Execution:
 
     def _wait_unwatched(self) -> None:
         """A fault of the doctor's is no reason to end the user's own run."""
-        while not self._options.verify and not self._options.load and not self._program.ended.wait(0.1):
+        options = self._options
+        while not (options.verify or options.load or options.duration or self._program.ended.wait(0.1)):
             self._signals.pass_on(self._program.pid)
         for pid in self._reaped if self._program.ended.is_set() else ():
             self._reaper.forget(pid)
@@ -184,11 +188,13 @@ class _Execution:
             with contextlib.suppress(KeyboardInterrupt):
                 self._hangs.examine_spells()
         hung = self._hangs.confirmed(min(self._options.hang_after, _BRIEF))
+        if self._signals.asked_to_end:  # a signal that ends a stuck program also ends its hang
+            hung = hung or self._stuck
         return [halt for halt in hung if halt.pid in self._watcher.now or self._was_given_up(halt)]
 
     def _was_given_up(self, halt: Halt) -> bool:
-        """Whether a stuck child is gone because it was killed. A hang that ends by itself was none."""
-        code = self._exits.codes.get(halt.pid)
+        """Whether a stuck process is gone because it was killed. A hang that ends by itself was none."""
+        code = self._program.exit_code if halt.pid == self._program.pid else self._exits.codes.get(halt.pid)
         return halt.certain if code is None else code < 0
 
     def _stacks(self) -> dict[int, list[Frame]]:
@@ -255,6 +261,8 @@ class _Execution:
         self._adopt_orphans()
         self._watcher.look()
         self._hangs.update()
+        if self._watcher.now.keys() & self._watcher.pythons:
+            self._stuck = self._hangs.confirmed(min(self._options.hang_after, _BRIEF))
         alive = set(self._watcher.now)
         for pid in alive - self._reaped:
             self._reaper.watch(pid)
@@ -290,28 +298,29 @@ class _Execution:
             self._end_users(check)
         return -stopping.KILL if check.exit_code is None else check.exit_code
 
-    def _stop(self, why: Stop | None, hung: bool, stood: dict[int, list[Frame]]) -> list[Halt]:
+    def _stop(self, why: Stop | None, hung: list[Halt], stood: dict[int, list[Frame]]) -> list[Halt]:
         """Stop the program. Return those of `stood` that ignored SIGINT because they were in a native call."""
         watcher, stalled = self._watcher, []
+        is_hopeless = why in ("hang", None) or (bool(hung) and all(halt.certain for halt in hung))
         with contextlib.suppress(KeyboardInterrupt):  # a second Ctrl-C ends the waiting
-            if not hung and why != "hang":
-                self._interrupt(why, why == "interrupt" and self._signals.has_reached(self._program.pid, signal.SIGINT))
+            if why not in ("hang", None):
+                self._interrupt(why, is_patient=not is_hopeless)
         with contextlib.suppress(KeyboardInterrupt):
             watcher.look()
             stalled = self._hangs.still_in(stood)
             stopping.send(watcher.now, signal.SIGTERM)
-            stopping.has_ended(watcher, watcher.now, 0.3 if hung else _BRIEF)
+            stopping.has_ended(watcher, watcher.now, 0.3 if is_hopeless else _BRIEF)
         stopping.send(watcher.now, stopping.KILL)
         return stalled
 
-    def _interrupt(self, why: Stop | None, was_told: bool) -> None:
+    def _interrupt(self, why: Stop | None, is_patient: bool) -> None:
         with tolerated("journals"):
             (self._folder / "stopping").touch()
         self._watcher.look()
         heads = stopping.heads(self._watcher)
-        if not was_told:
+        if why != "interrupt" or not self._signals.has_reached(self._program.pid, signal.SIGINT):
             stopping.send(heads, stopping.INTERRUPT)
-        if not stopping.has_ended(self._watcher, heads, 1):
+        if not stopping.has_ended(self._watcher, heads, 1) and is_patient:
             patience = _AFTER_INTERRUPT if why == "interrupt" else _AFTER_OUR_STOP
             if self._launch.shown or why == "interrupt":
                 self._progress.say(f"Giving the program up to {patience:.0f} s to end. Ctrl-C ends it now.")

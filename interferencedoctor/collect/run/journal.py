@@ -21,6 +21,7 @@ class Step(Struct, frozen=True):
     source: str = ""
     estimated: bool = False  # it is a stretch of lines that was only sampled, or the likeliest of those
     candidates: list["Step"] = []  # the lines of that stretch
+    seen: float | None = None  # when this line, or else a later one of its stretch, was first sampled
     # estimates.py fills these in.
     span: tuple[int, int] | None = None  # the first and the last of them
     suspects: list[str] = []  # where several libraries could have made the change

@@ -15,6 +15,7 @@ from ...model.setting import Library, Runtime
 
 _IN_PACKAGE = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
 _SETS_MASK = re.compile("setaffinity|cpu_affinity")
+_SETS_COUNT = re.compile(r"(set_num_threads|setNumThreads|threadpool_limits)\(")
 _NUMERICS = re.compile("openblas|libgfortran")
 
 
@@ -23,10 +24,11 @@ def _is_path(name: str) -> bool:
 
 
 @functools.cache
-def _names_affinity(module: Path) -> bool:
-    """Whether the source of a module or a package of plain Python speaks of CPU masks."""
+def _source_has(module: Path, pattern: re.Pattern[str]) -> bool:
+    """Whether the Python source of a module or a package matches, its tests aside."""
     files = [module.with_suffix(".py"), *module.glob("**/*.py")]
-    return any(_SETS_MASK.search(read_text(file, "packages")) for file in files)
+    code = [file for file in files if "tests" not in file.relative_to(module.parent).parts]
+    return any(pattern.search(read_text(file, "packages")) for file in code)
 
 
 class Libraries:
@@ -95,16 +97,25 @@ class Libraries:
 
     def starts_threads(self, name: str) -> bool:
         """Whether its own code can, as opposed to the BLAS and the Fortran runtime that it brings along."""
-        own = (each.path for each in self.objects(name) if not _NUMERICS.search(each.path))
-        return any(binaries.starts_threads(self._root + path) for path in own)
+        return any(map(binaries.starts_threads, self._own_files(name)))
 
     def may_pin(self, name: str) -> bool:
         """Whether its own code can set a CPU mask, by itself or through OpenMP. Its BLAS does not count."""
-        own = [self._root + each.path for each in self.objects(name) if not _NUMERICS.search(each.path)]
         if self.is_native(name):
-            return any(binaries.sets_masks(path) or binaries.uses_openmp(path) for path in own)
+            return any(binaries.sets_masks(path) or binaries.uses_openmp(path) for path in self._own_files(name))
+        return self._may_say(name, _SETS_MASK)
+
+    def may_set_counts(self, name: str) -> bool:
+        """Whether its own code can set the thread count of another library or of a runtime."""
+        return any(map(binaries.sets_counts, self._own_files(name))) or self._may_say(name, _SETS_COUNT)
+
+    def _may_say(self, name: str, pattern: re.Pattern[str]) -> bool:
+        """Whether its Python source matches, or cannot be found."""
         package = self._package(name)
-        return not package or _names_affinity(Path(package.home, name))
+        return not package or _source_has(Path(package.home, name), pattern)
+
+    def _own_files(self, name: str) -> list[str]:
+        return [self._root + each.path for each in self.objects(name) if not _NUMERICS.search(each.path)]
 
     def is_runtime(self, path: str) -> bool:
         """Whether a shared object is a threading runtime, whose threads may work for any library."""
