@@ -165,4 +165,6 @@ def _serve(tag: int) -> None:
 
 
 if __name__ == "__main__":
+    for name in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if os.name == "posix" else ():
+        signal.signal(getattr(signal, name), signal.SIG_IGN)  # a scheduler signals every process of a job
     _serve(int(sys.argv[1]))

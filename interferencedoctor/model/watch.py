@@ -106,6 +106,7 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     count: int
     estimated: bool = False  # its time was sampled, and its count is worked out from that
     sampled: bool = False  # no hit was timed: `count` and `timings` are of samples, and `hits` are single moments
+    in_loop: bool = False  # of a sampled line, which may repeat however few its samples are
     opaque: bool = False  # it works on local variables, whose library is not known
     total: float
     first: tuple[float, float]  # when its first hit ended, and how long that took

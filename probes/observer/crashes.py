@@ -10,7 +10,7 @@ import faulthandler
 import os
 import signal
 
-from ..state import LIBC, LINUX
+from ..state import LIBC, LINUX, read_file
 
 _FATAL = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE")
 _HIGH_DESCRIPTOR = 1000
@@ -34,6 +34,11 @@ def open_fault_file(folder: str) -> None:
         path = os.path.join(folder, f"{os.getpid()}.fault")
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         faulthandler.enable(_raised(descriptor) if LINUX else descriptor)
+
+
+def is_crashing(folder: str) -> bool:
+    """Other threads run on while a crash waits, and what they then see of the handlers is our own doing."""
+    return bool(read_file(os.path.join(folder, f"{os.getpid()}.fault")))
 
 
 def _raised(descriptor: int) -> int:

@@ -79,6 +79,9 @@ class Follower:
         timer.leave(frame, now)
         if not self.steps.timed:
             self._rest(frame.f_back)
+            self._process.journal.task_done(now)
+            if now > self._process.journal.next_save:
+                self._process.save()
         return True
 
     def _may_wake(self, now: float) -> bool:

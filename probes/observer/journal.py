@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from io import BufferedWriter, FileIO
 from json import dumps
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 from ..state import LINUX, QUICK_LIBC
@@ -13,7 +13,7 @@ from ..tolerance import tolerating
 
 _MOST_EVENTS = 2000  # of each kind, so that a flood of one hides no other
 _ROUTINE = ("python", "imported", "origin", "threads", "variable", "signal", "device", "card")
-_SAVING_SHARE = 0.005
+_SAVING_SHARE, _SAVING_ALLOWANCE = 0.005, 0.03  # of the time, and seconds
 
 
 class Journal:
@@ -26,6 +26,7 @@ class Journal:
     def __init__(self, folder: str) -> None:
         self.began = perf_counter()
         self.next_save = self.began + 0.05
+        self._saving = 0.0  # seconds spent
         self.pid = os.getpid()
         self._stem = os.path.join(folder, f"{self.pid}-{self.began:.6f}")
         self._events: dict[str, int] = {}
@@ -55,16 +56,22 @@ class Journal:
             finally:
                 QUICK_LIBC.close(descriptor)
 
+    def task_done(self, now: float) -> None:
+        """Brings the next save forward: a pool's worker is killed without notice after its last task."""
+        if self._saving < _SAVING_ALLOWANCE + _SAVING_SHARE * (now - self.began):
+            self.next_save = 0.0
+
     def save(self, functions: list[Any]) -> None:
-        started = perf_counter()
+        started = thread_time()
         self.next_save = float("inf")  # keeps other threads out
         if self._write(".part", "w", _line([site for function in functions for site in function.export()])):
             with tolerating(OSError):  # another thread was quicker
                 os.replace(self._stem + ".part", self._stem + ".lines")
-        now = perf_counter()
+        now, cost = perf_counter(), thread_time() - started
+        self._saving += cost
         # Often at first: a pool's workers are killed without notice, and may be short-lived.
         age = now - self.began
-        self.next_save = now + max(min(age / 2, 0.5), min(age, (now - started) / _SAVING_SHARE))
+        self.next_save = now + max(min(age / 2, 0.5), min(age, cost / _SAVING_SHARE))
 
     def _write(self, ending: str, mode: str, text: str) -> bool:
         with tolerating(OSError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, Mapping
 
@@ -23,6 +24,12 @@ def attributes(value: object) -> Mapping[str, Any]:
     if type(descriptor) in (GetSetDescriptorType, MemberDescriptorType):
         return descriptor.__get__(value) or {}
     return {}
+
+
+def module_globals(name: object) -> Mapping[str, Any]:
+    """Those of a module that is loaded. Code that `exec` runs may name none."""
+    module = sys.modules.get(name) if isinstance(name, str) else None
+    return attributes(module) or {"__name__": name}
 
 
 def attribute(value: object, name: str) -> Any:

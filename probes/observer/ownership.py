@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any, Mapping, NamedTuple
 
 from ..state import read_file
 from ..tolerance import tolerating
@@ -117,7 +117,7 @@ class Ownership:
             return False
         return _has_shared_objects(path) or bool(_LOADS_NATIVE_CODE.search(read_file(path)))
 
-    def text_of(self, code: CodeType, names: dict[str, Any], is_outermost: bool) -> Text | None:
+    def text_of(self, code: CodeType, names: Mapping[str, Any], is_outermost: bool) -> Text | None:
         """The source of some code, if it is the user's. `names` are its globals."""
         path, module = code.co_filename, names.get("__name__")
         if path == "<string>":
@@ -146,8 +146,9 @@ class Ownership:
         name, count = code.co_filename, len(history) - 1
         listing = attributes(sys.modules.get("linecache")).get("cache", {}).get(name, ())
         source = "".join(listing[2]) if listing[2:] else None
-        if source is not None and not code.co_name.startswith("<"):  # a function that an earlier cell defined
-            count = next((index for index, cell in enumerate(history) if cell.strip() == source.strip()), 0)
+        if source is not None:  # the code may be that of an earlier cell
+            alike = [index for index, cell in enumerate(history) if cell.strip() == source.strip()]
+            count = max(alike, default=count if code.co_name.startswith("<") else 0)
         number, written = count, source or ""
         if 0 < count <= len(self._notebook["cells"]):
             number, written = self._notebook["cells"][count - 1]

@@ -100,7 +100,7 @@ class Process:
                 self.journal.tell("dropped", name=repr(error))
             return None
 
-    def function(self, code: CodeType, names: dict[str, Any], is_outermost: bool = False) -> Function | None:
+    def function(self, code: CodeType, names: Names, is_outermost: bool = False) -> Function | None:
         """None unless the code is the user's. `names` are its globals."""
         function = self._functions.get(address(code))
         if function or code.co_filename in self.foreign_files:
@@ -124,7 +124,7 @@ class Process:
             return None
         return self._functions.get(address(code)) or self.function(code, frame.f_globals, not frame.f_back)
 
-    def _source(self, code: CodeType, names: dict[str, Any], is_outermost: bool) -> Source | None:
+    def _source(self, code: CodeType, names: Names, is_outermost: bool) -> Source | None:
         """Code that is in no file has no name of its own: two cells may share one, and all that `exec` runs does."""
         name, known = code.co_filename, self._sources.get(code.co_filename)
         if known and name == "<string>":

@@ -13,12 +13,14 @@ import sys
 from _thread import allocate_lock, get_ident, start_new_thread  # before gevent replaces them
 from time import perf_counter, sleep, thread_time
 from types import CodeType, FrameType
-from typing import Any, Callable, Dict, List, Tuple
+from typing import Any, Callable, List, Tuple
 
 from .. import state
 from ..tolerance import tolerating
 from .activity import Snapshot, waits_for_gil
+from .crashes import is_crashing
 from .ledger import Step
+from .objects import module_globals
 from .process import Process
 from .sites import SLOW, Site, Stack
 from .steps import Steps, once
@@ -32,9 +34,9 @@ _SIGNALS = [*range(1, 32), *range(_signal.SIGRTMIN + 1, _signal.NSIG)] if state.
 _SHORTEST, _LONGEST = 0.002, 0.025  # seconds between samples; they grow with the time since the last import
 _SHARE, _ALLOWANCE = 0.01, 0.02  # of the time, and seconds, for sampling
 _NO_COLLECTION = 1_000_003  # a threshold that is not reached
-_EARLIER_LINES = 8
+_EARLIER_LINES, _LINES_OF_A_LOOP = 8, 30
 
-Calls = List[Tuple[CodeType, int, Dict[str, Any]]]  # code, line and globals; outermost first
+Calls = List[Tuple[CodeType, int, Any]]  # code, line and the name of the module; outermost first
 
 
 def has_subinterpreter() -> bool:
@@ -50,7 +52,8 @@ def _calls(frame: FrameType | None, foreign_files: set[str]) -> Calls:
     calls = []
     while frame:
         code = frame.f_code
-        calls.append((code, 0 if code.co_filename in foreign_files else frame.f_lineno, frame.f_globals))
+        line = 0 if code.co_filename in foreign_files else frame.f_lineno
+        calls.append((code, line, frame.f_globals.get("__name__")))
         frame = frame.f_back
     return calls[::-1]
 
@@ -67,23 +70,27 @@ class Sampler:
     def __init__(self, process: Process, on_sample: Callable[[list[Site]], None]) -> None:
         """`on_sample` is told of the lines that were seen while no hit of them was being timed."""
         self._process, self._on_sample = process, on_sample
-        self._given_mask = state.mask()
+        self._given_mask, self._threshold = state.mask(), gc.get_threshold()[0]
         self.forked()
 
     def forked(self) -> None:
+        if gc.get_threshold()[0] == _NO_COLLECTION:  # native code has forked in the midst of a sample
+            gc.set_threshold(self._threshold)
         self._alive, self._bell = allocate_lock(), allocate_lock()  # the bell is released to end the thread
         self._bell.acquire()
         self._tid = 0
         self._began = self._sampled_at = self._due = perf_counter()
-        self._spent = 0.0
+        self._spent = self._waited = 0.0
         self._position: object = None
 
     def start(self) -> None:
         if not self._alive.acquire(False):
             return
         self._bell.acquire(False)
-        blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, _SIGNALS) if os.name == "posix" else None
+        blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, ()) if os.name == "posix" else None
         try:
+            if blocked is not None:  # the thread inherits this
+                _signal.pthread_sigmask(_signal.SIG_BLOCK, _SIGNALS)
             start_new_thread(self._run, ())
         except RuntimeError as error:  # out of threads, or at shutdown
             self._alive.release()
@@ -111,13 +118,13 @@ class Sampler:
         work, take_turn = self._keep_apart, self._take_turn
         try:
             while True:
-                threshold = gc.get_threshold()[0]
+                self._threshold = gc.get_threshold()[0]
                 gc.set_threshold(_NO_COLLECTION)
                 try:
                     delay, work = work(), take_turn
                 finally:
                     if gc.get_threshold()[0] == _NO_COLLECTION:  # or the program has set one meanwhile
-                        gc.set_threshold(threshold)
+                        gc.set_threshold(self._threshold)
                 if self._bell.acquire(True, delay):
                     return
         except Exception as error:
@@ -142,23 +149,33 @@ class Sampler:
     def _take_turn(self) -> float:
         """Takes a sample, unless a thread of the program's is looking at the process. Gives the time to the next."""
         began, lock = thread_time(), self._process.looking.lock
-        if lock.acquire(False):
+        if not self._only_imports() and lock.acquire(False):
             try:
-                self._sample(was_forced=perf_counter() - self._due > 0.8 * sys.getswitchinterval())
+                self._sample(was_forced=self._wait_for_gil() > 0.8 * sys.getswitchinterval())
             finally:
                 lock.release()
         return self._delay(thread_time() - began)
+
+    def _wait_for_gil(self) -> float:
+        """By how many seconds this sample is late, less the wait for a CPU."""
+        return perf_counter() - self._due - (state.thread_wait(self._tid) - self._waited)
+
+    def _only_imports(self) -> bool:
+        """Whether the program's one thread is inside the import of a library, which the import hook sees to."""
+        threads = list(self._process.threads.values())
+        chain = threads[0].chain() if len(threads) == 1 and not self._process.ledger.threads_changed() else []
+        return bool(chain) and self._process.imported.issuperset(chain)
 
     def _delay(self, cost: float) -> float:
         now = perf_counter()
         self._spent += cost
         delay = min(max((now - self._process.last_import) / 10, _SHORTEST), _LONGEST)
         if any(steps.importing for steps in list(self._process.threads.values())):
-            delay = _LONGEST / 2
+            delay = _LONGEST / 4
         if self._spent > _ALLOWANCE + _SHARE * (now - self._began):
             delay = max(delay, min(cost / _SHARE, 1.0))
         delay *= 0.75 + now * 1e6 % 1 / 2  # uneven, so as not to fall in step with the program
-        self._due = now + delay
+        self._due, self._waited = now + delay, state.thread_wait(self._tid)
         return delay
 
     def _sample(self, was_forced: bool) -> None:
@@ -178,6 +195,8 @@ class Sampler:
         self._tell_position(stacks, was_forced)
         for steps, stack in untimed.items():
             self._count(steps, stack, now, seconds)
+        if any(len(stack) < len(steps.stack) for steps, stack in stacks.items()):
+            process.journal.task_done(now)
         moves = {steps: steps.move_to(stack) for steps, stack in stacks.items()}
         for steps, step in moves.items():
             steps.note_mask(masks.get(steps, []), step)
@@ -191,7 +210,7 @@ class Sampler:
             process.save()
 
     def _threads(self) -> dict[Steps, Calls]:
-        """The frames are dropped before anything can hand the GIL over: they would keep their variables alive."""
+        """Frames and globals are dropped before anything can hand the GIL over: they would keep objects alive."""
         process = self._process
         if not can_sample():
             return {}
@@ -218,18 +237,19 @@ class Sampler:
     def _stack(self, calls: Calls) -> Stack:
         """Also names the library of the innermost line: by its names, or else by the Python code that it has called."""
         process, stack = self._process, []
-        names: dict[str, Any] = {}
         called = None
-        for depth, (code, line, its_names) in enumerate(calls):
-            function = process.function(code, its_names, is_outermost=not depth)
+        for depth, (code, line, module) in enumerate(calls):
+            function = None
+            if code.co_filename not in process.foreign_files:
+                function = process.function(code, module_globals(module), is_outermost=not depth)
             if function:
                 stack.append(function.sampled_site(line))
-                names, called = its_names, None
+                called = None
             elif stack and not called:
-                called = process.ownership.library(its_names.get("__name__"))
+                called = process.ownership.library(module)
         for site in stack[-1:]:
             if site.times_seen < 3 and not site.hits:
-                site.find_libraries(process.owners, site.function.globals(names))
+                site.find_libraries(process.owners, site.function.globals())
             if called and called not in site.libraries and (site.is_opaque or not site.libraries):
                 site.libraries, site.is_opaque = (called,), False
         return stack
@@ -237,10 +257,21 @@ class Sampler:
     def _count(self, steps: Steps, stack: Stack, now: float, seconds: float) -> None:
         site = stack[-1]
         is_back = site.times_seen and site not in steps.stack
+        if not site.times_seen and not site.hits and site.loop:
+            self._list_loop(site, *site.loop)
         site.repeats = bool(site.repeats or is_back or any(caller.loop for caller in stack))
         site.add_sighting(now, min(seconds, now - self._process.last_import + _SHORTEST))
         if steps.timed:
             steps.strayed += seconds
+
+    def _list_loop(self, site: Site, first: int, last: int) -> None:
+        """A quick call in the loop may never be sampled, and yet keep its library's pool awake."""
+        function = site.function
+        lines = [line for line in function.source.siblings(site.statement.line) if first <= line <= last]
+        for other in map(function.site, lines[:_LINES_OF_A_LOOP] if self._process.imported else ()):
+            other.find_libraries(self._process.owners, function.globals())
+            if other.libraries:
+                other.is_listed = other.repeats = True
 
     def _take_snapshot(self, untimed: dict[Steps, Stack], now: float) -> None:
         """Only a call that lasts a while can keep a pool busy, so a shorter one is first given time to return."""
@@ -271,6 +302,8 @@ class Sampler:
 
     def _check_process(self, moves: dict[Steps, Step]) -> None:
         ledger = self._process.ledger
+        if self._process.is_traced and is_crashing(self._process.folder):
+            return
         step = once(lambda: _merged([move() for move in moves.values()]))
         if ledger.note_process(step, thorough=False):
             starter = next((steps for steps in moves if steps.stack and steps.stack[-1].libraries), next(iter(moves)))

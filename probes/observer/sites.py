@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from types import CodeType
 from typing import Any, List, Mapping, NamedTuple, Sequence
 
-from .objects import NOTHING, attributes
+from .objects import NOTHING, module_globals
 from .owners import Names, Owners, is_hidden
 from .source import Source, Statement
 
@@ -140,6 +139,7 @@ class Site:
             "call": self.call,
             "libraries": self.libraries,
             "opaque": self.is_opaque,
+            "repeats": self.repeats,
             "imports": self.statement.imports,
             "operations": self.statement.operations,
             "timed": self.hits,
@@ -173,7 +173,7 @@ class Function:
         """Its module's variables, but for those that its own variables hide. They are never held on to."""
         code = self.code
         if names is None:
-            names = attributes(sys.modules.get(self._module))
+            names = module_globals(self._module)
         own = [name for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars) if name in names]
         return {**names, **dict.fromkeys(own, NOTHING)} if own else names
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 
+import psutil
 import pytest
 from support import DOCTOR, environment
 
@@ -17,6 +18,7 @@ SAVES = """
     while not got:
         time.sleep(0.01)
     time.sleep(1)
+    print("saving", file=sys.stderr)
     print(*got, file=open("saved", "w"))
 """
 TWO_WRITERS = """
@@ -55,7 +57,14 @@ def wait_for(running, words):
     assert any(words in line for line in running.stderr)
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def kill_job(pid, number):
+    """As a scheduler does, whatever the groups."""
+    doctor = psutil.Process(pid)
+    for process in [*doctor.children(recursive=True), doctor]:
+        process.send_signal(number)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg, kill_job])
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGUSR1"])
 def test_a_signal_reaches_the_program_once_and_the_doctor_reports(programs, send, name):
     with start(programs, SAVES) as running:

@@ -13,7 +13,7 @@ from ...model.observations import FailureKind, Fate
 from ...model.watch import Ending
 from ..watch.hangs import Halt, library_frames
 from .attribution import Attribution, location
-from .journal import Event, Place, Site
+from .journal import Event, Place, Site, Step
 
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error")
 _IMPORT = re.compile(r"(import|from) ")
@@ -32,8 +32,11 @@ def users_line(run: Attribution, frames: list[Frame]) -> Place | None:
     return next(filter(None, (_place(run, frame) for frame in frames)), None)
 
 
-def _sites_at(run: Attribution, place: Place | None) -> list[Site]:
-    return [site for journal in run.journals for site in journal.sites if site.place == place]
+def _records_of(run: Attribution, place: Place | None) -> list[Site | Step]:
+    """A line that never finished may be known only as a process's last position."""
+    lines: list[Site | Step] = [site for journal in run.journals for site in journal.sites]
+    lines += [journal.position for journal in run.journals]
+    return [line for line in lines if place and line.place == place]
 
 
 def _on_stack(run: Attribution, frames: list[Frame]) -> tuple[list[str], str | None]:
@@ -61,7 +64,7 @@ def _ending(run: Attribution, pid: int, kind: FailureKind, frames: list[Frame], 
     source = run.source_at(place)
     on_stack, outermost = _on_stack(run, frames)
     imported = _being_imported(source, frames, message)
-    on_line = run.libraries.names([name for site in _sites_at(run, place) for name in site.libraries])
+    on_line = run.libraries.names([name for line in _records_of(run, place) for name in line.libraries])
     called = imported or outermost or next(iter(on_line), None)
     inside = (imported if kind == "error" else None) or next(iter(on_stack), imported)
     return Ending(

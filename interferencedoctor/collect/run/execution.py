@@ -17,12 +17,12 @@ from ...measure.reaper import Reaper
 from ...model.watch import Stop
 from ...progress import Progress
 from ...words import signal_name
-from ..watch.hangs import Halt, Hangs, stack_of
+from ..watch.hangs import Halt, stack_of
 from ..watch.watcher import Watcher
 from . import gpu_desk, signals, stopping
 from .child import Child
-from .crashes import catch_crash
 from .exits import Exits
+from .halts import Halts
 from .journal import Journal, read_journals
 from .launch import Launch
 from .output import Output
@@ -81,7 +81,7 @@ class _Execution:
     ) -> None:
         self._launch, self._options, self._folder = launch, launch.options, folder
         self._workspace, self._reaper, self._progress = workspace, reaper, progress
-        self._signals, self._exits = caught, exits
+        self._signals = caught
         variables = launch.prepare(folder, workspace.folder)
         self._output = Output(launch)
         _log.info("running %s, with %s", launch.target.command, launch.env or launch.first or "no remedy")
@@ -89,12 +89,9 @@ class _Execution:
         self._program = self._start(launch.target.command, env=variables, stdin=stdin)
         self._watcher = Watcher(self._program.pid)
         self._watcher.began = self._program.began
-        self._hangs = Hangs(self._watcher, self._options.hang_after, self._progress_of)
+        self._halts = Halts(launch, folder, self._program, self._watcher, exits)
         self._readiness = Readiness(self._watcher)
         self._client: Child | None = None
-        self._crashes: dict[int, Halt] = {}
-        self._suspected: set[int] = set()  # the processes whose hang the user was told of
-        self._stuck: list[Halt] = []  # when the program was last seen alive
         self._journaled: set[int] = set()
         self._reaped = {self._program.pid}
 
@@ -125,10 +122,10 @@ class _Execution:
             self._wait_unwatched()
             raise
         seconds = seconds or self._program.seconds
-        died = self._deaths()
+        died = self._halts.deaths()
         is_cut_off = stopped in ("duration", "interrupt", "overrun") and not self._launch.quiet
         should_end = is_cut_off and not (self._options.metric or self._options.check)
-        hung, stood, stalled = self._hung(stopped), {}, []
+        hung, stood, stalled = self._halts.hung(stopped, self._signals.asked_to_end), {}, []
         if self._client:
             self._end_users(self._client)
         if is_cut_off and not hung:
@@ -154,7 +151,7 @@ class _Execution:
             stopped=stopped,
             errors=errors,
             journals=read_journals(self._folder),
-            halts=[*self._crashes.values(), *hung, *(each for each in died if each.pid not in stuck), *stalled],
+            halts=[*self._halts.crashes.values(), *hung, *(each for each in died if each.pid not in stuck), *stalled],
             stood=stood,
             should_end=should_end,
             watcher=self._watcher,
@@ -175,27 +172,6 @@ class _Execution:
     def _was_asked_to_end(self) -> bool:
         """Whether the program ended after a signal to the doctor that asks for that, or died of any other."""
         return self._signals.asked_to_end or -(self._program.exit_code or 0) in self._signals.received
-
-    def _deaths(self) -> list[Halt]:
-        self._exits.look()
-        deaths = self._exits.deaths(read_journals(self._folder))
-        return [halt for halt in deaths if halt.pid not in self._crashes]
-
-    def _hung(self, stopped: Stop | None) -> list[Halt]:
-        if stopped == "hang":
-            return self._hangs.confirmed(self._options.hang_after)
-        if stopped in ("duration", "interrupt", "overrun"):
-            with contextlib.suppress(KeyboardInterrupt):
-                self._hangs.examine_spells()
-        hung = self._hangs.confirmed(min(self._options.hang_after, _BRIEF))
-        if self._signals.asked_to_end:  # a signal that ends a stuck program also ends its hang
-            hung = hung or self._stuck
-        return [halt for halt in hung if halt.pid in self._watcher.now or self._was_given_up(halt)]
-
-    def _was_given_up(self, halt: Halt) -> bool:
-        """Whether a stuck process is gone because it was killed. A hang that ends by itself was none."""
-        code = self._program.exit_code if halt.pid == self._program.pid else self._exits.codes.get(halt.pid)
-        return halt.certain if code is None else code < 0
 
     def _stacks(self) -> dict[int, list[Frame]]:
         pythons = [pid for pid in stopping.heads(self._watcher) if pid in self._watcher.pythons]
@@ -234,8 +210,9 @@ class _Execution:
         if self._program.ended.is_set() and not self._options.load:
             return None
         if not self._options.ends_hangs:
-            self._tell_of_hangs()
-        elif self._hangs.overdue() or self._lost_workers():
+            for halt in self._halts.new_suspicions():
+                self._progress.say(f"The program may be hung. {halt}. Still waiting; Ctrl-C ends it with a report.")
+        elif self._halts.is_hung():
             return "hang"
         if self._options.duration and age >= self._options.duration:
             return "duration"
@@ -243,35 +220,16 @@ class _Execution:
             return "outrun"
         return "overrun" if launch.limit and age >= launch.limit else None
 
-    def _lost_workers(self) -> list[Halt]:
-        """A pool waits for ever for the task of a worker that has died."""
-        return [*self._crashes.values(), *self._deaths()] if self._hangs.waits_long() else []
-
-    def _tell_of_hangs(self) -> None:
-        stuck = [halt for halt in self._hangs.confirmed(self._options.hang_after) if halt.pid in self._watcher.now]
-        for halt in [*stuck, *self._lost_workers()]:
-            if halt.pid not in self._suspected:
-                self._suspected.add(halt.pid)
-                self._progress.say(
-                    f"The program may be hung. {halt}. Still waiting: Ctrl-C ends it, and gives a report."
-                )
-
     def _look(self) -> None:
-        self._exits.look()
         self._adopt_orphans()
         self._watcher.look()
-        self._hangs.update()
-        if self._watcher.now.keys() & self._watcher.pythons:
-            self._stuck = self._hangs.confirmed(min(self._options.hang_after, _BRIEF))
+        self._halts.look()
         alive = set(self._watcher.now)
         for pid in alive - self._reaped:
             self._reaper.watch(pid)
         for pid in self._reaped - alive:
             self._reaper.forget(pid)
         self._reaped = alive
-        for pid in alive - self._crashes.keys() if self._launch.traced else ():
-            if crash := catch_crash(self._folder, pid):
-                self._crashes[pid] = crash
 
     def _adopt_orphans(self) -> None:
         """After a double fork, a process is nobody's child before it can be seen. Its journal gives it away."""
@@ -280,13 +238,6 @@ class _Execution:
             if str(self._folder) in read_text(f"/proc/{pid}/environ", "other processes"):
                 self._watcher.parents[pid] = self._program.pid
         self._journaled = writers
-
-    def _progress_of(self, pid: int) -> object:
-        """The observer writes down the position whenever the program has got on."""
-        with tolerated("journals"):
-            saved = [path.stat().st_mtime_ns for path in self._folder.glob(f"{pid}-*.position")]
-            return None if self._launch.quiet else saved
-        return time.perf_counter()
 
     def _check(self) -> int | None:
         if not self._options.check:
@@ -307,7 +258,7 @@ class _Execution:
                 self._interrupt(why, is_patient=not is_hopeless)
         with contextlib.suppress(KeyboardInterrupt):
             watcher.look()
-            stalled = self._hangs.still_in(stood)
+            stalled = self._halts.hangs.still_in(stood)
             stopping.send(watcher.now, signal.SIGTERM)
             stopping.has_ended(watcher, watcher.now, 0.3 if is_hopeless else _BRIEF)
         stopping.send(watcher.now, stopping.KILL)

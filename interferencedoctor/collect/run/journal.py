@@ -98,6 +98,7 @@ class Site(Struct, frozen=True):
     call: str
     libraries: list[str]
     opaque: bool
+    repeats: bool
     imports: list[str]
     operations: int
     hits: int

@@ -6,6 +6,7 @@ what has been written so far, and prints the end of it.
 
 import os
 import select
+import signal
 import sys
 
 _KEPT = 1 << 20  # bytes; also more than a pipe holds
@@ -49,4 +50,7 @@ def _serve(relay: _Relay) -> None:
 
 
 if __name__ == "__main__":
+    # A scheduler signals every process of a job, and the program may have more to say as it saves its work.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, signal.SIG_IGN)
     _serve(_Relay(int(sys.argv[1]), sys.argv[2] == "1"))

@@ -55,6 +55,7 @@ def _site(run: Attribution, pid: int, site: written.Site) -> Site:
         estimated=site.estimated,
         sampled=not site.timed,
         opaque=site.opaque,
+        in_loop=site.repeats and not site.timed,
         total=round(site.total, 7),
         first=(run.since_start(site.first_at), round(site.first, 7)),
         timings=[(run.since_start(at), took) for at, took in site.timings],

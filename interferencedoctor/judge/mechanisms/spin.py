@@ -15,7 +15,17 @@ from ...words import cpu_set
 from .. import devices, load, wording
 from ..knobs import NO_SPIN, PASSIVE, Knobs, threadpool_limits
 from ..mechanism import Evidence, Mechanism
-from ..thresholds import BURNING, EXCESS, LEAST_HITS, MOSTLY, NEVER_RESTS, REPEATED, STARVED, SUSTAINED, VICTIM_SHARE
+from ..thresholds import (
+    BURNING,
+    EXCESS,
+    LEAST_HITS,
+    MOSTLY,
+    NEVER_RESTS,
+    REPEATED,
+    STARVED,
+    SUSTAINED,
+    VICTIM_SHARE,
+)
 from ..victims import once_a_line
 from .deferred_work import awaited_library
 from .oversubscription import crowding
@@ -102,6 +112,12 @@ def _waker(watch: Watch, number: int, since: float) -> Site | None:
     return max(filter(pool_work, current), key=pool_work, default=None)
 
 
+def _line_in_loop(watch: Watch, victim: Site, library: str | None) -> Site | None:
+    """Another sampled line that calls the library again and again, too quickly for samples to show its pool."""
+    others = [site for site in watch.sites if site.pid == victim.pid and site is not victim]
+    return next((site for site in others if site.in_loop and site.library == library), None)
+
+
 def _never_sleeps(record: Record, watch: Watch, number: int) -> bool:
     """OpenBLAS always sleeps in the end, so if it does not, another library must be calling it."""
     pool = watch.pool(number)
@@ -123,12 +139,19 @@ def _nested(watch: Watch, site: Site, number: int) -> int:
     return 1 + watch.pool(teams[0]).size
 
 
+def _steady_hits(watch: Watch, site: Site) -> list[Hit]:
+    """Samples may begin with a long first call, which compiles or loads before the line's own pool has started."""
+    starts = [watch.pool(number).started for number in _teams(watch, site)]
+    later = [hit for hit in site.hits if hit.at >= min(starts, default=0)]
+    return later if site.sampled and len(later) >= LEAST_HITS else site.hits
+
+
 def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
-    cpus = len(cpu_set(site.hits[-1].mask))
+    cpus, hits = len(cpu_set(site.hits[-1].mask)), _steady_hits(watch, site)
     # Waits are booked when they end, so single hits are judged in threes.
-    groups = [site.hits[index : index + 3] for index in range(0, len(site.hits), 3)]
+    groups = [hits[index : index + 3] for index in range(0, len(hits), 3)]
     starved = [group for group in groups if _demand(watch, site, group).is_starved(cpus)]
-    demand = _demand(watch, site, site.hits)
+    demand = _demand(watch, site, hits)
     if 2 * len(starved) < len(groups) or not demand.is_starved(cpus):
         return
     start, end = starved[0][0].at, starved[-1][-1].at
@@ -138,6 +161,7 @@ def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
         pool, waker = watch.pool(number), _waker(watch, number, start)
         if (not waker and end - start < SUSTAINED) or _waits_for_gpu(record, watch, number, burn, start, end):
             continue
+        waker = waker or _line_in_loop(watch, site, pool.owner)
         after = Conditions(
             demand=round(demand.own + sum(demand.burn.values()), 2),
             waiting=round(min(1.0, demand.waiting / demand.own), 3),
@@ -187,6 +211,10 @@ def _from_lines(record: Record, watch: Watch) -> list[Experiment]:
     # Two pools that take turns each find the other still awake. The one that stays awake is the culprit.
     burns = {(each.culprit, each.victim): each.after.burn_after_call for each in reversed(found)}
     weaker = {pair for pair, burn in burns.items() if burn < NEVER_RESTS * burns.get(pair[::-1], 0)}
+    # A sample finds a starved thread awake however soon it would sleep. So in a tie the costlier line is the victim.
+    for pair in dict.fromkeys((each.culprit, each.victim) for each in found if each.after_ms is None):
+        if pair not in weaker and pair[0] != pair[1]:
+            weaker.add(pair[::-1])
     return [each for each in once_a_line(found) if (each.culprit, each.victim) not in weaker]
 
 
