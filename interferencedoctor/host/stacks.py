@@ -1,5 +1,7 @@
 """Python and native stacks, from py-spy or from faulthandler's output."""
 
+import contextlib
+import functools
 import json
 import os
 import re
@@ -7,12 +9,16 @@ import shutil
 import subprocess
 import sysconfig
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from ..bundled import PROBES
 from . import registers
 from .binaries import is_platform_code
+from .files import namespaces
 from .refusals import read_text
 
 _MAPPING = re.compile(r"^(\w+)-(\w+) [^/\n]*(/.*)$", re.MULTILINE)
@@ -43,6 +49,20 @@ def _inner_id(status: Path) -> int | None:
     return int(ids[1]) if ids else None
 
 
+def _view_joiner(pid: int) -> Callable[[], None] | None:
+    """Return what puts py-spy into a trial's view. From outside it, py-spy gets no native stack before Python 3.11."""
+    names = namespaces.apart_from_ours(pid)
+    with contextlib.suppress(psutil.Error):
+        if names and psutil.Process() in psutil.Process(pid).parents():
+            return functools.partial(_join, pid, names)
+    return None
+
+
+def _join(pid: int, names: list[str]) -> None:
+    with contextlib.suppress(OSError):
+        namespaces.join(pid, names)
+
+
 def _py_spy(pid: int, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     """py-spy holds its target through ptrace, which the kernel undoes when py-spy ends, however it ends.
 
@@ -52,7 +72,14 @@ def _py_spy(pid: int, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     if not found:
         raise NoStacks("py-spy is not installed; `pip install py-spy` beside the doctor adds stacks")
     command = [found, *arguments, "--pid", str(pid)]
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, start_new_session=True)
+    return subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=10,
+        start_new_session=True,
+        preexec_fn=_view_joiner(pid),
+    )
 
 
 def _frame(entry: dict[str, str]) -> Frame:

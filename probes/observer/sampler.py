@@ -32,7 +32,7 @@ _PR_SET_NAME = 15
 _CLOSE_RANGE, _UNSHARE = 436, 2
 _SIGNALS = [*range(1, 32), *range(_signal.SIGRTMIN + 1, _signal.NSIG)] if state.LINUX else range(1, 32)
 _SHORTEST, _LONGEST = 0.002, 0.025  # seconds between samples; they grow with the time since the last import
-_SHARE, _ALLOWANCE = 0.01, 0.02  # of the time, and seconds, for sampling
+_SHARE, _ALLOWANCE = 0.01, 0.1  # of the time, and seconds, for sampling
 _NO_COLLECTION = 1_000_003  # a threshold that is not reached
 _EARLIER_LINES, _LINES_OF_A_LOOP = 8, 30
 

@@ -224,3 +224,9 @@ def test_an_exception_that_native_code_only_prints_is_not_the_failure(programs):
     """
     lead = programs.run(programs.write(source), **PLAIN).finding("unexplained:program")
     assert (lead["evidence"][0], lead["location"]["line"]) == ("KeyError: 'fatal'", 3)
+
+
+def test_a_trial_on_an_older_python_has_its_native_stack(programs, library):
+    library("brittle", "claim", "enter")
+    result = programs.run("--verify", programs.write("import brittle\nbrittle.native.use()"), python="python3.8")
+    assert result.finding("unexplained:program")["stack"][0] == "use (libbrittle.so)"

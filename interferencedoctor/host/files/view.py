@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import interception, keeper, libc, repairs
+from . import interception, keeper, namespaces, repairs
 from .overlays import Layout, has_all_ids
 
 _PATIENCE = 60  # seconds; a dead network mount can hold the keeper for ever
@@ -48,12 +48,7 @@ class View:
 
     def enter(self, folder: str) -> None:
         """Move the calling process into the view, and into that folder of it. It must have a single thread."""
-        root = os.open(f"/proc/{self._pid}/root", os.O_PATH)
-        namespaces = [os.open(f"/proc/{self._pid}/ns/{name}", os.O_RDONLY) for name in self._namespaces]
-        for namespace in namespaces:
-            libc.call("setns", namespace, 0)
-        os.fchdir(root)
-        os.chroot(".")
+        namespaces.join(self._pid, self._namespaces)
         os.chdir(folder)
         if not self._is_privileged:
             with contextlib.suppress(OSError):  # the view is as safe without its repairs
