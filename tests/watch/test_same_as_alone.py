@@ -251,6 +251,16 @@ def test_an_array_can_be_resized_and_a_compiler_sees_the_same_frames(programs):
     run_both(programs, "ml", [script.name])
 
 
+@pytest.mark.parametrize("python", ["python3.11", "python3.13"])
+def test_a_huge_literal_and_very_many_threads(programs, library, python):
+    write_neighbours(programs), library("calm")
+    words = "".join(f"    'word{number}',\n" for number in range(200_000))
+    threads = "threads = [threading.Thread(target=time.sleep, args=[0.3]) for _ in range(1500)]"
+    source = f"import calm, threading, time\nWORDS = [\n{words}]\n{threads}\n[each.start() for each in threads]"
+    report = run_both(programs, python, [programs.write(f"{source}\nprint(len(WORDS))").name])
+    assert (report["verdict"], report["skipped"]) == ("clear", [])
+
+
 def test_the_programs_own_faulthandler_prints_its_dump(programs):
     script = programs.write("import ctypes\n\nctypes.string_at(0)")
     result = programs.run(script, python="python3.11", env={"PYTHONFAULTHANDLER": 1})
