@@ -10,9 +10,11 @@ import atexit
 import os
 import sys
 from _thread import _local, get_ident  # before gevent replaces them
+from time import perf_counter
 from types import FrameType
 
 from .. import state
+from ..tolerance import tolerating
 from .audit import Audit
 from .counts import Counts
 from .crashes import open_fault_file, pause_on_crash
@@ -96,7 +98,9 @@ class Observer:
                 steps.importing = importing
 
     def _forking(self) -> None:
-        """The parent's pools must be on record as older than the child."""
+        """The parent's pools must be on record as older than the child. A mark tells the doctor to expect it."""
+        self._local.fork_mark = f"{os.getpid()}-{perf_counter()}.forking"
+        self._process.journal.mark(self._local.fork_mark)
         self._sampler.stop()
         steps, frame = self._own_steps(), sys._getframe()
         steps.safely(lambda: steps.check_stretch(self._process.stack(frame), has_begun=False))
@@ -110,6 +114,8 @@ class Observer:
         forker = str(frame.f_globals.get("__name__")).partition(".")[0] if frame else ""
         process.forked(next(reversed(parents.stack), None), forker)
         call_doctor(process.settings)
+        with tolerating(OSError, AttributeError):  # native code may fork without the hook before it
+            os.remove(os.path.join(process.folder, self._local.fork_mark))
         if process.is_traced:
             open_fault_file(process.folder)
         self._local = _local()
@@ -137,6 +143,7 @@ class Observer:
         process = self._process
         if not HAS_AUDIT and hasattr(sys, "last_value") and not os.path.exists(f"{process.folder}/stopping"):
             self._audit.note_exception(steps, sys.last_value, sys.last_traceback, is_last=True)  # type: ignore[arg-type]
+        self._sampler.count_last_moments(steps)
         self._events.end()
         steps.check_stretch([])
         process.ledger.note_origins()

@@ -260,7 +260,12 @@ class Sampler:
         if not site.times_seen and not site.hits and site.loop:
             self._list_loop(site, *site.loop)
         site.repeats = bool(site.repeats or is_back or any(caller.loop for caller in stack))
-        site.add_sighting(now, min(seconds, now - self._process.last_import + _SHORTEST))
+        share = min(seconds, now - self._process.last_import + _SHORTEST)
+        for earlier in steps.stack[-1:]:
+            if earlier is not site and earlier.times_seen and not earlier.hits and not earlier.statement.imports:
+                share /= 2  # the thread moved on at some moment between the two samples
+                earlier.sampled += share
+        site.add_sighting(now, share)
         if steps.timed:
             steps.strayed += seconds
 
@@ -272,6 +277,12 @@ class Sampler:
             other.find_libraries(self._process.owners, function.globals())
             if other.libraries:
                 other.is_listed = other.repeats = True
+
+    def count_last_moments(self, steps: Steps) -> None:
+        """The time since the last sample goes to the line that the thread was then seen at."""
+        for site in steps.stack[-1:]:
+            if site.times_seen and not site.hits and not site.statement.imports:
+                site.sampled += min(perf_counter() - self._sampled_at, 2 * _LONGEST)
 
     def _take_snapshot(self, untimed: dict[Steps, Stack], now: float) -> None:
         """Only a call that lasts a while can keep a pool busy, so a shorter one is first given time to return."""

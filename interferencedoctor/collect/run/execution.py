@@ -182,10 +182,12 @@ class _Execution:
     def _watch(self) -> Stop | None:
         while True:
             ended = self._program.ended.is_set()
+            expected_child = ended and self._expects_child()
             self._look()
             if not ended:
                 self._signals.pass_on(self._program.pid)
-            if ended and (not self._watcher.now or (not self._options.load and self._orphans_had_time())):
+            is_over = ended and not (self._watcher.now or expected_child or self._expects_child())
+            if is_over or (ended and not self._options.load and self._orphans_had_time()):
                 return None
             if stop := self._due_stop():
                 return stop
@@ -198,6 +200,10 @@ class _Execution:
                 time.sleep(0.02)
             else:
                 awaited.ended.wait(self._watcher.next_look - time.perf_counter())
+
+    def _expects_child(self) -> bool:
+        """Whether a process has forked, and its child has not yet begun a journal."""
+        return any(self._folder.glob("*.forking")) and not self._orphans_had_time()
 
     def _orphans_had_time(self) -> bool:
         return time.perf_counter() - self._program.began > self._program.seconds + _ORPHANS_GRACE
