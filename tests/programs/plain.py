@@ -18,7 +18,7 @@ def odd(count):
     return sum(number & 1 for number in range(count))  # odd
 
 
-for work, size in ((loop, 10_000_000), (ways, 32), (odd, 3_000_000)):
+for work, size in ((loop, 10_000_000), (ways, 32), (odd, 10_000_000)):
     began = time.perf_counter()
     work(size)
     print(work.__name__, time.perf_counter() - began)
