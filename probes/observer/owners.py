@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import sys
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, Mapping
@@ -75,10 +76,18 @@ class Owners:
             variable = path[0]
             assignments = [source.statement(line) for line in source.siblings(statement.line) if line < statement.line]
         for assignment in reversed(assignments):
+            if assignment.imports and variable in re.findall(r"\w+", assignment.text):
+                return self._of_import(variable, assignment.imports)
             if variable in assignment.assigned and assignment is not statement:
                 owners = self._owners(assignment, source, names, depth - 1)
                 return next(filter(None, owners.values()), None)
         return None
+
+    def _of_import(self, variable: str, modules: tuple[str, ...]) -> str | None:
+        """The library of a name that an import inside a function binds."""
+        if variable in (module.partition(".")[0] for module in modules):
+            return self._of_module(variable)
+        return self._of_module(modules[0]) if len(modules) == 1 else None
 
     def _owners(self, statement: Statement, source: Source, names: Names, depth: int) -> dict[Path, str | None]:
         owners = {}

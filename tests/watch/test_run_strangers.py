@@ -98,3 +98,18 @@ def test_a_program_that_tracing_breaks_is_not_blamed(programs):
     source = "def build(width=2):\n    given = locals()\n    return (lambda width: width)(**given)\nbuild()"
     result = programs.run("--verify", programs.write(source), python="python3.11")
     assert (result.code, result.report["findings"], result.report["program"]["untraceable"]) == (0, [], True)
+
+
+@pytest.mark.timed
+def test_libraries_that_a_function_imports_are_named_from_samples(programs, library, two_cpus):
+    library("bully"), library("meek")
+    script = programs.write("""
+        def main():
+            import bully, meek
+            bully.native.pin()
+            for _ in range(100):
+                meek.native.work()
+        main()
+    """)
+    finding = programs.run(script, python="python3.11", prefix=two_cpus).finding("affinity:bully")
+    assert (finding["location"]["line"], finding["victims"]) == (3, ["meek"])
