@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from ..tolerance import PROBES
 from .imports import stop_watching_imports
-from .process import Process
+from .process import Process, line_of
 from .steps import Steps
 from .unseen import EVENT, HAS_AUDIT, as_import_system
 
@@ -84,7 +84,7 @@ class Audit:
         function = caller and process.function_of(caller)
         if not caller or not function or steps.chain():
             return
-        site = function.site(caller.f_lineno)
+        site = function.site(line_of(caller))
         if site is steps.timed:
             return
         steps.check_stretch(process.stack(caller), has_begun=False)

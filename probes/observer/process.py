@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 from _thread import RLock  # before gevent replaces it
@@ -30,6 +31,13 @@ _PATIENCE = 1.0  # seconds
 # Before 3.10 the limit is not raised twice: a program that recursed on after we had caught the error would abort.
 _OVERFLOW_LASTS = sys.version_info < (3, 10)
 _FRAMES_NEEDED = 50
+
+
+def line_of(frame: FrameType) -> int:
+    """Before 3.10, a frame that has a trace function keeps the line of its last event, even once tracing has ended."""
+    if sys.version_info < (3, 10) and frame.f_trace:
+        return ctypes.pythonapi.PyCode_Addr2Line(ctypes.py_object(frame.f_code), frame.f_lasti)
+    return frame.f_lineno
 
 
 def _is_near_recursion_limit() -> bool:
@@ -152,7 +160,7 @@ class Process:
         return [(frame, function) for frame, function in found if function]
 
     def stack(self, frame: FrameType | None) -> Stack:
-        return [function.site(frame.f_lineno) for frame, function in self.users_frames(frame)]
+        return [function.site(line_of(frame)) for frame, function in self.users_frames(frame)]
 
     def names(self, frame: FrameType, function: Function) -> Names:
         """The variables that may be read. Reading a frame's locals changes the program, so only a trial does it."""

@@ -21,7 +21,7 @@ from .activity import Snapshot, waits_for_gil
 from .crashes import is_crashing
 from .ledger import Step
 from .objects import module_globals
-from .process import Process
+from .process import Process, line_of
 from .sites import SLOW, Site, Stack
 from .steps import Steps, once
 from .threads import own_tid
@@ -52,7 +52,7 @@ def _calls(frame: FrameType | None, foreign_files: set[str]) -> Calls:
     calls = []
     while frame:
         code = frame.f_code
-        line = 0 if code.co_filename in foreign_files else frame.f_lineno
+        line = 0 if code.co_filename in foreign_files else line_of(frame)
         calls.append((code, line, frame.f_globals.get("__name__")))
         frame = frame.f_back
     return calls[::-1]
