@@ -23,10 +23,10 @@ cases: dev
 	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old python3.7 python3.11 $(FAILING)
 	$(BIN)/pytest -m slow $(ARGS)
 
-# Records the doctor on 16 emulated CPUs with cgroup v2, into tests/host/guest/, and checks those records.
+# Records the doctor on 16 emulated CPUs with cgroup v2, into tests/platforms/guest/, and checks those records.
 guest: dev
 	$(BIN)/python -m tools.guest $(ARGS)
-	$(BIN)/pytest tests/host/test_guest.py
+	$(BIN)/pytest tests/platforms/test_guest.py
 
 # Rewrites the figures in docs/benchmarks.md. To run some sections only: make bench ARGS="speed intervals"
 bench: dev

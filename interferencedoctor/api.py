@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import UsageError
-from .judge.diagnosis import diagnose, judged_again
-from .judge.gate import Gate
+from .rules.report import diagnose, judged_again
+from .rules.gate import Gate
 from .model.findings import Finding, Fix
 from .model.report import Report
 from .progress import Progress
-from .reports import redaction, storage
+from .report import redaction, storage
 
 __all__ = ["Finding", "Fix", "Report", "UsageError", "load_report", "scan"]
 AnyPath = str | os.PathLike[str]
@@ -40,7 +40,7 @@ def scan(
 
     The libraries are loaded in other processes, never in the caller's. `report.exit_code()` is the gate's answer.
     """
-    from .collect.scan.options import ScanOptions
+    from .scan.options import ScanOptions
     from .pipelines import scanning
 
     for name, number in {"workers": workers, "budget": budget, "timeout": timeout}.items():

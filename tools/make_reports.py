@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jsonschema  # type: ignore[import-untyped]
 
-from interferencedoctor.reports.schema import schema_text
+from interferencedoctor.report.schema import schema_text
 
 ROOT = Path(__file__).resolve().parent.parent
 REPORTS = ROOT / "reports"

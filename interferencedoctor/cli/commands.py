@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
-from ..reports import cache, earlier_files, storage, urls
+from ..report import cache, earlier_files, storage, urls
 from . import streams
 from .delivery import Delivery, attempt, checked_outputs, is_thorough, read_gate, standing_baseline
 from .inputs import inputs_of
@@ -14,13 +14,13 @@ from .protection import Protection
 from .screen import StderrProgress, paint
 
 if TYPE_CHECKING:
-    from ..collect.run.options import RunOptions
-    from ..model.comparison import Comparison
+    from ..subjects.program.options import RunOptions
+    from ..model.differences import Comparison
 
 
 def scan(options: Namespace) -> int:
-    from ..collect.scan.options import ScanOptions
-    from ..collect.scan.setup import find_targets
+    from ..scan.options import ScanOptions
+    from ..scan.setup import find_targets
     from ..pipelines import scanning
 
     delivery = Delivery.checked(options)
@@ -48,7 +48,7 @@ def scan(options: Namespace) -> int:
 
 
 def _run_options(options: Namespace) -> "RunOptions":
-    from ..collect.run.options import RunOptions
+    from ..subjects.program.options import RunOptions
 
     return RunOptions(
         command=options.program,
@@ -86,7 +86,7 @@ def tune(options: Namespace) -> int:
 
 
 def bisect(options: Namespace) -> int:
-    from ..collect.bisect.mixes import BisectOptions
+    from ..subjects.environments.mixes import BisectOptions
     from ..pipelines import program
 
     delivery = Delivery.checked(options)
@@ -102,7 +102,7 @@ def bisect(options: Namespace) -> int:
 
 
 def attach(options: Namespace) -> int:
-    from ..collect.attach.watching import attach as watch
+    from ..attach.watching import attach as watch
 
     delivery = Delivery.checked(options)
     with StderrProgress() as progress:
@@ -111,14 +111,14 @@ def attach(options: Namespace) -> int:
 
 
 def read_profile(options: Namespace) -> int:
-    from ..collect.profiles.read import read_profile as read
+    from ..profiles.read import read_profile as read
 
     delivery = Delivery.checked(options)
     return delivery.conclude(read(options.file, options.wall))
 
 
 def report(options: Namespace) -> int:
-    from ..judge.diagnosis import judged_again
+    from ..rules.report import judged_again
 
     saved = storage.load(options.file or cache.latest())
     judged = judged_again(saved)
@@ -129,7 +129,7 @@ def report(options: Namespace) -> int:
 
 
 def _show_comparison(options: Namespace, compared: Callable[[], tuple["Comparison", int]]) -> int:
-    from ..render import comparison as comparison_text
+    from ..report.render import comparison as comparison_text
 
     forms = {"json": comparison_text.as_json, "markdown": comparison_text.as_markdown}
     inputs = list(inputs_of(options))
@@ -149,8 +149,8 @@ def _show_comparison(options: Namespace, compared: Callable[[], tuple["Compariso
 
 
 def compare(options: Namespace) -> int:
-    from ..judge.gate import Gate
-    from ..reports.comparison import compare as compared
+    from ..rules.gate import Gate
+    from ..report.comparison import compare as compared
 
     gate = Gate(allow_inconclusive=options.allow_inconclusive)
     return _show_comparison(
@@ -159,7 +159,7 @@ def compare(options: Namespace) -> int:
 
 
 def fleet(options: Namespace) -> int:
-    from ..reports.comparison import compare_files
+    from ..report.comparison import compare_files
     from .fleet import scan_nodes
 
     gate, fail_on = read_gate(options, [])

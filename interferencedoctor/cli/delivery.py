@@ -9,13 +9,13 @@ from pathlib import Path
 
 from ..errors import UsageError, suggestion
 from ..files import check_writable
-from ..judge.gate import Gate
+from ..rules.gate import Gate
 from ..model.record import Record
 from ..model.report import FailOn, Report
-from ..reports import cache, earlier_files, storage
-from ..reports.fix_forms import form_for
-from ..reports.redaction import redact
-from ..reports.settings import read_settings
+from ..report import cache, earlier_files, storage
+from ..report.fix_forms import form_for
+from ..report.redaction import redact
+from ..report.settings import read_settings
 from . import screen, streams
 from .deployables import FixesOutput, ScriptsOutput
 from .inputs import inputs_of
@@ -118,7 +118,7 @@ class Delivery:
         )
 
     def conclude(self, record: Record) -> int:
-        from ..judge.diagnosis import diagnose
+        from ..rules.report import diagnose
 
         return self.deliver(diagnose(record), keep=True)
 
@@ -143,7 +143,7 @@ class Delivery:
     def _text(self, report: Report, form: str) -> str:
         if form == "json":
             return storage.dumps(report)
-        from ..render import render
+        from ..report.render import render
 
         return render(report, form, self.fail_on)
 
@@ -152,7 +152,7 @@ class Delivery:
 
     def _print(self, report: Report) -> None:
         if self.stdout == "terminal":
-            from ..render import terminal
+            from ..report.render import terminal
 
             screen.paint(lambda console: terminal.show(report, console, self.fail_on, self.details))
         else:

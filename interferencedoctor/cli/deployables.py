@@ -10,9 +10,9 @@ from .. import checksums
 from ..errors import UsageError
 from ..files import check_writable, write_atomically
 from ..model.report import Report
-from ..reports import cache, earlier_files, fixes, storage
-from ..reports.fix_forms import Form
-from ..reports.redaction import redact
+from ..report import cache, earlier_files, fixes, storage
+from ..report.fix_forms import Form
+from ..report.redaction import redact
 from ..words import count
 from . import streams
 from .protection import Protection, text_at
@@ -70,8 +70,8 @@ class ScriptsOutput:
 
     def may_write(self, path: Path) -> bool:
         """Tell whether a script could get this path. Before the measuring, any mechanism may yet be found."""
-        from ..judge.mechanisms import MECHANISMS
-        from ..reports import repro
+        from ..rules.mechanisms import MECHANISMS
+        from ..report import repro
 
         if os.path.realpath(path.parent) != os.path.realpath(self.folder):
             return False
@@ -83,8 +83,8 @@ class ScriptsOutput:
         return [path for path in sorted(self.folder.glob("repro_*")) if self.may_write(path)]
 
     def _is_earlier_output(self, text: str) -> bool:
-        from ..host.catalog import probe_of
-        from ..reports import repro
+        from ..inventory.catalog import probe_of
+        from ..report import repro
 
         if self._earlier_texts is None:
             self._earlier_texts = set()
@@ -105,8 +105,8 @@ class ScriptsOutput:
 
     def write(self, report: Report, original: Report) -> None:
         """Write each script with its requirements, or neither. One that is refused does not cost the others."""
-        from ..host.catalog import probe_of
-        from ..reports import repro
+        from ..inventory.catalog import probe_of
+        from ..report import repro
 
         scripts = list(repro.scripts(report, original, probe_of, self.folder))
         if not scripts:

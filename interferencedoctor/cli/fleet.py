@@ -4,9 +4,9 @@ import contextlib
 from argparse import Namespace
 from pathlib import Path
 
-from ..collect.fleet.cluster import Answer, connect
+from ..fleet.cluster import Answer, connect
 from ..progress import Progress
-from ..reports.fleet_folder import FleetFolder
+from ..report.fleet_folder import FleetFolder
 from ..words import count
 from . import streams
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UsageError
-from ..reports import cache
-from ..reports.comparison import files_in
-from ..reports.fleet_folder import own_files
+from ..report import cache
+from ..report.comparison import files_in
+from ..report.fleet_folder import own_files
 
 _MODULE = re.compile(r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]")  # or as a server takes it: app:application
 _INCLUDE = re.compile(r"^\s*(?:-r|-c|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from ..bundled import MECHANISM_PAGES
 from ..errors import UsageError, suggestion
-from ..render.document import Table
-from ..render.markdown import render_blocks
+from ..report.render.document import Table
+from ..report.render.markdown import render_blocks
 from ..words import columns
 from . import streams
 
 if TYPE_CHECKING:
-    from ..host.interpreter import Interpreter
-    from ..host.targets import Target
+    from ..subjects.interpreter import Interpreter
+    from ..subjects.targets import Target
 
 
 def list_targets(interpreter: "Interpreter", targets: "Sequence[Target]", form: str) -> int:

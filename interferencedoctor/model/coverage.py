@@ -19,7 +19,7 @@ Cause = Literal[
 
 
 class Miss(Struct, frozen=True, omit_defaults=True):
-    """A check that was not made, or not to its end. judge/checks.py lists the checks."""
+    """A check that was not made, or not to its end. rules/checks.py lists the checks."""
 
     check: str
     cause: Cause

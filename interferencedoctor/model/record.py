@@ -10,7 +10,7 @@ from .coverage import Coverage
 from .observations import Attempt, Binding, Change, Fate, Overlap, Thread
 from .profile import Profile
 from .scenario import MOST_CALLERS, Remedy
-from .setting import Environment, FileClash, Host
+from .host import Environment, FileClash, Host
 from .timing import Block, Pair, Timing
 from .triage import Retry
 from .tuning import Reading, Tuning

@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterator
 from functools import partial
 
-from ..collect.stages import Stage
-from ..measure.reaper import Reaper
+from ..stages import Stage
+from ..platforms.reaper import Reaper
 from ..model.coverage import Miss
 from ..model.record import Record
-from ..verify.loop import Verifier
+from ..strategies.loop import Verifier
 
 
 def fixing(verifier: Verifier) -> list[Stage]:

@@ -5,23 +5,23 @@ import random
 from collections.abc import Callable
 from functools import partial
 
-from ..collect.bisect.mixes import BisectOptions, Mixes
-from ..collect.bisect.sides import read_side
-from ..collect.run.copies import find_copies
-from ..collect.run.imports import import_alone
-from ..collect.run.options import RunOptions
-from ..collect.run.program import Program
-from ..collect.run.target import find_target
-from ..collect.stages import Stage, platform_misses, recording, run_stages
-from ..judge.rules import Ruling
-from ..judge.settings import is_worth_searching, settings_of
+from ..subjects.environments.mixes import BisectOptions, Mixes
+from ..subjects.environments.sides import read_side
+from ..subjects.program.copies import find_copies
+from ..subjects.program.imports import import_alone
+from ..subjects.program.options import RunOptions
+from ..subjects.program.program import Program
+from ..subjects.program.target import find_target
+from ..stages import Stage, platform_misses, recording, run_stages
+from ..rules.diagnosis import Ruling
+from ..rules.settings import is_worth_searching, settings_of
 from ..model.record import Command, Record
 from ..progress import Progress
-from ..verify.bisection import Bisector
-from ..verify.loop import Verifier
-from ..verify.program import Reruns
-from ..verify.search import Search
-from ..verify.triage import Triage
+from ..strategies.bisection import Bisector
+from ..strategies.loop import Verifier
+from ..strategies.program import Reruns
+from ..strategies.search import Search
+from ..strategies.triage import Triage
 from ..words import listed
 from .common import fixing, scratch
 

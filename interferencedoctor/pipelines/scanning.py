@@ -3,20 +3,20 @@
 import contextlib
 from functools import partial
 
-from ..collect.scan import plan, setup
-from ..collect.scan.options import ScanOptions
-from ..collect.scan.surveys import Surveys
-from ..collect.scan.timer import Timer
-from ..collect.stages import Stage, recording, run_stages
-from ..host.cgroup import find_quota
-from ..host.packages import Packages
-from ..judge.rules import Ruling
-from ..measure.lab import Lab
-from ..measure.turns import RealSampler
+from ..scan import plan, setup
+from ..scan.options import ScanOptions
+from ..scan.surveys import Surveys
+from ..scan.timer import Timer
+from ..stages import Stage, recording, run_stages
+from ..platforms.cgroup import find_quota
+from ..inventory.packages import Packages
+from ..rules.diagnosis import Ruling
+from ..subjects.workers.pool import Lab
+from ..subjects.workers.turns import RealSampler
 from ..model.record import Record
 from ..progress import Progress
-from ..verify.loop import Verifier
-from ..verify.scenarios import Scenarios, look_in
+from ..strategies.loop import Verifier
+from ..strategies.scenarios import Scenarios, look_in
 from ..words import listed
 from .common import fixing, scratch
 

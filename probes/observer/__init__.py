@@ -1,1 +1,1 @@
-"""Watches the user's program from inside for `run`. It records; interferencedoctor/collect/run reads."""
+"""Watches the user's program from inside for `run`. It records; interferencedoctor/subjects/program reads."""

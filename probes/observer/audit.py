@@ -108,7 +108,7 @@ class Audit:
             process.ledger.setters[os.fsdecode(name)] = step if "place" in step else {"chain": []}
 
     def _kill(self, steps: Steps, frame: FrameType | None, pid: int, number: int) -> None:
-        """A child that the program itself ends has not failed. collect/run/exits.py reads the mark."""
+        """A child that the program itself ends has not failed. subjects/program/exits.py reads the mark."""
         if number and pid != os.getpid():
             self._process.journal.mark(f"{pid if pid > 0 else 'group'}.signalled")
 

@@ -1,4 +1,4 @@
-"""Asks the doctor what this process holds on the GPUs. interferencedoctor/collect/run/gpu_desk.py answers."""
+"""Asks the doctor what this process holds on the GPUs. interferencedoctor/subjects/program/gpu_server.py answers."""
 
 from __future__ import annotations
 

@@ -17,13 +17,13 @@ _AF_UNIX, _SOCK_STREAM = 1, 1
 
 
 def read_settings(folder: str) -> dict[str, Any]:
-    """interferencedoctor/collect/run/launch.py writes them."""
+    """interferencedoctor/subjects/program/launch.py writes them."""
     with open(os.path.join(folder, "settings.json"), encoding="utf-8") as file:
         return json.load(file)
 
 
 def call_doctor(settings: dict[str, Any]) -> None:
-    """Connects and hangs up, which lets the doctor learn how this process ends. See collect/run/exits.py."""
+    """Connects and hangs up, which lets the doctor learn how this process ends. See subjects/program/exits.py."""
     if not state.LINUX:
         return
     libc = state.QUICK_LIBC

@@ -6,7 +6,7 @@ import pytest
 from fixtures.scans import examined, scan
 from support import ROOT, environment
 
-from interferencedoctor.host.catalog import built_in
+from interferencedoctor.inventory.catalog import built_in
 
 HOMES = dict.fromkeys(["torch", "onnxruntime", "numba", "av"], "ml") | {"mxnet": "mxnet"}
 HOMES |= dict.fromkeys(["xgboost", "lightgbm", "tensorflow", "jax"], "more")

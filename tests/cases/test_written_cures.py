@@ -6,7 +6,7 @@ import pytest
 from fixtures.scans import scan
 from support import environment
 
-from interferencedoctor.host.catalog import built_in
+from interferencedoctor.inventory.catalog import built_in
 
 FORKS = """
     import prelude, multiprocessing

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 # Written by a real scan with the first release. It is never regenerated: old reports must go on loading.
-VERSION_1 = Path(__file__).parent.parent / "reports" / "version-1" / "scan-of-four.json"
+VERSION_1 = Path(__file__).parent.parent / "report" / "version-1" / "scan-of-four.json"
 
 
 @pytest.fixture(autouse=True)

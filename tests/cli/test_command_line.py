@@ -11,7 +11,7 @@ from support import DOCTOR, ROOT, doctor
 
 from interferencedoctor import __version__, cli
 from interferencedoctor.cli import arguments, commands
-from interferencedoctor.judge.mechanisms import MECHANISMS
+from interferencedoctor.rules.mechanisms import MECHANISMS
 
 PIN = ("affinity:tvm", "error", {"title": "TVM pins the main thread"})
 

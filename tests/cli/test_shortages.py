@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import doctor
 
-PROFILE = Path(__file__).parent.parent / "lookalikes" / "profiles" / "mvnc.txt"
+PROFILE = Path(__file__).parent.parent / "profiles" / "tables" / "mvnc.txt"
 COMMANDS = {
     "scan": ["scan", "--quick", "--python", sys.executable, "zlib"],
     "run": ["run", "--verify", "--python", sys.executable, "app.py"],

@@ -6,12 +6,12 @@ import pytest
 from fixtures.records import scan_record
 from fixtures.simulation import simulated_scan
 
-from interferencedoctor.collect.scan.timer import Question, Timer
-from interferencedoctor.host.catalog import built_in
-from interferencedoctor.judge.diagnosis import diagnose
-from interferencedoctor.measure.simulated import Behaviour, Noise, ReplayedSampler, SimulatedSampler
+from interferencedoctor.scan.timer import Question, Timer
+from interferencedoctor.inventory.catalog import built_in
+from interferencedoctor.rules.report import diagnose
+from interferencedoctor.subjects.workers.simulated import Behaviour, Noise, ReplayedSampler, SimulatedSampler
 from interferencedoctor.model.scenario import Recipe, Scenario, Step
-from interferencedoctor.reports import storage
+from interferencedoctor.report import storage
 
 SIZES = [2, 8, 32, 128]
 QUIET, BURSTY, CROWDED = Noise(), Noise(bursts=0.25), Noise(neighbour=0.5)
@@ -100,7 +100,7 @@ def test_intervals_cover_the_truth_with_retiming_and_early_stops(sampler_type, n
 
 
 def test_replaying_a_real_confirmation_gives_its_interval_again():
-    saved = storage.load(Path(__file__).parent.parent / "reports" / "version-1" / "scan.json")
+    saved = storage.load(Path(__file__).parent.parent / "report" / "version-1" / "scan.json")
     real = next(each for each in saved.experiments if each.proved and each.pattern == "lasting")
     timer = Timer(ReplayedSampler(real), saved.record, built_in())
     replayed = timer.confirm(Question(real.scenario, real.culprit))

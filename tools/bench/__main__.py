@@ -13,7 +13,7 @@ import msgspec
 import psutil
 
 from interferencedoctor.files import write_atomically
-from interferencedoctor.host.machine import describe_host
+from interferencedoctor.platforms.machine import describe_host
 
 from ..environments import ROOT
 from .rig import Rig

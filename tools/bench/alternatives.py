@@ -9,8 +9,8 @@ import statistics
 import sys
 from pathlib import Path
 
-from interferencedoctor.host.interpreter import threadpoolctl_file
-from interferencedoctor.judge.thresholds import SLOWER
+from interferencedoctor.subjects.interpreter import threadpoolctl_file
+from interferencedoctor.rules.thresholds import SLOWER
 
 from .stage import Stage
 

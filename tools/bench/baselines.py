@@ -6,11 +6,11 @@ import json
 import subprocess
 import time
 
-from interferencedoctor.host.catalog import read_probe
-from interferencedoctor.host.interpreter import choose
-from interferencedoctor.host.machine import allowed_cpus
-from interferencedoctor.host.targets import Target, select
-from interferencedoctor.judge.thresholds import SLOWER
+from interferencedoctor.inventory.catalog import read_probe
+from interferencedoctor.subjects.interpreter import choose
+from interferencedoctor.platforms.machine import allowed_cpus
+from interferencedoctor.subjects.targets import Target, select
+from interferencedoctor.rules.thresholds import SLOWER
 
 from ..environments import ROOT
 from .cases import Case

@@ -16,10 +16,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from interferencedoctor.host.refusals import read_text
+from interferencedoctor.platforms.os_errors import read_text
 from interferencedoctor.model.findings import Finding
 from interferencedoctor.model.report import Report
-from interferencedoctor.reports.storage import load
+from interferencedoctor.report.storage import load
 from tests.fixtures.build import build
 
 from ..environments import FOLDER, ROOT

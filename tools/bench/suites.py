@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from interferencedoctor.reports.storage import load
+from interferencedoctor.report.storage import load
 
 from ..environments import FOLDER
 from .rig import DOCTOR, Rig

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import msgspec
 
-from interferencedoctor.collect.run.options import RunOptions
-from interferencedoctor.collect.run.program import Program
-from interferencedoctor.collect.run.target import find_target
-from interferencedoctor.host.machine import new_record
-from interferencedoctor.judge.settings import conflict
-from interferencedoctor.judge.thresholds import LOST
-from interferencedoctor.measure.reaper import Reaper
+from interferencedoctor.subjects.program.options import RunOptions
+from interferencedoctor.subjects.program.program import Program
+from interferencedoctor.subjects.program.target import find_target
+from interferencedoctor.platforms.machine import new_record
+from interferencedoctor.rules.settings import conflict
+from interferencedoctor.rules.thresholds import LOST
+from interferencedoctor.platforms.reaper import Reaper
 from interferencedoctor.model.report import Report
 from interferencedoctor.model.tuning import Setting
 from interferencedoctor.progress import Progress

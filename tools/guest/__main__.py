@@ -15,7 +15,7 @@ from tests.fixtures.build import build
 
 from ..environments import FOLDER, ROOT
 
-RECORDS = ROOT / "tests" / "host" / "guest"
+RECORDS = ROOT / "tests" / "platforms" / "guest"
 _KERNEL = FOLDER / "guest-kernel"
 _DRIVERS = ("virtio_pci", "9pnet_virtio", "9p")
 _PROCESSOR = "Haswell-noTSX,check=off"  # AMD's models show no SMT under emulation

@@ -1,4 +1,4 @@
-"""Writes real profiles into the current folder. Those in tests/lookalikes/profiles were made this way."""
+"""Writes real profiles into the current folder. Those in tests/profiles/tables were made this way."""
 
 import contextlib
 import json

@@ -1,1 +1,0 @@
-"""One folder for each source of observations. A collector stores what it saw, and never a verdict."""

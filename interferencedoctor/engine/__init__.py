@@ -1,0 +1,1 @@
+"""Runs, records and compares every trial. Strategies only propose what to try."""

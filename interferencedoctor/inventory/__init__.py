@@ -1,0 +1,1 @@
+"""Reads what is installed: packages, their binaries, and the probe files. It starts no Python."""

@@ -1,0 +1,72 @@
+"""A private copy-on-write view of all the files, which processes enter before they start."""
+
+import contextlib
+import os
+import socket
+import struct
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import interception, keeper, namespaces, repairs
+from .overlays import Layout, has_all_ids
+
+_PATIENCE = 60  # seconds; a dead network mount can hold the keeper for ever
+_START_KEEPER = f"import sys; sys.path.append(sys.argv[1]); import {keeper.__name__} as keeper; keeper.main()"
+_PACKAGE_PARENT = Path(__file__).parents[4]
+
+
+def _map_ids(pid: int) -> None:
+    """Let every id mean itself in the keeper's user namespace. An ordinary user may map only their own."""
+    for name, own in [("uid_map", os.geteuid()), ("gid_map", os.getegid())]:
+        ranges = map(str.split, Path("/proc/self", name).read_text().splitlines())
+        everyone = "".join(f"{first} {first} {size}\n" for first, _, size in ranges)
+        try:
+            Path(f"/proc/{pid}/{name}").write_text(everyone)
+        except PermissionError:
+            Path(f"/proc/{pid}/setgroups").write_text("deny")
+            Path(f"/proc/{pid}/{name}").write_text(f"{own} {own} 1")
+
+
+class View:
+    def __init__(self, pid: int, channel: socket.socket, layout: Layout) -> None:
+        self._pid, self._channel = pid, channel
+        self._namespaces = ["mnt"]
+        keeper.send(channel, tuple(layout))
+        word, details = keeper.receive(channel)
+        if word == "map":
+            _map_ids(pid)
+            self._namespaces.insert(0, "user")
+            keeper.send(channel, "mapped")
+            word, details = keeper.receive(channel)
+        if word == "refused":
+            raise OSError(details)
+        self._is_privileged: bool = details[0]
+        self.has_all_ids = has_all_ids(pid)
+        self.read_only: list[str] = details[1]  # what is writable in reality, and could not be covered
+
+    def enter(self, folder: str) -> None:
+        """Move the calling process into the view, and into that folder of it. It must have a single thread."""
+        namespaces.join(self._pid, self._namespaces)
+        os.chdir(folder)
+        if not self._is_privileged:
+            with contextlib.suppress(OSError):  # the view is as safe without its repairs
+                interception.install(repairs.ACTIONS, self._channel)
+
+
+@contextlib.contextmanager
+def opened(layout: Layout) -> Iterator[View]:
+    """Build a view, or raise OSError. It is gone once the block has ended, and every process in it."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            command = [sys.executable, "-I", "-S", "-c", _START_KEEPER, str(_PACKAGE_PARENT)]
+            null = subprocess.DEVNULL
+            process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=null, stderr=null, start_new_session=True)
+        try:
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", _PATIENCE, 0))
+            yield View(process.pid, ours, layout)
+        finally:
+            process.kill()
+            process.wait()

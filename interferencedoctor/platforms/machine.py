@@ -1,0 +1,55 @@
+"""The host's CPUs, quota and load, and a new record stamped with them."""
+
+import os
+import platform
+import re
+from collections.abc import Iterable
+from datetime import datetime, timezone
+
+import psutil
+
+from .. import __version__
+from ..model.record import Record
+from ..model.host import Host
+from ..words import cpu_list
+from .cgroup import find_cpuset, find_quota
+from .os_errors import read_text, tolerated
+
+
+def allowed_cpus(pid: int | None = None) -> list[int]:
+    with tolerated("threads"):
+        if hasattr(psutil.Process, "cpu_affinity"):
+            return psutil.Process(pid).cpu_affinity()
+    return list(range(os.cpu_count() or 1))
+
+
+def describe_host(pid: int | None = None) -> Host:
+    quota = find_quota(pid or "self")
+    model = re.search(r"model name\s*:\s*(.*)", read_text("/proc/cpuinfo", "processor"))
+    return Host(
+        name=platform.node(),
+        system=f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}",
+        processor=model[1] if model else platform.machine(),
+        online_cpus=os.cpu_count() or 1,
+        cores=psutil.cpu_count(logical=False),
+        mask=cpu_list(allowed_cpus(pid)),
+        cpuset=find_cpuset(pid or "self"),
+        quota=round(quota.cpus, 3) if quota else None,
+        quota_period_ms=quota.period * 1000 if quota else 100,
+        load=round(psutil.getloadavg()[0], 2),
+        memory_mb=psutil.virtual_memory().total >> 20,
+    )
+
+
+def new_record(pid: int | None = None) -> Record:
+    created = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    return Record(tool_version=__version__, created=created, host=describe_host(pid))
+
+
+def idle_seconds(cpus: Iterable[int], stat: str = "/proc/stat") -> float:
+    """Idle time is kept exactly, whereas busy time is sampled at clock ticks. Linux lists no CPU that is offline."""
+    if rows := re.findall(r"(?m)^cpu(\d+)(?: \d+){3} (\d+) (\d+)", read_text(stat, "threads")):
+        ticks = {int(cpu): int(idle) + int(waiting) for cpu, idle, waiting in rows}
+        return sum(ticks.get(cpu, 0) for cpu in cpus) / os.sysconf("SC_CLK_TCK")
+    times = psutil.cpu_times(percpu=True)
+    return sum(times[cpu].idle for cpu in cpus if cpu < len(times))

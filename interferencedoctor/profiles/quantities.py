@@ -1,0 +1,50 @@
+"""Numbers and times as people write them. What could mean two things is refused, never guessed."""
+
+import re
+
+from ..errors import UsageError
+
+NUMBER = r"\d[\d.,]{0,24}(?:[eE][-+]?\d{1,2})?"
+_PLAIN = re.compile(r"\d+\.?\d*(?:[eE][-+]?\d\d?)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d\d?)?")
+_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
+_UNITS_MS = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "μs": 1e-3, "ms": 1.0, "s": 1e3, "sec": 1e3, "min": 6e4}
+
+
+def number(text: str, whole: bool = False) -> float:
+    """Raises ValueError for what is no number. In a `whole` column a point may group thousands too."""
+    text = _GROUPING_SPACE.sub("", text)
+    if (whole or "," in text) and _EITHER.fullmatch(text):
+        large, small = re.sub("[.,]", "", text), text.replace(",", ".")
+        plain = f"{small}0" if whole else small
+        raise UsageError(f"the number {text} is ambiguous: write {large} or {plain}")
+    if _PLAIN.fullmatch(text):
+        return float(text)
+    if _GROUPED.fullmatch(text):
+        return float(text.replace(",", ""))
+    if _DECIMAL_COMMA.fullmatch(text):
+        return float(text.replace(".", "").replace(",", "."))
+    raise ValueError(text)
+
+
+def unit_ms(unit: str | None) -> float:
+    name = (unit or "").strip().lower()
+    if name not in _UNITS_MS:
+        problem = f"the time unit {name!r} is unknown" if name else "the time has no unit, so it is ambiguous"
+        raise UsageError(f"{problem}: use ns, us, ms, s or min")
+    return _UNITS_MS[name]
+
+
+def wall_ms(text: str) -> float:
+    match = re.fullmatch(rf"({NUMBER})\s*([^\W\d]*)", re.sub(r"^\.", "0.", text.strip()))
+    try:
+        ms = number(match[1]) * unit_ms(match[2]) if match else 0
+    except UsageError as error:
+        raise UsageError(f"--wall {text}: {error}") from None
+    except ValueError:
+        ms = 0
+    if ms <= 0:
+        raise UsageError(f"--wall takes a time above zero with its unit, such as 263ms, not {text!r}")
+    return ms

@@ -1,0 +1,67 @@
+"""Recognises the files of the releases that wrote no checksum, as far as replacing them is safe."""
+
+import json
+import re
+
+import msgspec
+
+from ..model.differences import Comparison
+from ..model.report import Report
+from . import fixes, storage
+from .fix_forms import FORMS
+
+_MARKDOWN = re.compile(
+    r"## [^\n]*\n\ninterference-doctor [^\n]*\. Exit [013][,:] [^\n]*\n\n"
+    r".*\n\n(</details>|Shortened to fit an issue\. The JSON report has everything\.)\n",
+    re.DOTALL,
+)
+_HTML = re.compile(
+    r'<!doctype html>\n<html lang="en"><head>(<meta [^\n]*\n){3}<title>interference-doctor .*</main></body></html>\n',
+    re.DOTALL,
+)
+_JUNIT = re.compile(r'<\?xml [^\n]*\n<testsuites [^\n]*name="interference-doctor">\n.*\n</testsuites>\n', re.DOTALL)
+_COMPARISON = re.compile(
+    r"## ([\d,]+ reports?\b|Two runs, old to new).*\n"
+    r"((### .*|\|.*\||- .*|Leads, not proof:|One run each, .*|.*\d+ more.*)?\n)*"
+)
+_NO_FIXES = re.compile(
+    rf"{re.escape(fixes.HEADER)}\n# .*\n# There is no verified fix to carry\.\n"
+    r"(# (Not cured:|Left out:|Cannot carry the cure) .*\n)*(env: \[\]\n)?"
+)
+
+
+def _is_within(saved: object, known: object) -> bool:
+    """Tell whether the model knows every field of the JSON. A note that somebody added is one that it does not."""
+    if isinstance(saved, dict) and isinstance(known, dict):
+        # A field at its default may be left out of the model's JSON, so only one with a value counts.
+        return all(not value or _is_within(value, known.get(name)) for name, value in saved.items())
+    if isinstance(saved, list) and isinstance(known, (list, tuple)):
+        return all(map(_is_within, saved, known))
+    return known is not None
+
+
+def _is_our_json(text: str) -> bool:
+    """Tell whether the text is a report or a comparison, laid out to the letter as the doctor does it."""
+    try:
+        fields = json.loads(text)
+        if "groups" in fields:
+            known = msgspec.to_builtins(msgspec.convert(fields, Comparison))
+            return text == json.dumps(fields, indent=2) + "\n" and _is_within(fields, known)
+        known = msgspec.to_builtins(msgspec.convert(fields, Report))
+        return text == storage.laid_out(fields) and _is_within(fields, known)
+    except (ValueError, TypeError, RecursionError, msgspec.ValidationError):
+        return False
+
+
+def is_report(text: str) -> bool:
+    """Tell whether the text has the form of a report or a comparison, from its first line to its last."""
+    return any(form.fullmatch(text) for form in (_MARKDOWN, _HTML, _JUNIT, _COMPARISON)) or _is_our_json(text)
+
+
+def is_fixes_file_of(text: str, report: Report) -> bool:
+    """Tell whether the text is what the report's fixes give. A line added by hand looks like any of ours."""
+    return any(text == fixes.collect(report, form).text() for form in FORMS.values())
+
+
+def holds_no_fixes(text: str) -> bool:
+    return bool(_NO_FIXES.fullmatch(text))

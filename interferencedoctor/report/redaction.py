@@ -1,0 +1,253 @@
+"""Makes a whole report safe to paste. Every format is rendered from the result, so none can forget to."""
+
+import functools
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, astuple, replace
+
+from ..model.base import Location
+from ..model.bisection import Move
+from ..model.costs import Line, Program
+from ..model.coverage import Miss
+from ..model.findings import Failure, Finding, Fix
+from ..model.observations import Change, Fate
+from ..model.profile import Profile, Row
+from ..model.report import Report
+from ..model.host import Environment, Host, Library, runtime_variables
+from ..model.timing import Block
+from ..model.watch import Hit, Pool, Process, Site, Window
+from . import command_lines, fix_text, literals, secrets, urls
+from .error_text import QuotedErrors, Scrubber
+from .harmless import HIDDEN
+from .identity import Identity
+from .plain_words import is_plain
+from .private_values import PrivateValues, shown_value
+
+_ONLY_FIGURES = (Block, Hit, Window)
+# Fields that programs read. Replacing a mere word in one would break a gate, a fix or a script.
+_EXACT = {
+    *("id", "mechanism", "severity", "verdict", "status", "kind", "pattern", "stage", "context", "could_hide"),
+    *("culprit", "victim", "victims", "suspects", "owner", "library", "libraries", "after_library", "loaded_by"),
+    *("chain", "working_order", "cures", "remains", "work", "culprit_work", "watch", "subject", "mask", "reach"),
+    *("package", "packages", "version", "tool_version", "created", "requirements", "code", "env", "command"),
+    *("first", "then", "finding", "planned", "done", "stopped", "cause", "goal", "phase", "lines", "used", "module"),
+    *("imported", "imported_first", "sets", "variants", "examples", "submodules", "postponed"),
+    *("called", "lender", "lender_version", "pins", "moved", "guilty", "companions", "pinned", "release", "releases"),
+    *("symptom", "good", "bad", "side"),
+}
+# Fields that hold the words of an exception, a runtime, a tool or the system.
+_ERROR_TEXT = {"message", "said", "refusal", "failure", "failures", "detail", "unread"}
+
+
+def _error_texts(value: object, is_error_text: bool = False) -> Iterator[str]:
+    """Yield every text from outside that a part of a report holds."""
+    match value:
+        case str() if is_error_text:
+            yield value
+        case list() | tuple():
+            for item in value:
+                yield from _error_texts(item, is_error_text)
+        case Library() | Profile(format="line_profiler"):  # a probe's own words, and source
+            return
+        case Struct() if not isinstance(value, _ONLY_FIGURES):
+            for name, item in asdict(value).items():
+                yield from _error_texts(item, name in _ERROR_TEXT)
+
+
+def _sources(value: object) -> Iterator[str]:
+    """Every line of the user's that a part of a report holds."""
+    match value:
+        case list() | tuple():
+            for item in value:
+                yield from _sources(item)
+        case Site() | Line():
+            yield value.source
+        case Process():
+            yield value.fork_source
+        case Library():
+            yield from value.imports
+        case Row(group=group) if group:
+            yield value.name
+        case Change() | Pool() | Failure() if value.location:
+            yield value.step
+        case Fate(phase="program"):
+            yield value.step
+        case Finding() if value.location:
+            yield value.trigger
+        case Struct() if not isinstance(value, _ONLY_FIGURES):
+            yield from _sources(astuple(value))
+
+
+def _public_names(report: Report) -> set[str]:
+    """Return the libraries with their packages and versions, and the program's own modules."""
+    environment = report.environment
+    names: set[str | None] = {*environment.requirements, *environment.requirements.values(), environment.version}
+    for library in environment.libraries:
+        names.update([library.name, library.module, library.title, library.package, library.version])
+    for runtime in environment.runtimes:
+        names.add(runtime.version)
+    for move in report.bisection.moves if report.bisection else ():
+        names.update([move.name, move.good, move.bad])
+    for line in report.lines:
+        names.update(re.split(r"[/\\]", line.location.file.removesuffix(".py")))
+    for site in report.watch.sites if report.watch else ():
+        names.update(module.partition(".")[0] for module in site.imports)
+    return set(filter(None, names))
+
+
+def _symbols(report: Report) -> set[str]:
+    """Return the functions that the report shows in its stacks and bindings, which a message may name too."""
+    symbols = {symbol for binding in report.bindings for symbol in binding.symbols}
+    for failure in report.failures:
+        for frame in failure.stack:
+            symbols.update(re.findall(r"\w+_\w+", frame.partition(" (")[0]))
+    return symbols
+
+
+class _Walker:
+    """Redacts what can be told from a report alone: its error text and its URLs."""
+
+    def __init__(self, errors: QuotedErrors) -> None:
+        self._errors = errors
+        self._text = functools.cache(self._redacted_text)
+
+    def _redacted_text(self, text: str, exact: bool) -> str:
+        return text if exact else urls.hide(self._errors.hidden_in(text))
+
+    def walk(self, value: Any, exact: bool = False) -> Any:
+        if isinstance(value, str):
+            shown = self._text(value, exact)
+            return value if shown == value else shown  # msgspec knows a default that it may omit by its identity
+        if isinstance(value, (list, tuple)):
+            return type(value)(self.walk(item, exact) for item in value)
+        if isinstance(value, dict):
+            # Keys are ids and names, but for those of `Program.stacks`.
+            return {self._text(key, True): self.walk(item, exact) for key, item in value.items()}
+        if isinstance(value, Struct) and not isinstance(value, _ONLY_FIGURES):
+            fields = {name: self.walk(item, name in _EXACT) for name, item in asdict(value).items()}
+            part = replace(value, **fields | self._particular(value, fields))
+            return fix_text.with_place_for_line(part) if isinstance(part, Fix) else part
+        return value
+
+    def _particular(self, part: Struct, fields: dict[str, Any]) -> dict[str, Any]:
+        return {}
+
+
+class _Redactor(_Walker):
+    """Also redacts source, command lines, variables, and all that tells whose machine it is."""
+
+    def __init__(self, report: Report) -> None:
+        environment, program = report.environment, report.program or Program(command=[])
+        libraries = {name for each in environment.libraries for name in (each.name, each.title, each.package or "")}
+        self._identity = Identity(environment.prefixes, report.host.name, libraries)
+        self._modules = _public_names(report)
+        sources = {*_sources(report), *program.source}
+        self._quotes = literals.Quotes(sources, self._modules)
+        self._commands = self._command_lines(program)
+        self._values = PrivateValues(report, sources, self._modules)
+        scrubber = Scrubber(self._modules | _symbols(report), self._values.in_errors)
+        super().__init__(QuotedErrors(map(self._prepared, _error_texts(report)), scrubber))
+
+    def _options(self, program: Program) -> list[str]:
+        """Ours. Two of them take a command."""
+        shell_lines = {
+            each: command_lines.hide_in_shell(each, self._modules) for each in (program.load, program.check) if each
+        }
+        return [shell_lines.get(word, word) for word in program.options]
+
+    def _command_lines(self, program: Program) -> dict[str, str]:
+        """As advice spells them, each with what to show."""
+        command = command_lines.hide(program.command, self._modules)
+        pairs = [(program.options, self._options(program)), (program.command, command)]
+        return {shlex.join(words): shlex.join(shown) for words, shown in pairs if words != shown}
+
+    def _without_quotes(self, text: str) -> str:
+        for line, shown in self._commands.items():
+            text = text.replace(line, shown)
+        return self._quotes.hidden_in(text)
+
+    def _prepared(self, text: str) -> str:
+        """Return the text as the rules for error text get it. A secret goes first, while it is still whole."""
+        text = self._values.long_secrets.sub(secrets.SECRET, self._without_quotes(text))
+        return self._identity.without_folders(self._values.with_paths.sub(HIDDEN, text))
+
+    def _exact(self, text: str) -> str:
+        return self._identity.without_folders(self._values.long_secrets.sub(secrets.SECRET, text))
+
+    def _redacted_text(self, text: str, exact: bool) -> str:
+        if exact:
+            return self._exact(self._without_quotes(text))
+        text = super()._redacted_text(self._prepared(text), exact)
+        text = secrets.scrub(self._values.secrets.sub(secrets.SECRET, text))
+        return self._identity.without_names(self._values.hidden.sub(HIDDEN, text))
+
+    def _particular(self, part: Struct, fields: dict[str, Any]) -> dict[str, Any]:
+        """The fields that need more, or less, than the rule for text. `fields` has had that rule."""
+        match part:
+            case Host():
+                return {"name": ""}
+            case Library() | Move():
+                return {"name": part.name}
+            case Miss():
+                return {"check": part.check}
+            case Location():
+                return {"file": fields["file"].removeprefix(".../")}
+            case Environment():
+                bearing = runtime_variables(part.variables)
+                return {"variables": {name: self._variable(name, value) for name, value in bearing.items()}}
+            case Change(kind="variable"):
+                return {side: self._variable(part.subject, getattr(part, side)) for side in ("before", "after")}
+            case Change(kind="mask" | "escape" | "count"):
+                return {"before": part.before, "after": part.after}
+            case Program():
+                return self._of_program(part, fields)
+            case Fix():
+                return self._of_fix(part, fields)
+            case Profile(format="line_profiler"):
+                return {"unread": [literals.hide(line, self._modules) for line in fields["unread"]]}
+        return {}
+
+    def _variable(self, name: str, value: str | None) -> str | None:
+        return value and self._text(shown_value(name, value) or "", False)
+
+    def _of_fix(self, fix: Fix, fields: dict[str, Any]) -> dict[str, Any]:
+        """Keep the text of a fix whole. Only a string that it copies from the user's line is judged."""
+        shown = {"note": self._exact(fix.note), "code": fields["code"]}
+        if fix.first != self._without_quotes(fix.first):
+            shown["first"] = self._exact(literals.for_pasting(fix.first, self._is_private))
+            shown["code"] = fields["code"].replace(fields["first"], shown["first"])
+        return shown
+
+    def _is_private(self, string: str) -> bool:
+        is_known = self._values.secrets.search(string) or self._values.hidden.search(string)
+        return bool(is_known) or not (is_plain(string) or string in self._modules)
+
+    def _of_program(self, program: Program, fields: dict[str, Any]) -> dict[str, Any]:
+        source = literals.hide("\n".join(program.source), self._modules).split("\n") if program.source else []
+        shown = {
+            "command": command_lines.hide(program.command, self._modules),
+            "options": self._options(program),
+            "load": program.load and command_lines.hide_in_shell(program.load, self._modules),
+            "check": program.check and command_lines.hide_in_shell(program.check, self._modules),
+            "source": source,
+        }
+        stacks = {self._text(name, False): stack for name, stack in fields["stacks"].items()}
+        return {**self.walk(shown), "stacks": stacks}
+
+
+def redact(report: Report) -> Report:
+    """Return the report as it may be published. Redacting it again changes nothing, on any machine.
+
+    An earlier release let more of its error text through, so that is scrubbed even in a redacted report.
+    """
+    if report.redacted:
+        scrubber = Scrubber(_public_names(report) | _symbols(report))
+        walker = _Walker(QuotedErrors(_error_texts(report), scrubber))
+    else:
+        walker = _Redactor(report)
+    redacted: Report = walker.walk(report)
+    return replace(redacted, redacted=True)

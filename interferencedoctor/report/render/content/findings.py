@@ -1,0 +1,105 @@
+"""A finding, in the order of a good answer: what is slow and by how much, what did it, the evidence, the cure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from ....model.base import Interval
+from ....model.findings import LOOK_ALIKES, Finding, Measurement
+from ....model.report import Report
+from ....words import count, duration, listed
+from ..document import Card, Fact, Limits, first, verbatim
+from ..text import joined
+from . import fixes
+from .frames import stack
+
+
+def without_harmless(report: Report) -> Report:
+    """Nearly every library sets a variable or a handler as it loads, and many bring their own OpenMP."""
+    common = ("environment", "duplicate-runtime")
+    kept = [each for each in report.findings if each.mechanism not in common or not _routine(each)]
+    return structs.replace(report, findings=kept)
+
+
+def cards(report: Report, limits: Limits) -> list[Card]:
+    """In brief, where a program's time went gets one line, and so does all that `tune` only noticed."""
+    brief = limits.brief and report.command in ("run", "tune", "bisect")
+
+    def in_full(rank: int, finding: Finding) -> bool:
+        room = limits.in_full * (2 if finding.severity == "error" else 1)
+        return rank <= room and (limits.roomy or not _routine(finding))
+
+    def shown(rank: int, finding: Finding) -> Card:
+        is_aside = finding.severity == "note" and (finding.mechanism == "hot-spot" or report.command == "tune")
+        if brief and is_aside:
+            return Card(rank, finding.severity, finding.title, finding.id, [], [], [])
+        return (card if in_full(rank, finding) else _brief)(rank, finding, report, limits)
+
+    return [shown(rank, finding) for rank, finding in enumerate(report.findings[: limits.findings], 1)]
+
+
+def left_out(report: Report, limits: Limits) -> str:
+    hidden = len(report.findings) - limits.findings
+    return f"{count(hidden, 'lower-ranked finding')} left out. The JSON report has all." if hidden > 0 else ""
+
+
+def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
+    cause = {
+        "Trigger": finding.trigger,
+        "Location": str(finding.location or ""),
+        "Suspects": listed(finding.suspects),
+        "Accepted": finding.accepted,
+    }
+    timed = finding.slowdown or any(each.after_ms is not None for each in finding.measurements)
+    effect = _each("Measured" if timed else "Affected", _measurements(finding), limits.facts)
+    effect += [Fact(label, text) for label, text in cause.items() if text]
+    proof = _each("Evidence", finding.evidence, 2 * limits.facts)
+    if finding.stack:
+        proof.append(Fact("Stack", "innermost first", "quiet", [stack(finding.stack, limits.frames)]))
+    remedy = fixes.offered(finding.fixes, _culprit(finding, report), report, limits)
+    remedy += fixes.failed(finding.fixes, limits) + _each("Advice", finding.advice, 2 * limits.facts)
+    return Card(rank, finding.severity, finding.title or finding.id, finding.id, effect, proof, remedy)
+
+
+def _brief(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
+    whole = card(rank, finding, report, replace(limits, facts=1))
+    if _routine(finding):
+        return replace(whole, effect=[fact for fact in whole.effect if fact.label == "Accepted"], proof=[], remedy=[])
+    effect = [fact for fact in whole.effect if fact.label != "Trigger" and fact.tone != "quiet"]
+    return replace(whole, effect=effect, proof=[] if effect else whole.proof[:1], remedy=whole.remedy[:1])
+
+
+def _routine(finding: Finding) -> bool:
+    """A harmless change of state. The other notes are look-alikes or crashes, and may be the whole answer."""
+    return finding.severity == "note" and finding.mechanism not in LOOK_ALIKES and not (finding.stack or finding.fails)
+
+
+def _culprit(finding: Finding, report: Report) -> str:
+    return report.environment.title(finding.culprit) if finding.culprit else "the culprit"
+
+
+def _measurements(finding: Finding) -> list[str]:
+    texts = [_measured(measurement) for measurement in finding.measurements]
+    return texts or ([_ratio(finding.slowdown)] if finding.slowdown else [])
+
+
+def _measured(measurement: Measurement) -> str:
+    times = " -> ".join(duration(ms) for ms in (measurement.before_ms, measurement.after_ms) if ms is not None)
+    what = joined(measurement.workload or measurement.victim, measurement.location, by=" at ")
+    figures = joined(what, joined(times, measurement.slowdown and _ratio(measurement.slowdown)), by=": ")
+    return joined(figures, measurement.basis, by="; ")
+
+
+def _ratio(slowdown: Interval) -> str:
+    return str(slowdown).replace("x", "x slower") if slowdown.low > 1 else str(slowdown)
+
+
+def _each(label: str, texts: Sequence[str], most: int) -> list[Fact]:
+    """What follows a text's first line is a traceback or a command, and keeps its lines."""
+    shown, rest = first(texts, most)
+    facts = []
+    for text in shown:
+        head, _, tail = text.strip().partition("\n")
+        facts.append(Fact(label, head, code=[verbatim(tail.splitlines(), 20)] if tail else []))
+    return [*facts, Fact(label, rest, "quiet")] if rest else facts

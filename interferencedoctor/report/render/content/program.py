@@ -1,0 +1,139 @@
+"""A watched program: what changed when, where the time went, and where it stood."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ....model.base import Location
+from ....model.observations import Change
+from ....model.report import Report
+from ....words import duration, file_name, listed
+from ..document import Block, Limits, Paragraph, first, table
+from ..text import joined, line, percent, short_mask
+from .frames import stack
+
+
+@dataclass(frozen=True)
+class Event:
+    """All that one step of one line changed."""
+
+    at: float | None
+    pid: int | None
+    location: Location | None
+    step: str
+    changes: list[Change]
+
+    @property
+    def routine(self) -> bool:
+        """Every library loads runtimes and starts threads."""
+        return all(change.kind in ("runtime", "threads") for change in self.changes)
+
+    @property
+    def words(self) -> str:
+        loaded = [file_name(change.subject) for change in self.changes if change.kind == "runtime"]
+        others = [_changed(change) for change in self.changes if change.kind != "runtime"]
+        return joined(*dict.fromkeys(others), loaded and f"loaded {listed(loaded, 4)}", by="; ")
+
+
+def _changed(change: Change) -> str:
+    if change.kind == "restless":
+        return f"idle threads began to spin for good, on {change.after} CPUs"
+    if change.kind == "inherited":
+        return f"new threads keep the float mode: {change.after}"
+    if change.kind == "cuda":
+        return "started CUDA"
+    if change.kind in ("device", "card"):
+        about = "about " * (change.kind == "card")
+        if change.before == "0":
+            return f"made a context on GPU {change.subject}, with {about}{change.after} MB"
+        return f"memory on GPU {change.subject} {about}{change.before} -> {change.after} MB"
+    if change.kind == "signal":
+        return f"new handler for {change.subject}"
+    if change.kind == "variable":
+        return f"unset {change.subject}" if change.after is None else f"set {change.subject}={line(change.after, 24)}"
+    what = {
+        "mask": "CPUs allowed",
+        "escape": "threads left the mask: CPUs",
+        "float": "float mode",
+        "dlopen": "dlopen flags",
+        "locale": "locale",
+        "gil": "the GIL",
+        "count": f"thread count of {change.subject}",
+        "threads": "threads",
+    }.get(change.kind, change.subject)
+    before, after = (
+        "unknown" if value is None else line(short_mask(value), 60) for value in (change.before, change.after)
+    )
+    return f"{what} {before} -> {after}"
+
+
+def events(report: Report) -> list[Event]:
+    grouped: dict[tuple[int | None, Location | None, str], Event] = {}
+    placed = [change for change in report.changes if change.at is not None or change.location]
+    for change in sorted(placed, key=lambda change: change.at or 0):
+        step = joined(change.step, *change.chain[1:], by=" > ")
+        key = change.pid, change.location, step
+        grouped.setdefault(key, Event(change.at, *key, [])).changes.append(change)
+    return list(grouped.values())
+
+
+def telling(all_events: list[Event], most: int) -> list[Event]:
+    """Where there are too many, routine ones go first. The order in time is kept."""
+    kept = sorted(range(len(all_events)), key=lambda index: all_events[index].routine)[:most]
+    return [all_events[index] for index in sorted(kept)]
+
+
+def timeline(report: Report, limits: Limits) -> list[Block]:
+    everything = events(report)
+    several = len({event.pid for event in everything if event.pid}) > 1
+    rows = [
+        (
+            "" if event.at is None else f"{event.at:.2f} s",
+            str(event.pid or "") if several else "",
+            place(event.location),
+            joined(event.step, event.words, by=": "),
+        )
+        for event in telling(everything, 2 * limits.rows)
+    ]
+    blocks = table((">At", ">Process", "Line", "Step, and what it changed"), rows, len(rows))
+    rest = first(everything, len(rows))[1]
+    return [*blocks, Paragraph(rest, "quiet")] if rest else blocks
+
+
+def place(location: Location | None) -> str:
+    """Short enough for a table. A finding gives the whole path."""
+    return str(replace(location, file=file_name(location.file))) if location else ""
+
+
+def costliest_lines(report: Report, limits: Limits) -> list[Block]:
+    whole = sum(cost.total_ms for cost in report.lines)
+    ranked = sorted(report.lines, key=lambda cost: -cost.total_ms)
+    rows = [
+        (
+            place(cost.location),
+            "~" * cost.estimated + duration(cost.total_ms),
+            percent(cost.total_ms, whole),
+            cost.hits_text,
+            duration(cost.median_ms) if not cost.sampled and (cost.native or not cost.estimated) else "",
+            line(cost.source, 100),
+        )
+        for cost in ranked
+        if cost.total_ms >= whole / 200
+    ]
+    blocks = table(("Line", ">Total", ">Share", ">Hits", ">Median", "Source"), rows, limits.rows)
+    if any(row[1].startswith("~") for row in rows[: limits.rows]):
+        blocks.append(Paragraph("~ is an estimate from samples; + is the hits that were counted.", "quiet"))
+    return blocks
+
+
+def stacks(report: Report, limits: Limits) -> list[Block]:
+    """Workers of one server mostly stand in the same place, so equal stacks are shown once."""
+    holders: dict[tuple[str, ...], list[str]] = {}
+    for holder, frames in (report.program.stacks if report.program else {}).items():
+        if frames and all(frames != finding.stack for finding in report.findings):
+            holders.setdefault(tuple(frames), []).append(holder)
+    shown, rest = first(list(holders.items()), limits.facts)
+    blocks: list[Block] = []
+    for frames_held, names in shown:
+        blocks += [Paragraph(f"{listed(names, 4)}, innermost first:"), stack(frames_held, limits.frames)]
+    return [*blocks, Paragraph(rest, "quiet")] if rest else blocks

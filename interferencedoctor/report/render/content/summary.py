@@ -1,0 +1,100 @@
+"""The first and the last lines of a report: what was examined, the verdict, and what it means at the gate."""
+
+from collections import Counter
+
+from ....model.base import SEVERITIES, Gap
+from ....model.report import FailOn, Report
+from ....words import count, listed
+from ..document import Limits, Paragraph
+from ..text import joined, line
+
+
+def subject(report: Report) -> str:
+    if report.profile:
+        examined = report.profile.file
+    elif report.program:
+        command = line(" ".join(report.program.command), 100)
+        examined = joined(report.program.pid if report.command == "attach" else None, command, by=": ")
+    else:
+        examined = " ".join(library.name for library in report.environment.libraries[:20])
+    return joined("interference-doctor", report.command, report.quick and "--quick", examined, by=" ")
+
+
+def _unchecked(gap: Gap) -> str:
+    return f"Not checked: {gap.check} ({line(gap.reason, 200).rstrip('.')})."
+
+
+def _of_tuning(report: Report) -> Paragraph:
+    if not report.cure or not report.cure.gain:
+        return Paragraph("Nothing beats the default.", "good")
+    better = "good" if report.cure.gain.after.figure else "fast"
+    return Paragraph(f"The best settings make it {report.cure.gain.ratio} as {better}.", "good")
+
+
+def _is_fit(report: Report, fail_on: FailOn) -> bool:
+    is_whole = report.command == "scan" and not report.quick and not report.blocking(fail_on)
+    is_harmless = all(each.severity == "note" or each.needs_usage for each in report.findings)
+    return is_whole and is_harmless and not report.failing(fail_on)
+
+
+def _of_fit(report: Report) -> Paragraph:
+    all_used = all(library.has_workload for library in report.environment.libraries)
+    warnings = sum(finding.needs_usage for finding in report.findings)
+    fit = "This machine is fit to use." if all_used else "This machine is fit to use, as far as it could be checked."
+    caveat = warnings and f"{count(warnings, 'warning')} {'needs' if warnings == 1 else 'need'} a usage pattern."
+    return Paragraph(joined(fit, caveat, by=" "), "good")
+
+
+def verdict(report: Report, fail_on: FailOn = "error") -> Paragraph:
+    if _is_fit(report, fail_on):
+        return _of_fit(report)
+    if report.command == "tune" and (report.verdict == "clear" or report.cure):
+        return _of_tuning(report)
+    found = Counter(finding.severity for finding in report.findings)
+    tally = listed([count(found[severity], severity) for severity in SEVERITIES if found[severity]])
+    untimed = report.quick and "Nothing was timed, so slowdowns are not ruled out."
+    if found["error"] or found["warning"]:
+        gaps = report.blocking() and "Not every check gave an answer."
+        return Paragraph(joined(f"Found {tally}.", gaps, untimed, by=" "), "error" if found["error"] else "warning")
+    notes = tally and f"See {tally}."
+    if report.verdict != "clear":
+        why = map(_unchecked, report.blocking()[:1])
+        return Paragraph(joined("Could not tell.", *why, untimed, notes, by=" "), "warning")
+    if report.command == "read-profile":
+        return Paragraph(f"The profile gives {tally}." if tally else "Nothing stands out in the profile.", "note")
+    if report.quick:
+        return Paragraph(joined("No fault in the state that was read.", untimed, notes, by=" "), "note")
+    if doubts := report.blocking("warning"):
+        return Paragraph(joined("No interference in what was checked.", _unchecked(doubts[0]), notes, by=" "), "note")
+    return Paragraph(joined("No interference found.", notes, by=" "), "good")
+
+
+def _exit(report: Report, fail_on: FailOn) -> str:
+    if failing := report.failing(fail_on):
+        return f"Exit 1, at --fail-on {fail_on}: {listed([finding.id for finding in failing], 4)}."
+    if report.blocking(fail_on) and report.allow_inconclusive:
+        return "Exit 0: not every check gave an answer, which --allow-inconclusive accepts."
+    if report.blocking(fail_on):
+        return "Exit 3: not every check gave an answer, so this is not a pass."
+    accepted = sum(1 for finding in report.findings if finding.accepted and finding.severity != "note")
+    reason = joined(f"nothing fails at --fail-on {fail_on}", accepted and f"{accepted} accepted")
+    return f"Exit 0: {reason}."
+
+
+def _stale(report: Report) -> str:
+    if not report.stale:
+        return ""
+    if report.blocking("warning"):
+        return f"In the baseline but not found now, though some checks gave no answer: {listed(report.stale)}."
+    return f"In the baseline but no longer found: {listed(report.stale)}. Record it anew, or a relapse will pass."
+
+
+def gate(report: Report, fail_on: FailOn) -> Paragraph:
+    """Explains the exit code, which follows --fail-on and so may differ from the verdict."""
+    return Paragraph(joined(_exit(report, fail_on), _stale(report), by=" "), "quiet")
+
+
+def more(report: Report, limits: Limits) -> Paragraph:
+    commands = ["report --details" if limits.brief else "report --format markdown"]
+    commands += [f"explain {finding.mechanism}" for finding in report.findings[:1] if not finding.needs_usage]
+    return Paragraph(f"More: {listed([f'`interference-doctor {each}`' for each in commands])}", "quiet")

@@ -1,0 +1,96 @@
+"""Two OpenMP runtimes abort, hang or miscompute."""
+
+import re
+from collections.abc import Iterator
+
+from ...model.findings import Failure, Finding
+from ...model.record import Record
+from ...model.scenario import Remedy
+from ...model.host import Runtime
+from ...words import listed
+from .. import wording
+from ..knobs import Knobs, import_first
+from ..mechanism import Evidence, Mechanism
+
+NAME = "duplicate-runtime"
+_SPEAKS = re.compile(r"\bOMP: |libgomp: |OpenMP")
+_FINDS_TWIN = re.compile(r"already initiali[sz]ed|another copy|multiple copies")
+_ADVICE = [
+    "Install builds that share one OpenMP runtime, or keep these libraries in separate processes.",
+    "KMP_DUPLICATE_LIB_OK is no cure: it silences the check, and both runtimes stay.",
+]
+
+
+def _copies(record: Record, libraries: list[str] | None = None) -> list[Runtime]:
+    openmp = [each for each in record.environment.runtimes if each.is_openmp]
+    return [each for each in openmp if libraries is None or set(libraries) & set(each.loaded_by)]
+
+
+def _aborts_unheard(failure: Failure, copies: list[Runtime]) -> bool:
+    """What a program writes to a terminal is not read. Only Intel's and LLVM's runtimes look for a twin."""
+    twins = [each for each in copies if each.kind == "kmp"]
+    inside = any(each.file in frame for each in twins for frame in failure.stack[:1])
+    return failure.message.endswith("SIGABRT") and len(twins) > 1 and inside
+
+
+def claims(record: Record, failure: Failure) -> bool:
+    """Two copies are common and mostly harmless, so the failure itself must point at one of them.
+
+    A runtime that says it found its twin settles it. Once the libraries are shown to fail only together, it is
+    enough that a runtime speaks, is on the stack, or is all the native code that they have.
+    """
+    copies = _copies(record, failure.libraries if record.command == "scan" else None)
+    if (
+        failure.context not in ("together", "program")
+        or failure.cause == "state"
+        or len(copies) < 2
+        or "undefined symbol" in failure.message
+    ):
+        return False
+    if _FINDS_TWIN.search(failure.message) or _aborts_unheard(failure, copies):
+        return True
+    if failure.context == "program" and failure.cause != "clash":
+        return False
+    text, paths = "\n".join([failure.message, *failure.stack]), {each.path for each in copies}
+    named = failure.speaker or _SPEAKS.search(text) or any(each.file in text for each in copies)
+    libraries = map(record.environment.library, failure.libraries)
+    only_runtimes = all(each.path in paths or (each.objects and set(each.objects) <= paths) for each in libraries)
+    return bool(named or only_runtimes or failure.kind == "wrong")
+
+
+def _origin(copy: Runtime) -> str:
+    package = f"the package {copy.package}" if copy.package else "no installed package"
+    loaders = f", loaded by {listed(copy.loaded_by, 4)}" if copy.loaded_by else ""
+    return f"{copy.file} comes from {package}{loaders}"
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    record = evidence.record
+    failures = [each for each in evidence.failures if claims(record, each)]
+    copies = _copies(record)
+    for failure in failures:
+        finding = wording.from_failure(NAME, record, failure)
+        finding.title = f"Two OpenMP runtimes: {finding.title}"
+        finding.evidence += map(_origin, _copies(record, failure.libraries) or copies)
+        finding.advice = list(_ADVICE)
+        yield finding
+    if len(copies) > 1 and not failures:
+        origins = list(map(_origin, copies))
+        if "KMP_DUPLICATE_LIB_OK" in record.environment.variables:
+            origins.append("KMP_DUPLICATE_LIB_OK is set, so a clash between them would not announce itself")
+        title = f"{len(copies)} copies of OpenMP are loaded; no failure was traced to that"
+        yield Finding(id=f"{NAME}:openmp", mechanism=NAME, severity="note", culprit=None, title=title, evidence=origins)
+
+
+def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+    for failure in evidence.failures:
+        if failure.working_order and wording.failure_id(NAME, failure) == finding.id:
+            yield import_first(evidence.record, failure.working_order)
+    everyone = Knobs(evidence.record, [finding.culprit or "", *finding.victims])
+    if "mkl" in everyone.runtimes:
+        for layer in ("GNU", "TBB", "SEQUENTIAL"):
+            yield Remedy(env={"MKL_THREADING_LAYER": layer})
+    yield from everyone.own(NAME)
+
+
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, remedies=remedies)

@@ -1,0 +1,132 @@
+"""Pools nested in threads or processes outnumber the CPUs."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from ...model.findings import Experiment, Finding
+from ...model.record import Record
+from ...model.scenario import Pattern, Remedy
+from ...model.host import Host
+from ...model.watch import Watch, Window
+from ...words import count, listed
+from .. import load, wording
+from ..knobs import Knobs, threadpool_limits
+from ..mechanism import Evidence, Mechanism
+from ..thresholds import CROWDED, CROWDED_BY_THREADS, OFTEN, SETTLED
+
+NAME = "oversubscription"
+
+
+def explains(experiment: Experiment, record: Record) -> bool:
+    return experiment.pattern in ("workers", "threads")
+
+
+def _workers(window: Window) -> int:
+    return len({each.pid for each in load.helpers(window)})
+
+
+def _fits_host(team: int, host: Host) -> bool:
+    """Whether a pool and its caller have a thread for each core of the host, where the mask allows fewer."""
+    return team > host.cpus and team in (host.cores, host.online_cpus)
+
+
+def _has_outsized_pool(window: Window, host: Host) -> bool:
+    """An engine or a decoder has a thread for each CPU and a few more; twice that is a setting gone wrong."""
+    helpers = load.helpers(window)
+    team = 1 + max(sum(each.working for each in helpers if each.pool == one.pool) for one in helpers)
+    return team >= 2 * max(2, host.cpus) or (_fits_host(team, host) and load.callers(window) == 1)
+
+
+def crowding(record: Record) -> Experiment | None:
+    """Workers that outnumber the CPUs by themselves, with no pool at work, are the user's choice."""
+    watch, cpus = record.watch or Watch(), record.host.cpus
+    crowded = [each for each in watch.windows if load.helpers(each) and load.demand(each) >= CROWDED * cpus]
+    pattern: Pattern = "workers"
+    windows = [window for window in crowded if _workers(window) > 1]
+    callers, harmful = list(map(_workers, windows)), CROWDED
+    if load.seconds(windows) < SETTLED:
+        pattern = "threads"
+        windows = [each for each in crowded if load.callers(each) > 1 or _has_outsized_pool(each, record.host)]
+        callers, harmful = [max(1, load.callers(window)) for window in windows], CROWDED_BY_THREADS
+    if load.seconds(windows) < SETTLED:
+        return None
+    after = load.conditions(windows, statistics.mode(callers))
+    often = load.seconds(windows) >= OFTEN * load.seconds(load.busy(watch, windows[0].at))
+    harmed = often and after.demand >= harmful * cpus
+    return load.crowd(record, pattern, windows, after, "slower" if harmed else "inconclusive")
+
+
+def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
+    """With one caller, a pin or a spin that was seen explains the waiting better."""
+    crowded = crowding(record)
+    explained = any(each.verdict == "slower" and each.pattern != "quota" for each in earlier)
+    return [crowded] if crowded and (crowded.after.callers > 1 or not explained) else []
+
+
+def _callers(record: Record, lead: Experiment) -> str:
+    if lead.after.burners:
+        return f"{count(lead.after.callers, 'thread')} of {record.environment.title(lead.victim)}'s"
+    return count(lead.after.callers, "worker process" if lead.pattern == "workers" else "Python thread")
+
+
+def _title(record: Record, lead: Experiment) -> str:
+    culprit = wording.culprit_title(record, lead.culprit)
+    if lead.after.burners:
+        return f"{culprit}'s pool runs inside {record.environment.title(lead.victim)}'s, and they outnumber the CPUs"
+    if lead.after.callers == 1 and _fits_host(lead.after.working, record.host):
+        return f"{culprit}'s pool is sized for the host, not for the {count(record.host.cpus, 'CPU')} that it may use"
+    return f"{culprit}'s pools outnumber the CPUs in {_callers(record, lead)}"
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    record = evidence.record
+    for finding, lead in wording.from_slowdowns(NAME, evidence.slowed):
+        callers = _callers(record, lead)
+        wanted = f"{lead.after.demand:.1f} of {count(record.host.cpus, 'CPU')}"
+        finding.title = _title(record, lead)
+        finding.evidence = [f"With {callers}, {count(lead.after.working, 'thread')} are busy, and want {wanted}"]
+        if finding.culprit and finding.suspects:
+            others = listed(list(map(record.environment.title, finding.suspects)))
+            finding.evidence.append(f"Its calls hold most of the callers' time; the rest goes to {others}")
+        finding.evidence += wording.contention_evidence(lead.before, lead.after)
+        finding.evidence.append(f"Thread budget: {record.host.thread_budget(lead.after.callers)} for each of {callers}")
+        if record.command == "scan" and not record.workers:
+            finding.advice.append("This concerns only a program with several workers; describe yours with --workers N.")
+        if record.workers and record.has_more_workers_than_tried:
+            budget = count(record.host.thread_budget(record.workers), "thread")
+            finding.advice.append(f"The fixes are for {callers}. With your {record.workers}, give each {budget}.")
+        yield finding
+
+
+def budgets(finding: Finding, record: Record, threads: int, callers: Sequence[str | None] = ()) -> Iterator[Remedy]:
+    """Where several pools are at work, limiting one only hands the CPUs to the next. So all come first.
+
+    A pool whose threads are the `callers` of another keeps its size.
+    """
+    watch = record.watch or Watch()
+    owners = [pool.owner for pool in load.pools_at_work(watch, watch.windows) if pool.owner not in callers]
+    names = list(dict.fromkeys(filter(None, [finding.culprit, *finding.suspects, *owners])))
+    if finding.culprit and len(names) > 1:
+        block: dict[str, str | None] = {}
+        for name in names:
+            limits = Knobs(record, [name]).thread_limits(threads)
+            block |= next((limit.env for limit in limits if not limit.has_code), {})
+        yield Remedy(env=block)
+    yield from Knobs.of(finding, record).thread_limits(threads)
+    if record.watch:
+        everyone = [library.name for library in record.environment.libraries]
+        yield Remedy(env=Knobs(record, everyone).runtime_limits(threads))
+
+
+def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+    record = evidence.record
+    callers = max((each.after.callers for each in evidence.slowed if each.culprit == finding.culprit), default=1)
+    threads = record.host.thread_budget(callers)
+    yield from budgets(finding, record, threads, [each.victim for each in evidence.slowed if each.after.burners])
+    if Knobs.of(finding, record).runtimes:
+        yield threadpool_limits(finding, record, str(threads))
+
+
+MECHANISM = Mechanism(
+    name=NAME, order=50, budget=True, observe=observe, explains=explains, findings=findings, remedies=remedies
+)

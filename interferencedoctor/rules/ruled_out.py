@@ -1,0 +1,84 @@
+"""What a scan's clear timings and successful attempts rule out, and no more."""
+
+from collections.abc import Iterable, Iterator
+
+from ..model.findings import Experiment
+from ..model.record import Record
+from ..words import duration, listed
+from . import confinement
+from .failures import failed_forks, failed_loads
+from .diagnosis import Ruling
+
+_USAGES = {
+    ("alternating",): "No slowdown of {victims} by calls in alternation with {culprits}",
+    ("workers", "threads"): "No loss from several workers in {culprits}",
+    ("quota",): "No loss from the quota in {culprits}",
+}
+
+
+def _worst(experiments: list[Experiment]) -> str:
+    return f"at most {max(each.ratio for each in experiments):.2f}x"
+
+
+def _titles(record: Record, names: Iterable[str | None]) -> str:
+    return listed([record.environment.title(name) for name in dict.fromkeys(names)])
+
+
+def _of_groups(ruling: Ruling) -> Iterator[str]:
+    screens = [each for each in ruling.experiments if each.pattern == "lasting" and not each.culprit]
+    doubted = {each.victim for each in screens if each.verdict != "clear"}
+    if clear := [each for each in screens if each.victim not in doubted]:
+        victims = _titles(ruling.record, (each.victim for each in clear))
+        pins = ", pins aside" if any(change.kind == "mask" for change in ruling.record.changes) else ""
+        yield f"No lasting slowdown of {victims} from the others' steps, in either order{pins}: {_worst(clear)}"
+
+
+def _of_steps(ruling: Ruling) -> Iterator[str]:
+    """What the steps of a library that was found guilty leave alone."""
+    lasting = [each for each in ruling.experiments if each.pattern == "lasting"]
+    guilty = {each.culprit for each in lasting if each.proved}
+    spared: dict[str, list[Experiment]] = {}
+    for experiment in lasting:
+        if experiment.culprit in guilty and experiment.verdict == "clear":
+            spared.setdefault(experiment.trigger, []).append(experiment)
+    for trigger, clear in spared.items():
+        workloads = listed(list(dict.fromkeys(each.workload for each in clear)), 4)
+        yield f"{trigger} does not slow {workloads}: {_worst(clear)}"
+
+
+def _of_usages(ruling: Ruling) -> Iterator[str]:
+    for patterns, sentence in _USAGES.items():
+        tried = [each for each in ruling.experiments if each.pattern in patterns]
+        doubted = {each.culprit for each in tried if each.verdict != "clear"}
+        if clear := [each for each in tried if each.culprit not in doubted]:
+            culprits = _titles(ruling.record, (each.culprit for each in clear))
+            victims = "others" if ruling.record.thorough else "the likeliest victims"
+            yield f"{sentence.format(culprits=culprits, victims=victims)}: {_worst(clear)}"
+
+
+def _of_attempts(record: Record) -> Iterator[str]:
+    exited = [each for each in record.attempts if each.goal == "exit" and len(each.libraries) > 1]
+    failed_together = any(len(attempt.libraries) > 1 for attempt, _ in failed_loads(record))
+    if exited and "exit" in record.coverage.done and not failed_together:
+        all_used = all(record.environment.library(name).has_workload for name in exited[0].libraries)
+        steps = "import, first use or exit" if all_used else "import or exit"
+        yield f"No failure, crash or hang at {steps}, in either order"
+    submodules = [name for library in record.environment.libraries for name in library.submodules]
+    if submodules and not failed_together:
+        yield f"No failure at the import of these submodules with native code: {listed(submodules, 4)}"
+    forked = [attempt.libraries[0] for attempt in record.attempts if attempt.goal == "fork"]
+    if survivors := [name for name in forked if not failed_forks(record, name)]:
+        yield f"A forked child can go on using {_titles(record, survivors)}"
+    for attempt in record.attempts:
+        if attempt.variant and not attempt.fate:
+            setting = f"{_titles(record, attempt.libraries)} with {attempt.variant}"
+            yield f"{setting} works alone; set that variable to scan it in full"
+
+
+def ruled_out(ruling: Ruling) -> list[str]:
+    record, profile = ruling.record, ruling.record.profile
+    if profile and profile.wall_ms and profile.wall_covers_all_runs:
+        return [f"--wall matches all {profile.runs} runs together, so one run is taken as {duration(profile.wall_ms)}"]
+    if record.command != "scan":
+        return list(confinement.ruled_out(record))
+    return [*_of_groups(ruling), *_of_steps(ruling), *_of_usages(ruling), *_of_attempts(record)]

@@ -1,0 +1,93 @@
+"""Slowdowns that last and that no state gives away: screens whole groups, and bisects the one that is slow.
+
+In the two orders every library comes both before and after every other, so two processes screen all pairs.
+"""
+
+import functools
+
+from msgspec.structs import replace
+
+from ..rules.thresholds import WELL_WITHIN
+from ..subjects.workers.sampler import Sample
+from ..model.findings import Experiment
+from ..model.scenario import Recipe, Step, Work
+from ..engine.minimiser import smallest
+from .surveys import Surveys
+from .timer import Question, Timer
+
+
+def victims(surveys: Surveys) -> list[str]:
+    """Spinners last: whoever comes next must wait for them."""
+    return sorted(surveys.victims_of(), key=lambda name: surveys[name].spins)
+
+
+def _trigger(surveys: Surveys, timer: Timer, recipe: Recipe, culprit: str, work: Work) -> tuple[Recipe, Step]:
+    """The first of the culprit's steps after which the victim is slow."""
+    own = surveys[culprit].steps
+    for index, step in enumerate(own[:-1]):
+        shorter = Recipe(tuple(each for each in recipe.steps if each not in own[index + 1 :]))
+        if timer.screen(Question(surveys.lasting(shorter, work, culprit), None)).verdict != "clear":
+            return shorter, step
+    return recipe, own[-1]
+
+
+def _confirm(surveys: Surveys, timer: Timer, recipe: Recipe, culprits: list[str], work: Work) -> None:
+    survey = surveys[culprits[0]]
+    recipe, step = _trigger(surveys, timer, recipe, survey.name, work)
+    owner = next((change.owner for each, change in survey.changes if each == step), survey.name)
+    label = survey.target.probe.label(step.kind)
+    experiment = timer.confirm(Question(surveys.lasting(recipe, work, survey.name), owner, label, suspect=True), 2)
+    timer.keep(replace(experiment, suspects=culprits if len(culprits) > 1 else []))
+
+
+def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Work) -> Experiment | None:
+    """Finds the culprits one after another: one fault may hide the next. With none, gives the screen that says so."""
+    victim = work[0]
+
+    def recipe_of(members: list[str]) -> Recipe:
+        return surveys.in_company([name for name in order if name == victim or name in members], again=False)
+
+    @functools.cache
+    def screen_of(*members: str) -> Experiment:
+        question = Question(surveys.lasting(recipe_of(list(members)), work), None)
+        screen = timer.screen(question)
+        return screen if screen.verdict == "clear" else timer.screen(question, replica=1)
+
+    lasting = [
+        each for each in timer.kept if (each.pattern, each.victim, each.verdict) == ("lasting", victim, "slower")
+    ]
+    known = {each.culprit for each in lasting if each.culprit}
+    members = [name for name in order if name != victim and name not in known and not surveys.loads(name, victim)]
+    members = [name for name in members if not (known and surveys[name].pin)]
+    if members and not known and screen_of(*members).verdict == "clear":
+        return screen_of(*members)
+    while members and screen_of(*members).verdict != "clear":
+        culprits = smallest(members, lambda subset: screen_of(*subset).verdict != "clear")
+        _confirm(surveys, timer, recipe_of(culprits), culprits, work)
+        members.remove(culprits[0])
+    return None
+
+
+def _follow_up(surveys: Surveys, timer: Timer, order: list[str], question: Question, taken: Sample) -> None:
+    """A hunt starts processes that hold every library, whereas a slow spell of the host soon passes."""
+    assert question.scenario.work
+    screen = timer.screen(question, taken=taken)
+    for attempt in range(2):
+        if screen.verdict != "clear" and (not attempt or screen.ratio < WELL_WITHIN):
+            again = timer.screen(question, length=2)
+            screen = screen if again.blurred and not screen.blurred else again
+    if screen.verdict != "clear":
+        screen = _hunt(surveys, timer, order, question.scenario.work) or screen
+    timer.keep(replace(screen, suspects=[name for name in order if name != screen.victim][:20]))
+
+
+def screen(surveys: Surveys, timer: Timer, victim: str) -> None:
+    """Two groups at a time take turns with one control; more might not fit in memory."""
+    orders = [order for order in surveys.calm_groups() if victim in order]
+    for work in surveys.works_of(victim):
+        for start in range(0, len(orders), 2):
+            some = orders[start : start + 2]
+            scenarios = [surveys.lasting(surveys.in_company(order), work) for order in some]
+            shared = timer.sampler.sample(scenarios[0], 0, [each.treatment for each in scenarios[1:]])
+            for arm, (order, scenario) in enumerate(zip(some, scenarios), 1):
+                _follow_up(surveys, timer, order, Question(scenario, None), shared.only(0, arm))

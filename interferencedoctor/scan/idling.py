@@ -1,0 +1,74 @@
+"""What each library's threads do when it has nothing for them: right after a call, and long after."""
+
+from collections.abc import Iterator
+
+from ..rules.thresholds import BURNING
+from ..engine import stats
+from ..subjects.workers.pool import Lab
+from ..subjects.workers.worker import Worker
+from ..model.observations import Change
+from ..model.scenario import Recipe, Step
+from .single_library import Surveyor
+from .surveys import Survey, Surveys
+from .timer import Timer
+
+# On top of the usual wait. A spin that counts rounds lasts far longer under a quota, or where system calls are slow.
+_LAST_CHANCE_SECONDS = 3
+
+
+def libraries(surveys: Surveys) -> Iterator[str]:
+    """A runtime is as restless as the library that loads it, and is not blamed a second time."""
+    for survey in surveys.culprits():
+        if surveys.covered(survey.name, [each.name for each in surveys.values() if each.restless]):
+            survey.restless = True
+        else:
+            yield survey.name
+
+
+def with_work(surveys: Surveys) -> list[str]:
+    return [survey.name for survey in surveys.culprits() if survey.work]
+
+
+def endless_burn(worker: Worker) -> dict[int, float]:
+    """The share of a CPU that each thread wants, if they never come to rest."""
+    worker.settle()
+    worker.restless = worker.restless and worker.ask("settle", limit=_LAST_CHANCE_SECONDS) is None
+    burning = worker.idle_burn(None) if worker.restless else {}
+    return burning if sum(burning.values()) >= BURNING else {}
+
+
+def after_a_call(lab: Lab, timer: Timer, surveys: Surveys, name: str) -> None:
+    """For all libraries before any is watched at rest: most pools' time to spin runs out while they are frozen."""
+    survey = surveys[name]
+    work = survey.work
+    assert work
+    (worker,) = lab.working([(Recipe(survey.steps), 0)])
+    arm = timer.sampler.alone(worker.recipe, work, 0.004)
+    burning = worker.idle_burn(work)
+    survey.call_ms = stats.latency(arm.blocks)
+    survey.burn_after_call = round(sum(burning.values()), 2)
+    survey.working = max(arm.conditions.working, 1 + sum(share >= BURNING for share in burning.values()))
+    survey.pool_owners = {worker.pool_owners.get(tid, "") for tid, share in burning.items() if share > BURNING}
+    if not survey.pin:  # a pinned worker is no picture of the library at its best
+        timer.keep_threads(arm, f"{survey.name} alone", burning)
+
+
+def _first_restless_step(lab: Lab, survey: Survey) -> Step:
+    for step in survey.steps[:-1]:
+        worker = lab.worker(Recipe(survey.steps_through(step)))
+        worker.settle()
+        if worker.restless:
+            return step
+    return survey.steps[-1]
+
+
+def watch(lab: Lab, surveyor: Surveyor, surveys: Surveys, name: str) -> None:
+    survey = surveys[name]
+    (worker,) = lab.working([(Recipe(survey.steps), 0)])
+    if burning := endless_burn(worker):
+        survey.restless = True
+        step = _first_restless_step(lab, survey)
+        owner = worker.pool_owners.get(max(burning, key=burning.__getitem__), name)
+        chain = [name, owner] if owner != name else []
+        change = Change(kind="restless", after=f"{sum(burning.values()):.1f}", step=lab.setup.label(step), chain=chain)
+        survey.changes.append((step, surveyor.record_change(step, change, Recipe(survey.steps_through(step)))))

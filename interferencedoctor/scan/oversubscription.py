@@ -1,0 +1,111 @@
+"""Several workers at once, as processes and as threads. The control is the same work within its thread budget."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ..rules.knobs import Knobs
+from ..subjects.workers.sampler import Key, Sampler
+from ..model.coverage import Miss
+from ..model.findings import Experiment
+from ..model.record import Record
+from ..model.scenario import MOST_CALLERS, Recipe, Scenario
+from .surveys import Survey, Surveys
+from .timer import CONFIRMING, Question, Timer, worth_confirming
+
+_DEFAULT_WORKERS = 2
+
+
+def working_threads(sampler: Sampler, survey: Survey, recipe: Recipe) -> int:
+    assert survey.work
+    has_pool = survey.helpers or survey.pool_owners
+    return sampler.alone(recipe, survey.work, 0.02).conditions.working if has_pool else 1
+
+
+def within_budget(sampler: Sampler, record: Record, survey: Survey, threads: int, usual: int) -> Recipe | None:
+    """The library with the first knob that is seen to shrink its pool."""
+    for limit in Knobs(record, [survey.name]).thread_limits(threads):
+        recipe = survey.alone.fixed(limit)
+        if sampler.start([(recipe, 0)])[0] and working_threads(sampler, survey, recipe) < usual:
+            return recipe
+    return None
+
+
+class Crowds:
+    def __init__(self, surveys: Surveys, timer: Timer, record: Record) -> None:
+        self._surveys, self._timer, self._record = surveys, timer, record
+        self._workers = min(record.workers or _DEFAULT_WORKERS, MOST_CALLERS)
+        self._threads = record.host.thread_budget(self._workers)
+        self._not_guilty: dict[str, tuple[Scenario, Experiment]] = {}  # in several processes
+
+    def libraries(self) -> Iterator[str]:
+        return self._surveys.accusable(self._timer.blamed, "workers") if self._workers > 1 else iter(())
+
+    def not_guilty(self) -> Iterator[str]:
+        return (name for name in self._not_guilty if not self._surveys.covered(name, self._timer.blamed("threads")))
+
+    def _likely_needed(self, survey: Survey, confirming: bool) -> list[Key]:
+        """For a screen; or for a confirmation here and that of the alternating calls, which follows."""
+        keys = [(survey.alone, replica) for replica in ((0, *CONFIRMING) if confirming else (0, 1))]
+        for limit in list(Knobs(self._record, [survey.name]).thread_limits(self._threads))[:1]:
+            keys += [(survey.alone.fixed(limit), replica) for replica in range(2 + confirming)]
+        return keys
+
+    def _question(self, survey: Survey, confirming: bool) -> Question | None:
+        """None where the pool keeps within the budget anyway."""
+        sampler = self._timer.sampler
+        assert survey.work
+        if survey.helpers:
+            sampler.start(self._likely_needed(survey, confirming))
+        usual = survey.working if survey.spins else working_threads(sampler, survey, survey.alone)
+        if usual <= self._threads:
+            return None
+        budgeted = within_budget(sampler, self._record, survey, self._threads, usual)
+        scenario = Scenario(
+            kind="workers",
+            treatment=survey.alone,
+            control=budgeted or survey.alone,
+            serial=not budgeted,
+            work=(survey.name, survey.target.probe.crowd or survey.work[1]),
+            callers=self._workers,
+        )
+        return Question(scenario, survey.name, f"{self._workers} processes that call it at once")
+
+    def screen_one_spinner(self) -> None:
+        """A screen takes three more processes, so only the likeliest gets one. The others are left in doubt."""
+        spinners = set(self._surveys.spinning(self.libraries))
+        ranked = [name for name in self._surveys.victims_of() if name in spinners]
+        for name in ranked[:1]:
+            if question := self._question(self._surveys[name], confirming=False):
+                self._timer.keep(self._timer.settle(question))
+                self._end_control(question.scenario)
+        self._record.coverage.missed += [Miss("in-workers", "shallow", name) for name in ranked[1:]]
+
+    def time_processes(self, name: str) -> None:
+        survey, timer = self._surveys[name], self._timer
+        question = self._question(survey, confirming=survey.spins)
+        if not question:
+            return
+        # Pools that spin stall one another in spells, which a short screen can fall between.
+        screen = None if survey.spins else timer.screen(question)
+        experiment = screen if screen and not worth_confirming(screen) else timer.confirm(question)
+        timer.keep(experiment)
+        if experiment.proved:  # threads could add nothing to its budget
+            self._end_control(question.scenario)
+        else:
+            self._not_guilty[name] = question.scenario, experiment
+
+    def time_threads(self, name: str) -> None:
+        """After a confirmation that left a doubt, only a plainly larger loss gets another."""
+        scenario, in_processes = self._not_guilty[name]
+        question = Question(replace(scenario, kind="threads"), name, f"{self._workers} threads that call it at once")
+        screen = self._timer.screen(question)
+        doubted = in_processes.stage == "confirm" and in_processes.verdict != "clear"
+        larger = screen.slowdown and screen.slowdown.low > in_processes.ratio
+        worth = worth_confirming(screen) and (larger or not doubted)
+        self._timer.keep(self._timer.confirm(question) if worth else screen)
+        self._end_control(scenario)
+
+    def _end_control(self, scenario: Scenario) -> None:
+        if scenario.control and not scenario.serial:
+            self._timer.sampler.end(scenario.control)

@@ -1,0 +1,96 @@
+"""The stages of a scan, likeliest faults first."""
+
+from functools import partial
+
+from ..inventory.catalog import built_in
+from ..inventory.packages import Packages
+from ..subjects.workers.pool import Lab
+from ..model.record import Record
+from ..stages import Stage
+from . import alternating, forking, groups, idling, pins, quota, submodules, symbols
+from .single_library import Surveyor
+from .load_order import Company
+from .oversubscription import Crowds
+from .options import ScanOptions
+from .surveys import Surveys
+from .timer import Timer
+
+_UNTIMED = ("survey", "idle", "together", "submodules", "symbols", "exit")
+_THOROUGH = ("other-steps", "variants")  # these can find only notes
+_PARALLEL = ("pins", "victims", "in-workers", "alternating", "in-threads", "other-steps")
+
+
+def timed_stages(surveys: Surveys, timer: Timer, record: Record) -> dict[str, Stage]:
+    """Those that need nothing but a sampler. By default only a pool that spins is tried in a usage pattern."""
+    crowds = Crowds(surveys, timer, record)
+    suspects, culprits = partial(pins.suspects, surveys), partial(alternating.culprits, surveys, timer)
+    stages = [
+        Stage("pins", partial(pins.confirm_first_victim, surveys, timer), suspects),
+        Stage("victims", partial(pins.time_other_victims, surveys, timer, record.thorough), suspects),
+        Stage(
+            "under-quota", partial(quota.time_loop, surveys, timer, record), partial(surveys.accusable, timer.blamed)
+        ),
+        Stage("groups", partial(groups.screen, surveys, timer), partial(groups.victims, surveys)),
+        Stage("other-steps", partial(pins.time_other_steps, surveys, timer), suspects),
+    ]
+    if record.thorough:
+        stages.append(Stage("alternating", partial(alternating.try_culprit, surveys, timer), culprits))
+    else:
+        spinners = partial(surveys.spinning, culprits)
+        stages.append(Stage("alternating", partial(alternating.screen_spinner, surveys, timer), spinners))
+    if record.thorough or record.workers:
+        stages.append(Stage("in-workers", crowds.time_processes, crowds.libraries))
+        stages.append(Stage("in-threads", crowds.time_threads, crowds.not_guilty))
+    else:
+        stages.append(Stage("in-workers", crowds.screen_one_spinner))
+    return {stage.check: stage for stage in stages}
+
+
+def _loads_submodules(options: ScanOptions, lab: Lab) -> bool:
+    """Of named packages. It takes two more processes with all of them, so by default only where one has no probe."""
+    has_stranger = not lab.setup.targets.keys() <= built_in().keys()
+    is_wanted = options.thorough or options.quick or has_stranger
+    return is_wanted and bool(options.libraries) and not options.everything
+
+
+def stages(
+    options: ScanOptions, packages: Packages, lab: Lab, surveys: Surveys, timer: Timer, record: Record
+) -> tuple[list[Stage], list[Stage]]:
+    """The stages that can find a slowdown that lasts, and the rest."""
+    surveyor = Surveyor(lab, packages, surveys, record)
+    company = Company(lab, surveyor, surveys, record)
+    timed = timed_stages(surveys, timer, record)
+    first = [
+        Stage("survey", partial(surveyor.survey_all, options)),
+        Stage("after-call", partial(idling.after_a_call, lab, timer, surveys), partial(idling.with_work, surveys)),
+        Stage("idle", partial(idling.watch, lab, surveyor, surveys), partial(idling.libraries, surveys)),
+        timed["pins"],
+        Stage("together", company.load),
+        timed["victims"],
+        timed["under-quota"],
+        timed["groups"],
+        Stage("submodules", partial(submodules.load, lab, surveyor, surveys, record)),
+        Stage("symbols", partial(symbols.try_pairs, lab, company, surveys, packages, record)),
+    ]
+    later = [
+        timed["in-workers"],
+        timed["alternating"],
+        Stage("exit", company.exit),  # late, because it ends the workers that the timings use
+        timed.get("in-threads"),  # later still: each calling thread leaves a pool of its own behind
+        Stage("fork", partial(forking.fork_all, lab, surveys, record)),
+        timed["other-steps"],
+        Stage("variants", surveyor.try_variants),
+    ]
+
+    def applies(stage: Stage) -> bool:
+        if stage.check == "submodules":
+            return _loads_submodules(options, lab)
+        if options.quick:
+            return stage.check in _UNTIMED
+        if stage.check in _THOROUGH and not options.thorough:
+            return False
+        if stage.check == "under-quota":
+            return bool(record.host.limiting_quota)
+        return record.host.cpus > 1 or stage.check not in _PARALLEL
+
+    return list(filter(applies, first)), list(filter(applies, filter(None, later)))

@@ -1,0 +1,20 @@
+"""A loop of calls under the CPU quota. The control is the same work within its thread budget."""
+
+from ..rules.mechanisms.quota import confinement
+from ..model.record import Record
+from ..model.scenario import Scenario
+from .oversubscription import within_budget, working_threads
+from .surveys import Surveys
+from .timer import Question, Timer
+
+
+def time_loop(surveys: Surveys, timer: Timer, record: Record, name: str) -> None:
+    survey, threads = surveys[name], record.host.thread_budget()
+    usual = working_threads(timer.sampler, survey, survey.alone)
+    if usual <= threads:
+        return
+    control = within_budget(timer.sampler, record, survey, threads, usual) or survey.alone.fixed(confinement(threads))
+    scenario = Scenario(kind="quota", treatment=survey.alone, control=control, work=survey.work)
+    question = Question(scenario, name, "a loop of calls under the quota")
+    screen = timer.screen(question)
+    timer.keep(screen if screen.verdict == "clear" else timer.confirm(question))

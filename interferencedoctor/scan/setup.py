@@ -1,0 +1,67 @@
+"""What a scan needs before its first experiment: the libraries, a described environment, and a lab."""
+
+import os
+import random
+import time
+
+from ..errors import UsageError
+from ..platforms import gpus
+from ..inventory.catalog import read_user_probe
+from ..subjects.interpreter import Interpreter, choose
+from ..subjects.targets import Target, impostors, select
+from ..subjects.workers.pool import Lab
+from ..platforms.reaper import Reaper
+from ..subjects.workers.worker import Setup
+from ..model.coverage import Miss
+from ..model.record import Record
+from ..model.host import Host
+from ..words import cpu_set
+from ..stages import platform_misses
+from .options import ScanOptions
+
+
+def find_targets(options: ScanOptions) -> tuple[Interpreter, list[Target]]:
+    """Checks the input and finds the libraries, importing none."""
+    if options.quick and options.thorough:
+        raise UsageError("a scan is either --quick or --thorough")
+    probes = [read_user_probe(path) for path in options.probes]
+    names = [name for each in options.libraries for name in (each, each.lower())]
+    names += [probe.module for probe in probes if probe.module]
+    interpreter = choose(options.python, names, options.timeout)
+    targets = select(interpreter, options.libraries, probes, options.everything)
+    for kind, path in options.media.items():
+        if not path.is_file() or not os.access(path, os.R_OK):
+            cause = "not a readable file" if path.exists() else "no such file"
+            raise UsageError(f"cannot read the {kind} {path}: {cause}")
+        if not any(kind in target.probe.media for target in targets):
+            raise UsageError(f"none of the libraries to scan reads --{kind}; add cv2")
+    return interpreter, targets
+
+
+def describe(record: Record, options: ScanOptions, interpreter: Interpreter, targets: list[Target]) -> None:
+    record.seed = random.randrange(1 << 31) if options.seed is None else options.seed
+    record.quick, record.thorough, record.workers = options.quick, options.thorough, options.workers
+    record.host.gpus, record.environment = gpus.describe(), interpreter.describe()
+    record.environment.libraries = [target.describe() for target in targets]
+    packages = [interpreter.packages.named("threadpoolctl"), *(target.package for target in targets)]
+    record.environment.requirements = {package.name: package.version for package in packages if package}
+    for target in targets:
+        if target.probe.module:
+            record.clashes += interpreter.packages.clashes(target.probe.module)
+    record.coverage.missed += platform_misses()
+    for name, message in impostors(interpreter).items():
+        record.coverage.missed.append(Miss("impostor", "unavailable", name, message))
+
+
+def workload_scale(cpus: int) -> int:
+    """At scale 1 a workload keeps four CPUs busy; each CPU of a larger host gets as much to do."""
+    return max(1, cpus // 4)
+
+
+def open_lab(options: ScanOptions, python: str, targets: list[Target], host: Host, reaper: Reaper) -> Lab:
+    context = {"cpus": host.cpus, "scale": workload_scale(host.thread_budget()), "folder": reaper.folder}
+    context |= {"video": None, "image": None} | {kind: str(path.resolve()) for kind, path in options.media.items()}
+    setup = Setup({target.name: target for target in targets}, context, cpu_set(host.mask), options.timeout)
+    deadline = time.monotonic() + options.budget if options.budget else None
+    width = min(host.thread_budget() + 1, 12)  # one more than the CPUs, so that none idles at the end
+    return Lab(python, setup, reaper, width, deadline)

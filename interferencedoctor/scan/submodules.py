@@ -1,0 +1,102 @@
+"""A package may keep its native code in submodules that a bare import leaves alone. These are loaded in company too."""
+
+import dataclasses
+import os
+import re
+
+from ..subjects.workers.pool import Lab
+from ..model.coverage import Miss
+from ..model.record import Record
+from ..model.scenario import Recipe, Step
+from ..engine.minimiser import smallest
+from .single_library import Surveyor
+from .load_order import Company
+from .surveys import Survey, Surveys
+
+_EXTENSION = re.compile(r"(?!lib)(\w+)\.(?:so|pyd)|(\w+)\.[\w-]+\.(?:so|pyd)")
+_NOT_PUBLIC = re.compile(r"_|tests?$|testing$|examples?$")
+_MOST_SUBMODULES, _MOST_BROKEN = 60, 6
+
+
+def _public_module(path: str, home: str) -> str:
+    """The module through which a user reaches an extension: itself, its Python wrapper, or its nearest package."""
+    *folders, file = os.path.relpath(path, home).split(os.sep)
+    extension = _EXTENSION.fullmatch(file)
+    if not extension or not all(map(str.isidentifier, folders)):
+        return ""
+    name = extension[1] or extension[2]
+    if os.path.exists(os.path.join(os.path.dirname(path), name.lstrip("_") + ".py")):
+        name = name.lstrip("_")
+    parts = [*folders, name]
+    hidden = [index for index, part in enumerate(parts) if _NOT_PUBLIC.match(part)]
+    return ".".join(parts[: min(hidden, default=None)])
+
+
+def _submodules(survey: Survey) -> list[Step]:
+    package, top = survey.target.package, (survey.target.probe.module or "").partition(".")[0]
+    if not package or not top or survey.target.borrowed or "." in survey.name:
+        return []
+    unloaded = (path for path in package.native if os.path.realpath(path) not in survey.objects)
+    modules = sorted({_public_module(path, package.home) for path in unloaded})
+    return [Step("import", survey.name, module=each) for each in modules if each.startswith(f"{top}.")][
+        :_MOST_SUBMODULES
+    ]
+
+
+def _widened(surveys: Surveys, steps: list[Step]) -> Surveys:
+    """Each library only imports itself, and its part of these."""
+    widened = Surveys(surveys.named, surveys.quick)
+    widened.clashes = surveys.clashes
+    for name, survey in surveys.items():
+        own = (step for step in steps if step.library == name)
+        widened[name] = dataclasses.replace(survey, steps=(survey.steps[0], *own))
+    return widened
+
+
+def _failing_step(lab: Lab, recipe: Recipe) -> Step | None:
+    worker = lab.worker(recipe)
+    return recipe.steps[len(worker.results)] if worker.fate else None
+
+
+def _without_broken(lab: Lab, surveys: Surveys, order: list[str], steps: list[Step], record: Record) -> list[Step]:
+    """A submodule that fails by itself mostly lacks an optional dependency."""
+    for broken in range(_MOST_BROKEN + len(order)):
+        widened = _widened(surveys, steps)
+        step = _failing_step(lab, widened.in_company(order))
+        alone = step and Recipe(widened[step.library].steps)
+        if not alone or not (step := _failing_step(lab, alone)):
+            break
+        fate, is_hopeless = lab.worker(alone).fate, broken >= _MOST_BROKEN
+        dropped = [each for each in steps if each == step or (is_hopeless and each.library == step.library)]
+        reason = fate.message.partition("\n")[0] if fate else ""
+        detail = f"it fails by itself: {reason}" + ", and so do too many others" * is_hopeless
+        record.coverage.missed.append(Miss("submodule", "unavailable", step.module, detail))
+        steps = [each for each in steps if each not in dropped]
+    return steps
+
+
+def _needed(lab: Lab, surveys: Surveys, order: list[str], steps: list[Step]) -> list[Step]:
+    """All of them if the order works; else the fewest with which it fails."""
+
+    def fails(some: list[Step]) -> bool:
+        return bool(_failing_step(lab, _widened(surveys, some).in_company(order)))
+
+    return smallest(steps, fails) if fails(steps) else steps
+
+
+def load(lab: Lab, surveyor: Surveyor, surveys: Surveys, record: Record) -> None:
+    steps = [step for survey in surveys.values() for step in _submodules(survey)]
+    orders = surveys.groups or [[name] for name in surveys]
+    if not steps:
+        return
+    lab.workers([(_widened(surveys, steps).in_company(order), 0) for order in orders], together=False)
+    for order in orders:
+        steps = _without_broken(lab, surveys, order, steps, record)
+        needed, known = _needed(lab, surveys, order, steps), len(surveys.clashes)
+        Company(lab, surveyor, _widened(surveys, needed), record).try_order(order)
+        lab.end(_widened(surveys, needed).in_company(order))
+        for step in needed if surveys.clashes[known:] else ():
+            library = record.environment.library(step.library)
+            library.imports = list(dict.fromkeys([*library.imports, f"import {step.module}"]))
+    for step in steps:
+        record.environment.library(step.library).submodules.append(step.module)

@@ -1,0 +1,1 @@
+"""What trials are run on. No other code starts the examined Python."""

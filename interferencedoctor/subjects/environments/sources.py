@@ -1,0 +1,72 @@
+"""Points each requirement that names a local folder at a copy of it, since a build writes into its source tree."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+from ...errors import UsageError
+from ...files import read_input
+from ...platforms.linux.files import trees
+from ...report.storage import LIMIT_MB
+
+_LIMIT = trees.Limit(megabytes=2000, files=200_000)
+_INCLUDE = re.compile(r"\s*(?:-r|--requirement)[ =]*(?P<file>.+?)\s*(?:\s#.*)?")
+_LOCAL = re.compile(
+    r"(?P<before>\s*(?:(?:-e|--editable)[ =]*)?(?:[\w.-]+(?:\[.*?\])?\s*@\s*)?)"
+    r"(?P<url>file:(?://(?:localhost)?)?)?(?P<path>[^-\s#].*?)"
+    r"(?P<after>(?:\[[\w, .-]*\])?(?:#\S*)?\s*(?:;.*|\s#.*|\s--.*|\s\\)?)"
+)
+_MOST_NESTED = 20
+
+
+def _tree_to_copy(project: Path) -> Path:
+    """Prefer the whole repository: a build may take its version from there, and files from beside the project."""
+    repositories = [folder for folder in [project, *project.parents] if (folder / ".git").exists()]
+    for tree in [*repositories[:1], project]:
+        if _LIMIT.admits(str(tree)):
+            return tree
+    raise UsageError(f"{project} is over {_LIMIT}, too large to build in a copy; name a wheel of it, or an environment")
+
+
+class SourceCopies:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._copies: dict[Path, Path] = {}
+
+    def redirected(self, lines: Iterable[str], start: Path) -> list[str]:
+        """Return the lines of a requirements file, with those of the files that it includes. Paths begin at `start`."""
+        return [self._redirect(line, start) for line in self._flattened(lines, start, _MOST_NESTED)]
+
+    def _flattened(self, lines: Iterable[str], folder: Path, depth: int) -> list[str]:
+        flat = []
+        for line in lines:
+            include = _INCLUDE.fullmatch(line)
+            if include and depth and (folder / include["file"]).is_file():
+                path = folder / include["file"]
+                flat += self._flattened(read_input(path, LIMIT_MB).splitlines(), path.parent, depth - 1)
+            else:
+                flat.append(re.sub(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://)", rf"\g<1>{folder}/", line))
+        return flat
+
+    def _redirect(self, line: str, start: Path) -> str:
+        parts = _LOCAL.fullmatch(line)
+        if not parts or not (parts["before"].strip() or re.search(r"^\.|[/\\]", parts["path"])):
+            return line
+        written = os.path.expandvars(parts["path"].strip("\"'").replace("${PROJECT_ROOT}", str(start)))
+        if parts["url"]:
+            written = unquote(written)
+        project = (start / os.path.expanduser(written)).resolve()
+        if not os.path.isdir(project) or project.is_relative_to(self._folder):
+            return line
+        return parts["before"] + self._copy_of(project).as_uri() + parts["after"]
+
+    def _copy_of(self, project: Path) -> Path:
+        if project not in self._copies:
+            tree = _tree_to_copy(project)
+            if tree not in self._copies:
+                self._copies[tree] = self._folder / str(len(self._copies)) / tree.name
+                trees.copy_tree(str(tree), str(self._copies[tree]))
+            self._copies[project] = self._copies[tree] / project.relative_to(tree)
+        return self._copies[project]

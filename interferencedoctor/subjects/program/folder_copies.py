@@ -1,0 +1,143 @@
+"""Runs each trial in a copy of the working folder, and stops at other writes. For systems that allow no view."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ...platforms.linux.files import trees
+from ...platforms.linux.files.paths import entries, is_within, lineage
+from ...platforms.reaper import Reaper, remove_tree
+from ...words import listed
+from ...stages import Unprotected
+from . import write_guard
+from .child import Child
+from .descriptors import inherited_files
+from .disposable import TemporaryFiles
+from .options import RunOptions
+from .workspace import TrialWorkspace, Workspace
+from .write_search import WriteSearch
+
+LIMIT = trees.Limit(megabytes=500, files=20_000)
+_MOST_NEIGHBOURS = 2000  # in each folder above the working folder
+_MOST_NAMED = 8
+
+
+class _CopyWorkspace(TrialWorkspace):
+    def __init__(self, reaper: Reaper, folder: str) -> None:
+        super().__init__(reaper)
+        self._real, self.folder = self.folder, folder
+        self._open_files = inherited_files()
+        self.install_guard: Callable[[], None] | None = None
+
+    def _in_copy(self, text: str) -> str:
+        """Turn each path into the working folder that the text holds into one into the copy."""
+
+        def moved(found: re.Match[str]) -> str:
+            inner = [path for path in lineage(found[0]) if is_within(path, self._real)][1:]
+            if not all(map(trees.is_copied, inner)):
+                return found[0]
+            return self.folder + found[0].removeprefix(self._real)
+
+        return re.sub(rf"(?<![^\s=:,;'\"]){re.escape(self._real)}(?:[/\\][^\s:,;'\"]*|(?![^:,;'\"]))", moved, text)
+
+    def start(self, command: list[str] | str, **options: Any) -> Child:
+        variables = options.pop("env", None) or os.environ
+        options["env"] = {name: self._in_copy(value) for name, value in variables.items()}
+        if isinstance(command, str):
+            return super().start(self._in_copy(command), cwd=self.folder, **options)
+        return super().start(list(map(self._in_copy, command)), cwd=self.folder, **options)
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        for file in self._open_files:
+            twin = self._in_copy(file.path)
+            if twin != file.path:
+                file.reopen(twin)
+            elif not os.path.isdir(file.path):
+                file.reopen(os.devnull)
+        if self.install_guard:
+            self.install_guard()
+
+
+class FolderCopies:
+    def __init__(self, options: RunOptions, reaper: Reaper, why_no_view: str) -> None:
+        self._options, self._reaper, self._why_no_view = options, reaper, why_no_view
+        self._can_guard = write_guard.is_possible()
+        self._is_first_run = True
+        self._real = self._folder = os.getcwd()
+        self._free_folders = [os.path.realpath(reaper.folder)]
+        self._fresh: dict[str, trees.State | None] | None = None  # the copy, as it was made
+        self._original = self._mirror = ""
+        if LIMIT.admits(self._real):
+            self._set_up_copies()
+
+    def _set_up_copies(self) -> None:
+        """Keep one copy that no run sees, so that all start alike even if the user edits a file meanwhile."""
+        parent = os.path.dirname(self._reaper.folder)
+        self._original = os.path.join(self._reaper.another_folder(parent), "original")
+        trees.copy_tree(self._real, self._original)
+        self._mirror = self._reaper.another_folder(parent)
+        self._folder = self._mirrored(self._real)
+        self._free_folders.append(self._mirror)
+
+    def _mirrored(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._mirror, "root", os.path.relpath(path, lineage(path)[0])))
+
+    @property
+    def protection(self) -> str:
+        text = f"No private view of the files is allowed here ({self._why_no_view}), "
+        if self._original:
+            text += "so every run, the first too, is in a copy of this folder that is thrown away"
+        else:
+            text += f"and this folder is over {LIMIT}, too large to copy"
+        if self._can_guard:
+            return f"{text}; a write to any real file but a cache or a temporary one is held back, and ends the trials"
+        return f"{text}; if the first run changes a real file in or beside it, or in your home, no trial follows"
+
+    def _renew_copy(self) -> None:
+        if not self._original or self._fresh == trees.snapshot(self._mirror):
+            return
+        remove_tree(os.path.join(self._mirror, "root"))
+        trees.copy_tree(self._original, self._folder)
+        for parent in lineage(self._real)[:-1]:  # so that `../data` is still found
+            for entry in entries(parent)[:_MOST_NEIGHBOURS]:
+                with contextlib.suppress(OSError):
+                    os.symlink(entry.path, self._mirrored(entry.path))
+        self._fresh = trees.snapshot(self._mirror)
+
+    @contextlib.contextmanager
+    def workspace(self) -> Iterator[Workspace]:
+        """Yield a workspace, and afterwards raise Unprotected if the run wrote where no copy protects."""
+        self._renew_copy()
+        workspace = _CopyWorkspace(self._reaper, self._folder)
+        watching = self._guarded if self._can_guard else self._searched
+        with watching(workspace), workspace.in_use():
+            yield workspace
+
+    @contextlib.contextmanager
+    def _guarded(self, workspace: _CopyWorkspace) -> Iterator[None]:
+        temporary = TemporaryFiles(self._reaper.other_folders)
+        guard = write_guard.WriteGuard(self._free_folders, temporary, workspace.kill_processes)
+        with guard.watching() as workspace.install_guard:
+            yield
+        self._stop_for(guard.held_back, "tried to write", "which was held back")
+
+    @contextlib.contextmanager
+    def _searched(self, workspace: _CopyWorkspace) -> Iterator[None]:
+        if not self._is_first_run:
+            yield
+            return
+        self._is_first_run = False
+        search = WriteSearch(self._options)
+        yield
+        self._stop_for(search.written(), "wrote", "and each trial would do so again")
+
+    def _stop_for(self, paths: list[str], verb: str, outcome: str) -> None:
+        if not paths:
+            return
+        text = f"the program {verb} {listed(list(dict.fromkeys(paths)), _MOST_NAMED)}, {outcome}"
+        if not self._original:
+            text += f"; this folder is over {LIMIT}, too large to copy"
+        raise Unprotected(f"{text}. If it is safe to repeat on the real files, add --in-place")

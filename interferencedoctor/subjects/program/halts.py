@@ -1,0 +1,82 @@
+"""Keeps track of the processes of one run that crash, die or hang."""
+
+import contextlib
+import time
+from pathlib import Path
+
+from ...platforms.os_errors import tolerated
+from ...model.watch import Stop
+from ...watch.hangs import Halt, Hangs
+from ...watch.watcher import Watcher
+from .child import Child
+from .crashes import catch_crash
+from .exits import Exits
+from .journal import read_journals
+from .launch import Launch
+
+_BRIEF = 3.0  # seconds; in a run that ends for another reason, a hang this long counts
+
+
+class Halts:
+    def __init__(self, launch: Launch, folder: Path, program: Child, watcher: Watcher, exits: Exits) -> None:
+        self._launch, self._folder, self._program = launch, folder, program
+        self._watcher, self._exits = watcher, exits
+        self._hang_after = launch.options.hang_after
+        self.hangs = Hangs(watcher, self._hang_after, self._progress_of)
+        self.crashes: dict[int, Halt] = {}  # those whose stack was caught, which takes a traced trial
+        self._last_stuck: list[Halt] = []  # when the program was last seen alive
+        self._reported: set[int] = set()
+
+    def _progress_of(self, pid: int) -> object:
+        """The observer writes down the position whenever the program has got on."""
+        with tolerated("journals"):
+            saved = [path.stat().st_mtime_ns for path in self._folder.glob(f"{pid}-*.position")]
+            return None if self._launch.quiet else saved
+        return time.perf_counter()
+
+    def look(self) -> None:
+        """To be called after each of the watcher's looks."""
+        self._exits.look()
+        self.hangs.update()
+        alive = self._watcher.now.keys()
+        if alive & self._watcher.pythons:
+            self._last_stuck = self.hangs.confirmed(min(self._hang_after, _BRIEF))
+        for pid in alive - self.crashes.keys() if self._launch.traced else ():
+            if crash := catch_crash(self._folder, pid):
+                self.crashes[pid] = crash
+
+    def deaths(self) -> list[Halt]:
+        """Return the processes that died with no stack being caught."""
+        self._exits.look()
+        deaths = self._exits.deaths(read_journals(self._folder))
+        return [halt for halt in deaths if halt.pid not in self.crashes]
+
+    def _lost_workers(self) -> list[Halt]:
+        """A pool waits for ever for the task of a worker that has died."""
+        return [*self.crashes.values(), *self.deaths()] if self.hangs.waits_long() else []
+
+    def is_hung(self) -> bool:
+        return self.hangs.overdue() or bool(self._lost_workers())
+
+    def new_suspicions(self) -> list[Halt]:
+        """Return the signs of a hang that were not returned before."""
+        stuck = [halt for halt in self.hangs.confirmed(self._hang_after) if halt.pid in self._watcher.now]
+        new = [halt for halt in [*stuck, *self._lost_workers()] if halt.pid not in self._reported]
+        self._reported.update(halt.pid for halt in new)
+        return new
+
+    def hung(self, stopped: Stop | None, was_signalled: bool) -> list[Halt]:
+        """Return the processes that were stuck when the run ended. A hang that ended by itself was none."""
+        if stopped == "hang":
+            return self.hangs.confirmed(self._hang_after)
+        if stopped in ("duration", "interrupt", "overrun"):
+            with contextlib.suppress(KeyboardInterrupt):
+                self.hangs.examine_spells()
+        hung = self.hangs.confirmed(min(self._hang_after, _BRIEF))
+        if was_signalled and not hung:  # a signal that ends a stuck program also ends its hang
+            hung = self._last_stuck
+        return [halt for halt in hung if halt.pid in self._watcher.now or self._was_killed(halt)]
+
+    def _was_killed(self, halt: Halt) -> bool:
+        code = self._program.exit_code if halt.pid == self._program.pid else self._exits.codes.get(halt.pid)
+        return halt.certain if code is None else code < 0

@@ -1,0 +1,158 @@
+"""Reads what the observer in probes/observer wrote about each process. Times are seconds on the monotonic clock."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...platforms.os_errors import tolerated
+from ..workers.worker import SharedObject
+from ...model.observations import ChangeKind
+
+Place = tuple[str, int]
+
+
+class Step(Struct, frozen=True):
+    chain: list[str] = []
+    libraries: list[str] = []
+    place: Place | None = None
+    source: str = ""
+    estimated: bool = False  # it is a stretch of lines that was only sampled, or the likeliest of those
+    candidates: list["Step"] = []  # the lines of that stretch
+    seen: float | None = None  # when this line, or else a later one of its stretch, was first sampled
+    # estimates.py fills these in.
+    span: tuple[int, int] | None = None  # the first and the last of them
+    suspects: list[str] = []  # where several libraries could have made the change
+
+
+class Python(Struct, frozen=True):
+    """As a process started."""
+
+    executable: str = ""
+    version: str = ""
+    prefix: str = ""
+    base_prefix: str = ""
+    path: list[str] = []
+    variables: dict[str, str] = {}
+
+
+class Event(Struct, frozen=True):
+    """`event` says which of the fields apply."""
+
+    event: str
+    at: float
+    step: Step = Step()
+    # start
+    pid: int = 0
+    parent: int = 0
+    forked: bool = False
+    python: Python | None = None
+    place: Place | None = None
+    # start, threads, python, origin
+    mask: list[int] = []
+    tids: list[int] = []
+    alive: list[int] = []  # threads of native code that were there before
+    # change; `before` also for the float mode in which threads started
+    kind: ChangeKind | None = None
+    subject: str = ""
+    before: str | None = None
+    after: str | None = None
+    # objects
+    objects: list[SharedObject] = []
+    # exception; `name` also for an import, for the package that forked, for the shared object that threads began in,
+    # and for a file of the user's, whose text may be `message`
+    name: str = ""
+    message: str = ""
+    stack: list[tuple[str, str, int]] = []
+    # limited: the libraries whose source sets the thread count of `subject`, which was 1 at the end
+    names: list[str] = []
+    # end
+    displaced: bool = False  # another tool has taken the trace function of a trial
+
+
+def cpus_in(bits: str) -> frozenset[int]:
+    number = int(bits, 16)
+    return frozenset(cpu for cpu in range(number.bit_length()) if number >> cpu & 1)
+
+
+class Sample(Struct, frozen=True):
+    """One hit of a line. Masks are bits, in hexadecimal; that of a thread that hardly ran is empty."""
+
+    at: float
+    wall: float
+    caller: tuple[float, float]  # running, waiting to run
+    others: float  # running, of the threads that are not listed
+    mask: str
+    threads: list[tuple[int, float, float, str]]  # id, running, waiting, mask
+    awake: list[int]  # threads that were at work already
+    first: bool
+    earlier: list[tuple[str, Place]]  # for each library, the last line to call it; latest first
+
+
+class Site(Struct, frozen=True):
+    place: Place
+    function: str
+    source: str
+    call: str
+    libraries: list[str]
+    opaque: bool
+    repeats: bool
+    imports: list[str]
+    operations: int
+    hits: int
+    total: float
+    first: float
+    first_at: float
+    first_busy: float
+    timed: int  # of the hits; with none, each sighting by the sampler stands for a hit
+    estimated: bool
+    timings: list[tuple[float, float]]  # when, and how long; without the first hit
+    samples: list[Sample]
+    shapes: dict[str, list[float]]
+
+    @property
+    def steady_samples(self) -> list[Sample]:
+        return [sample for sample in self.samples if not sample.first] or self.samples
+
+
+@dataclass(eq=False)
+class Journal:
+    start: Event
+    events: list[Event]
+    sites: list[Site]
+    whole: bool  # no write has failed
+    position: Step  # where it was last seen; `chain` holds a package that it was importing
+
+    @property
+    def pid(self) -> int:
+        return self.start.pid
+
+    @property
+    def lacks_its_end(self) -> bool:
+        """Whether it would have said that it ends. A child of a bare `os.fork` mostly leaves by `os._exit`."""
+        return not self.all("end") and (not self.start.forked or self.start.name == "multiprocessing")
+
+    def all(self, event: str) -> list[Event]:
+        return [each for each in self.events if each.event == event]
+
+
+def _read(path: Path) -> Journal | None:
+    events, sites, position = [], [], Step()
+    with tolerated("journals"):
+        for line in path.read_bytes().splitlines():
+            with contextlib.suppress(msgspec.DecodeError):  # the process was killed as it wrote
+                events.append(msgspec.json.decode(line, type=Event))
+        with contextlib.suppress(msgspec.DecodeError):
+            sites = msgspec.json.decode(path.with_suffix(".lines").read_bytes(), type=list[Site])
+    with tolerated("journals"), contextlib.suppress(msgspec.DecodeError):
+        position = msgspec.json.decode(path.with_suffix(".position").read_bytes().partition(b"\n")[0], type=Step)
+    if not events or events[0].event != "start":
+        return None
+    return Journal(events[0], events, sites, path.with_suffix(".whole").exists(), position)
+
+
+def read_journals(folder: Path) -> list[Journal]:
+    """In the order that the processes started."""
+    return sorted(filter(None, map(_read, folder.glob("*.events"))), key=lambda journal: journal.start.at)

@@ -1,0 +1,71 @@
+"""How one run is to be made, and what its processes are told through the scratch folder."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ...bundled import PROBES
+from ..interpreter import user_variables
+from ...platforms.os_errors import tolerated
+from ...model.probe import Probe
+from ...model.host import RUNTIME_VARIABLE
+from . import exits, gpu_server
+from .journal import Place
+from .options import RunOptions
+from .target import Target
+from .wrappers import keep_observer
+
+_BOOT = PROBES / "observer" / "boot"
+
+
+@dataclass(frozen=True)
+class Launch:
+    target: Target
+    options: RunOptions
+    probes: Sequence[Probe]
+    shown: bool = False  # its output goes to the user
+    quiet: bool = False  # it is only timed
+    traced: bool = False  # it is a trial that the observer may disturb, to see more
+    limit: float | None = None  # seconds, after which it has overrun
+    cutoff: float | None = None  # the same, on the clock of the yardstick
+    env: dict[str, str | None] = field(default_factory=dict)
+    first: str = ""  # code to run before the program's
+    then: Sequence[tuple[Place, str]] = ()  # code to run after a line
+    postponed: Sequence[str] = ()
+    wrappers: dict[str, str | None] = field(default_factory=dict)  # variables that the command itself sets
+
+    def prepare(self, folder: Path, working_folder: str) -> dict[str, str]:
+        """Writes the observer's settings, and gives the program's variables."""
+        settings = {
+            "doctor": os.getpid(),
+            "traced": self.traced,
+            "folders": [os.path.join(working_folder, ""), os.path.join(os.getcwd(), "")],
+            "exit_desk": exits.address(folder),
+            "known": [probe.name for probe in self.probes],
+            "own": self.options.own,
+            "notebook": self.target.notebook,
+            "counts": {probe.name: probe.thread_count for probe in self.probes if probe.thread_count},
+            "bear": "|".join([RUNTIME_VARIABLE.pattern, *self._knob_variables()]),
+            "overridden": {name: (value, self.env[name]) for name, value in self.wrappers.items() if name in self.env},
+            "gpu_desk": gpu_server.address(folder),
+            "first": self.first,
+            "postponed": self.postponed,
+            "then": [(*place, code) for place, code in self.then],
+        }
+        variables = user_variables([*self.target.env.items(), *self.env.items()])
+        with tolerated("observer"):  # the program still runs, and is watched from outside
+            (folder / "settings.json").write_bytes(msgspec.json.encode(settings))
+            if self.quiet:
+                (folder / "quiet").touch()
+            if not self.target.interpreter:
+                variables |= keep_observer(self.target.command, _BOOT, folder, variables)
+        path = filter(None, [str(_BOOT), variables.get("PYTHONPATH")])
+        return variables | {"PYTHONPATH": os.pathsep.join(path), "INTERFERENCE_DOCTOR_OBSERVE": str(folder)}
+
+    def _knob_variables(self) -> list[str]:
+        names = {name for probe in self.probes for knob in probe.remedies for name in knob.env}
+        return [re.escape(name) for name in sorted(names) if not RUNTIME_VARIABLE.fullmatch(name)]

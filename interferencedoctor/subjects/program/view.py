@@ -1,0 +1,125 @@
+"""One run of a program as a `Watch`: its processes, its lines, and what their threads did."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ...rules.thresholds import SUSTAINED
+from ...model.watch import CALLERS, Hit, Process, Share, Site, Watch
+from ...words import cpu_list
+from ...watch import summary
+from . import journal as written
+from .attribution import Attribution, location
+from .endings import endings, last_words
+from .execution import Outcome
+
+_MOST_SITES = 200
+_ASKS_FOR_FORK = re.compile(r"""(get_context|set_start_method)\((method=)?["']fork["']""")
+
+
+def _mask(*bits: str) -> str:
+    return cpu_list(cpu for each in bits for cpu in written.cpus_in(each))
+
+
+def queuing_line(
+    run: Attribution, site: written.Site, sample: written.Sample, owner: str | None
+) -> written.Place | None:
+    """The last other line that called a library."""
+    earlier = (place for library, place in sample.earlier if run.libraries.name(library) == owner)
+    return next((place for place in earlier if place != site.place), None)
+
+
+def hit_of(run: Attribution, pid: int, site: written.Site, sample: written.Sample) -> Hit:
+    by_pool: dict[int, list[tuple[int, float, float, str]]] = {}
+    for thread in sample.threads:
+        by_pool.setdefault(run.members.get((pid, thread[0]), CALLERS), []).append(thread)
+    awake = {run.members.get((pid, tid)) for tid in sample.awake}
+    shares = []
+    for pool, threads in by_pool.items():
+        _, running, waiting, masks = zip(*threads)
+        queued = pool in awake and bool(queuing_line(run, site, sample, run.pools[pool].owner))
+        shares.append(Share(pool, round(sum(running), 7), round(sum(waiting), 7), _mask(*masks), queued))
+    return Hit(run.since_start(sample.at), sample.wall, *sample.caller, _mask(sample.mask), shares, sample.others)
+
+
+def _site(run: Attribution, pid: int, site: written.Site) -> Site:
+    return Site(
+        pid=pid,
+        location=location(site.place),
+        source=site.source,
+        call=site.call,
+        libraries=run.libraries.names(site.libraries),
+        imports=site.imports,
+        count=site.hits,
+        estimated=site.estimated,
+        sampled=not site.timed,
+        opaque=site.opaque,
+        in_loop=site.repeats and not site.timed,
+        total=round(site.total, 7),
+        first=(run.since_start(site.first_at), round(site.first, 7)),
+        timings=[(run.since_start(at), took) for at, took in site.timings],
+        hits=[hit_of(run, pid, site, sample) for sample in site.steady_samples],
+    )
+
+
+def _sites(run: Attribution) -> list[Site]:
+    """The costliest first. A cheap line that sets a thread count tells what the user chose."""
+    ranked = [(journal.pid, site) for journal in run.journals for site in journal.sites]
+    ranked.sort(key=lambda pair: -pair[1].total)
+    settings = [pair for pair in ranked[_MOST_SITES:] if "thread" in pair[1].source.lower()]
+    return [_site(run, pid, site) for pid, site in ranked[:_MOST_SITES] + settings[:_MOST_SITES]]
+
+
+def _processes(run: Attribution, is_python: bool) -> Iterator[Process]:
+    outcome, watcher = run.outcome, run.outcome.watcher
+    for journal in run.journals:
+        start = journal.start
+        imports = [each for each in journal.events if each.event in ("import", "imported")]
+        before_stop = [each.event for each in imports if run.since_start(each.at) < outcome.seconds]
+        yield Process(
+            pid=start.pid,
+            parent=start.parent,
+            started=run.since_start(start.at),
+            forked=start.forked,
+            forked_at=start.place and location(start.place),
+            fork_source=run.source_at(start.place) if start.place else "",
+            forked_by=start.name,
+            fork_named=bool(start.place and _ASKS_FOR_FORK.search("".join(run.source_lines(start.place[0])))),
+            lines="traced" if journal.whole else "lost",
+            importing=before_stop[-1:] == ["import"],
+            dropped_events=len(journal.all("dropped")),
+            outlived=start.pid in outcome.outlived and bool(journal.sites or journal.all("import")),
+        )
+    observed = {journal.pid for journal in run.journals}
+    cpu = {pid: life.total.cpu for (pid, tid), life in watcher.lives.items() if pid == tid}
+    at_work = {pid for pid in watcher.pythons if pid == outcome.pid or cpu.get(pid, 0) > SUSTAINED}
+    for pid in sorted((at_work | {outcome.pid} if is_python else at_work) - observed):
+        yield Process(pid=pid, lines="unobserved")
+
+
+def ending(outcome: Outcome) -> Watch:
+    """Only how the run ended."""
+    client = outcome.client
+    return Watch(
+        exit_code=None if outcome.stopped else outcome.exit_code,
+        stopped=outcome.stopped,
+        load_code=client.exit_code if client and outcome.stopped == "served" else None,
+        check_code=outcome.check_code,
+        unserved=outcome.unserved,
+    )
+
+
+def watch_of(run: Attribution, is_python: bool) -> Watch:
+    """`is_python`: the command is an interpreter, so it should have been observed however soon it ended."""
+    watch = replace(
+        ending(run.outcome),
+        used=run.used,
+        processes=list(_processes(run, is_python)),
+        pools=run.pools,
+        windows=summary.windows(run.outcome.watcher, run.members),
+        sites=_sites(run),
+        endings=endings(run),
+    )
+    has_failed = not watch.succeeded and watch.stopped != "interrupt"
+    return replace(watch, said=last_words(run.errors())) if has_failed else watch

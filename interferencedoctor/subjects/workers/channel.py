@@ -1,0 +1,189 @@
+"""One worker process: commands and answers, with a deadline on every wait. A crash or a hang is a result."""
+
+import contextlib
+import json
+import logging
+import os
+import queue
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from ...bundled import MARK, START
+from ...platforms import stacks
+from ...platforms.background import Background
+from ...platforms.os_errors import tolerated
+from ...platforms.threads import family_cpu
+from ...model.observations import FailureKind, Fate
+from ...platforms.reaper import Reaper, kill_group
+
+_log = logging.getLogger(__name__)
+FLOOD_BYTES = 2 << 20
+_TAIL_BYTES = 8000
+
+
+class Stopped(Exception):
+    """The scan is over: out of time, or interrupted."""
+
+
+class WorkerFailed(Exception):
+    def __init__(self, fate: Fate, killed: bool = False) -> None:
+        super().__init__(fate.message)
+        self.fate = fate
+        self.killed = killed  # by SIGKILL from outside, which says nothing about the libraries
+
+
+@dataclass(frozen=True)
+class Patience:
+    """Seconds to wait for a process that uses no CPU, and for one that does."""
+
+    asleep: float
+    busy: float
+
+
+def exit_text(code: int) -> str:
+    with contextlib.suppress(ValueError):
+        return f"killed by {signal.Signals(-code).name}"
+    return f"exited with status {code}"
+
+
+class Channel:
+    def __init__(self, python: str, env: Mapping[str, str], reaper: Reaper, stopped: Callable[[], bool]) -> None:
+        self._reaper, self._stopped = reaper, stopped
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(
+            [python, str(START), "worker"], stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+        )
+        self.pid = self._process.pid
+        reaper.watch(self.pid)
+        self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._tail, self._printed, self._closed = b"", 0, False
+        self._answer_reader = Background(self._read_answers)
+        self._output_reader = Background(self._read_output)
+
+    def _read_answers(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as stream:
+            while line := stream.readline(8 << 20):
+                if line.startswith(MARK) and line.endswith(b"\n"):
+                    self._answers.put(line[len(MARK) :])
+        self._answers.put(b"")
+
+    def _read_output(self) -> None:
+        assert self._process.stderr
+        with self._process.stderr as stream:
+            while chunk := os.read(stream.fileno(), 1 << 16):
+                self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
+                self._printed += len(chunk)
+
+    @property
+    def alive(self) -> bool:
+        return not self._closed and self._process.poll() is None
+
+    @property
+    def output(self) -> str:
+        """The end of what it has printed since the last command."""
+        return self._tail.decode(errors="replace")
+
+    def last_words(self) -> str:
+        lines = self.output.partition("Fatal Python error")[0].strip().splitlines()
+        # A runtime's hint is long, and may advise what is no cure.
+        return " ".join(line.strip() for line in lines[-4:] if not line.startswith("OMP: Hint"))[-600:]
+
+    def send(self, command: str | None, **arguments: Any) -> None:
+        """No command asks the worker to exit."""
+        assert self._process.stdin
+        self._tail, self._printed = b"", 0
+        _log.debug("worker %d: %s %s", self.pid, command or "exit", arguments or "")
+        line = json.dumps(arguments | {"command": command}) if command else ""
+        with contextlib.suppress(BrokenPipeError, ValueError):  # if it has died, `receive` will say how
+            self._process.stdin.write(line.encode() + b"\n")
+            self._process.stdin.flush()
+
+    def receive(self, patience: Patience) -> Any:
+        line = self._wait(patience, self._next_answer)
+        if not line:
+            self._wait(patience, self._exit_code)
+            raise self._crash()
+        answer = json.loads(line)
+        if "error" in answer:
+            raise WorkerFailed(Fate(kind="error", message=answer["error"], stack=answer["stack"]))
+        return answer["value"]
+
+    def finish(self, patience: Patience) -> None:
+        """Lets it exit as a program would, running every library's exit handlers."""
+        self.send(None)
+        if self._wait(patience, self._exit_code):
+            raise self._crash()
+        self.kill()
+
+    def _next_answer(self) -> bytes | None:
+        try:
+            return self._answers.get(timeout=0.1)
+        except queue.Empty:  # a child of the worker may keep the pipe open after the worker's death
+            return b"" if self._process.poll() is not None and self._answers.empty() else None
+
+    def _exit_code(self) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self._process.wait(0.1)
+        return None
+
+    def _wait(self, patience: Patience, poll: Callable[[], Any]) -> Any:
+        start = active = looked = time.monotonic()
+        cpu = None
+        while True:
+            result = poll()
+            self._answer_reader.check()
+            self._output_reader.check()
+            if self._stopped():
+                raise Stopped
+            if self._printed > FLOOD_BYTES:
+                raise self._abandon("flood", f"printed over {FLOOD_BYTES >> 20} MB: {self.last_words()[:200]}")
+            if result is not None:
+                return result
+            now = time.monotonic()
+            if now - looked > 1:  # rarely, since looking costs CPU time and the worker may be timing
+                looked, used = now, family_cpu(self.pid)
+                active = now if cpu is not None and used - cpu > 0.015 else active
+                cpu = used
+                if now - active > max(patience.asleep, 1.5) or now - start > patience.busy:
+                    how = "asleep" if now > active else "busy"
+                    raise self._abandon("hang", f"no answer after {now - start:.0f} s, {how}")
+
+    def _abandon(self, kind: FailureKind, message: str) -> WorkerFailed:
+        stack = stacks.shown(stacks.main_stack(self.pid)) if kind == "hang" else []
+        self.kill()
+        return WorkerFailed(Fate(kind=kind, message=message, stack=stack))
+
+    def _crash(self) -> WorkerFailed:
+        code = self._process.returncode
+        self.kill()
+        self._output_reader.check(wait=1)
+        message = ": ".join(filter(None, [exit_text(code), self.last_words()]))
+        stack = stacks.shown(stacks.fault_stack(self.output))
+        return WorkerFailed(Fate(kind="crash", message=message, stack=stack), killed=code == -9)
+
+    def set_frozen(self, frozen: bool) -> None:
+        if self._closed:
+            return
+        with tolerated("freezing"):
+            if os.name == "posix":
+                os.killpg(self.pid, signal.SIGSTOP if frozen else signal.SIGCONT)
+            else:
+                (psutil.Process(self.pid).suspend if frozen else psutil.Process(self.pid).resume)()
+
+    def kill(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        kill_group(self.pid)
+        self._process.wait()
+        self._reaper.forget(self.pid)
+        with contextlib.suppress(BrokenPipeError):
+            assert self._process.stdin
+            self._process.stdin.close()

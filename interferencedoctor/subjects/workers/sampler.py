@@ -1,0 +1,76 @@
+"""Where timings come from. The code that decides what to measure, and when to stop, knows only this interface."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from ...model.observations import Thread
+from ...model.scenario import Recipe, Scenario, Work
+from ...model.timing import Block, Conditions, Pair
+
+Key = tuple[Recipe, int]  # replicas of a recipe are independent processes
+
+
+@dataclass(frozen=True)
+class Arm:
+    """The turns of one side of a comparison, and what its threads did in them."""
+
+    blocks: list[Block]
+    conditions: Conditions = Conditions()
+    threads: list[Thread] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Arms that were timed in turns: the control, the treatment, and any further treatments."""
+
+    arms: list[Arm]
+    foreign: float = 0  # CPUs' worth of other load meanwhile
+    retimed: bool = False
+
+    @property
+    def pair(self) -> Pair:
+        control, treatment = self.arms[:2]
+        return Pair(control.blocks, treatment.blocks, self.foreign, control.conditions.demand, self.retimed)
+
+    def only(self, *indices: int) -> "Sample":
+        return Sample([self.arms[index] for index in indices], self.foreign)
+
+    def joined(self, later: "Sample") -> "Sample":
+        arms = [replace(new, blocks=old.blocks + new.blocks) for old, new in zip(self.arms, later.arms)]
+        return Sample(arms, min(self.foreign, later.foreign))
+
+
+class Sampler(Protocol):
+    def sample(
+        self, scenario: Scenario, replica: int, further: Sequence[Recipe] = (), length: float = 1, brief: bool = False
+    ) -> "Sample":
+        """`length` multiplies the usual time. `brief` says that it is one of many for a crowd."""
+
+    def alone(self, recipe: Recipe, work: Work, seconds: float) -> Arm:
+        """One turn, with nothing to compare it with."""
+
+    def idle_burn(self, recipe: Recipe, replica: int, after: Work | None) -> dict[int, float]:
+        """The share of a CPU that each idle thread wants, right after a call or else long after any."""
+
+    def start(self, keys: Sequence[Key]) -> list[bool]:
+        """Starts processes side by side, ahead of their turns, and tells which of them work."""
+
+    def start_seconds(self, recipe: Recipe) -> float: ...
+
+    def spare(self, recipe: Recipe, replicas: Iterable[int] = (0,)) -> None:
+        """These processes are not needed as they are, and may go on to a longer recipe."""
+
+    def end(self, recipe: Recipe, but: int | None = None) -> None: ...
+
+
+def arm_keys(scenario: Scenario, replica: int, further: Sequence[Recipe] = ()) -> list[list[Key]]:
+    """The processes of each arm. A crowd's replicas overlap: its luck lies in the scheduler, which starts afresh."""
+    assert scenario.control
+    replicas = [replica]
+    if scenario.kind == "workers":
+        replicas = [(replica + index) % (scenario.callers + 1) for index in range(scenario.callers)]
+    apart = 100 if scenario.control == scenario.treatment else 0  # same steps, never the same process
+    controls = replicas[:1] if scenario.serial else replicas
+    treatments = [[(recipe, each) for each in replicas] for recipe in (scenario.treatment, *further)]
+    return [[(scenario.control, each + apart) for each in controls], *treatments]
