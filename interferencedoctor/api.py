@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import UsageError
-from .rules.report import diagnose, judged_again
-from .rules.gate import Gate
 from .model.findings import Finding, Fix
 from .model.report import Report
 from .progress import Progress
 from .report import redaction, storage
+from .rules.gate import Gate
+from .rules.report import diagnose, judged_again
 
 __all__ = ["Finding", "Fix", "Report", "UsageError", "load_report", "scan"]
 AnyPath = str | os.PathLike[str]
@@ -40,13 +40,17 @@ def scan(
 
     The libraries are loaded in other processes, never in the caller's. `report.exit_code()` is the gate's answer.
     """
-    from .scan.options import ScanOptions
     from .pipelines import scanning
+    from .scan.options import ScanOptions
 
     for name, number in {"workers": workers, "budget": budget, "timeout": timeout}.items():
         if number is not None and not number > 0:
             raise UsageError(f"{name} must be above 0, not {number}")
-    known = baseline if baseline is None or isinstance(baseline, Report) else storage.load(Path(baseline))
+    known = (
+        baseline
+        if baseline is None or isinstance(baseline, Report)
+        else storage.load(Path(baseline))
+    )
     gate = Gate(_names(ignore), known, allow_inconclusive)
     options = ScanOptions(
         libraries=_names(libraries),

@@ -26,7 +26,11 @@ def read_input(path: Path, limit_mb: int) -> str:
         with path.open("rb") as file:
             is_gzipped = file.peek(2).startswith(b"\x1f\x8b")
             stream = gzip.GzipFile(fileobj=file) if is_gzipped else file
-            data = file.read() if path.is_file() and not is_gzipped else stream.read((limit_mb << 20) + 1)
+            data = (
+                file.read()
+                if path.is_file() and not is_gzipped
+                else stream.read((limit_mb << 20) + 1)
+            )
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UsageError(f"cannot unpack {path}: {error}") from None
     except OSError as error:

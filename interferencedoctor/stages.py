@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from .model.coverage import Cause, Miss
+from .model.record import Command, Record
 from .platforms import os_errors, threads
 from .platforms.machine import new_record
+from .progress import Progress
 from .rules.checks import CHECKS
 from .subjects.workers.channel import Stopped, WorkerFailed
 from .subjects.workers.pool import OutOfMemory
-from .model.coverage import Cause, Miss
-from .model.record import Command, Record
-from .progress import Progress
 
 _log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _attempt(action: Callable[[], object], tries: int = 2) -> tuple[Cause, str] 
         action()
     except WorkerFailed as failed:
         _log.info("a worker failed: %s", failed)
-        return _attempt(action, tries - 1) if tries > 1 else ("failed", failed.fate.message)
+        return _attempt(action, tries - 1) if tries > 1 else ("failed", failed.failure.message)
     except OutOfMemory:
         return "memory", ""
     except OSError as error:  # out of processes, descriptors or space
@@ -80,7 +80,10 @@ def _run(stage: Stage, record: Record, progress: Progress) -> None:
 
 
 def run_stages(
-    stages: Sequence[Stage], record: Record, progress: Progress, after: Callable[[str], None] = lambda check: None
+    stages: Sequence[Stage],
+    record: Record,
+    progress: Progress,
+    after: Callable[[str], None] = lambda check: None,
 ) -> None:
     """Calls `after` as each check ends. Ctrl-C, the budget or a file in danger leaves the rest as not reached."""
     record.coverage.planned += [stage.check for stage in stages]

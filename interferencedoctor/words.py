@@ -51,12 +51,16 @@ def cpu_list(cpus: Iterable[int]) -> str:
 
 def cpu_set(text: str | None) -> frozenset[int]:
     bounds = (part.partition("-") for part in (text or "").split(",") if part)
-    return frozenset(cpu for first, _, last in bounds for cpu in range(int(first), int(last or first) + 1))
+    return frozenset(
+        cpu for first, _, last in bounds for cpu in range(int(first), int(last or first) + 1)
+    )
 
 
 def one_line(text: str) -> str:
     """Foreign text with nothing that ends a comment, or that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else " " if letter.isspace() else "?" for letter in text)
+    return "".join(
+        letter if letter.isprintable() else " " if letter.isspace() else "?" for letter in text
+    )
 
 
 def columns(rows: list[list[str]]) -> str:

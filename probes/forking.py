@@ -25,7 +25,9 @@ def _work(spec: dict[str, Any], workload: str) -> None:
 def start_child(library: Library, workload: str) -> Any:
     """Forks, unless a fix under trial has chosen another start method."""
     _inherited[:] = [library]
-    context: Any = multiprocessing.get_context(multiprocessing.get_start_method(allow_none=True) or "fork")
+    context: Any = multiprocessing.get_context(
+        multiprocessing.get_start_method(allow_none=True) or "fork"
+    )
     child = context.Process(target=_work, args=(library.spec, workload), daemon=True)
     child.start()
     return child

@@ -40,9 +40,16 @@ class Library:
             self._functions = vars(importlib.import_module(self.spec["module"]))
         elif self.spec["file"]:
             module = ModuleType("_probe_" + self.spec["name"].replace(".", "_"))
-            module.__file__, sys.modules[module.__name__], self._functions = self.spec["file"], module, vars(module)
+            module.__file__, sys.modules[module.__name__], self._functions = (
+                self.spec["file"],
+                module,
+                vars(module),
+            )
             with open(self.spec["file"], "rb") as source:
-                exec(compile(source.read(), self.spec["file"], "exec", dont_inherit=True), self._functions)
+                exec(
+                    compile(source.read(), self.spec["file"], "exec", dont_inherit=True),
+                    self._functions,
+                )
         if "load" in self._functions:
             self._functions["load"](self.context)
         elif self.spec["module"]:
@@ -63,7 +70,9 @@ class Library:
         return None if count is None else int(count)
 
     def describe(self) -> str:
-        return str(self._functions["describe"](self.context)) if "describe" in self._functions else ""
+        return (
+            str(self._functions["describe"](self.context)) if "describe" in self._functions else ""
+        )
 
 
 def digest(result: Any) -> float | None:

@@ -10,7 +10,13 @@ from typing import Any
 
 from .observer.settings import read_settings
 
-_KERNEL = ["-m", "ipykernel_launcher", "-f", "{connection_file}", "--HistoryManager.hist_file=:memory:"]
+_KERNEL = [
+    "-m",
+    "ipykernel_launcher",
+    "-f",
+    "{connection_file}",
+    "--HistoryManager.hist_file=:memory:",
+]
 
 
 def _manager(folder: str) -> Any:
@@ -18,14 +24,21 @@ def _manager(folder: str) -> Any:
     from jupyter_client.kernelspec import KernelSpec
 
     class Manager(KernelManager):  # type: ignore[misc]
-        kernel_spec = KernelSpec(argv=[sys.executable, *_KERNEL, "--log-level=ERROR"], language="python")
+        kernel_spec = KernelSpec(
+            argv=[sys.executable, *_KERNEL, "--log-level=ERROR"], language="python"
+        )
 
     return Manager(connection_file=os.path.join(folder, "kernel.json"))
 
 
 def _show(kind: str, content: dict[str, Any]) -> None:
     if kind == "stream":
-        print(content["text"], end="", file=sys.stderr if content["name"] == "stderr" else sys.stdout, flush=True)
+        print(
+            content["text"],
+            end="",
+            file=sys.stderr if content["name"] == "stderr" else sys.stdout,
+            flush=True,
+        )
     elif kind in ("execute_result", "display_data"):
         print(content["data"].get("text/plain", ""), flush=True)
     elif kind == "error":

@@ -23,7 +23,9 @@ class ImportChains:
     def __init__(self) -> None:
         self.chains: dict[tuple[str, str], list[str]] = {}
         self.births: dict[int, list[str]] = {tid: [] for tid in state.thread_ids()}
-        self.inherited: list[dict[str, Any]] = []  # threads that start after the float mode has changed keep it
+        self.inherited: list[
+            dict[str, Any]
+        ] = []  # threads that start after the float mode has changed keep it
         self._float_mode = state.float_mode()
         self._stack: list[str] = []
         self._settings = state.settings()
@@ -39,7 +41,11 @@ class ImportChains:
 
     def _watched_load(self, spec: Any) -> Any:
         package = spec.name.partition(".")[0]
-        if self._stack[-1:] == [package] or _is_stdlib(spec) or threading.current_thread() != threading.main_thread():
+        if (
+            self._stack[-1:] == [package]
+            or _is_stdlib(spec)
+            or threading.current_thread() != threading.main_thread()
+        ):
             return self._load(spec)
         self._account()
         self._stack.append(package)

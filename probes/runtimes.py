@@ -13,7 +13,9 @@ from .state import LIBC, LINUX, read_file
 from .tolerance import tolerating
 
 _OPENBLAS_GETTERS = tuple(
-    f"{prefix}openblas_get_num_threads{suffix}" for prefix in ("", "scipy_") for suffix in ("", "64_", "_64")
+    f"{prefix}openblas_get_num_threads{suffix}"
+    for prefix in ("", "scipy_")
+    for suffix in ("", "64_", "_64")
 )
 # The first match wins: Intel's and LLVM's OpenMP define GNU's entry points too.
 MARKERS = (
@@ -37,7 +39,9 @@ def shared_objects() -> list[str]:
     if not LINUX:
         return []
     maps = read_file("/proc/self/maps").splitlines()
-    paths = (line[line.index(b"/") :].rstrip() for line in maps if b" r-xp " in line and b"/" in line)
+    paths = (
+        line[line.index(b"/") :].rstrip() for line in maps if b" r-xp " in line and b"/" in line
+    )
     return list(dict.fromkeys(os.fsdecode(path) for path in paths if b".so" in path))
 
 
@@ -87,7 +91,9 @@ def provide_threadpoolctl(fallback: str) -> None:
         spec.loader.exec_module(module)
     except Exception:
         del sys.modules["threadpoolctl"]
-        raise ImportError("threadpoolctl is not installed, and the doctor's copy needs a newer Python") from None
+        raise ImportError(
+            "threadpoolctl is not installed, and the doctor's copy needs a newer Python"
+        ) from None
 
 
 def threadpoolctl_view(fallback: str) -> list[dict[str, Any]]:

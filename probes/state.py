@@ -20,13 +20,25 @@ LIBC: Any = ctypes.CDLL(None) if os.name == "posix" else None
 QUICK_LIBC: Any = ctypes.PyDLL(None) if os.name == "posix" else None
 _ENVIRON: Any = ctypes.POINTER(ctypes.c_char_p).in_dll(LIBC, "environ") if LINUX else None
 _SET_LOCALE: Any = (
-    ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)(("setlocale", LIBC)) if LINUX else None
+    ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)(("setlocale", LIBC))
+    if LINUX
+    else None
 )
-_USE_LOCALE: Any = ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p)(("uselocale", LIBC)) if LINUX else None
-has_gil = getattr(sys, "_is_gil_enabled", lambda: True)  # a free-threaded build turns it on for an older extension
+_USE_LOCALE: Any = (
+    ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p)(("uselocale", LIBC)) if LINUX else None
+)
+has_gil = getattr(
+    sys, "_is_gil_enabled", lambda: True
+)  # a free-threaded build turns it on for an older extension
 _SIGNALS = [number for number in signal.Signals if number.value < 32]
-_FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType)  # asking any other object for its name may run its code
-_SignalAction = ctypes.c_size_t * 32  # larger than any struct sigaction, whose first field is the handler
+_FUNCTIONS = (
+    FunctionType,
+    MethodType,
+    BuiltinFunctionType,
+)  # asking any other object for its name may run its code
+_SignalAction = (
+    ctypes.c_size_t * 32
+)  # larger than any struct sigaction, whose first field is the handler
 _Page = ctypes.c_char * 4096
 
 # Variables, so that the compiler cannot fold the arithmetic in `float_mode`.
@@ -69,7 +81,9 @@ def variables() -> dict[str, str]:
 
 def variables_mark() -> list[int]:
     """Changes when a variable does, since `setenv` makes a new string; and is far quicker to read."""
-    addresses = ctypes.cast(_ENVIRON, ctypes.POINTER(ctypes.c_size_t)) if _ENVIRON else [len(os.environ), 0]
+    addresses = (
+        ctypes.cast(_ENVIRON, ctypes.POINTER(ctypes.c_size_t)) if _ENVIRON else [len(os.environ), 0]
+    )
     return list(iter(iter(addresses).__next__, 0))
 
 
@@ -120,9 +134,16 @@ def settings() -> dict[str, dict[str, str]]:
     }
 
 
-def differences(before: dict[str, dict[str, str]], after: dict[str, dict[str, str]]) -> list[dict[str, Any]]:
+def differences(
+    before: dict[str, dict[str, str]], after: dict[str, dict[str, str]]
+) -> list[dict[str, Any]]:
     return [
-        {"kind": kind, "subject": subject, "before": before[kind].get(subject), "after": after[kind].get(subject)}
+        {
+            "kind": kind,
+            "subject": subject,
+            "before": before[kind].get(subject),
+            "after": after[kind].get(subject),
+        }
         for kind in after
         if before[kind] != after[kind]
         for subject in sorted({*before[kind], *after[kind]})
@@ -150,7 +171,9 @@ def read_file(path: str) -> bytes:
 
 
 def read_thread_file(tid: int, name: str) -> bytes:
-    descriptor = QUICK_LIBC.open(f"/proc/self/task/{tid}/{name}".encode(), os.O_CLOEXEC) if LINUX else -1
+    descriptor = (
+        QUICK_LIBC.open(f"/proc/self/task/{tid}/{name}".encode(), os.O_CLOEXEC) if LINUX else -1
+    )
     if descriptor < 0:
         return b""
     try:

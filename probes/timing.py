@@ -63,7 +63,9 @@ class Callers:
         from concurrent.futures import ThreadPoolExecutor
 
         self._threads += [ThreadPoolExecutor(1) for _ in calls[len(self._threads) :]]
-        futures = [thread.submit(block, call, None, seconds) for thread, call in zip(self._threads, calls)]
+        futures = [
+            thread.submit(block, call, None, seconds) for thread, call in zip(self._threads, calls)
+        ]
         return {"calls": [ms for future in futures for ms in future.result()["calls"]]}
 
 
@@ -83,7 +85,11 @@ def _demand() -> dict[int, float]:
     if not state.LINUX:
         return {0: time.process_time()}
     main = os.getpid()
-    return {tid: state.thread_seconds(tid) + state.thread_wait(tid) for tid in state.thread_ids() if tid != main}
+    return {
+        tid: state.thread_seconds(tid) + state.thread_wait(tid)
+        for tid in state.thread_ids()
+        if tid != main
+    }
 
 
 def burn(seconds: float) -> dict[int, float]:

@@ -11,7 +11,9 @@ from types import TracebackType
 
 PROBES = os.path.dirname(__file__) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_NOT_STANDARD = tuple(_STANDARD_LIBRARY + name + os.sep for name in ("site-packages", "dist-packages", "test"))
+_NOT_STANDARD = tuple(
+    _STANDARD_LIBRARY + name + os.sep for name in ("site-packages", "dist-packages", "test")
+)
 
 
 def _is_ours(path: str) -> bool:
@@ -38,5 +40,7 @@ class tolerating:
 
     def __enter__(self) -> None: ...
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> bool:
         return isinstance(error, self._kinds) and not came_from_program(trace)

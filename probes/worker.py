@@ -46,13 +46,20 @@ class Worker:
         changes += imports.inherited
         objects = [path for path in runtimes.shared_objects() if path not in self._objects]
         self._objects.update(objects)
-        return dict(answer, changes=changes, births=imports.births, objects=list(map(runtimes.describe, objects)))
+        return dict(
+            answer,
+            changes=changes,
+            births=imports.births,
+            objects=list(map(runtimes.describe, objects)),
+        )
 
     def _recount(self) -> list[dict[str, Any]]:
         """Asks only the libraries that have been asked before, so that asking starts nothing new."""
         before = {name: str(count) for name, count in self._counts.items()}
         self._counts = {name: self._libraries[name].query() for name in self._counts}
-        return state.differences({"count": before}, {"count": {name: str(n) for name, n in self._counts.items()}})
+        return state.differences(
+            {"count": before}, {"count": {name: str(n) for name, n in self._counts.items()}}
+        )
 
     def load(self, spec: dict[str, Any]) -> Answer:
         return self._step(self._libraries.setdefault(spec["name"], Library(spec)).load)
@@ -87,9 +94,13 @@ class Worker:
         return self._step(action)
 
     def restore(self) -> Answer:
-        return self._step(lambda: os.sched_setaffinity(0, self._first_mask) if self._first_mask else None)
+        return self._step(
+            lambda: os.sched_setaffinity(0, self._first_mask) if self._first_mask else None
+        )
 
-    def time(self, work: list[str], between: list[str] | None, pause: float, callers: int, seconds: float) -> Answer:
+    def time(
+        self, work: list[str], between: list[str] | None, pause: float, callers: int, seconds: float
+    ) -> Answer:
         library = self._libraries[work[0]]
         if not self._timed:
             timing.keep_freed_memory()
@@ -98,8 +109,13 @@ class Worker:
             return self._callers.block(library.calls(work[1], callers), seconds)
         other = self._libraries[between[0]].call(between[1]) if between else None
         waited, start = timing.waited(), time.perf_counter()
-        samples = timing.block(library.call(work[1]), timing.python_work(pause) if pause else other, seconds)
-        return dict(samples, waiting=round(max(0, timing.waited() - waited) / (time.perf_counter() - start), 3))
+        samples = timing.block(
+            library.call(work[1]), timing.python_work(pause) if pause else other, seconds
+        )
+        return dict(
+            samples,
+            waiting=round(max(0, timing.waited() - waited) / (time.perf_counter() - start), 3),
+        )
 
     def burn(self, after: list[str] | None, seconds: float) -> Answer:
         if after:
@@ -154,13 +170,18 @@ def main() -> None:
             reply = {"value": getattr(worker, request.pop("command"))(**request)}
         except BaseException as error:  # a library may call sys.exit while it is imported
             frames = traceback.extract_tb(sys.exc_info()[2])
-            said = traceback.format_exception_only(type(error), error)  # a line of source is indented
+            said = traceback.format_exception_only(
+                type(error), error
+            )  # a line of source is indented
             reply = {
-                "error": "".join(part for part in said if not part.startswith("    ")).strip()[-2000:],
+                "error": "".join(part for part in said if not part.startswith("    ")).strip()[
+                    -2000:
+                ],
                 "stack": [
                     f"{frame.name} ({frame.filename}:{frame.lineno})"
                     for frame in reversed(frames)
-                    if not frame.filename.startswith("<frozen") and os.path.dirname(frame.filename) != FOLDER
+                    if not frame.filename.startswith("<frozen")
+                    and os.path.dirname(frame.filename) != FOLDER
                 ][:20],
             }
     os._exit(0)

@@ -49,7 +49,11 @@ def start():
     def start(*command, env=None, **options):
         variables = os.environ | (env or {})
         process = subprocess.Popen(
-            [*map(str, command)], env=variables, stdout=subprocess.PIPE, start_new_session=True, **options
+            [*map(str, command)],
+            env=variables,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            **options,
         )
         started.append(process)
         assert process.stdout.readline()
@@ -70,7 +74,11 @@ def library(programs, monkeypatch):
     def build(name, *calls):
         path = programs.folder / f"lib{name}.so"
         compile_library("stranger.c", path)
-        lines = ["import ctypes", f"native = ctypes.CDLL({str(path)!r})", *(f"native.{call}()" for call in calls)]
+        lines = [
+            "import ctypes",
+            f"native = ctypes.CDLL({str(path)!r})",
+            *(f"native.{call}()" for call in calls),
+        ]
         programs.write("\n".join(lines), f"site-packages/{name}.py")
         return path
 

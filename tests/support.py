@@ -30,20 +30,30 @@ class Result:
 
     @property
     def errors(self):
-        return [finding["id"] for finding in self.report["findings"] if finding["severity"] == "error"]
+        return [
+            finding["id"] for finding in self.report["findings"] if finding["severity"] == "error"
+        ]
 
     def finding(self, id):
         found = {finding["id"]: finding for finding in self.report["findings"]}
-        doubted = [each["culprit"] for each in self.report["experiments"] if each["verdict"] == "inconclusive"]
+        doubted = [
+            each["culprit"]
+            for each in self.report["experiments"]
+            if each["verdict"] == "inconclusive"
+        ]
         unmeasured = id in found and "The harm could not be measured" in found[id]["evidence"]
-        if not self.errors and (unmeasured or (id not in found and id.partition(":")[2] in doubted)):
+        if not self.errors and (
+            unmeasured or (id not in found and id.partition(":")[2] in doubted)
+        ):
             raise CouldNotTell(self.report["skipped"])
         assert id in found, (list(found), self.report["skipped"])
         return found[id]
 
     def assert_passes(self):
         assert self.errors == []
-        if self.code == 3 and any(each["verdict"] == "inconclusive" for each in self.report["experiments"]):
+        if self.code == 3 and any(
+            each["verdict"] == "inconclusive" for each in self.report["experiments"]
+        ):
             raise CouldNotTell(self.report["skipped"])
         assert self.code == 0, self.report["skipped"]
 
@@ -53,7 +63,14 @@ def doctor(*arguments, env=None, cwd=None, prefix=(), stdin="", timeout=600):
     command = [*map(str, prefix), DOCTOR, *map(str, arguments)]
     variables = os.environ | {name: str(value) for name, value in (env or {}).items()}
     done = subprocess.run(
-        command, env=variables, cwd=cwd, input=stdin, capture_output=True, text=True, errors="replace", timeout=timeout
+        command,
+        env=variables,
+        cwd=cwd,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
     )
     return Result(done.returncode, done.stdout, done.stderr)
 

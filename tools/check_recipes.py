@@ -49,12 +49,22 @@ def _daemon(command: str) -> Iterator[None]:
 def _run_on_slurm(folder: Path, script: str, submission: str) -> None:
     """With two tasks of two CPUs."""
     (folder / "scan.sbatch").write_text(script)
-    (folder / "slurm.conf").write_text(_SLURM.format(host=socket.gethostname().partition(".")[0], folder=folder))
+    (folder / "slurm.conf").write_text(
+        _SLURM.format(host=socket.gethostname().partition(".")[0], folder=folder)
+    )
     subprocess.run(["mungekey", f"--keyfile={folder}/key"], check=True)
-    os.environ |= {"SLURM_CONF": f"{folder}/slurm.conf", "SBATCH_WAIT": "1", "VIRTUAL_ENV": f"{ROOT}/.envs/demo"}
+    os.environ |= {
+        "SLURM_CONF": f"{folder}/slurm.conf",
+        "SBATCH_WAIT": "1",
+        "VIRTUAL_ENV": f"{ROOT}/.envs/demo",
+    }
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     files = f"--key-file={folder}/key --socket={folder}/munge --pid-file={folder}/munge.pid --seed-file={folder}/seed"
-    with _daemon(f"munged --foreground --force {files}"), _daemon("slurmctld -D"), _daemon("slurmd -D"):
+    with (
+        _daemon(f"munged --foreground --force {files}"),
+        _daemon("slurmctld -D"),
+        _daemon("slurmd -D"),
+    ):
         smaller = submission.replace("--parsable", "--parsable --array=1-2 --cpus-per-task=2")
         subprocess.run(["sh", "-c", smaller], cwd=folder, check=True, timeout=1800)
     print((folder / "fleet.md").read_text())

@@ -44,18 +44,30 @@ _DEMO = (
 )
 _ML = ("torch==2.13.0", "onnxruntime==1.32.0", "numba==0.68.1", "av==18.1.1")
 _APPS = ("gunicorn==27.0.1", "ipykernel==7.4.0", "pytest==9.2.0", "pytest-cov==7.1.0")
-_MORE = ("xgboost-cpu==3.2.0", "lightgbm==4.7.0", "tensorflow-cpu==2.22.0", "jax==0.10.2", "numpy==2.4.6")
+_MORE = (
+    "xgboost-cpu==3.2.0",
+    "lightgbm==4.7.0",
+    "tensorflow-cpu==2.22.0",
+    "jax==0.10.2",
+    "numpy==2.4.6",
+)
 _SUITES = (*_DEMO[3:], "pytest==9.2.0", "hypothesis==6.100.0")
 RECIPES = {
-    "dev": Recipe(OUR_PYTHON if OUR_PYTHON not in PYTHONS[:3] else "3.11", ("--editable", f"{ROOT}[dev]")),
+    "dev": Recipe(
+        OUR_PYTHON if OUR_PYTHON not in PYTHONS[:3] else "3.11", ("--editable", f"{ROOT}[dev]")
+    ),
     "demo": Recipe("3.11", _DEMO, flexible=True),
     "ml": Recipe("3.11", (*_DEMO, *_ML, *_APPS, "polars==2.2.0", "line_profiler==5.1.0")),
-    "apps": Recipe("3.11", (*_DEMO[:2], *_APPS, "numpy==2.4.6")),  # without PyTorch, which TVM would import
+    "apps": Recipe(
+        "3.11", (*_DEMO[:2], *_APPS, "numpy==2.4.6")
+    ),  # without PyTorch, which TVM would import
     "more": Recipe("3.11", _MORE),
     "mxnet": Recipe("3.8", ("mxnet==1.9.1", "numpy==1.23.5")),
     "gevent": Recipe("3.10", ("gevent==21.12.0", "numpy==2.2.6", "setuptools==69.5.1")),
     "highs": Recipe("3.12", ("highspy==1.15.1", "ortools==9.14.6206", "numpy==2.5.5")),
-    "clash": Recipe("3.11", ("opencv-python==4.10.0.84", "opencv-python-headless==4.13.0.92", "numpy==2.4.6")),
+    "clash": Recipe(
+        "3.11", ("opencv-python==4.10.0.84", "opencv-python-headless==4.13.0.92", "numpy==2.4.6")
+    ),
     "sessions": Recipe("3.11", ("onnxruntime==1.15.1", "numpy==1.26.4", "onnx==1.14.1")),
     "nested": Recipe("3.11", ("numba==0.61.2", "numpy==2.2.6", "scipy==1.15.3")),
     "hdf5": Recipe("3.11", ("netCDF4==1.7.1.post1", "h5py==3.11.0", "numpy==1.26.4")),
@@ -70,7 +82,9 @@ RECIPES = {
     "abi": Recipe("3.11", ("opencv-python-headless==4.8.1.78", "numpy==2.2.6")),
     "preload": Recipe("3.10", ("xgboost==1.6.1", "numpy==1.23.5", "gunicorn==23.0.0")),
     "old": Recipe("3.7", ("opencv-python-headless==4.0.0.21", "numpy==1.21.6")),
-    "suites3.8": Recipe("3.8", ("scikit-learn==1.3.2", "numpy==1.24.4", "pytest==7.4.4", "hypothesis==6.100.0")),
+    "suites3.8": Recipe(
+        "3.8", ("scikit-learn==1.3.2", "numpy==1.24.4", "pytest==7.4.4", "hypothesis==6.100.0")
+    ),
     "suites3.11": Recipe("3.11", _SUITES),
     "suites3.13": Recipe("3.13", _SUITES),
     "java": Recipe("3.11", ("jpype1==1.5.2", "absl-py==2.5.1")),
@@ -103,7 +117,18 @@ def _conda_create(folder: Path, *packages: str) -> None:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if not conda:
         raise BuildError(f"{packages[0]} needs micromamba, mamba or conda on PATH")
-    _run(conda, "create", "--quiet", "--yes", "--prefix", folder, "--override-channels", "-c", "conda-forge", *packages)
+    _run(
+        conda,
+        "create",
+        "--quiet",
+        "--yes",
+        "--prefix",
+        folder,
+        "--override-channels",
+        "-c",
+        "conda-forge",
+        *packages,
+    )
 
 
 def _installed_pythons(version: str) -> Iterator[str | Path]:
@@ -124,7 +149,9 @@ def _python(version: str) -> str | Path:
     try:
         _conda_create(fetched, f"python={version}")
     except BuildError as error:
-        raise BuildError(f"no Python {version} with venv on PATH, in pyenv or in uv, and {error}") from None
+        raise BuildError(
+            f"no Python {version} with venv on PATH, in pyenv or in uv, and {error}"
+        ) from None
     return fetched / "bin" / "python"
 
 
@@ -140,15 +167,21 @@ def _create(folder: Path, recipe: Recipe) -> None:
         else:
             _run(_python(recipe.python), "-m", "venv", "--without-pip", folder)
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)  # tests take any folder that is there for a whole one
+        shutil.rmtree(
+            folder, ignore_errors=True
+        )  # tests take any folder that is there for a whole one
         raise
 
 
 def build(name: str) -> None:
     folder, recipe = FOLDER / name, RECIPES[name]
     stamp = folder / "recipe.txt"
-    wanted = f"{folder}\n{recipe}\n" + ((ROOT / "pyproject.toml").read_text() if name == "dev" else "")
-    if folder.is_symlink() or (stamp.exists() and stamp.read_text() == wanted and (folder / "bin/python").exists()):
+    wanted = f"{folder}\n{recipe}\n" + (
+        (ROOT / "pyproject.toml").read_text() if name == "dev" else ""
+    )
+    if folder.is_symlink() or (
+        stamp.exists() and stamp.read_text() == wanted and (folder / "bin/python").exists()
+    ):
         return
     print(f"Building .envs/{name}", file=sys.stderr)
     try:
@@ -157,14 +190,21 @@ def build(name: str) -> None:
         if not recipe.flexible:
             raise
         print(f"{error}\nTrying the newest releases on Python {OUR_PYTHON}", file=sys.stderr)
-        _create(folder, Recipe(OUR_PYTHON, tuple(re.sub(r"==\d[\w.]*", "", each) for each in recipe.packages)))
+        _create(
+            folder,
+            Recipe(OUR_PYTHON, tuple(re.sub(r"==\d[\w.]*", "", each) for each in recipe.packages)),
+        )
     stamp.write_text(wanted)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Builds environments under .envs/.")
-    parser.add_argument("names", nargs="+", choices=RECIPES, metavar="NAME", help=", ".join(RECIPES))
-    parser.add_argument("--optional", action="store_true", help="outside CI, skip any that cannot be built")
+    parser.add_argument(
+        "names", nargs="+", choices=RECIPES, metavar="NAME", help=", ".join(RECIPES)
+    )
+    parser.add_argument(
+        "--optional", action="store_true", help="outside CI, skip any that cannot be built"
+    )
     arguments = parser.parse_args()
     for name in arguments.names:
         try:

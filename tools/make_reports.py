@@ -20,18 +20,36 @@ DOCTOR = [sys.executable, "-m", "interferencedoctor"]
 
 def scan(environment: Path) -> None:
     outputs = [f"--output=tvm-opencv.{ending}" for ending in ("json", "md", "html", "xml")]
-    command = [*DOCTOR, "scan", "tvm", "cv2", "mkl", "numpy", f"--python={environment.resolve()}", *outputs]
+    command = [
+        *DOCTOR,
+        "scan",
+        "tvm",
+        "cv2",
+        "mkl",
+        "numpy",
+        f"--python={environment.resolve()}",
+        *outputs,
+    ]
     variables = os.environ | {"COLUMNS": "80"}
-    done = subprocess.run([*command, "--fixes=fixes.sh", "--force"], cwd=REPORTS, env=variables, stdout=subprocess.PIPE)
+    done = subprocess.run(
+        [*command, "--fixes=fixes.sh", "--force"],
+        cwd=REPORTS,
+        env=variables,
+        stdout=subprocess.PIPE,
+    )
     if done.returncode != 1:
         sys.exit(f"the scan should have found the fault, but it exited with {done.returncode}")
     (REPORTS / "tvm-opencv.txt").write_bytes(done.stdout)
-    jsonschema.validate(json.loads((REPORTS / "tvm-opencv.json").read_text()), json.loads(schema_text()))
+    jsonschema.validate(
+        json.loads((REPORTS / "tvm-opencv.json").read_text()), json.loads(schema_text())
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--python", type=Path, default=ROOT / ".envs" / "demo", help="the environment to scan")
+    parser.add_argument(
+        "--python", type=Path, default=ROOT / ".envs" / "demo", help="the environment to scan"
+    )
     parser.add_argument("--schema-only", action="store_true", help="after a change to the model")
     options = parser.parse_args()
     (REPORTS / "schema.json").write_text(schema_text())

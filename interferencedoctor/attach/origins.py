@@ -5,14 +5,20 @@ import re
 
 import psutil
 
+from ..model.watch import Origin
 from ..platforms.cgroup import find_cpuset
 from ..platforms.os_errors import tolerated
-from ..model.watch import Origin
-from ..words import cpu_list
 from ..watch.hangs import is_forked
+from ..words import cpu_list
 
-_LAUNCHER = re.compile(r"\b(taskset|numactl|numabind|hwloc-bind|likwid-pin|mpirun|mpiexec|orted|prted|slurmstepd)\b")
-_TELLING_SHELLS = ("bash", "zsh", "ksh")  # these put the command that they run into the variable `_`
+_LAUNCHER = re.compile(
+    r"\b(taskset|numactl|numabind|hwloc-bind|likwid-pin|mpirun|mpiexec|orted|prted|slurmstepd)\b"
+)
+_TELLING_SHELLS = (
+    "bash",
+    "zsh",
+    "ksh",
+)  # these put the command that they run into the variable `_`
 
 
 def _is_command_of(process: psutil.Process, typed: str) -> bool:

@@ -8,12 +8,12 @@ import psutil
 
 from ..inventory.binaries import is_platform_code, starts_threads, stem
 from ..inventory.packages import Packages
-from ..platforms.os_errors import note, tolerated
-from ..platforms.stacks import Frame
-from ..subjects.workers.worker import SharedObject
 from ..model.base import Location
 from ..model.host import Environment, runtime_variables
 from ..model.watch import Pool
+from ..platforms.os_errors import note, tolerated
+from ..platforms.stacks import Frame
+from ..subjects.workers.worker import SharedObject
 from ..watch.libraries import Libraries
 from ..watch.watcher import Key, Watcher
 
@@ -49,7 +49,9 @@ def _root(pid: int) -> str:
 
 def _is_stray(path: str, packages: Packages, root: str) -> bool:
     """A library that starts threads and belongs to no package, such as one built in place."""
-    return not (path.startswith(("/usr/lib", "/lib")) or packages.owning(path)) and starts_threads(root + path)
+    return not (path.startswith(("/usr/lib", "/lib")) or packages.owning(path)) and starts_threads(
+        root + path
+    )
 
 
 def describe(process: psutil.Process, pids: list[int]) -> tuple[list[str], Environment, Libraries]:
@@ -101,7 +103,9 @@ def pools(watcher: Watcher, python_threads: Container[Key]) -> tuple[list[Pool],
             number = len(groups)
             label = f"pool {1 + sum(keys[0][0] == pid for _, keys in groups)}"
             main = watcher.lives.get((pid, pid))
-            is_inherited = main and main.total.name == life.total.name  # and so says nothing of the pool
+            is_inherited = (
+                main and main.total.name == life.total.name
+            )  # and so says nothing of the pool
             groups.append((label if is_inherited else f"{label} ({name})", []))
         groups[number][1].append((pid, tid))
         members[pid, tid], latest[pid, name] = number, (life.total.started, number)

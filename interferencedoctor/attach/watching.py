@@ -10,21 +10,21 @@ from functools import partial
 import psutil
 
 from ..errors import UsageError
+from ..model.costs import Program
+from ..model.failure import Failure
+from ..model.record import Record
+from ..model.watch import Process, Stop, Watch
 from ..platforms import gpus, os_errors, stacks
 from ..platforms.stacks import Frame
 from ..platforms.system_calls import wait_of
-from ..rules.confinement import room
-from ..model.costs import Program
-from ..model.observations import Fate
-from ..model.record import Record
-from ..model.watch import Ending, Process, Stop, Watch
 from ..progress import Progress
-from ..words import count, cpu_list
+from ..rules.confinement import room
 from ..stages import Stage, platform_misses, recording, run_stages
 from ..watch import summary
 from ..watch.hangs import Halt, Hangs, is_forked, library_frames
 from ..watch.libraries import Libraries
 from ..watch.watcher import Watcher
+from ..words import count, cpu_list
 from . import outside
 from .origins import origin
 
@@ -33,7 +33,9 @@ _MOST_DUMPED, _MOST_SAMPLED = 8, 2  # processes
 
 @dataclass
 class _Stacks:
-    dumps: dict[int, dict[int, list[Frame]]] = field(default_factory=dict)  # by process and Python thread
+    dumps: dict[int, dict[int, list[Frame]]] = field(
+        default_factory=dict
+    )  # by process and Python thread
     samples: dict[int, Counter[tuple[Frame, ...]]] = field(default_factory=dict)
 
 
@@ -49,13 +51,17 @@ def _target(pid: int) -> psutil.Process:
         raise UsageError(f"there is no process {pid}") from None
     except psutil.AccessDenied:
         if os.name != "posix" or process.uids().real != os.getuid():
-            raise UsageError(f"process {pid} is not ours to read; run the doctor as its owner, or with sudo") from None
+            raise UsageError(
+                f"process {pid} is not ours to read; run the doctor as its owner, or with sudo"
+            ) from None
     return process
 
 
 def _take_stacks(watcher: Watcher, taken: _Stacks) -> None:
     """After the watch, because py-spy pauses its target. One stack of a crowded process may be chance."""
-    at_work = Counter(pid for look in watcher.looks for pid, _ in look.threads if len(look.threads) > 1)
+    at_work = Counter(
+        pid for look in watcher.looks for pid, _ in look.threads if len(look.threads) > 1
+    )
     busiest = [pid for pid, _ in at_work.most_common(_MOST_SAMPLED)]
 
     def take(pid: int) -> None:
@@ -67,7 +73,14 @@ def _take_stacks(watcher: Watcher, taken: _Stacks) -> None:
             os_errors.note("stacks", "", str(reason))
 
     with ThreadPoolExecutor(_MOST_SAMPLED + 1) as pool:
-        list(pool.map(take, sorted(watcher.now, key=lambda pid: pid not in (watcher.pid, *busiest))[:_MOST_DUMPED]))
+        list(
+            pool.map(
+                take,
+                sorted(watcher.now, key=lambda pid: pid not in (watcher.pid, *busiest))[
+                    :_MOST_DUMPED
+                ],
+            )
+        )
 
 
 def _watch(watcher: Watcher, hangs: Hangs, seconds: float, taken: _Stacks) -> Stop | None:
@@ -100,20 +113,34 @@ def _process(watcher: Watcher, libraries: Libraries, pid: int, taken: _Stacks) -
     )
 
 
-def _ending(libraries: Libraries, halt: Halt) -> Ending:
+def _ending(libraries: Libraries, halt: Halt) -> Failure:
     names = libraries.names([frame.file for frame in library_frames(halt.frames)])
-    names = names or list(filter(None, (libraries.installed_as(frame.file) for frame in halt.frames[:1])))
+    names = names or list(
+        filter(None, (libraries.installed_as(frame.file) for frame in halt.frames[:1]))
+    )
     library = next(iter(names), None)
-    fate = Fate(kind=halt.kind, message=str(halt), library=library, step="the program", stack=stacks.shown(halt.frames))
     where = outside.users_line(halt.frames)
-    return Ending(pid=halt.pid, fate=fate, libraries=names, called=library, location=where, certain=halt.certain)
+    return Failure(
+        pid=halt.pid,
+        kind=halt.kind,
+        message=str(halt),
+        library=library,
+        step="the program",
+        stack=stacks.shown(halt.frames),
+        libraries=names,
+        called=library,
+        location=where,
+        certain=halt.certain,
+    )
 
 
 def _observe(process: psutil.Process, seconds: float, record: Record, progress: Progress) -> None:
     watcher = Watcher(process.pid)
     watcher.look()
     command, record.environment, libraries = outside.describe(process, list(watcher.now))
-    progress.say(f"Examining process {process.pid}, of {record.environment.python or 'an unknown program'}")
+    progress.say(
+        f"Examining process {process.pid}, of {record.environment.python or 'an unknown program'}"
+    )
     progress.status(f"watching {count(len(watcher.now), 'process')} for {seconds:g} s")
     started = origin(process)
     watcher = Watcher(process.pid)  # afresh, since reading its files has taken time, and a CPU
@@ -128,7 +155,11 @@ def _observe(process: psutil.Process, seconds: float, record: Record, progress: 
         pools=pools,
         origin=started,
         windows=summary.windows(watcher, members),
-        endings=[_ending(libraries, each) for each in hangs.confirmed(0.8 * seconds) if each.forked or each.certain],
+        failures=[
+            _ending(libraries, each)
+            for each in hangs.confirmed(0.8 * seconds)
+            if each.forked or each.certain
+        ],
     )
     masks = {key: life.total.mask for key, life in watcher.lives.items()}
     of_root = frozenset(cpu for key in masks if key[0] == process.pid for cpu in masks[key])
@@ -138,9 +169,13 @@ def _observe(process: psutil.Process, seconds: float, record: Record, progress: 
     record.changes = [pin for pid in watcher.parents for pin in summary.pins(watcher, pid, of_root)]
     record.host.gpus = gpus.describe()
     record.threads = summary.thread_table(watcher, pools, members)
-    record.program = Program(command=command, pid=process.pid, seconds=round(watcher.looked - watcher.began, 2))
+    record.program = Program(
+        command=command, pid=process.pid, seconds=round(watcher.looked - watcher.began, 2)
+    )
     used = {key: life.total.cpu for key, life in watcher.lives.items()}
-    for pid, tid in sorted(sorted(python_threads), key=lambda key: -used.get(key, 0)):  # the busiest first
+    for pid, tid in sorted(
+        sorted(python_threads), key=lambda key: -used.get(key, 0)
+    ):  # the busiest first
         record.program.stacks[f"process {pid}, thread {tid}"] = stacks.shown(taken.dumps[pid][tid])
 
 
@@ -148,5 +183,9 @@ def attach(pid: int, seconds: float, progress: Progress) -> Record:
     process = _target(pid)
     with recording("attach", pid) as record:
         record.coverage.missed += platform_misses()
-        run_stages([Stage("watch", partial(_observe, process, seconds, record, progress))], record, Progress())
+        run_stages(
+            [Stage("watch", partial(_observe, process, seconds, record, progress))],
+            record,
+            Progress(),
+        )
     return record

@@ -12,7 +12,15 @@ BAD_INPUT = 2
 COULD_NOT_TELL = 3
 _RESERVE = 2 << 20  # bytes, with which to say that memory has run out
 _BAD_PATH = (errno.ENAMETOOLONG, errno.EACCES, errno.ELOOP)
-_SHORTAGES = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
+_SHORTAGES = (
+    errno.ENOMEM,
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EFBIG,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.EAGAIN,
+)
 _NO_MEMORY = (
     "can't start new thread",
     "can't allocate",  # a lock

@@ -74,27 +74,47 @@ _seconds = _number(float, 0.001, 1_000_000)
 
 
 def _python(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--python", metavar="PATH", help="the interpreter to examine, or its environment's folder")
+    parser.add_argument(
+        "--python", metavar="PATH", help="the interpreter to examine, or its environment's folder"
+    )
 
 
 def _repro(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--repro", type=Path, metavar="DIR", help="write a standalone script for each finding")
+    parser.add_argument(
+        "--repro", type=Path, metavar="DIR", help="write a standalone script for each finding"
+    )
 
 
 def _format(add: Callable[..., object]) -> None:
-    add("--format", choices=("terminal", "json", "markdown"), default="terminal", help="what goes to stdout")
-    add("--force", action="store_true", help="replace an output file that is not the doctor's, or was edited since")
+    add(
+        "--format",
+        choices=("terminal", "json", "markdown"),
+        default="terminal",
+        help="what goes to stdout",
+    )
+    add(
+        "--force",
+        action="store_true",
+        help="replace an output file that is not the doctor's, or was edited since",
+    )
     add("--no-redact", action="store_true", help="keep user and host names, paths and secrets")
 
 
 def _reporting(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the report").add_argument
     _format(add)
-    add("--details", action="store_true", help="also show every fix and note, what was ruled out, and the environment")
+    add(
+        "--details",
+        action="store_true",
+        help="also show every fix and note, what was ruled out, and the environment",
+    )
     add("--output", "-o", type=Path, action="append", default=[], metavar="FILE",
         help="also write .json, .md, .html or .xml (JUnit); repeatable")  # fmt: skip
     add(
-        "--fixes", type=Path, metavar="FILE", help="write the verified fixes: .sh, .env, Dockerfile, .yaml, .py or .txt"
+        "--fixes",
+        type=Path,
+        metavar="FILE",
+        help="write the verified fixes: .sh, .env, Dockerfile, .yaml, .py or .txt",
     )
     add("--fixes-format", choices=("shell", "dotenv", "dockerfile", "kubernetes", "python", "requirements"),
         help="the form of --fixes, where its name does not say")  # fmt: skip
@@ -105,33 +125,89 @@ def _gate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "the gate", "Also read from [tool.interference-doctor] in pyproject.toml."
     ).add_argument
-    add("--fail-on", choices=("error", "warning", "never"), help="the least severity that exits 1 (default: error)")
-    add("--baseline", type=Path, metavar="FILE", help="fail only on findings that are new or clearly worse than there")
-    add("--ignore", action="append", default=[], metavar="ID", help="accept a finding, like affinity:tvm; repeatable")
+    add(
+        "--fail-on",
+        choices=("error", "warning", "never"),
+        help="the least severity that exits 1 (default: error)",
+    )
+    add(
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="fail only on findings that are new or clearly worse than there",
+    )
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="accept a finding, like affinity:tvm; repeatable",
+    )
     add("--allow-inconclusive", action="store_true", help=_ALLOW_INCONCLUSIVE)
 
 
 def _what_to_scan(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("libraries", nargs="*", metavar="LIB", help="import, package or runtime names (default: every known library)")
+    add(
+        "libraries",
+        nargs="*",
+        metavar="LIB",
+        help="import, package or runtime names (default: every known library)",
+    )
     _python(parser)
     depth = parser.add_mutually_exclusive_group().add_argument
     depth("--quick", action="store_true", help="read state only, and time nothing")
-    depth("--thorough", action="store_true", help="confirm and cure the warnings too, as --fail-on warning does")
-    add("--all", action="store_true", help="also examine every installed package that has native code")
-    add("--probe", type=Path, action="append", default=[], metavar="FILE", help="your own library or workload")
-    add("--workers", type=_number(int, 1, 100_000), metavar="N", help="worker processes in your deployment")
-    add("--budget", type=_seconds, metavar="SECONDS", help="try the likeliest faults first, and stop after this long")
+    depth(
+        "--thorough",
+        action="store_true",
+        help="confirm and cure the warnings too, as --fail-on warning does",
+    )
+    add(
+        "--all",
+        action="store_true",
+        help="also examine every installed package that has native code",
+    )
+    add(
+        "--probe",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="your own library or workload",
+    )
+    add(
+        "--workers",
+        type=_number(int, 1, 100_000),
+        metavar="N",
+        help="worker processes in your deployment",
+    )
+    add(
+        "--budget",
+        type=_seconds,
+        metavar="SECONDS",
+        help="try the likeliest faults first, and stop after this long",
+    )
 
 
 def _scan(parser: argparse.ArgumentParser) -> None:
     _what_to_scan(parser)
     add = parser.add_argument
     add("--list", action="store_true", help="show what would be examined, without importing it")
-    add("--timeout", type=_seconds, default=60, metavar="SECONDS", help="the longest that one step may take (60)")
+    add(
+        "--timeout",
+        type=_seconds,
+        default=60,
+        metavar="SECONDS",
+        help="the longest that one step may take (60)",
+    )
     add("--video", type=Path, metavar="FILE", help="decode this video, not a generated one")
     add("--image", type=Path, metavar="FILE", help="decode this image, not a generated one")
-    add("--seed", type=_number(int, 0, 2**63 - 1), metavar="N", help="repeat an earlier scan's order of turns")
+    add(
+        "--seed",
+        type=_number(int, 0, 2**63 - 1),
+        metavar="N",
+        help="repeat an earlier scan's order of turns",
+    )
     _repro(parser)
     _reporting(parser)
 
@@ -140,21 +216,56 @@ def _program(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [OPTION ...] (SCRIPT | NOTEBOOK | -m MODULE | [--] COMMAND) [ARG ...]"
     add = parser.add_argument
     _python(parser)
-    add("--own", action="append", default=[], metavar="PACKAGE", help="an installed package that is your own code")
-    add("--load", metavar="COMMAND", help="for a server: run this client once it is up, and then stop it")
+    add(
+        "--own",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="an installed package that is your own code",
+    )
+    add(
+        "--load",
+        metavar="COMMAND",
+        help="for a server: run this client once it is up, and then stop it",
+    )
     add("--duration", type=_seconds, metavar="SECONDS", help="stop the program after this long")
-    add("--hang-after", type=_seconds, metavar="SECONDS", help="end the program once it has hung for this long")
+    add(
+        "--hang-after",
+        type=_seconds,
+        metavar="SECONDS",
+        help="end the program once it has hung for this long",
+    )
     add = parser.add_argument_group("comparing runs").add_argument
     add("--in-place", action="store_true", help="let trials write to the real files")
-    add("--metric", type=_pattern, metavar="REGEX", help="compare this figure in the output, not the time")
+    add(
+        "--metric",
+        type=_pattern,
+        metavar="REGEX",
+        help="compare this figure in the output, not the time",
+    )
     add("--higher-is-better", action="store_true", help="the figure is a rate or a score")
     add("--check", metavar="COMMAND", help="must exit with 0 after each run, or the run has failed")
-    add("--probe", type=Path, action="append", default=[], metavar="FILE", help="more knobs to try; repeatable")
-    add("--budget", type=_seconds, default=300.0, metavar="SECONDS", help="for a search among cures or settings (300)")
+    add(
+        "--probe",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="more knobs to try; repeatable",
+    )
+    add(
+        "--budget",
+        type=_seconds,
+        default=300.0,
+        metavar="SECONDS",
+        help="for a search among cures or settings (300)",
+    )
 
 
 def _run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--verify", action="store_true", help="try the fixes, which runs the program several times")
+    parser.add_argument(
+        "--verify", action="store_true", help="try the fixes, which runs the program several times"
+    )
     _program(parser)
     _repro(parser)
     _reporting(parser)
@@ -169,29 +280,53 @@ def _tune(parser: argparse.ArgumentParser) -> None:
 def _bisect(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(verify=True)
     add = parser.add_argument
-    add("--good", required=True, metavar="ENV", help="an environment, a requirements or freeze file, or a saved report")
-    add("--bad", required=True, metavar="ENV", help="the same, for where the program fails or is slower")
-    add("--releases", action="store_true", help="go on to the first bad release of the guilty package")
+    add(
+        "--good",
+        required=True,
+        metavar="ENV",
+        help="an environment, a requirements or freeze file, or a saved report",
+    )
+    add(
+        "--bad",
+        required=True,
+        metavar="ENV",
+        help="the same, for where the program fails or is slower",
+    )
+    add(
+        "--releases",
+        action="store_true",
+        help="go on to the first bad release of the guilty package",
+    )
     _program(parser)
     _repro(parser)
     _reporting(parser)
 
 
 def _attach(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pid", type=_number(int, 1, 2**31 - 1), metavar="PID", help="its children are watched too")
-    parser.add_argument("--duration", type=_seconds, default=3.0, metavar="SECONDS", help="how long to watch (3)")
+    parser.add_argument(
+        "pid", type=_number(int, 1, 2**31 - 1), metavar="PID", help="its children are watched too"
+    )
+    parser.add_argument(
+        "--duration", type=_seconds, default=3.0, metavar="SECONDS", help="how long to watch (3)"
+    )
     _reporting(parser)
 
 
 def _read_profile(parser: argparse.ArgumentParser) -> None:
-    formats = "RKNN eval_perf, mvNCProfile, line_profiler, or a Chrome trace of ONNX Runtime or PyTorch"
+    formats = (
+        "RKNN eval_perf, mvNCProfile, line_profiler, or a Chrome trace of ONNX Runtime or PyTorch"
+    )
     parser.add_argument("file", type=Path, metavar="FILE", help=formats)
-    parser.add_argument("--wall", metavar="TIME", help="what the clock said for the same work, like 263ms")
+    parser.add_argument(
+        "--wall", metavar="TIME", help="what the clock said for the same work, like 263ms"
+    )
     _reporting(parser)
 
 
 def _report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, nargs="?", metavar="FILE", help="a JSON report (default: the latest)")
+    parser.add_argument(
+        "file", type=Path, nargs="?", metavar="FILE", help="a JSON report (default: the latest)"
+    )
     _repro(parser)
     _reporting(parser)
 
@@ -200,7 +335,15 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("files", type=Path, nargs="+", metavar="FILE", help="JSON reports, or folders of them")
     _format(add)
-    add("--output", "-o", type=Path, action="append", default=[], metavar="FILE", help="also write .json or .md")
+    add(
+        "--output",
+        "-o",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also write .json or .md",
+    )
     add("--fail-on", choices=("error", "warning", "never"), default="never",
         help="exit 1 if any report has such a finding (default: never)")  # fmt: skip
     add("--allow-inconclusive", action="store_true", help=_ALLOW_INCONCLUSIVE)
@@ -209,18 +352,51 @@ def _compare(parser: argparse.ArgumentParser) -> None:
 def _fleet(parser: argparse.ArgumentParser) -> None:
     _what_to_scan(parser)
     add = parser.add_argument
-    add("--address", metavar="ADDRESS", help="of the cluster, as ray.init takes it (default: the running one)")
-    add("--folder", type=Path, default=Path("fleet"), metavar="DIR", help="for the reports; a rerun adds to it (fleet)")
-    add("--num-cpus", type=_number(float, 0, 100_000), default=1, metavar="N", help="as your own tasks ask for (1)")
-    add("--node-timeout", type=_seconds, default=900, metavar="SECONDS", help="the longest that a node may take (900)")
+    add(
+        "--address",
+        metavar="ADDRESS",
+        help="of the cluster, as ray.init takes it (default: the running one)",
+    )
+    add(
+        "--folder",
+        type=Path,
+        default=Path("fleet"),
+        metavar="DIR",
+        help="for the reports; a rerun adds to it (fleet)",
+    )
+    add(
+        "--num-cpus",
+        type=_number(float, 0, 100_000),
+        default=1,
+        metavar="N",
+        help="as your own tasks ask for (1)",
+    )
+    add(
+        "--node-timeout",
+        type=_seconds,
+        default=900,
+        metavar="SECONDS",
+        help="the longest that a node may take (900)",
+    )
     _format(add)
-    add("--output", "-o", type=Path, action="append", default=[], metavar="FILE", help="also write .json or .md")
+    add(
+        "--output",
+        "-o",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also write .json or .md",
+    )
     _gate(parser)
 
 
 def _explain(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "mechanism", nargs="?", metavar="MECHANISM", help="a mechanism or a finding's id; none lists them"
+        "mechanism",
+        nargs="?",
+        metavar="MECHANISM",
+        help="a mechanism or a finding's id; none lists them",
     )
 
 
@@ -229,8 +405,22 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
     top = _Parser(prog="interference-doctor", description=about, epilog=_EXITS)
     top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    each = {name: commands.add_parser(name, help=summary, description=summary) for name, summary in SUMMARIES.items()}
-    fillers = _scan, _run, _tune, _bisect, _attach, _read_profile, _report, _compare, _fleet, _explain
+    each = {
+        name: commands.add_parser(name, help=summary, description=summary)
+        for name, summary in SUMMARIES.items()
+    }
+    fillers = (
+        _scan,
+        _run,
+        _tune,
+        _bisect,
+        _attach,
+        _read_profile,
+        _report,
+        _compare,
+        _fleet,
+        _explain,
+    )
     for name, fill in zip(SUMMARIES, fillers):
         fill(each[name])
         each[name].add_argument("--verbose", "-v", action="count", default=0, help=_VERBOSE)
@@ -246,7 +436,12 @@ def _split_program(words: list[str]) -> tuple[list[str], list[str]]:
             return words[:index], words[index + 1 :]
         if word.startswith(("-m", "-c")):
             return words[:index], [word[:2], *filter(None, [word[2:]]), *words[index + 1 :]]
-        index += 2 if word == "-o" or (word.startswith("--") and "=" not in word and word not in _RUN_SWITCHES) else 1
+        index += (
+            2
+            if word == "-o"
+            or (word.startswith("--") and "=" not in word and word not in _RUN_SWITCHES)
+            else 1
+        )
     return words[:index], words[index:]
 
 
@@ -273,12 +468,18 @@ def parse(words: list[str]) -> argparse.Namespace:
     if command.startswith("-"):
         return top.parse_args(words)
     if command not in each:
-        raise UsageError(f"unknown command {command!r}; the commands are {', '.join(each)}.{suggestion(command, each)}")
+        raise UsageError(
+            f"unknown command {command!r}; the commands are {', '.join(each)}.{suggestion(command, each)}"
+        )
     parser = each[command]
     rest, program = _split_program(rest) if command in _TAKE_A_PROGRAM else (rest, [])
-    options, unknown = parser.parse_known_intermixed_args(rest, argparse.Namespace(command=command, program=program))
+    options, unknown = parser.parse_known_intermixed_args(
+        rest, argparse.Namespace(command=command, program=program)
+    )
     if unknown:
-        known = (word.strip("[],") for word in parser.format_help().split() if word.startswith("--"))
+        known = (
+            word.strip("[],") for word in parser.format_help().split() if word.startswith("--")
+        )
         hint = suggestion(unknown[0].partition("=")[0], known) or f" See `{parser.prog} --help`."
         raise UsageError(f"{command} does not take {unknown[0]!r}.{hint}")
     if command in _TAKE_A_PROGRAM:

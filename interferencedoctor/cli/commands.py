@@ -14,14 +14,14 @@ from .protection import Protection
 from .screen import StderrProgress, paint
 
 if TYPE_CHECKING:
-    from ..subjects.program.options import RunOptions
     from ..model.differences import Comparison
+    from ..subjects.program.options import RunOptions
 
 
 def scan(options: Namespace) -> int:
+    from ..pipelines import scanning
     from ..scan.options import ScanOptions
     from ..scan.setup import find_targets
-    from ..pipelines import scanning
 
     delivery = Delivery.checked(options)
     wanted = ScanOptions(
@@ -86,15 +86,17 @@ def tune(options: Namespace) -> int:
 
 
 def bisect(options: Namespace) -> int:
-    from ..subjects.environments.mixes import BisectOptions
     from ..pipelines import program
+    from ..subjects.environments.mixes import BisectOptions
 
     delivery = Delivery.checked(options)
     wanted = BisectOptions(options.good, options.bad, options.releases)
     with StderrProgress() as progress:
         try:
             record = program.bisect(wanted, _run_options(options), progress)
-        except UsageError as error:  # uv quotes a package's signed URL, and this line ends up in the logs of CI
+        except (
+            UsageError
+        ) as error:  # uv quotes a package's signed URL, and this line ends up in the logs of CI
             if options.no_redact:
                 raise
             raise UsageError(urls.hide(str(error))) from None
@@ -124,7 +126,9 @@ def report(options: Namespace) -> int:
     judged = judged_again(saved)
     delivery = Delivery.checked(options, judged)
     if judged is not saved:
-        streams.note("The saved verdicts are not those that its observations support, so it was judged again.")
+        streams.note(
+            "The saved verdicts are not those that its observations support, so it was judged again."
+        )
     return delivery.deliver(judged)
 
 
@@ -137,9 +141,13 @@ def _show_comparison(options: Namespace, compared: Callable[[], tuple["Compariso
         inputs += standing_baseline()
     outputs = checked_outputs(options.output, Protection(inputs, options.force), forms)
     result, code = compared()
-    protection = Protection([*inputs, *inputs_of(options)], options.force)  # a fleet's folder has filled meanwhile
+    protection = Protection(
+        [*inputs, *inputs_of(options)], options.force
+    )  # a fleet's folder has filled meanwhile
     for path, form in outputs.items():
-        if not attempt(partial(protection.write, path, forms[form](result), earlier_files.is_report)):
+        if not attempt(
+            partial(protection.write, path, forms[form](result), earlier_files.is_report)
+        ):
             code = 2
     if options.format == "terminal":
         paint(lambda console: comparison_text.show(result, console))
@@ -149,8 +157,8 @@ def _show_comparison(options: Namespace, compared: Callable[[], tuple["Compariso
 
 
 def compare(options: Namespace) -> int:
-    from ..rules.gate import Gate
     from ..report.comparison import compare as compared
+    from ..rules.gate import Gate
 
     gate = Gate(allow_inconclusive=options.allow_inconclusive)
     return _show_comparison(

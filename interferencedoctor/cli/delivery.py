@@ -9,13 +9,13 @@ from pathlib import Path
 
 from ..errors import UsageError, suggestion
 from ..files import check_writable
-from ..rules.gate import Gate
 from ..model.record import Record
 from ..model.report import FailOn, Report
 from ..report import cache, earlier_files, storage
 from ..report.fix_forms import form_for
 from ..report.redaction import redact
 from ..report.settings import read_settings
+from ..rules.gate import Gate
 from . import screen, streams
 from .deployables import FixesOutput, ScriptsOutput
 from .inputs import inputs_of
@@ -31,7 +31,9 @@ def checked_outputs(
     endings = {ending: form for ending, form in _ENDINGS.items() if form in forms}
     for path in paths:
         if path.suffix.lower() not in endings:
-            raise UsageError(f"cannot tell the format of {path}: end its name with one of {', '.join(endings)}")
+            raise UsageError(
+                f"cannot tell the format of {path}: end its name with one of {', '.join(endings)}"
+            )
         check_writable(path)
         protection.check(path, earlier_files.is_report)
     check_distinct(paths)
@@ -56,7 +58,11 @@ def read_gate(options: Namespace, outputs: Collection[Path]) -> tuple[Gate, Fail
     """The command line overrides pyproject.toml, and adds to what that ignores."""
     settings = read_settings(Path.cwd())
     baseline = options.baseline or (Path(settings.baseline) if settings.baseline else None)
-    if baseline and not os.path.exists(baseline) and baseline.resolve() in map(Path.resolve, outputs):
+    if (
+        baseline
+        and not os.path.exists(baseline)
+        and baseline.resolve() in map(Path.resolve, outputs)
+    ):
         baseline = None  # this command records the first one
     gate = Gate(
         ignore=[*settings.ignore, *options.ignore],
@@ -128,7 +134,9 @@ class Delivery:
         if keep:
             report = storage.as_saved(report)
             attempt(partial(cache.save, report), "the report is not kept for `report`: ")
-        jobs: list[Callable[[], None]] = [partial(self._write, report, path) for path in self.outputs]
+        jobs: list[Callable[[], None]] = [
+            partial(self._write, report, path) for path in self.outputs
+        ]
         jobs.append(partial(self._print, report))
         if self.fix_file:
             jobs.append(partial(self.fix_file.write, original))

@@ -40,7 +40,9 @@ class FixesOutput:
             return True
         if not text.startswith(fixes.HEADER):
             return False
-        if any(earlier_files.is_fixes_file_of(text, report) for report in _known_reports(self.given)):
+        if any(
+            earlier_files.is_fixes_file_of(text, report) for report in _known_reports(self.given)
+        ):
             self._recognised = text
         return text == self._recognised
 
@@ -54,7 +56,9 @@ class FixesOutput:
         if not file.fixes and text_at(self.path).strip():
             streams.note(f"Left {self.path} as it is: there is no verified fix to carry.")
         else:
-            self.protection.write(self.path, checksums.with_comment(file.text(), 1), self._is_earlier_output)
+            self.protection.write(
+                self.path, checksums.with_comment(file.text(), 1), self._is_earlier_output
+            )
             cured = count(len(file.cured), "finding")
             streams.note(f"Wrote {self.path}: verified fixes for {cured}. {self.form.usage}")
         for remark in file.remarks:
@@ -70,8 +74,8 @@ class ScriptsOutput:
 
     def may_write(self, path: Path) -> bool:
         """Tell whether a script could get this path. Before the measuring, any mechanism may yet be found."""
-        from ..rules.mechanisms import MECHANISMS
         from ..report import repro
+        from ..rules.mechanisms import MECHANISMS
 
         if os.path.realpath(path.parent) != os.path.realpath(self.folder):
             return False
@@ -110,7 +114,9 @@ class ScriptsOutput:
 
         scripts = list(repro.scripts(report, original, probe_of, self.folder))
         if not scripts:
-            streams.note("No script is written: no finding has steps to repeat. A harmless note has none.")
+            streams.note(
+                "No script is written: no finding has steps to repeat. A harmless note has none."
+            )
         refusals = []
         for script in scripts:
             try:

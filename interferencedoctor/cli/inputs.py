@@ -13,7 +13,9 @@ from ..report import cache
 from ..report.comparison import files_in
 from ..report.fleet_folder import own_files
 
-_MODULE = re.compile(r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]")  # or as a server takes it: app:application
+_MODULE = re.compile(
+    r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]"
+)  # or as a server takes it: app:application
 _INCLUDE = re.compile(r"^\s*(?:-r|-c|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)
 
 

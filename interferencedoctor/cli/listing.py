@@ -23,15 +23,29 @@ def list_targets(interpreter: "Interpreter", targets: "Sequence[Target]", form: 
     libraries = [(target.describe(), list(target.probe.workloads.values())) for target in targets]
     if form == "json":
         fields = ("name", "title", "package", "version")
-        entries = [{name: getattr(each, name) for name in fields} | {"workloads": work} for each, work in libraries]
+        entries = [
+            {name: getattr(each, name) for name in fields} | {"workloads": work}
+            for each, work in libraries
+        ]
         streams.show(json.dumps({"python": interpreter.version, "libraries": entries}, indent=2))
     elif libraries:
         rows = [["Library", "Package", "Version", "Workloads"]]
         for each, work in libraries:
-            rows.append([each.name, each.package or "", each.version or "", "; ".join(work) or "(import only)"])
-        streams.show(render_blocks([Table(rows[0], rows[1:])]) if form == "markdown" else columns(rows))
+            rows.append(
+                [
+                    each.name,
+                    each.package or "",
+                    each.version or "",
+                    "; ".join(work) or "(import only)",
+                ]
+            )
+        streams.show(
+            render_blocks([Table(rows[0], rows[1:])]) if form == "markdown" else columns(rows)
+        )
     if not libraries:
-        streams.complain("no known library is installed there. Name a module, or try --all or --python.")
+        streams.complain(
+            "no known library is installed there. Name a module, or try --all or --python."
+        )
     return 0 if libraries else 3
 
 
@@ -42,7 +56,9 @@ def _pages() -> dict[str, Path]:
 def explain_mechanism(word: str) -> str:
     pages, name = _pages(), word.partition(":")[0].lower().replace("_", "-")
     if name not in pages:
-        raise UsageError(f"unknown mechanism {word!r}.{suggestion(name, pages) or ' There are: ' + ', '.join(pages)}")
+        raise UsageError(
+            f"unknown mechanism {word!r}.{suggestion(name, pages) or ' There are: ' + ', '.join(pages)}"
+        )
     return pages[name].read_text(encoding="utf-8")
 
 
@@ -50,6 +66,8 @@ def list_mechanisms() -> str:
     rows = []
     for name, page in _pages().items():
         heading, _, body = page.read_text(encoding="utf-8").partition("\n")
-        first_sentence = " ".join(body.strip().partition("\n\n")[0].split()).partition(". ")[0].rstrip(".")
+        first_sentence = (
+            " ".join(body.strip().partition("\n\n")[0].split()).partition(". ")[0].rstrip(".")
+        )
         rows.append([name, heading.partition(": ")[2] or first_sentence])
     return columns(rows) + "\n\nRead one with `interference-doctor explain MECHANISM`."

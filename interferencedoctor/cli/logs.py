@@ -35,7 +35,9 @@ def save_failure() -> str:
         start(0)
     _LOGGER.exception("internal error")
     try:
-        with tempfile.NamedTemporaryFile("wb", prefix="interference-doctor-", suffix=".log", delete=False) as file:
+        with tempfile.NamedTemporaryFile(
+            "wb", prefix="interference-doctor-", suffix=".log", delete=False
+        ) as file:
             file.write("\n".join([*_recent, ""]).encode(errors="replace"))
     except OSError as error:
         return f"Its log could not be written ({error.strerror}); -v shows it."

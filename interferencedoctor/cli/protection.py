@@ -40,7 +40,9 @@ def check_distinct(outputs: Sequence[Path]) -> None:
             continue
         identity = _identity(path)
         if identity in seen:
-            raise UsageError(f"the outputs {seen[identity]} and {path} are one file. Give each a name of its own.")
+            raise UsageError(
+                f"the outputs {seen[identity]} and {path} are one file. Give each a name of its own."
+            )
         seen[identity] = path
 
 
@@ -65,7 +67,9 @@ class Protection:
         if checksums.has_checksum(text):
             raise UsageError(f"{path} was edited since the doctor wrote it. {remedy}")
         if not is_earlier_output(text):
-            raise UsageError(f"{path} exists, and the doctor did not write it, or it may have been edited. {remedy}")
+            raise UsageError(
+                f"{path} exists, and the doctor did not write it, or it may have been edited. {remedy}"
+            )
 
     def _check_is_no_input(self, path: Path) -> None:
         identity = _identity(path)

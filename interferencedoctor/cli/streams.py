@@ -37,7 +37,10 @@ def writing() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as EINVAL
+        if error.errno not in (
+            errno.EPIPE,
+            errno.EINVAL,
+        ):  # Windows reports a closed pipe as EINVAL
             raise UsageError(f"cannot write to standard output: {error.strerror}") from None
 
 
@@ -62,7 +65,11 @@ def show(text: str) -> None:
 
 def show_document(text: str) -> None:
     """Markdown that goes to a file or a pipe is UTF-8, as `--output` writes it, whatever the locale."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty() and "PYTHONIOENCODING" not in os.environ:
+    if (
+        isinstance(sys.stdout, io.TextIOWrapper)
+        and not sys.stdout.isatty()
+        and "PYTHONIOENCODING" not in os.environ
+    ):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     show(text)
 

@@ -84,7 +84,9 @@ def _student(ratios: Sequence[float], plan: dict[int, float], widening: float) -
     return _interval(statistics.fmean(logs), math.hypot(plan[look] * error, shared))
 
 
-def interval_over(ratios: Sequence[float], plan: dict[int, float] = LOOKS, widening: float = 1) -> Interval:
+def interval_over(
+    ratios: Sequence[float], plan: dict[int, float] = LOOKS, widening: float = 1
+) -> Interval:
     """For at least as many ratios as the first look takes."""
     plain = _student(ratios, plan, widening)
     capped = _student([min(ratio, _CAP) for ratio in ratios], plan, widening)
@@ -107,8 +109,12 @@ def estimate(pairs: Sequence[Pair], crowd: bool = False) -> Interval:
     """Each pair of processes is one observation. For a lone pair the luck of a process is assumed."""
     if len(pairs) >= min(looks(crowd)):
         return interval_over(
-            [ratio(pair) for pair in pairs], looks(crowd), _RETIMED if any(pair.retimed for pair in pairs) else 1
+            [ratio(pair) for pair in pairs],
+            looks(crowd),
+            _RETIMED if any(pair.retimed for pair in pairs) else 1,
         )
     lone = pairs[0]
-    error = math.sqrt(PROCESS_LUCK**2 + _squared_error(lone.control) + _squared_error(lone.treatment))
+    error = math.sqrt(
+        PROCESS_LUCK**2 + _squared_error(lone.control) + _squared_error(lone.treatment)
+    )
     return _interval(math.log(ratio(lone)), 2 * error)

@@ -49,13 +49,20 @@ class Cluster:
 
     def nodes(self) -> list[Node]:
         listed = self._ray.nodes()
-        found = (Node(n["NodeID"], n["NodeManagerAddress"], n["Resources"].get("CPU", 0), n["Alive"]) for n in listed)
+        found = (
+            Node(n["NodeID"], n["NodeManagerAddress"], n["Resources"].get("CPU", 0), n["Alive"])
+            for n in listed
+        )
         return sorted(found, key=lambda node: node.id)
 
     def _submit(self, task: _Task, cpus: float, function: Any, *arguments: object) -> None:
         """A node that offers no CPUs, as a head often does, still runs a task that asks for none."""
-        there = self._ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(task.node.id, soft=False)
-        remote = self._ray.remote(num_cpus=min(cpus, task.node.cpus), max_retries=0, scheduling_strategy=there)
+        there = self._ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+            task.node.id, soft=False
+        )
+        remote = self._ray.remote(
+            num_cpus=min(cpus, task.node.cpus), max_retries=0, scheduling_strategy=there
+        )
         self._running[remote(function).remote(*arguments)] = task
 
     def _result(self, reference: Any) -> tuple[Any, str]:
@@ -80,7 +87,12 @@ class Cluster:
         return self._running.pop(first), None, "no answer in time; its CPUs may all be taken"
 
     def scan(
-        self, nodes: Sequence[Node], words: list[str], cpus: float, seconds: float, progress: Progress
+        self,
+        nodes: Sequence[Node],
+        words: list[str],
+        cpus: float,
+        seconds: float,
+        progress: Progress,
     ) -> Iterator[Answer]:
         """In the order that they end. Two scans on one host would take each other for noise."""
         queues: dict[str, list[Node]] = {}
@@ -95,9 +107,17 @@ class Cluster:
             busy = {each.host for each in self._running.values()}
             for host in [host for host, queue in queues.items() if queue and host not in busy]:
                 node = queues[host].pop(0)
-                self._submit(_Task(node, time.monotonic() + seconds + _START, host), cpus, tasks.scan, words, seconds)
+                self._submit(
+                    _Task(node, time.monotonic() + seconds + _START, host),
+                    cpus,
+                    tasks.scan,
+                    words,
+                    seconds,
+                )
             if scanning := [each.node.name for each in self._running.values() if each.host]:
-                progress.status(f"Scanning {count(len(scanning), 'node') if scanning[1:] else scanning[0]}")
+                progress.status(
+                    f"Scanning {count(len(scanning), 'node') if scanning[1:] else scanning[0]}"
+                )
 
 
 @contextlib.contextmanager
@@ -106,12 +126,16 @@ def connect(address: str | None) -> Iterator[Cluster]:
     try:
         ray = importlib.import_module("ray")
     except ImportError:
-        raise UsageError("fleet needs Ray, at the cluster's version: install the doctor's `fleet` extra") from None
+        raise UsageError(
+            "fleet needs Ray, at the cluster's version: install the doctor's `fleet` extra"
+        ) from None
     try:
         ray.init(address or "auto", logging_level=logging.CRITICAL, log_to_driver=False)
     except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
         where = f"the Ray cluster at {address}" if address else "a Ray cluster; give its --address"
-        raise UsageError(f"cannot connect to {where}. Ray says: {' '.join(str(error).split())[:300]}") from None
+        raise UsageError(
+            f"cannot connect to {where}. Ray says: {' '.join(str(error).split())[:300]}"
+        ) from None
     try:
         ray.cloudpickle.register_pickle_by_value(tasks)
         yield Cluster(ray)

@@ -27,7 +27,11 @@ def _end_with_task() -> None:
 def scan(words: list[str], seconds: float) -> tuple[str, str]:
     """The report, or else why there is none. The scan inherits all that Ray has set for the task."""
     is_beside = importlib.util.find_spec("interferencedoctor")
-    doctor = [sys.executable, "-m", "interferencedoctor"] if is_beside else [shutil.which("interference-doctor") or ""]
+    doctor = (
+        [sys.executable, "-m", "interferencedoctor"]
+        if is_beside
+        else [shutil.which("interference-doctor") or ""]
+    )
     if not doctor[0]:
         return "", "interference-doctor is not installed beside Ray there, nor on PATH"
     try:
@@ -42,5 +46,12 @@ def scan(words: list[str], seconds: float) -> tuple[str, str]:
         )
     except subprocess.TimeoutExpired:
         return "", f"the scan took longer than {seconds:g} s"
-    last_words = "".join(done.stderr.strip().splitlines()[-1:]) or f"the scan ended with code {done.returncode}"
-    return (done.stdout, "") if done.stdout and done.returncode in (0, 1, 3) else ("", last_words[:300])
+    last_words = (
+        "".join(done.stderr.strip().splitlines()[-1:])
+        or f"the scan ended with code {done.returncode}"
+    )
+    return (
+        (done.stdout, "")
+        if done.stdout and done.returncode in (0, 1, 3)
+        else ("", last_words[:300])
+    )

@@ -53,7 +53,11 @@ def _strings(path: str, section_name: str, largest: float = float("inf")) -> lis
 
 @functools.cache
 def _threading_symbols(path: str) -> list[str]:
-    return [name for name in _strings(path, ".dynstr") if name.startswith(_STARTS_THREADS + _SETS_MASKS + _SETS_COUNTS)]
+    return [
+        name
+        for name in _strings(path, ".dynstr")
+        if name.startswith(_STARTS_THREADS + _SETS_MASKS + _SETS_COUNTS)
+    ]
 
 
 def starts_threads(path: str) -> bool:
@@ -91,8 +95,14 @@ def exported(path: str) -> set[str]:
     with _tolerant(), open(path, "rb") as file:
         table = ELFFile(file).get_section_by_name(".dynsym")
         if isinstance(table, SymbolTableSection) and table.num_symbols() <= _MOST_SYMBOLS:
-            defined = (each for each in table.iter_symbols() if each["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS"))
-            return {each.name for each in defined if each["st_info"]["bind"] == "STB_GLOBAL"} - _BOILERPLATE
+            defined = (
+                each
+                for each in table.iter_symbols()
+                if each["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
+            )
+            return {
+                each.name for each in defined if each["st_info"]["bind"] == "STB_GLOBAL"
+            } - _BOILERPLATE
     return set()
 
 
@@ -102,6 +112,10 @@ def defined(path: str, names: Iterable[str]) -> list[str]:
         elf = ELFFile(file)
         table = elf.get_section_by_name(".gnu.hash") or elf.get_section_by_name(".hash")
         if isinstance(table, (GNUHashSection, ELFHashSection)):
-            found = (each for each in map(table.get_symbol, names) if each and each["st_shndx"] != "SHN_UNDEF")
+            found = (
+                each
+                for each in map(table.get_symbol, names)
+                if each and each["st_shndx"] != "SHN_UNDEF"
+            )
             return [each.name for each in found if each["st_info"]["bind"] == "STB_GLOBAL"]
     return []

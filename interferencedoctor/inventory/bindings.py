@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..model.observations import Binding
-from . import binaries
 from ..platforms import os_errors
+from . import binaries
 from .packages import Package, Packages
 
 _BINDING = re.compile(rb"binding file (/.+?) \[\d+\] to (/.+?) \[\d+\]: normal symbol `([^']+)'")
@@ -27,10 +27,16 @@ def _answers(log: Path) -> dict[tuple[bytes, bytes], set[bytes]]:
     return symbols
 
 
-def _borrowed(package: Package, provider: str, symbols: set[str], packages: Packages) -> Binding | None:
+def _borrowed(
+    package: Package, provider: str, symbols: set[str], packages: Packages
+) -> Binding | None:
     """To use another's object is a plain dependency. It counts only where the package has a copy of its own."""
     asked = sorted(symbols)[:_MOST_LOOKED_UP]
-    copies = {path: binaries.defined(path, asked) for path in package.native if os.path.realpath(path) != provider}
+    copies = {
+        path: binaries.defined(path, asked)
+        for path in package.native
+        if os.path.realpath(path) != provider
+    }
     own = max(copies, key=lambda path: len(copies[path]), default=None)
     if not own or not copies[own]:
         return None
@@ -60,7 +66,11 @@ class Log:
             for (asker, answerer), symbols in _answers(log).items():
                 provider = os.path.realpath(os.fsdecode(answerer))
                 package, lender = packages.owning(os.fsdecode(asker)), packages.owning(provider)
-                if package and package != lender and (lender or not binaries.is_platform_code(provider)):
+                if (
+                    package
+                    and package != lender
+                    and (lender or not binaries.is_platform_code(provider))
+                ):
                     taken[package, provider].update(map(os.fsdecode, symbols))
         found = (_borrowed(*key, symbols, packages) for key, symbols in taken.items())
         return sorted(filter(None, found), key=lambda binding: (-binding.count, binding.own_file))

@@ -11,8 +11,8 @@ import msgspec
 
 from ..bundled import PROBES
 from ..errors import UsageError
-from ..model.probe import Probe
 from ..model.host import Library
+from ..model.probe import Probe
 
 _CONSTANTS = {
     *("NAME", "TITLE", "MODULE", "PACKAGES", "IMPOSTORS", "SHARED_OBJECTS", "SAME_AS"),
@@ -57,10 +57,14 @@ def read_probe(path: Path) -> Probe:
         labels = {
             "file": str(path.resolve()),
             "workloads": {
-                key[5:]: text or f"{name}.{key[5:]}" for key, text in functions.items() if key[:5] == "work_"
+                key[5:]: text or f"{name}.{key[5:]}"
+                for key, text in functions.items()
+                if key[:5] == "work_"
             },
             "load_label": functions.get("load", ""),
-            "query_label": (functions["query"] or f"{name}'s thread count") if "query" in functions else None,
+            "query_label": (functions["query"] or f"{name}'s thread count")
+            if "query" in functions
+            else None,
         }
         return msgspec.convert(defaults | fields | labels, Probe)
     except OSError as error:
@@ -73,12 +77,17 @@ def read_user_probe(path: Path) -> Probe:
     """A probe that takes a built-in one's name replaces its functions, and keeps what else is known."""
     probe = read_probe(path)
     constants, functions = _parse(path)
-    if not (probe.workloads or "load" in functions or constants.keys() & {"name", "module", "remedies"}):
+    if not (
+        probe.workloads or "load" in functions or constants.keys() & {"name", "module", "remedies"}
+    ):
         raise UsageError(f"the probe {path} has no work_* function, no load function and no NAME")
     known = built_in().get(probe.name)
     if not known:
         return probe
-    inherited = {key: getattr(known, key) for key in ("title", "module", "packages", "shared_objects", "advice")}
+    inherited = {
+        key: getattr(known, key)
+        for key in ("title", "module", "packages", "shared_objects", "advice")
+    }
     inherited["thread_count"] = probe.thread_count or known.thread_count
     return msgspec.structs.replace(probe, remedies=probe.remedies + known.remedies, **inherited)
 

@@ -14,8 +14,8 @@ from importlib.metadata import Distribution, PackagePath
 from pathlib import Path
 
 from ..model.host import FileClash
-from ..words import normalized
 from ..platforms import os_errors
+from ..words import normalized
 from .binaries import stem
 
 _NATIVE = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd|dll)$")
@@ -37,9 +37,15 @@ class Package:
     def hashes(self) -> dict[str, str]:
         """By path from its home."""
         if self.conda_record:
-            paths = json.loads(self.conda_record.read_bytes()).get("paths_data", {}).get("paths", [])
+            paths = (
+                json.loads(self.conda_record.read_bytes()).get("paths_data", {}).get("paths", [])
+            )
             inside = ((_IN_SITE.fullmatch(each["_path"]), each.get("sha256")) for each in paths)
-            return {file[2]: _encoded(bytes.fromhex(digest)) for file, digest in inside if file and digest}
+            return {
+                file[2]: _encoded(bytes.fromhex(digest))
+                for file, digest in inside
+                if file and digest
+            }
         files = _files(self.info) if self.info else []
         return {str(file): file.hash.value for file in files if file.hash}
 
@@ -72,8 +78,17 @@ def _modules(files: list[str]) -> frozenset[str]:
 def _unlisted_files(info: Path, name: str) -> list[str]:
     """Debian lists no files, so they are those of the modules that it names."""
     tops = os_errors.read_text(info / "top_level.txt", "packages").split() if info.is_dir() else []
-    patterns = [pattern for top in tops or [name] if top.isidentifier() for pattern in (f"{top}.*", f"{top}/**/*")]
-    return [path.relative_to(info.parent).as_posix() for each in patterns for path in info.parent.glob(each)]
+    patterns = [
+        pattern
+        for top in tops or [name]
+        if top.isidentifier()
+        for pattern in (f"{top}.*", f"{top}/**/*")
+    ]
+    return [
+        path.relative_to(info.parent).as_posix()
+        for each in patterns
+        for path in info.parent.glob(each)
+    ]
 
 
 def _from_info(info: Path) -> Package:
@@ -81,7 +96,9 @@ def _from_info(info: Path) -> Package:
     has_list = (info / "RECORD").exists()
     files = [str(file) for file in _files(info)] if has_list else _unlisted_files(info, name)
     paths = tuple(os.path.normpath(info.parent / file) for file in files if _NATIVE.search(file))
-    return Package(normalized(name), rest.partition("-py")[0], _modules(files), paths, str(info.parent), info)
+    return Package(
+        normalized(name), rest.partition("-py")[0], _modules(files), paths, str(info.parent), info
+    )
 
 
 def _conda_package(prefix: Path, record: Path) -> Package:
@@ -93,7 +110,9 @@ def _conda_package(prefix: Path, record: Path) -> Package:
     is_listed = any(not each.exists() or each.stat().st_size for each in lists)
     modules = frozenset() if is_listed else _modules([file[2] for file in in_site])
     home = str(prefix / in_site[0][1]) if modules else ""
-    return Package(normalized(entry["name"]), entry["version"], modules, native, home, conda_record=record)
+    return Package(
+        normalized(entry["name"]), entry["version"], modules, native, home, conda_record=record
+    )
 
 
 def _from_conda(prefix: Path) -> Iterator[Package]:
@@ -108,7 +127,9 @@ class Packages:
         self.all = [*map(_from_info, infos), *_from_conda(Path(prefix))]
         # A link belongs to whoever ships it, but the file behind it does not.
         files = ((path, package) for package in reversed(self.all) for path in package.native)
-        self._owners = {os.path.realpath(path): package for path, package in files if not os.path.islink(path)}
+        self._owners = {
+            os.path.realpath(path): package for path, package in files if not os.path.islink(path)
+        }
 
     def named(self, name: str) -> Package | None:
         return next((package for package in self.all if package.name == normalized(name)), None)
@@ -137,9 +158,14 @@ class Packages:
                     packages=[f"{package.name}=={package.version}" for package in (first, second)],
                     count=len(files),
                     examples=files[:_MOST_EXAMPLES],
-                    from_conda=[package.name for package in (first, second) if package.conda_record],
+                    from_conda=[
+                        package.name for package in (first, second) if package.conda_record
+                    ],
                     on_disk=owners.get(_hash(Path(first.home, files[0]))),
-                    only_in={first.name: _only_in(first, second), second.name: _only_in(second, first)},
+                    only_in={
+                        first.name: _only_in(first, second),
+                        second.name: _only_in(second, first),
+                    },
                 )
 
 

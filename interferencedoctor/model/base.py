@@ -7,7 +7,9 @@ from msgspec import Meta, Struct
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 # The kernel's notation, 0-3,8. Bounded, because a loaded report is expanded into sets of CPUs.
-Mask = Annotated[str, Meta(pattern=r"^(\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*)?$", max_length=20000)]
+Mask = Annotated[
+    str, Meta(pattern=r"^(\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*)?$", max_length=20000)
+]
 
 
 class Interval(Struct, frozen=True):
@@ -18,8 +20,14 @@ class Interval(Struct, frozen=True):
     high: float
 
     def __str__(self) -> str:
-        ratio, low, high = (f"{each:.{2 if each < 10 else 0}f}" for each in (self.ratio, self.low, self.high))
-        return f"{ratio}x ({low} or more)" if self.high > 5 * self.ratio else f"{ratio}x ({low}-{high})"
+        ratio, low, high = (
+            f"{each:.{2 if each < 10 else 0}f}" for each in (self.ratio, self.low, self.high)
+        )
+        return (
+            f"{ratio}x ({low} or more)"
+            if self.high > 5 * self.ratio
+            else f"{ratio}x ({low}-{high})"
+        )
 
 
 class Location(Struct, frozen=True, omit_defaults=True):
@@ -32,7 +40,9 @@ class Location(Struct, frozen=True, omit_defaults=True):
         return f"cell {self.cell}, line {self.line}" if self.cell else f"line {self.line}"
 
     def __str__(self) -> str:
-        return f"{self.file}:cell {self.cell}:{self.line}" if self.cell else f"{self.file}:{self.line}"
+        return (
+            f"{self.file}:cell {self.cell}:{self.line}" if self.cell else f"{self.file}:{self.line}"
+        )
 
 
 class Gap(Struct, frozen=True):

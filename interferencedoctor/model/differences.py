@@ -31,7 +31,9 @@ class Difference(Struct):
     kind: Kind
     name: str
     values: list[Value]
-    tells_apart: list[str] = []  # for a finding: the traits whose value alone says whether a report has it
+    tells_apart: list[
+        str
+    ] = []  # for a finding: the traits whose value alone says whether a report has it
 
 
 class Shift(Struct):

@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from .base import Interval, Location, Severity
-from .observations import Change, FailureKind
+from .failure import FailureKind
+from .observations import Change
 from .scenario import USAGE_PATTERNS, Remedy, Scenario
 from .timing import Timing
 from .tuning import Gain
@@ -56,7 +57,7 @@ class Experiment(Timing, frozen=True, kw_only=True):
         return Timing(**{name: getattr(self, name) for name in Timing.__struct_fields__})
 
 
-class Failure(Struct, frozen=True, kw_only=True):
+class ExplainedFailure(Struct, frozen=True, kw_only=True):
     """`together`: each library works alone. `program`: in the user's program, whose reruns may show a `cause`."""
 
     context: Literal["alone", "together", "fork", "program"] = "alone"
@@ -96,10 +97,16 @@ class Fix(Remedy, frozen=True, kw_only=True):
         if self.code is None:
             later = self.then and f"{_THEN}{self.after_step}:\n{self.then}"
             force_setattr(self, "code", "\n".join(filter(None, [self.first, later])) or None)
-        elif not self.has_code:  # as the first release saved a fix, and as callers of the API make one
+        elif (
+            not self.has_code
+        ):  # as the first release saved a fix, and as callers of the API make one
             first, _, later = self.code.partition(_THEN)
             step, _, then = later.partition("\n")
-            for name, text in {"first": first.strip(), "after_step": step.removesuffix(":"), "then": then}.items():
+            for name, text in {
+                "first": first.strip(),
+                "after_step": step.removesuffix(":"),
+                "then": then,
+            }.items():
                 force_setattr(self, name, text)
 
     @property

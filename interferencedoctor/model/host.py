@@ -17,7 +17,9 @@ RUNTIME_VARIABLE = re.compile(
 
 
 def runtime_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in sorted(variables.items()) if RUNTIME_VARIABLE.fullmatch(name)}
+    return {
+        name: value for name, value in sorted(variables.items()) if RUNTIME_VARIABLE.fullmatch(name)
+    }
 
 
 class Gpu(Struct, frozen=True):
@@ -67,11 +69,15 @@ class Library(Struct, kw_only=True):
     objects: list[str] = []  # its own shared objects, where no probe knows its knobs
     advice: dict[str, str] = {}
     module: str | None = None  # null: a bare shared object, or a probe file by itself
-    imports: list[str] = []  # the statements with which the program imports it, or a scan made it fail
+    imports: list[
+        str
+    ] = []  # the statements with which the program imports it, or a scan made it fail
     submodules: list[str] = []  # those with native code that a scan loaded too
     examples: dict[str, str] = {}  # as in its probe file
     knobs: list[Knob] = []
-    variants: dict[str, list[str]] = {}  # variables that choose a threading layer, with their values
+    variants: dict[
+        str, list[str]
+    ] = {}  # variables that choose a threading layer, with their values
     variables: list[str] = []  # names in its shared objects that look like variables for threads
     has_workload: bool = False
     borrowed: bool = False  # scanned only as a victim for the libraries that were named

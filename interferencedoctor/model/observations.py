@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from ..words import file_name, listed
 from .base import Location, Mask
-from .scenario import Recipe, Scenario, Work
+from .failure import Failure
+from .scenario import Recipe, Scenario, Workload
 
 ChangeKind = Literal[
     "mask", "escape", "float", "variable", "signal", "dlopen", "locale", "count", "threads", "runtime", "restless",
@@ -16,8 +17,6 @@ ChangeKind = Literal[
     "device",  # the MB that the process holds on the GPU whose number is the subject; from 0, a new context
     "card",  # the same, estimated from all that is in use there
 ]  # fmt: skip
-FailureKind = Literal["error", "crash", "hang", "spin", "flood", "wrong"]
-Phase = Literal["start", "import", "use", "query", "code", "restore", "exit", "fork", "program"]
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -28,7 +27,9 @@ class Change(Struct, frozen=True, kw_only=True):
     before: str | None = None
     after: str | None = None
     owner: str | None = None  # null: the user's own code, unless `untraced`
-    untraced: bool = False  # it came from somewhere inside the libraries, or was seen only from outside
+    untraced: bool = (
+        False  # it came from somewhere inside the libraries, or was seen only from outside
+    )
     step: str = ""
     imported: str | None = None  # the module, if the step is an import
     chain: list[str] = []  # packages being imported at the time, outermost first
@@ -51,17 +52,6 @@ class Thread(Struct, frozen=True, kw_only=True):
     waiting: float = 0
     idle_burn: float | None = None
     forced_switches: int = 0
-
-
-class Fate(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """How a process failed, and at which step."""
-
-    kind: FailureKind
-    message: str  # in the words of the exception, the runtime or the system
-    phase: Phase = "program"  # `code` is a fix's own
-    library: str | None = None
-    step: str = ""
-    stack: list[str] = []  # innermost first
 
 
 class Overlap(Struct, frozen=True):
@@ -100,10 +90,12 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     libraries: list[str]
     imported_first: list[str] = []
     replica: int = 0  # 0 is the process of the search; the others repeat what it found
-    fate: Fate | None = None
+    fate: Failure | None = None
     variant: str = ""  # a variable that was set for it, as NAME=value
-    work: Work | None = None  # what a forked child was to do
-    answers: dict[str, float | None] = {}  # by library, a digest of what its first workload computed
+    work: Workload | None = None  # what a forked child was to do
+    answers: dict[
+        str, float | None
+    ] = {}  # by library, a digest of what its first workload computed
     recipe: Recipe | None = None  # kept where it did not go well
     overlaps: list[Overlap] = []
     speaker: str = ""  # the runtime among whose constants the fate's message was found

@@ -57,4 +57,6 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
         return (self.name, next(iter(self.workloads))) if self.workloads else None
 
     def matches(self, path: str) -> bool:
-        return any(fnmatch.fnmatch(os.path.basename(path), pattern) for pattern in self.shared_objects)
+        return any(
+            fnmatch.fnmatch(os.path.basename(path), pattern) for pattern in self.shared_objects
+        )

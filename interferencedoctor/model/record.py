@@ -7,10 +7,11 @@ from msgspec import Struct, field
 from .bisection import Bisection
 from .costs import Line, Program
 from .coverage import Coverage
-from .observations import Attempt, Binding, Change, Fate, Overlap, Thread
+from .failure import Failure
+from .host import Environment, FileClash, Host
+from .observations import Attempt, Binding, Change, Overlap, Thread
 from .profile import Profile
 from .scenario import MOST_CALLERS, Remedy
-from .host import Environment, FileClash, Host
 from .timing import Block, Pair, Timing
 from .triage import Retry
 from .tuning import Reading, Tuning
@@ -22,7 +23,7 @@ Command = Literal["scan", "run", "tune", "bisect", "attach", "read-profile"]
 class Round(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One process or run with a remedy in place. Where the fault is a slowdown, it is timed beside others."""
 
-    fate: Fate | None = None
+    fate: Failure | None = None
     changes: list[Change] = []
     watch: Watch | None = None
     # The victim's calls: without the culprit, with it, and with it and the remedy.
@@ -102,7 +103,7 @@ class Record(Examination, kw_only=True):
             "loads": sum(1 + len(window.loads) for window in watch.windows),
             "sites": sum(1 + len(site.timings) for site in watch.sites),
             "hits": sum(1 + len(hit.shares) for site in watch.sites for hit in site.hits),
-            "endings": len(watch.endings),
+            "endings": len(watch.failures),
             "runs": len(self.tuning.runs) + 1 if self.tuning else 0,
             "retries": len(self.retries),
             "mixes": len(self.bisection.mixes) + 1 if self.bisection else 0,

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from .base import SEVERITIES, Gap, Severity
-from .findings import Cure, Experiment, Failure, Finding, Fix
+from .findings import Cure, Experiment, ExplainedFailure, Finding, Fix
 from .record import Examination, Record
 
 SCHEMA_VERSION = 1
@@ -20,7 +20,7 @@ class Report(Examination, kw_only=True):
     skipped: list[Gap] = []
     cure: Cure | None = None
     trials: dict[str, list[Fix]] = {}  # each finding's fixes, by its id
-    failures: list[Failure] = []
+    failures: list[ExplainedFailure] = []
     experiments: list[Experiment] = []  # these hold the record's timings
     # What the gate adds.
     allow_inconclusive: bool = False
@@ -34,7 +34,9 @@ class Report(Examination, kw_only=True):
     def failing(self, fail_on: FailOn = "error") -> list[Finding]:
         if fail_on == "never":
             return []
-        return [each for each in self.findings if not each.accepted and at_least(each.severity, fail_on)]
+        return [
+            each for each in self.findings if not each.accepted and at_least(each.severity, fail_on)
+        ]
 
     def blocking(self, fail_on: FailOn = "error") -> list[Gap]:
         """The gaps that stand between this report and a pass."""

@@ -9,7 +9,7 @@ from .base import Location
 Pattern = Literal["lasting", "alternating", "workers", "threads", "quota"]
 USAGE_PATTERNS = ("alternating", "workers", "threads")
 MOST_CALLERS = 8  # in a scan's crowd, however many workers the user has
-Work = tuple[str, str]  # a library, and one of its workloads
+Workload = tuple[str, str]  # a library, and one of its workloads
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
@@ -29,7 +29,9 @@ class Remedy(Struct, frozen=True, kw_only=True):
     label: str = ""  # the code in a few words, where its last line does not say
     note: str = ""
     usual: bool = False  # commonly advised, so tried and shown even when another works
-    budget: bool = False  # it limits threads by design, so it binds the controls of other trials too
+    budget: bool = (
+        False  # it limits threads by design, so it binds the controls of other trials too
+    )
 
     @property
     def has_code(self) -> bool:
@@ -51,17 +53,31 @@ class Remedy(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         """In a few words, where nobody should paste it."""
-        variables = " ".join(f"unset {key}" if value is None else f"{key}={value}" for key, value in self.env.items())
+        variables = " ".join(
+            f"unset {key}" if value is None else f"{key}={value}" for key, value in self.env.items()
+        )
         code = [text.strip() for text in f"{self.first}\n{self.then}".splitlines() if text.strip()]
         # The last call does the work; those before it prepare.
         calls = [text for text in code if not text.startswith(("import ", "from ", "#"))][-1:]
-        return "; ".join(filter(None, [variables, self.label or "; ".join(calls or code), self.command])) or self.note
+        return (
+            "; ".join(
+                filter(None, [variables, self.label or "; ".join(calls or code), self.command])
+            )
+            or self.note
+        )
 
     @property
     def key(self) -> tuple[object, ...]:
         """Equal for the same change, whatever came of it."""
         by_hand = *self.postponed, *self.dropped
-        return tuple(sorted(self.env.items())), self.first, self.then, self.after_step, self.command, *by_hand
+        return (
+            tuple(sorted(self.env.items())),
+            self.first,
+            self.then,
+            self.after_step,
+            self.command,
+            *by_hand,
+        )
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -82,12 +98,18 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         return list(dict.fromkeys(step.library for step in self.steps if step.library))
 
     def continues(self, other: "Recipe") -> bool:
-        return self.env == other.env and self.steps[: len(other.steps)] == other.steps and self != other
+        return (
+            self.env == other.env
+            and self.steps[: len(other.steps)] == other.steps
+            and self != other
+        )
 
     def fixed(self, *remedies: Remedy) -> "Recipe":
         steps, env = list(self.steps), dict(self.env)
         for remedy in reversed(remedies):
-            own = [index for index, step in enumerate(steps) if step.library == remedy.after_library]
+            own = [
+                index for index, step in enumerate(steps) if step.library == remedy.after_library
+            ]
             if remedy.then and own:
                 steps.insert(own[-1] + 1, Step("code", code=remedy.then))
             if remedy.first:
@@ -107,8 +129,8 @@ class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: Pattern | Literal["state", "failure", "fork"]
     treatment: Recipe
     control: Recipe | None = None
-    work: Work | None = None
-    culprit_work: Work | None = None
+    work: Workload | None = None
+    culprit_work: Workload | None = None
     callers: int = 1
     serial: bool = False  # the control makes all the callers' calls one after another
     watch: tuple[str, str] | None = None  # for `state`: the kind and subject of the change

@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from .base import Location
-from .observations import Change, Fate
+from .failure import Failure
+from .observations import Change
 from .scenario import Remedy
 
 IdeaKind = Literal["start", "state", "order", "absence", "rehearsal", "setting"]
@@ -30,9 +31,11 @@ class Idea(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Retry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     idea: Idea | None = None  # null: nothing was changed
-    fate: Fate | None = None  # null: it went well
+    fate: Failure | None = None  # null: it went well
     location: Location | None = None
     called: str | None = None  # the library that the failing line was calling or importing
     used: list[str] = []  # the libraries that the user's own lines brought in
     said: str = ""
-    confirming: bool = False  # made after the idea was chosen, so that its luck had no part in the choice
+    confirming: bool = (
+        False  # made after the idea was chosen, so that its luck had no part in the choice
+    )

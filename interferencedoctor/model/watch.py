@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .base import Location, Mask
-from .observations import Fate
+from .failure import Failure
 
 CALLERS = -1  # in place of a pool's index in `Watch.pools`: the threads that Python started
 Stop = Literal["duration", "hang", "interrupt", "overrun", "outrun", "served", "vanished"]
@@ -19,7 +19,9 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     forked_at: Location | None = None
     fork_source: str = ""
     forked_by: str = ""  # the package that called `fork`
-    fork_named: bool = False  # the file that forks asks multiprocessing for that start method by name
+    fork_named: bool = (
+        False  # the file that forks asks multiprocessing for that start method by name
+    )
     # What the observer inside it could do. `displaced`, in older reports: another tool took its place.
     lines: Literal["traced", "displaced", "unobserved", "lost", "outside"] = "outside"
     dropped_events: int = 0  # kinds of event of which there were too many to keep
@@ -133,18 +135,6 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (self.total - self.first[1]) / (self.count - 1)
 
 
-class Ending(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A process crashed, hung, was stuck when it was stopped, or ended the program with an exception."""
-
-    pid: int
-    fate: Fate
-    libraries: list[str] = []  # on the stack, innermost first
-    called: str | None = None  # the one that the user's line was calling or importing
-    location: Location | None = None
-    certain: bool = False  # nothing can end its wait, or it goes round in circles
-    estimated: bool = False  # it left no stack, and the location is only where it was last seen
-
-
 class Origin(Struct, frozen=True, kw_only=True):
     """What shows, from outside, where a live process got its mask."""
 
@@ -162,7 +152,7 @@ class Watch(Struct, frozen=True, kw_only=True):
     pools: list[Pool] = []
     windows: list[Window] = []
     sites: list[Site] = []
-    endings: list[Ending] = []
+    failures: list[Failure] = []  # in any process or thread
     origin: Origin | None = None
     said: str = ""  # what it printed just before it failed
     load_code: int | None = None  # the exit code of --load
@@ -172,10 +162,14 @@ class Watch(Struct, frozen=True, kw_only=True):
     @property
     def succeeded(self) -> bool:
         ended_well = self.exit_code == 0 or self.stopped in ("duration", "served")
-        return ended_well and not (self.endings or self.load_code or self.check_code or self.unserved)
+        return ended_well and not (
+            self.failures or self.load_code or self.check_code or self.unserved
+        )
 
     def process(self, pid: int | None) -> Process:
-        return next((each for each in reversed(self.processes) if each.pid == pid), Process(pid=pid or 0))
+        return next(
+            (each for each in reversed(self.processes) if each.pid == pid), Process(pid=pid or 0)
+        )
 
     def pool(self, number: int) -> Pool:
         known = 0 <= number < len(self.pools)

@@ -4,15 +4,18 @@ import contextlib
 from collections.abc import Iterator
 from functools import partial
 
-from ..stages import Stage
-from ..platforms.reaper import Reaper
 from ..model.coverage import Miss
 from ..model.record import Record
+from ..platforms.reaper import Reaper
+from ..stages import Stage
 from ..strategies.loop import Verifier
 
 
 def fixing(verifier: Verifier) -> list[Stage]:
-    return [Stage("fixes", verifier.cure, partial(verifier.pending, "warning")), Stage("combination", verifier.combine)]
+    return [
+        Stage("fixes", verifier.cure, partial(verifier.pending, "warning")),
+        Stage("combination", verifier.combine),
+    ]
 
 
 @contextlib.contextmanager

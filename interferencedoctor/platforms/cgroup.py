@@ -36,12 +36,17 @@ def _mounts(controller: str, viewer: Path) -> Iterator[tuple[str, PurePosixPath,
     """The controller as /proc/PID/cgroup names it, the group that is mounted, and where."""
     for line in _read(viewer / "mountinfo").splitlines():
         mount, _, filesystem = line.partition(" - ")
-        (root, point), (kind, *_rest, options) = map(_unescaped, mount.split()[3:5]), filesystem.split()
+        (root, point), (kind, *_rest, options) = (
+            map(_unescaped, mount.split()[3:5]),
+            filesystem.split(),
+        )
         if kind == "cgroup2" or (kind == "cgroup" and controller in options.split(",")):
             yield "" if kind == "cgroup2" else controller, PurePosixPath(root), point
 
 
-def _seen_by(viewer: Path, prefix: str, controller: str, groups: dict[str, PurePosixPath]) -> Iterator[Path]:
+def _seen_by(
+    viewer: Path, prefix: str, controller: str, groups: dict[str, PurePosixPath]
+) -> Iterator[Path]:
     """A group outside our cgroup namespace starts with `..`, and is in none of our mounts."""
     for name, root, point in _mounts(controller, viewer):
         if name in groups and groups[name].is_relative_to(root):
@@ -57,7 +62,9 @@ def _folders(controller: str, pid: int | str, proc: Path) -> list[Path]:
     groups = {controller: groups[controller]} if controller in groups else groups
     folders = list(_seen_by(proc / "self", "", controller, groups))
     if folders or pid == "self":
-        return folders or [Path(point) for name, _, point in _mounts(controller, proc / "self") if name in groups]
+        return folders or [
+            Path(point) for name, _, point in _mounts(controller, proc / "self") if name in groups
+        ]
     folders = list(_seen_by(proc / str(pid), f"{proc}/{pid}/root", controller, groups))
     if groups and not folders and controller == "cpu":
         os_errors.note("quota", "", "its cgroup is mounted neither here nor in its own container")
@@ -68,7 +75,9 @@ def find_quota(pid: int | str = "self", proc: Path = Path("/proc")) -> Quota | N
     quotas = []
     for folder in _folders("cpu", pid, proc):
         text = _read(folder / "cpu.max")
-        text = text or _read(folder / "cpu.cfs_quota_us") + " " + _read(folder / "cpu.cfs_period_us")
+        text = text or _read(folder / "cpu.cfs_quota_us") + " " + _read(
+            folder / "cpu.cfs_period_us"
+        )
         fields = text.split()
         if len(fields) == 2 and fields[0].isdigit():
             quotas.append(Quota(int(fields[0]) / int(fields[1]), int(fields[1]) / 1e6, folder))
@@ -78,7 +87,9 @@ def find_quota(pid: int | str = "self", proc: Path = Path("/proc")) -> Quota | N
 def find_cpuset(pid: int | str = "self", proc: Path = Path("/proc")) -> str:
     """The nearest group's, which already allows for its ancestors'."""
     names = ("cpuset.cpus.effective", "cpuset.effective_cpus")
-    masks = (_read(folder / name).strip() for folder in _folders("cpuset", pid, proc) for name in names)
+    masks = (
+        _read(folder / name).strip() for folder in _folders("cpuset", pid, proc) for name in names
+    )
     return next(filter(None, masks), "")
 
 

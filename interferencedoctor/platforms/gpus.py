@@ -34,11 +34,15 @@ class Driver:
         try:
             self._nvml = nvml = importlib.import_module("pynvml")
         except ImportError:
-            self._trouble = "install the doctor's `gpu` extra, or `pip install nvidia-ml-py` beside it"
+            self._trouble = (
+                "install the doctor's `gpu` extra, or `pip install nvidia-ml-py` beside it"
+            )
             return
         try:
             nvml.nvmlInit()
-            self._handles = list(map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount())))
+            self._handles = list(
+                map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
+            )
         except nvml.NVMLError as error:
             self._trouble = f"NVML says: {error}"
 
@@ -59,18 +63,30 @@ class Driver:
 
     def gpus(self) -> list[Gpu]:
         names, memories = self._ask_each("Name"), self._ask_each("MemoryInfo")
-        return [Gpu(number, names.get(number, ""), memory.total // _MB) for number, memory in memories.items()]
+        return [
+            Gpu(number, names.get(number, ""), memory.total // _MB)
+            for number, memory in memories.items()
+        ]
 
     def used(self) -> dict[int, int]:
-        return {number: memory.used // _MB for number, memory in self._ask_each("MemoryInfo").items()}
+        return {
+            number: memory.used // _MB for number, memory in self._ask_each("MemoryInfo").items()
+        }
 
     def held(self, pids: Collection[int]) -> dict[int, int] | None:
         """Null if they may hold some, and NVML cannot say: in a container it knows only the host's process ids."""
         listed = self._ask_each("ComputeRunningProcesses")
-        own = {number: [each.usedGpuMemory for each in listed[number] if each.pid in pids] for number in listed}
+        own = {
+            number: [each.usedGpuMemory for each in listed[number] if each.pid in pids]
+            for number in listed
+        }
         if any(own.values()):
-            return {number: sum(filter(None, sizes)) // _MB for number, sizes in own.items() if sizes}
-        knows_ours = any(psutil.pid_exists(each.pid) for processes in listed.values() for each in processes)
+            return {
+                number: sum(filter(None, sizes)) // _MB for number, sizes in own.items() if sizes
+            }
+        knows_ours = any(
+            psutil.pid_exists(each.pid) for processes in listed.values() for each in processes
+        )
         if knows_ours or not any(map(has_started_cuda, pids)):
             return {}
         if self._trouble:
@@ -81,7 +97,10 @@ class Driver:
         """GPUs' worth of work on those that these processes use, whoever gave it."""
         held = self.held(pids)
         rates = self._ask_each("UtilizationRates") if held != {} else {}
-        return float(sum(rate.gpu for number, rate in rates.items() if held is None or number in held)) / 100
+        return (
+            float(sum(rate.gpu for number, rate in rates.items() if held is None or number in held))
+            / 100
+        )
 
 
 @functools.cache

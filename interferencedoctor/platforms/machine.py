@@ -9,8 +9,8 @@ from datetime import datetime, timezone
 import psutil
 
 from .. import __version__
-from ..model.record import Record
 from ..model.host import Host
+from ..model.record import Record
 from ..words import cpu_list
 from .cgroup import find_cpuset, find_quota
 from .os_errors import read_text, tolerated

@@ -55,7 +55,9 @@ def _kill_trials(tag: int) -> None:
     """Kill every process that has the tag, and wait until they are dead. One may fork meanwhile, so look again."""
     deadline, killed = time.monotonic() + _LONGEST_DYING, set[int]()
     while sys.platform == "linux" and time.monotonic() < deadline:
-        tagged = {int(name) for name in os.listdir("/proc") if name.isdigit() and _has_limit(name, tag)}
+        tagged = {
+            int(name) for name in os.listdir("/proc") if name.isdigit() and _has_limit(name, tag)
+        }
         if tagged <= killed and not any(map(_is_running, tagged)):
             return
         for pid in tagged:
@@ -85,7 +87,11 @@ class Reaper:
         self._tag = (1 << 60) + int.from_bytes(os.urandom(7), "big")
         command = [sys.executable, "-I", "-S", __file__, str(self._tag)]
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
         )
         assert self._process.stdout
         with self._process.stdout as answer:
@@ -166,5 +172,7 @@ def _serve(tag: int) -> None:
 
 if __name__ == "__main__":
     for name in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if os.name == "posix" else ():
-        signal.signal(getattr(signal, name), signal.SIG_IGN)  # a scheduler signals every process of a job
+        signal.signal(
+            getattr(signal, name), signal.SIG_IGN
+        )  # a scheduler signals every process of a job
     _serve(int(sys.argv[1]))

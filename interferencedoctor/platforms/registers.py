@@ -27,7 +27,11 @@ def _traced(*words: object) -> bytes | None:
     command = [sys.executable, "-I", "-S", __file__, *map(str, words)]
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, start_new_session=True
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PATIENCE,
+            start_new_session=True,
         )
     except subprocess.TimeoutExpired:
         return None
@@ -68,7 +72,9 @@ def _circles(tid: int) -> bool:
     _ptrace(_SEIZE, tid)
     states, used = set(), 0
     for _ in range(_LOOKS):
-        while _cpu_time(tid) == used:  # a thread that got no CPU meanwhile would show the same state too
+        while (
+            _cpu_time(tid) == used
+        ):  # a thread that got no CPU meanwhile would show the same state too
             time.sleep(0.004)
         states.add(_state(tid))
         if len(states) > _FEW:
@@ -90,7 +96,9 @@ def _place(tid: int) -> int:
 
 def _limit_own_life() -> None:
     """End with the doctor, and in any case soon. A thread that has died or gone to sleep would be polled for ever."""
-    ctypes.CDLL(None).prctl(*map(ctypes.c_long, (_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0)))
+    ctypes.CDLL(None).prctl(
+        *map(ctypes.c_long, (_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0))
+    )
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     signal.alarm(_PATIENCE)

@@ -16,15 +16,17 @@ from pathlib import Path
 import psutil
 
 from ..bundled import PROBES
-from . import registers
 from ..inventory.binaries import is_platform_code
+from . import registers
 from .linux.files import namespaces
 from .os_errors import read_text
 
 _MAPPING = re.compile(r"^(\w+)-(\w+) [^/\n]*(/.*)$", re.MULTILINE)
 _SAMPLED_FILE = re.compile(r" \(([^();]+?)(:\d+)?\)(?=;| \d+$)")
 # With the GIL off, only that thread is dumped. From Python 3.14 its C stack follows, under a heading of its own.
-_FAULTING_THREAD = re.compile(r"^(?:Current thread 0x.*|Stack) \(most recent call first\):$", re.MULTILINE)
+_FAULTING_THREAD = re.compile(
+    r"^(?:Current thread 0x.*|Stack) \(most recent call first\):$", re.MULTILINE
+)
 _FAULT_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$')
 
 
@@ -70,7 +72,9 @@ def _py_spy(pid: int, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     """
     found = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
     if not found:
-        raise NoStacks("py-spy is not installed; `pip install py-spy` beside the doctor adds stacks")
+        raise NoStacks(
+            "py-spy is not installed; `pip install py-spy` beside the doctor adds stacks"
+        )
     command = [found, *arguments, "--pid", str(pid)]
     return subprocess.run(
         command,
@@ -114,18 +118,30 @@ def dump(pid: int) -> dict[int, list[Frame]]:
             threads = json.loads(done.stdout)
             ours = _our_tids(pid)
             tids = (each.get("os_thread_id") or pid for each in threads)
-            found = {ours.get(tid, tid): list(map(_frame, each["frames"])) for tid, each in zip(tids, threads)}
+            found = {
+                ours.get(tid, tid): list(map(_frame, each["frames"]))
+                for tid, each in zip(tids, threads)
+            }
             return found if native else found | {pid: _innermost(pid) + found.get(pid, [])}
         except (OSError, ValueError, subprocess.TimeoutExpired) as failure:
             error = error or str(failure)
     if "ermi" in error:
-        raise NoStacks("py-spy may not trace the process; run the doctor with sudo, or give the container SYS_PTRACE")
+        raise NoStacks(
+            "py-spy may not trace the process; run the doctor with sudo, or give the container SYS_PTRACE"
+        )
     raise NoStacks(f"py-spy failed: {error}")
 
 
 def sample(pid: int) -> Counter[tuple[Frame, ...]]:
     """How often each stack of a running thread was seen, in 30 looks. Frames are innermost first, and have no names."""
-    options = ["--native", "--full-filenames", "--format=raw", "--rate=30", "--duration=1", "--output=/dev/stdout"]
+    options = [
+        "--native",
+        "--full-filenames",
+        "--format=raw",
+        "--rate=30",
+        "--duration=1",
+        "--output=/dev/stdout",
+    ]
     try:
         lines = _py_spy(pid, "record", *options).stdout.decode(errors="replace").splitlines()
     except (OSError, subprocess.TimeoutExpired) as failure:
@@ -133,9 +149,15 @@ def sample(pid: int) -> Counter[tuple[Frame, ...]]:
     seen: Counter[tuple[Frame, ...]] = Counter()
     for line in lines:
         # Only a shared object comes without a line number. The C source of the interpreter tells nothing.
-        files = [(file, number) for file, number in _SAMPLED_FILE.findall(line) if not file.endswith((".c", ".h"))]
+        files = [
+            (file, number)
+            for file, number in _SAMPLED_FILE.findall(line)
+            if not file.endswith((".c", ".h"))
+        ]
         if files:
-            seen[tuple(Frame("", file, native=not number) for file, number in files[::-1])] += int(line.split()[-1])
+            seen[tuple(Frame("", file, native=not number) for file, number in files[::-1])] += int(
+                line.split()[-1]
+            )
     return seen
 
 
@@ -157,11 +179,21 @@ def fault_stack(output: str) -> list[Frame]:
 
 def _starts_thread(frame: Frame) -> bool:
     name = frame.name.rpartition(".")[2]
-    return frame.file.endswith("/threading.py") and name in ("run", "_bootstrap", "_bootstrap_inner")
+    return frame.file.endswith("/threading.py") and name in (
+        "run",
+        "_bootstrap",
+        "_bootstrap_inner",
+    )
 
 
 def shown(frames: list[Frame], most: int = 16) -> list[str]:
     """Without the frames of the import system, of our own probes, and of whatever started Python or the thread."""
-    own = (depth for depth, frame in enumerate(frames) if not frame.native and not _starts_thread(frame))
+    own = (
+        depth
+        for depth, frame in enumerate(frames)
+        if not frame.native and not _starts_thread(frame)
+    )
     kept = frames[: max(own, default=len(frames)) + 1]
-    return [str(frame) for frame in kept if not frame.file.startswith(("<frozen", str(PROBES)))][:most]
+    return [str(frame) for frame in kept if not frame.file.startswith(("<frozen", str(PROBES)))][
+        :most
+    ]

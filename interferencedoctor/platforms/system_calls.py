@@ -26,7 +26,9 @@ _PRIVATE = 0x80
 class Wait:
     """For another thread, as opposed to input, a child or the clock."""
 
-    arguments: tuple[int, ...] = ()  # of the futex call; none for `pause`, or without the right to trace
+    arguments: tuple[
+        int, ...
+    ] = ()  # of the futex call; none for `pause`, or without the right to trace
 
     @property
     def has_timeout(self) -> bool:

@@ -42,7 +42,9 @@ class ThreadSample:
 def _read_thread(pid: int, tid: int) -> ThreadSample | None:
     folder = f"/proc/{pid}/task/{tid}"
     head, _, tail = read_text(folder + "/stat", "threads").rpartition(")")
-    status = dict(line.partition(":")[::2] for line in read_text(folder + "/status", "threads").splitlines())
+    status = dict(
+        line.partition(":")[::2] for line in read_text(folder + "/status", "threads").splitlines()
+    )
     schedule = read_text(folder + "/schedstat", "threads").split()
     stat, tick = tail.split(), os.sysconf("SC_CLK_TCK")
     if not stat or not status:
@@ -69,7 +71,10 @@ def read_threads(pid: int) -> dict[int, ThreadSample]:
             samples = (_read_thread(pid, int(tid)) for tid in os.listdir(f"/proc/{pid}/task"))
             return {sample.tid: sample for sample in samples if sample}
         threads = psutil.Process(pid).threads()
-        return {each.id: ThreadSample(each.id, cpu=each.user_time + each.system_time) for each in threads}
+        return {
+            each.id: ThreadSample(each.id, cpu=each.user_time + each.system_time)
+            for each in threads
+        }
     return {}
 
 
@@ -78,7 +83,9 @@ def process_cpu(pid: int) -> float:
     with tolerated("threads"):
         process = psutil.Process(pid)
         if LINUX:
-            return time.clock_gettime((~pid << 3) | 2)  # how Linux encodes a process's CPU clock, which is exact
+            return time.clock_gettime(
+                (~pid << 3) | 2
+            )  # how Linux encodes a process's CPU clock, which is exact
         return sum(process.cpu_times()[:2])
     return 0.0
 

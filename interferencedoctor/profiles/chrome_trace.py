@@ -14,9 +14,19 @@ from .parts import combine
 from .trace_events import events
 
 _SCOPES = ("user_annotation", "gpu_user_annotation", "python_function")
-_ON_GPU = ("kernel", "gpu_memcpy", "gpu_memset", "gpu_user_annotation", "Kernel", "Memcpy", "Memset")
+_ON_GPU = (
+    "kernel",
+    "gpu_memcpy",
+    "gpu_memset",
+    "gpu_user_annotation",
+    "Kernel",
+    "Memcpy",
+    "Memset",
+)
 _DRIVER = ("cuda_runtime", "cuda_driver", "Runtime")
-WAITS = re.compile("Synchronize|Memcpy")  # a copy to pageable memory waits for all that was queued before it
+WAITS = re.compile(
+    "Synchronize|Memcpy"
+)  # a copy to pageable memory waits for all that was queued before it
 _ROUNDING_US = 0.005  # timestamps are large, so their sums are inexact
 
 
@@ -30,7 +40,15 @@ class _Operator:
 
     def row(self, name: str, kind: str) -> Row:
         ms = max(self.us, 0) / 1000
-        return Row(name=name, kind=kind, ms=ms, calls=self.calls, nested=self.nested, scope=self.scope, side=self.side)
+        return Row(
+            name=name,
+            kind=kind,
+            ms=ms,
+            calls=self.calls,
+            nested=self.nested,
+            scope=self.scope,
+            side=self.side,
+        )
 
 
 _Span = tuple[float, float, _Operator]  # start and duration, in microseconds
@@ -65,19 +83,29 @@ class _Trace:
             self.profile.format = "ONNX Runtime trace"
         elif category in ("cpu_op", "Trace"):
             self.profile.format = "PyTorch trace"
-        if name == "model_run" or (name.startswith("ProfilerStep#") and category != "gpu_user_annotation"):
+        if name == "model_run" or (
+            name.startswith("ProfilerStep#") and category != "gpu_user_annotation"
+        ):
             self.runs.append((thread, us))
         # Loading the model and the profiler's own span are no part of a run; a fence only marks a node.
         # `cuda_sync` repeats a wait of the CPU's in the GPU's lane.
-        if category in ("Session", "Trace", "cuda_sync") or name.endswith(("_fence_before", "_fence_after")):
+        if category in ("Session", "Trace", "cuda_sync") or name.endswith(
+            ("_fence_before", "_fence_after")
+        ):
             return
-        name = "ProfilerStep" if name.startswith("ProfilerStep#") else name.removesuffix("_kernel_time")
+        name = (
+            "ProfilerStep"
+            if name.startswith("ProfilerStep#")
+            else name.removesuffix("_kernel_time")
+        )
         arguments = event.get("args")
         side = _side(category, name)
         key = name, str(arguments.get("op_name", "")) if isinstance(arguments, dict) else "", side
         if key not in self.operators:
             self.operators[key] = _Operator(category in _SCOPES, side)
-        self.threads[f"{thread}/gpu" if side == "gpu" else thread].append((start, us, self.operators[key]))
+        self.threads[f"{thread}/gpu" if side == "gpu" else thread].append(
+            (start, us, self.operators[key])
+        )
 
     def _split(self, profile: Profile) -> None:
         """A label on the GPU spans the gaps between its kernels too, so it is no work."""
@@ -91,7 +119,10 @@ class _Trace:
     def _set_threads_apart(self) -> list[Part]:
         """Where several threads are traced, the Python frames of all but the busiest are mostly waits."""
         threads = [thread for thread in self.threads if not thread.endswith("/gpu")]
-        work = {thread: [span for span in self.threads[thread] if not span[2].scope] for thread in threads}
+        work = {
+            thread: [span for span in self.threads[thread] if not span[2].scope]
+            for thread in threads
+        }
         work_us = {thread: _covered_us(spans) for thread, spans in work.items()}
         if not threads[1:] or not any(work_us.values()):
             return []
@@ -106,7 +137,9 @@ class _Trace:
     def _total_us(self, outermost: dict[str, list[_Span]]) -> float:
         """Work side by side counts once, unless it is of separate runs."""
         runners = {thread for thread, _ in self.runs}
-        helping = [span for thread, spans in outermost.items() if thread not in runners for span in spans]
+        helping = [
+            span for thread, spans in outermost.items() if thread not in runners for span in spans
+        ]
         if len(runners) < 2:
             return _covered_us([span for spans in outermost.values() for span in spans])
         each = sum(_covered_us(outermost.get(thread, []) + helping) for thread in runners)
@@ -117,10 +150,15 @@ class _Trace:
         outermost = {thread: _share_out(spans) for thread, spans in self.threads.items()}
         rows = [own.row(name, kind) for (name, kind, _), own in self.operators.items() if own.calls]
         total_ms = self._total_us(outermost) / 1000
-        profile = replace(self.profile, rows=rows, row_count=len(rows), total_ms=total_ms, parts=parts)
+        profile = replace(
+            self.profile, rows=rows, row_count=len(rows), total_ms=total_ms, parts=parts
+        )
         self._split(profile)
         if self.runs:
-            profile.runs, profile.stated_total_ms = len(self.runs), sum(us for _, us in self.runs) / 1000
+            profile.runs, profile.stated_total_ms = (
+                len(self.runs),
+                sum(us for _, us in self.runs) / 1000,
+            )
         return profile
 
 
@@ -132,13 +170,23 @@ def read_trace(text: str) -> Profile:
         if str(event.get("name")).startswith("model_loading") and sessions[-1].operators:
             sessions.append(_Trace(profile, line))
         sessions[-1].take(line, event)
-    for line, event in (begun for session in sessions for stack in session.begun.values() for begun in stack):
+    for line, event in (
+        begun for session in sessions for stack in session.begun.values() for begun in stack
+    ):
         profile.note_unread(line, json.dumps(event, ensure_ascii=False))
-    return combine([(f"from line {session.line}", session.finish()) for session in sessions], "session")
+    return combine(
+        [(f"from line {session.line}", session.finish()) for session in sessions], "session"
+    )
 
 
 def _side(category: object, name: str) -> Side:
-    return "gpu" if category in _ON_GPU else "wait" if category in _DRIVER and WAITS.search(name) else "cpu"
+    return (
+        "gpu"
+        if category in _ON_GPU
+        else "wait"
+        if category in _DRIVER and WAITS.search(name)
+        else "cpu"
+    )
 
 
 def _time(value: Any) -> float:
@@ -151,7 +199,9 @@ def _time(value: Any) -> float:
 def _share_out(spans: list[_Span]) -> list[_Span]:
     """Gives each moment of a thread to the innermost event. Returns the outermost ones."""
     outermost = []
-    around: list[tuple[float, _Operator, bool]] = []  # end, operator, whether an operator is running
+    around: list[
+        tuple[float, _Operator, bool]
+    ] = []  # end, operator, whether an operator is running
     for span in sorted(spans, key=lambda span: (span[0], -span[1])):
         start, us, operator = span
         while around and around[-1][0] <= start + _ROUNDING_US:

@@ -38,7 +38,11 @@ class Section:
             return []  # ids out of order: any of them may be behind a `...`
         before_cut, after_cut = {low for low, _ in cuts}, {high for _, high in cuts}
         gaps = pairwise(sorted(self.ids | self.unread_ids))
-        return [range(low + 1, high) for low, high in gaps if low not in before_cut and high not in after_cut]
+        return [
+            range(low + 1, high)
+            for low, high in gaps
+            if low not in before_cut and high not in after_cut
+        ]
 
 
 class LayerTable(Table):
@@ -86,5 +90,7 @@ class LayerTable(Table):
         )
 
     def finish(self) -> None:
-        pieces = [(f"at line {section.line}", self.profile_of(section)) for section in self.sections]
+        pieces = [
+            (f"at line {section.line}", self.profile_of(section)) for section in self.sections
+        ]
         self.profile = combine(pieces, "table")

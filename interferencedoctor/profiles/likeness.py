@@ -34,8 +34,13 @@ def with_likes(chosen: list[Row], rows: list[Row]) -> list[Row]:
     wanted = {row.kind for row in chosen if row.kind and len(kinds[row.kind]) > _FEWEST_KIN}
     kin = {kind: _Kin(kind, kinds[kind]) for kind in wanted}
     most_work = max((row.work or 0 for row in rows), default=0)
-    pace = median_low([row.call_ms / row.work for row in rows if row.work and row.work >= most_work / 10] or [0])
+    pace = median_low(
+        [row.call_ms / row.work for row in rows if row.work and row.work >= most_work / 10] or [0]
+    )
     # Rows of different kinds can be compared only where the table gives their work.
     everyone = _Kin("", rows) if most_work and len(rows) > _FEWEST_STRANGERS else None
     groups = (kin.get(row.kind, everyone) for row in chosen)
-    return [replace(row, like=group.like(row, pace)) if group else row for row, group in zip(chosen, groups)]
+    return [
+        replace(row, like=group.like(row, pace)) if group else row
+        for row, group in zip(chosen, groups)
+    ]

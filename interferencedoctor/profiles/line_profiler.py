@@ -13,12 +13,18 @@ from ..model.profile import Function, Row
 from .quantities import NUMBER, number, unit_ms
 from .table import Table
 
-_ROW = re.compile(rf"(\d{{1,9}}) ({NUMBER}) ({NUMBER}) ({NUMBER})(?: (\d{{1,3}}[.,]\d+))?(?: (.*))?")
+_ROW = re.compile(
+    rf"(\d{{1,9}}) ({NUMBER}) ({NUMBER}) ({NUMBER})(?: (\d{{1,3}}[.,]\d+))?(?: (.*))?"
+)
 _NOT_RUN = re.compile(r"(\d{1,9})(?: (.*))?")
-_DAMAGED = re.compile(r"\d+(?: [^-+*/%<>=#&|a-z]| -?\d|$| \S+ [\d.]+ [\d.]+)|\S+ [\d.]+ [\d.]+ [\d.]+")
+_DAMAGED = re.compile(
+    r"\d+(?: [^-+*/%<>=#&|a-z]| -?\d|$| \S+ [\d.]+ [\d.]+)|\S+ [\d.]+ [\d.]+ [\d.]+"
+)
 _TIME = re.compile(rf"(Timer unit|Total time): ({NUMBER}) ?(\w*)")
 _NAME = re.compile(r"File: (.+)|Function: (\S+) at line \d+")
-_MARGIN = re.compile(r"Line # Hits Time|[\d.]+ seconds - |Could not find file|Wrote profile results")
+_MARGIN = re.compile(
+    r"Line # Hits Time|[\d.]+ seconds - |Could not find file|Wrote profile results"
+)
 _DEF = re.compile(r"(?:async )?def (\w+)")
 _WITH_DEF = 3  # percent: a def starts a new function once the last is all but complete
 _CALL = re.compile(r"\b(\w+)\(")
@@ -42,7 +48,9 @@ class _Listing:
 
 class LineTable(Table):
     FORMAT = "line_profiler"
-    SIGN = re.compile(rf"Timer unit: |Line # Hits Time|Function: \S+ at line|\d+ \d+ {NUMBER} {NUMBER} \d+[.,]\d\b")
+    SIGN = re.compile(
+        rf"Timer unit: |Line # Hits Time|Function: \S+ at line|\d+ \d+ {NUMBER} {NUMBER} \d+[.,]\d\b"
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -104,7 +112,9 @@ class LineTable(Table):
         place = Location(listing.file, line) if listing.file else None
         operations = len(_OPERATION.findall(source)) if source else 1
         name = source[:200] or f"line {line}"
-        listing.rows.append(Row(name=name, ms=ticks, id=line, calls=hits, operations=operations, location=place))
+        listing.rows.append(
+            Row(name=name, ms=ticks, id=line, calls=hits, operations=operations, location=place)
+        )
 
     def finish(self) -> None:
         profile, listings = self.profile, [listing for listing in self.listings if listing.rows]
@@ -121,7 +131,9 @@ class LineTable(Table):
         _subtract_callees(profile.rows, functions)
         profile.functions = list(functions.values())
         if all(listing.total_ms for listing in listings):
-            profile.stated_total_ms = sum(each.ms for each in profile.functions if not each.caller) or None
+            profile.stated_total_ms = (
+                sum(each.ms for each in profile.functions if not each.caller) or None
+            )
         profile.row_count, profile.total_ms = len(profile.rows), sum(row.ms for row in profile.rows)
 
 
@@ -129,7 +141,9 @@ def _inferred_unit(listing: _Listing) -> float:
     """The unit is 1e-06 s in some versions and 1e-09 s in others, so there is no default to fall back on."""
     ticks = sum(row.ms for row in listing.rows)
     if not (listing.total_ms and ticks and listing.percent):
-        raise UsageError("the time unit is ambiguous: add line_profiler's first line, such as 'Timer unit: 1e-06 s'")
+        raise UsageError(
+            "the time unit is ambiguous: add line_profiler's first line, such as 'Timer unit: 1e-06 s'"
+        )
     return float(10.0 ** round(math.log10(listing.total_ms * listing.percent / 100 / ticks)))
 
 

@@ -8,7 +8,9 @@ from .quantities import NUMBER, number, unit_ms
 
 _ROW = re.compile(rf"(\d{{1,9}}) (\S+) ({NUMBER}) ({NUMBER}|inf|nan) ({NUMBER})")
 # A figure that fills its column touches the one before. The work and the bandwidth have one decimal, the time three.
-_TOUCHING = re.compile(r"(\d{1,9}) (\S+) (\d+\.\d)(?: |(?=\d{5}))(\d+\.\d|inf|nan)(?: |(?=\d{4}))(\d{1,9}\.\d{3})")
+_TOUCHING = re.compile(
+    r"(\d{1,9}) (\S+) (\d+\.\d)(?: |(?=\d{5}))(\d+\.\d|inf|nan)(?: |(?=\d{4}))(\d{1,9}\.\d{3})"
+)
 _HEADER = re.compile(r"(?i)(?:#|Layer) Name MFLOPs .*?(?:\((\w+)\))?")
 _TOTAL = re.compile(rf"(?i)Total inference time:? ({NUMBER})(?: ?([a-z]+))?")
 

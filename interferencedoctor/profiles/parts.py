@@ -18,25 +18,42 @@ def _added(runs: list[Profile]) -> Profile:
     rows: dict[tuple[object, ...], Row] = {}
     for row in (row for run in runs for row in run.rows):
         seen = rows.get(_key(row))
-        sums = seen and {"ms": seen.ms + row.ms, "calls": seen.calls + row.calls, "nested": seen.nested + row.nested}
+        sums = seen and {
+            "ms": seen.ms + row.ms,
+            "calls": seen.calls + row.calls,
+            "nested": seen.nested + row.nested,
+        }
         rows[_key(row)] = replace(row, **sums) if sums else row
     totals = [run.stated_total_ms for run in runs if run.stated_total_ms is not None]
-    times = {name: sum(getattr(run, name) for run in runs) for name in ("total_ms", "gpu_ms", "cpu_ms", "runs")}
+    times = {
+        name: sum(getattr(run, name) for run in runs)
+        for name in ("total_ms", "gpu_ms", "cpu_ms", "runs")
+    }
     stated = sum(totals) if len(totals) == len(runs) else None
-    return replace(runs[0], rows=list(rows.values()), row_count=len(rows), stated_total_ms=stated, **times)
+    return replace(
+        runs[0], rows=list(rows.values()), row_count=len(rows), stated_total_ms=stated, **times
+    )
 
 
 def _of_totals(totals: list[Piece], has_rows: bool) -> list[Part]:
     """RKNN times a frame with no rows, or its rows in a slower mode. The first kind is the truer clock."""
     return [
-        Part(f"the total {place}", each.stated_total_ms or 0, "unused" if index else "clock" if has_rows else "counted")
+        Part(
+            f"the total {place}",
+            each.stated_total_ms or 0,
+            "unused" if index else "clock" if has_rows else "counted",
+        )
         for index, (place, each) in enumerate(totals)
     ]
 
 
 def combine(pieces: list[Piece], noun: str) -> Profile:
     """The costliest model is the one that is examined."""
-    totals = [(place, each) for place, each in pieces if not each.rows and each.stated_total_ms is not None]
+    totals = [
+        (place, each)
+        for place, each in pieces
+        if not each.rows and each.stated_total_ms is not None
+    ]
     tables = [(f"the {noun} {place}", each) for place, each in pieces if each.rows]
     timed = [(name, each) for name, each in tables if each.total_ms] or tables[:1]
     models: dict[frozenset[object], list[Piece]] = {}
@@ -47,7 +64,9 @@ def combine(pieces: list[Piece], noun: str) -> Profile:
     parts = [Part(name, each.total_ms) for name, each in own if each.rows]
     parts += [Part(name, each.total_ms, "unexamined") for runs in ranked[1:] for name, each in runs]
     parts += [
-        Part(f"{name}, in which all is zero", 0, "unused") for name, each in tables if ranked and not each.total_ms
+        Part(f"{name}, in which all is zero", 0, "unused")
+        for name, each in tables
+        if ranked and not each.total_ms
     ]
     parts += _of_totals(totals, bool(ranked))
     profile = _added([each for _, each in own])

@@ -10,7 +10,16 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d\d?)?")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
-_UNITS_MS = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "μs": 1e-3, "ms": 1.0, "s": 1e3, "sec": 1e3, "min": 6e4}
+_UNITS_MS = {
+    "ns": 1e-6,
+    "us": 1e-3,
+    "µs": 1e-3,
+    "μs": 1e-3,
+    "ms": 1.0,
+    "s": 1e3,
+    "sec": 1e3,
+    "min": 6e4,
+}
 
 
 def number(text: str, whole: bool = False) -> float:
@@ -32,7 +41,11 @@ def number(text: str, whole: bool = False) -> float:
 def unit_ms(unit: str | None) -> float:
     name = (unit or "").strip().lower()
     if name not in _UNITS_MS:
-        problem = f"the time unit {name!r} is unknown" if name else "the time has no unit, so it is ambiguous"
+        problem = (
+            f"the time unit {name!r} is unknown"
+            if name
+            else "the time has no unit, so it is ambiguous"
+        )
         raise UsageError(f"{problem}: use ns, us, ms, s or min")
     return _UNITS_MS[name]
 
@@ -46,5 +59,7 @@ def wall_ms(text: str) -> float:
     except ValueError:
         ms = 0
     if ms <= 0:
-        raise UsageError(f"--wall takes a time above zero with its unit, such as 263ms, not {text!r}")
+        raise UsageError(
+            f"--wall takes a time above zero with its unit, such as 263ms, not {text!r}"
+        )
     return ms

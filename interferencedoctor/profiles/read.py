@@ -59,7 +59,9 @@ def _read_table(text: str) -> Profile:
     if not text or text.isspace():
         raise UsageError("the file is empty")
     if "\0" in text[:1000] and "line_profiler" in text[:1000]:
-        raise UsageError("this is line_profiler's binary file: save the text that `python -m line_profiler` prints")
+        raise UsageError(
+            "this is line_profiler's binary file: save the text that `python -m line_profiler` prints"
+        )
     signs: Counter[type[Table]] = Counter()
     for _, line, _ in clean_lines(text):
         if table := next((table for table in _TABLES if table.SIGN.match(line)), None):

@@ -22,7 +22,9 @@ _UNIT = re.compile(r"(?i)\bTime ?(?:[(\[](\w+)[)\]])?")
 _TOTAL = r"Total (?:Operator Elapsed )?(?:Per Frame )?Time ?\((\w+)\) ?: ?"
 _TOTAL_LINE = re.compile(rf"(?i){_TOTAL}({NUMBER})")
 # The frame rate, and Toolkit 2's sums by operator, which repeat the rows.
-_SUMMARY = re.compile(r"FPS\b|Total Memory|OpType Call|[A-Za-z]\w* (?:\d+ ){3,5}[\d.]+%$|Total(?: \d+){2,5}$")
+_SUMMARY = re.compile(
+    r"FPS\b|Total Memory|OpType Call|[A-Za-z]\w* (?:\d+ ){3,5}[\d.]+%$|Total(?: \d+){2,5}$"
+)
 _FIGURE = re.compile(r"(?:Up:)?[\d.,%/\\-]+")  # the last cell, where that of the name is empty
 _NAME_PART = re.compile(r"[./:_]{0,2}[^\W_][\w./:-]*")
 _WRAPS_FROM = 36  # characters of a name
@@ -45,7 +47,9 @@ class RknnTable(LayerTable):
         cells = self.by_column("id", "optype", "time")
         if cells.get("id", "").isdigit():
             ms, kind = number(cells["time"], whole=self.unit < 1) * self.unit, cells["optype"]
-            self.add_row(Row(id=int(cells["id"]), name=cells.get("fullname") or kind, kind=kind, ms=ms))
+            self.add_row(
+                Row(id=int(cells["id"]), name=cells.get("fullname") or kind, kind=kind, ms=ms)
+            )
         elif row := self._match(line):
             self._add(row)
         elif self.may_wrap and _NAME_PART.fullmatch(line):
@@ -91,6 +95,10 @@ class RknnTable(LayerTable):
     def _take_header(self, line: str) -> None:
         unit = _UNIT.search(line)
         if not unit:
-            raise UsageError("this RKNN table has no Time column: paste the one that eval_perf prints")
+            raise UsageError(
+                "this RKNN table has no Time column: paste the one that eval_perf prints"
+            )
         self.unit, self.has_uid = unit_ms(unit[1]), " uid " in line
-        self.layout = _TOOLKIT_2 if "optype" in line else _DEVICE if "operator" in line else _SIMULATOR
+        self.layout = (
+            _TOOLKIT_2 if "optype" in line else _DEVICE if "operator" in line else _SIMULATOR
+        )

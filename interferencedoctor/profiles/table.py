@@ -16,7 +16,9 @@ _MARGIN = re.compile(r"^(?:> ?)*(?:[A-Z] RKNN: (?:\[[\d:.]+\] ?)?)?")
 _SPACED_ROW = re.compile(r"\s*\d+\s")
 _IN_COLUMNS = re.compile(r'^[^"]*(?:[(\[<]|\s\d)|^\d+\s')
 _FOOTNOTE = re.compile(r"\[?\d+[.)\]] |.*://")
-_GAP = re.compile(r"[\[(<]?(?:\. ?\.[. ]*|[…⋮][… ]*|snip)(?:[\w ()]{0,40}(?:\.{3}|…)?)?[\])>]?(?: \.{3})*")
+_GAP = re.compile(
+    r"[\[(<]?(?:\. ?\.[. ]*|[…⋮][… ]*|snip)(?:[\w ()]{0,40}(?:\.{3}|…)?)?[\])>]?(?: \.{3})*"
+)
 _RULE = re.compile(r"[-=_*~+:#─━═ ]+|#### .* ####")
 _WORD = re.compile(r"[A-Za-z][a-z']*[,.:?!]?")
 _FIGURES = re.compile(r"\d+ \S*[_/]|\d+ .*\d|\S*\d\S* \S*[_/]\S* .*\d$")
@@ -28,7 +30,9 @@ def _cells(line: str) -> list[str]:
     if not delimiter or (delimiter == "," and _IN_COLUMNS.search(line.partition(",")[0])):
         return []
     cells = next(csv.reader([line], delimiter=delimiter))
-    return [] if delimiter == ";" and _SPACED_ROW.match(cells[0]) else [cell.strip() for cell in cells]
+    return (
+        [] if delimiter == ";" and _SPACED_ROW.match(cells[0]) else [cell.strip() for cell in cells]
+    )
 
 
 def clean_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
@@ -39,7 +43,9 @@ def clean_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
             line = _INVISIBLE.sub("", line)
         line = _MARGIN.sub("", line)
         cells = _cells(line)
-        line = " ".join(cells) if cells else re.sub(r"[,;]{2,}$", "", line)  # a spreadsheet pads short lines
+        line = (
+            " ".join(cells) if cells else re.sub(r"[,;]{2,}$", "", line)
+        )  # a spreadsheet pads short lines
         if line.count("|") > 2:
             line = line.replace("|", " ")
         line = " ".join(line.split(None, _LONGEST_LINE))[:_LONGEST_LINE]
@@ -49,7 +55,9 @@ def clean_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _resembles_row(line: str) -> bool:
-    is_prose = _FOOTNOTE.match(line) or sum(bool(_WORD.fullmatch(word)) for word in line.split()) >= 3
+    is_prose = (
+        _FOOTNOTE.match(line) or sum(bool(_WORD.fullmatch(word)) for word in line.split()) >= 3
+    )
     return bool(_FIGURES.match(line)) and not is_prose
 
 

@@ -22,14 +22,20 @@ def is_trace(text: str) -> bool:
 def events(text: str, profile: Profile) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each event with its line number. Those that are not JSON go to the profile's unread rows."""
     text = re.sub(r"(?m)^(?:> ?)+", "", text.replace("\u00a0", " "))
-    starts = (match.start() for match in _START.finditer(text) if not _is_value(text, match.start()))
+    starts = (
+        match.start() for match in _START.finditer(text) if not _is_value(text, match.start())
+    )
     line, counted, done = 1, 0, 0
     for start, following in pairwise(chain(starts, [len(text)])):
         if start < done:
             continue
         line, counted = line + text.count("\n", counted, start), start
         # Slices, because a JSON error counts the lines of all the text before it.
-        event, length = _object(text[start:following]) or _object(text[start : start + _LONGEST_EVENT]) or (None, 0)
+        event, length = (
+            _object(text[start:following])
+            or _object(text[start : start + _LONGEST_EVENT])
+            or (None, 0)
+        )
         done = start + length
         if event and not event.keys().isdisjoint(("ph", "ts", "dur")):
             yield line, event

@@ -11,14 +11,18 @@ from .quantities import NUMBER, number, unit_ms
 _DURATION = re.compile(r"(?:Duration |Time)\((\w+)\)")
 _SUMS = {"Sum": "sum", "Total": "total", "Total_time": "total"}
 _SUM = re.compile(rf"({'|'.join(_SUMS)})(?: -)? ({NUMBER})(?: .*)?")
-_ROW = re.compile(rf"(?P<name>\S+) (?P<time>{NUMBER}) {NUMBER} [a-z]+\d+(?: (?P<calls>\d{{1,9}}))?(?: .*)?")
+_ROW = re.compile(
+    rf"(?P<name>\S+) (?P<time>{NUMBER}) {NUMBER} [a-z]+\d+(?: (?P<calls>\d{{1,9}}))?(?: .*)?"
+)
 _NODE = re.compile(rf"(?P<name>\S+) [A-Za-z_]\S* (?P<time>{NUMBER}) {NUMBER} \(.*")
 _MARGIN = re.compile(r"Configuration$|Number of threads: |Executor: ")
 
 
 class TvmTable(LayerTable):
     FORMAT = "TVM profiler"
-    SIGN = re.compile(r"(?=.*\bName\b).*Duration \(\w+\)|Node Name Ops Time|\S+ [\d,]+\.\d+ \d+\.\d+ [a-z]+\d+ \d")
+    SIGN = re.compile(
+        r"(?=.*\bName\b).*Duration \(\w+\)|Node Name Ops Time|\S+ [\d,]+\.\d+ \d+\.\d+ [a-z]+\d+ \d"
+    )
     unit = 0.001
 
     def take(self, line: str) -> bool:
@@ -27,11 +31,18 @@ class TvmTable(LayerTable):
             self.unit = unit_ms(unit[1])
             self.keep_columns()
         elif total := _SUM.fullmatch(line):
-            name, totals = _SUMS[total[1]], self.sections[-1].totals  # there is a total for each device
+            name, totals = (
+                _SUMS[total[1]],
+                self.sections[-1].totals,
+            )  # there is a total for each device
             self.add_total(max(number(total[2]) * self.unit, totals.pop(name, 0)), name)
         elif cells := self.by_column("duration", "name"):
             has_decimal_comma = any(re.fullmatch(r"\d+,\d+", cell) for cell in self.cells)
-            self._add(cells["name"], number(cells["duration"], whole=has_decimal_comma), cells.get("count"))
+            self._add(
+                cells["name"],
+                number(cells["duration"], whole=has_decimal_comma),
+                cells.get("count"),
+            )
         elif row := _ROW.fullmatch(line) or _NODE.fullmatch(line):
             self._add(row["name"], number(row["time"]), row.groupdict().get("calls"))
         else:

@@ -15,7 +15,9 @@ KEPT = 20
 
 
 def folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or (os.environ.get("LOCALAPPDATA") if os.name == "nt" else None)
+    base = os.environ.get("XDG_CACHE_HOME") or (
+        os.environ.get("LOCALAPPDATA") if os.name == "nt" else None
+    )
     usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
     return Path(base or os.path.expanduser(usual), "interference-doctor")
 
@@ -40,5 +42,7 @@ def save(report: Report) -> None:
 def latest() -> Path:
     reports = saved()
     if not reports:
-        raise UsageError(f"there is no saved report in {folder()}. Run `interference-doctor scan`, or name a file.")
+        raise UsageError(
+            f"there is no saved report in {folder()}. Run `interference-doctor scan`, or name a file."
+        )
     return reports[-1]

@@ -10,14 +10,18 @@ from .harmless import HIDDEN
 from .secrets import SECRET, is_secret_name, takes_secret
 
 _OPTION = re.compile(r"--?|--[A-Za-z][A-Za-z\d_.-]{0,60}|-[A-Za-z]|-[a-z]{2,3}|-[A-Za-z]\d{1,4}")
-_ASSIGNMENT = re.compile(r"(--?[A-Za-z][\w.-]*|[A-Z][A-Z_]*\d?|[a-z][a-z_.]*\d?)=([^=].*)", re.DOTALL)
+_ASSIGNMENT = re.compile(
+    r"(--?[A-Za-z][\w.-]*|[A-Z][A-Z_]*\d?|[a-z][a-z_.]*\d?)=([^=].*)", re.DOTALL
+)
 _PYTHON = re.compile(r"python[\d.]*t?")
 _OPERATOR = re.compile(r"&&|\|\|?|;|\d?>>?|<|2>&1|>/dev/null")
 _PATH = re.compile(r"[\w ./~+-]+")
 
 
 def _is_file(word: str) -> bool:
-    return bool(_PATH.fullmatch(word)) and (harmless.is_file_name(os.path.basename(word)) or os.path.exists(word))
+    return bool(_PATH.fullmatch(word)) and (
+        harmless.is_file_name(os.path.basename(word)) or os.path.exists(word)
+    )
 
 
 def _value(option: str, word: str, modules: Collection[str]) -> str:
@@ -29,7 +33,12 @@ def _value(option: str, word: str, modules: Collection[str]) -> str:
         and re.fullmatch(r"[a-z_]*(\(\))?", name)
     )
     is_version = harmless.is_version(word) or ("." in word and word in modules)
-    is_plain = harmless.is_quantity(option, word) or is_version or _PYTHON.fullmatch(word) or harmless.is_setting(word)
+    is_plain = (
+        harmless.is_quantity(option, word)
+        or is_version
+        or _PYTHON.fullmatch(word)
+        or harmless.is_setting(word)
+    )
     return word if not word or is_program or is_plain or _is_file(word) else HIDDEN
 
 
@@ -40,7 +49,9 @@ def _argument(flag: str, word: str, modules: Collection[str]) -> str:
         name, value = assignment.groups()
         if is_secret_name(name):
             return f"{name}={SECRET}"
-        return word if harmless.is_value_of(name, value) else f"{name}={_value(name, value, modules)}"
+        return (
+            word if harmless.is_value_of(name, value) else f"{name}={_value(name, value, modules)}"
+        )
     if re.match(r"-[A-Za-z]", word):
         return word[:2] + HIDDEN
     return _value(flag if flag.startswith("-") else "", word, modules)
@@ -50,13 +61,19 @@ def hide(words: Sequence[str], modules: Collection[str]) -> list[str]:
     shown: list[str] = []
     for index, word in enumerate(words):
         flag = words[index - 1] if index else ""
-        is_pythons = index == 1 or any(_PYTHON.fullmatch(os.path.basename(each)) for each in words[:index][-3:])
+        is_pythons = index == 1 or any(
+            _PYTHON.fullmatch(os.path.basename(each)) for each in words[:index][-3:]
+        )
         is_first = all(map(_ASSIGNMENT.fullmatch, words[:index])) and not word.startswith("-")
         if takes_secret(flag, word):
             shown.append(SECRET)
         elif flag == "-c" and is_pythons:
             shown.append(literals.hide(word, modules))
-        elif (is_first or (flag == "-m" and is_pythons)) and _PATH.fullmatch(word) and " -" not in word:
+        elif (
+            (is_first or (flag == "-m" and is_pythons))
+            and _PATH.fullmatch(word)
+            and " -" not in word
+        ):
             shown.append(word)
         else:
             shown.append(_argument(flag, word, modules))

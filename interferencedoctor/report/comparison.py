@@ -12,8 +12,8 @@ from ..errors import UsageError
 from ..model.base import Gap, Interval, Severity
 from ..model.differences import KINDS, Comparison, Difference, Group, Kind, LineShift, Shift, Value
 from ..model.findings import Finding
-from ..model.report import FailOn, Outcome, Report
 from ..model.host import Environment, Host
+from ..model.report import FailOn, Outcome, Report
 from ..words import file_name
 from . import redaction, storage
 from .error_text import Scrubber
@@ -51,7 +51,11 @@ class _Kind(Struct):
 
 def files_in(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
-        inside = sorted([*path.rglob("*.json"), *path.rglob(f"*{MISSING}")]) if os.path.isdir(path) else [path]
+        inside = (
+            sorted([*path.rglob("*.json"), *path.rglob(f"*{MISSING}")])
+            if os.path.isdir(path)
+            else [path]
+        )
         if not inside:
             raise UsageError(f"the folder {path} holds no .json file")
         yield from inside
@@ -64,15 +68,25 @@ def _labels(files: Sequence[Path], redact: bool) -> list[str]:
         shared = os.path.commonpath([os.path.dirname(path) for path in absolute])
     except ValueError:  # different drives
         shared = ""
-    paths = [path[len(shared) :].lstrip(os.sep) if shared.strip(os.sep) else path for path in absolute]
+    paths = [
+        path[len(shared) :].lstrip(os.sep) if shared.strip(os.sep) else path for path in absolute
+    ]
     return list(map(Identity().without_folders, paths)) if redact else paths
 
 
 @functools.cache
-def _redacted(variables: tuple[tuple[str, str], ...], prefixes: tuple[str, ...], host: str) -> dict[str, str]:
+def _redacted(
+    variables: tuple[tuple[str, str], ...], prefixes: tuple[str, ...], host: str
+) -> dict[str, str]:
     """Variables are the only free text among the traits. A fleet shares a few sets, so each is redacted once."""
     environment = Environment(variables=dict(variables), prefixes=list(prefixes))
-    bare = Report(schema_version=1, verdict="clear", findings=[], host=Host(name=host), environment=environment)
+    bare = Report(
+        schema_version=1,
+        verdict="clear",
+        findings=[],
+        host=Host(name=host),
+        environment=environment,
+    )
     return redaction.redact(bare).environment.variables
 
 
@@ -81,7 +95,11 @@ def _read(path: Path, redact: bool) -> Report:
     environment = slim.environment
     if redact and not slim.redacted:
         variables = tuple(environment.variables.items())
-        host = slim.host.name if any(slim.host.name.partition(".")[0] in value for _, value in variables) else ""
+        host = (
+            slim.host.name
+            if any(slim.host.name.partition(".")[0] in value for _, value in variables)
+            else ""
+        )
         environment.variables = _redacted(variables, tuple(environment.prefixes), host)
     return Report(
         schema_version=1,
@@ -98,7 +116,9 @@ def _read(path: Path, redact: bool) -> Report:
 def _traits(report: Report) -> Traits:
     """Not the host's name, its load, or which CPUs it was given: those differ between hosts that are alike."""
     host, environment = report.host, report.environment
-    versions = environment.requirements | {each.package or each.name: each.version for each in environment.libraries}
+    versions = environment.requirements | {
+        each.package or each.name: each.version for each in environment.libraries
+    }
     traits: Traits = {
         ("limit", "CPUs allowed"): str(host.cpus),
         ("limit", "CPUs online"): str(host.online_cpus),
@@ -112,7 +132,9 @@ def _traits(report: Report) -> Traits:
     traits |= {("finding", each.id): each.severity for each in report.findings}
     traits |= {("variable", name): value for name, value in environment.variables.items()}
     traits |= {("version", name): version or "unknown" for name, version in versions.items()}
-    return traits | {("version", each.file): each.version for each in environment.runtimes if each.version}
+    return traits | {
+        ("version", each.file): each.version for each in environment.runtimes if each.version
+    }
 
 
 def _difference(kind: Kind, name: str, groups: Sequence[tuple[Group, Traits]]) -> Difference:
@@ -128,13 +150,21 @@ def _difference(kind: Kind, name: str, groups: Sequence[tuple[Group, Traits]]) -
 def _tells_apart(cause: Difference, finding: Difference) -> bool:
     """A trait with another value in each of many groups tells everything apart, and so says nothing."""
     without = {number for value in finding.values if value.value is None for number in value.groups}
-    if not without or (len(cause.values) > 4 and all(len(value.groups) == 1 for value in cause.values)):
+    if not without or (
+        len(cause.values) > 4 and all(len(value.groups) == 1 for value in cause.values)
+    ):
         return False
-    return all(without.isdisjoint(value.groups) or without.issuperset(value.groups) for value in cause.values)
+    return all(
+        without.isdisjoint(value.groups) or without.issuperset(value.groups)
+        for value in cause.values
+    )
 
 
 def _differences(groups: Sequence[tuple[Group, Traits]]) -> list[Difference]:
-    keys = sorted({key for _, traits in groups for key in traits}, key=lambda key: (KINDS.index(key[0]), key[1]))
+    keys = sorted(
+        {key for _, traits in groups for key in traits},
+        key=lambda key: (KINDS.index(key[0]), key[1]),
+    )
     differences = [each for key in keys if len((each := _difference(*key, groups)).values) > 1]
     causes = [each for each in differences if each.kind != "finding" and each.name != "verdict"]
     for finding in (each for each in differences if each.kind == "finding"):
@@ -171,7 +201,10 @@ def _add_shifts(comparison: Comparison, files: Sequence[Path], redact: bool) -> 
 
 
 def compare(
-    paths: Sequence[Path], redact: bool = True, fail_on: FailOn = "never", gate: Gating = lambda report: report
+    paths: Sequence[Path],
+    redact: bool = True,
+    fail_on: FailOn = "never",
+    gate: Gating = lambda report: report,
 ) -> tuple[Comparison, int]:
     files = list(files_in(paths))
     if len(files) < 2:
@@ -193,7 +226,9 @@ def compare_files(
     for note in given:
         if note.suffix == MISSING:
             reason = shown(reason_in(note))
-            missing[labels[note].removesuffix(MISSING)] = Scrubber().scrub(reason) if redact else reason
+            missing[labels[note].removesuffix(MISSING)] = (
+                Scrubber().scrub(reason) if redact else reason
+            )
     alike: dict[frozenset[object], tuple[Group, Traits]] = {}
     codes = {3} if missing else {0}
     unread: dict[Path, UsageError] = {}
@@ -203,10 +238,15 @@ def compare_files(
         except UsageError as error:
             unread[file] = error
             continue
-        traits, new = _traits(report), Group(0, report.verdict, [each.id for each in report.findings])
+        traits, new = (
+            _traits(report),
+            Group(0, report.verdict, [each.id for each in report.findings]),
+        )
         group, _ = alike.setdefault(frozenset(traits.items()), (new, traits))
         group.reports.append(labels[file])
-        for id, ratio in ((each.id, each.slowdown.ratio) for each in report.findings if each.slowdown):
+        for id, ratio in (
+            (each.id, each.slowdown.ratio) for each in report.findings if each.slowdown
+        ):
             least, greatest = group.slowdowns.get(id, (ratio, ratio))
             group.slowdowns[id] = min(least, ratio), max(greatest, ratio)
         codes.add(0 if fail_on == "never" else report.exit_code(fail_on))
@@ -216,7 +256,9 @@ def compare_files(
     groups = sorted(alike.values(), key=lambda entry: -len(entry[0].reports))
     for number, (group, _) in enumerate(groups, 1):
         group.number = number
-    comparison = Comparison(1, len(files), [group for group, _ in groups], _differences(groups), missing)
+    comparison = Comparison(
+        1, len(files), [group for group, _ in groups], _differences(groups), missing
+    )
     comparison.not_read = [shown(str(error)) for error in unread.values()]
     codes |= {3} if unread else set()
     if len(given) == len(files) == 2:

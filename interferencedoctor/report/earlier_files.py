@@ -19,7 +19,9 @@ _HTML = re.compile(
     r'<!doctype html>\n<html lang="en"><head>(<meta [^\n]*\n){3}<title>interference-doctor .*</main></body></html>\n',
     re.DOTALL,
 )
-_JUNIT = re.compile(r'<\?xml [^\n]*\n<testsuites [^\n]*name="interference-doctor">\n.*\n</testsuites>\n', re.DOTALL)
+_JUNIT = re.compile(
+    r'<\?xml [^\n]*\n<testsuites [^\n]*name="interference-doctor">\n.*\n</testsuites>\n', re.DOTALL
+)
 _COMPARISON = re.compile(
     r"## ([\d,]+ reports?\b|Two runs, old to new).*\n"
     r"((### .*|\|.*\||- .*|Leads, not proof:|One run each, .*|.*\d+ more.*)?\n)*"
@@ -55,7 +57,9 @@ def _is_our_json(text: str) -> bool:
 
 def is_report(text: str) -> bool:
     """Tell whether the text has the form of a report or a comparison, from its first line to its last."""
-    return any(form.fullmatch(text) for form in (_MARKDOWN, _HTML, _JUNIT, _COMPARISON)) or _is_our_json(text)
+    return any(
+        form.fullmatch(text) for form in (_MARKDOWN, _HTML, _JUNIT, _COMPARISON)
+    ) or _is_our_json(text)
 
 
 def is_fixes_file_of(text: str, report: Report) -> bool:

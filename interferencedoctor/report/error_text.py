@@ -28,7 +28,9 @@ _IN_BRACES = r"""\{[^{}\s'"][^{}'"]{0,200}\}"""  # as a connection string quotes
 _VALUE = rf"""(?P<value>{_IN_BRACES}|(?:{_PLACEHOLDER}|(?![,;&][\w-]{{1,60}}=)[^\s'"]){{1,500}})"""
 _NAME = r"(?<![\w.+-])(?P<name>[\w.+-]{1,200})"
 # Each looks ahead, since one value may hold the name of the next, as in a=b:c.
-_ASSIGNED = re.compile(rf"""{_NAME}['"]?\]?(?==(?!=){_VALUE}|  ?=>? {_VALUE.replace("value", "spaced")})""")
+_ASSIGNED = re.compile(
+    rf"""{_NAME}['"]?\]?(?==(?!=){_VALUE}|  ?=>? {_VALUE.replace("value", "spaced")})"""
+)
 _LABELLED = re.compile(rf"""{_NAME}['")\]]{{0,3}} ?:(?!:|//|\\)(?=(?P<gap>[ \t]*){_VALUE})""")
 _OPTION = re.compile(rf"(?<![^\s(\[])(?P<name>--?[A-Za-z][\w-]{{0,60}})(?= +(?!-){_VALUE})")
 _JOINED_OPTION = re.compile(r"""(?<![^\s(\['"])-[A-Za-z](?P<value>[^\s'"=]{3,})""")
@@ -37,7 +39,9 @@ _WORD = re.compile(rf"""(?:{_PLACEHOLDER}|::|[^\s'"`,;:=()\[\]{{}}<>|\u2018\u201
 _PUNCTUATION = ".,;:!?)]}`"
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 # A URL without its scheme, and a secret's value on the line below its name.
-_AFTER_HOST = re.compile(r"(?<![\w./\\-])(?:[a-z\d-]{1,63}\.){1,8}[a-z]{2,12}(?::\d{1,5})?/(?P<value>[^\s'\"]+)")
+_AFTER_HOST = re.compile(
+    r"(?<![\w./\\-])(?:[a-z\d-]{1,63}\.){1,8}[a-z]{2,12}(?::\d{1,5})?/(?P<value>[^\s'\"]+)"
+)
 _BELOW_NAME = re.compile(rf"{_NAME}[:=][ \t]*\n\s*(?P<value>[^\n]+)")
 _ODD_SIGN = re.compile(r"\w[!#$%^&*?@]+\w")
 
@@ -57,7 +61,9 @@ def _is_part_of_name(value: re.Match[str]) -> bool:
 
 def _names_secret(label: str) -> bool:
     """Tell whether a secret follows the label. InvalidTokenError is none, and Pwd is one only in a message."""
-    return label.lower() == "pwd" or (secrets.is_secret_name(label) and not evidence.is_speaker(label))
+    return label.lower() == "pwd" or (
+        secrets.is_secret_name(label) and not evidence.is_speaker(label)
+    )
 
 
 def _bare(start: int, word: str) -> tuple[Span, str]:
@@ -102,7 +108,14 @@ class Scrubber:
         # A URL has a rule of its own, so the others see zeros in its place.
         without_colours = _COLOUR.sub(lambda code: " " * len(code[0]), text)
         outside_urls = urls.URL.sub(lambda url: "0" * len(url[0]), without_colours)
-        for rule in (self._quoted, self._assigned, self._labelled, self._of_options, self._adrift, self._odd_words):
+        for rule in (
+            self._quoted,
+            self._assigned,
+            self._labelled,
+            self._of_options,
+            self._adrift,
+            self._odd_words,
+        ):
             mark(rule(outside_urls), HIDDEN)
         mark(urls.private_spans(text), HIDDEN)
         for value in self._values.finditer(text) if self._values else ():
@@ -122,7 +135,9 @@ class Scrubber:
         for quoted in _QUOTED.finditer(text):
             group = quoted.lastgroup or ""
             before, after = _before(quoted), text[quoted.end() : quoted.end() + _CONTEXT]
-            if not self._is_evidence(quoted[group]) and not evidence.is_name_in_code(quoted[group], before, after):
+            if not self._is_evidence(quoted[group]) and not evidence.is_name_in_code(
+                quoted[group], before, after
+            ):
                 yield quoted.span(group)
 
     def _unless_evidence(self, name: str, start: int, value: str) -> Iterator[Span]:
@@ -168,7 +183,9 @@ class Scrubber:
             if secrets.is_secret_name(found["name"]):
                 yield found.span("value")
             elif not evidence.starts_prose(found["value"].rstrip(_PUNCTUATION)):
-                yield from self._unless_evidence(found["name"], found.start("value"), found["value"])
+                yield from self._unless_evidence(
+                    found["name"], found.start("value"), found["value"]
+                )
         for found in _JOINED_OPTION.finditer(text):
             yield from self._unless_evidence("", found.start("value"), found["value"])
 
@@ -190,7 +207,9 @@ class Scrubber:
                 yield span
                 continue
             # In a path, an odd folder does not cost the file its name.
-            for part in re.finditer(r"[^/\\]+", word) if evidence.is_path(word) else re.finditer(".+", word):
+            for part in (
+                re.finditer(r"[^/\\]+", word) if evidence.is_path(word) else re.finditer(".+", word)
+            ):
                 if not is_plain(part[0]) and not self._is_evidence(part[0]):
                     yield span[0] + part.start(), span[0] + part.end()
 
@@ -205,8 +224,12 @@ class QuotedErrors:
             marks = scrubber.marks(message)
             if any(marks):
                 self._marks[message] = marks
-                self._by_start.setdefault(message.partition("\n")[0][:_LEAST_QUOTED], []).append(message)
-        self._start = re.compile("|".join(map(re.escape, sorted(self._by_start, key=len, reverse=True))) or "(?!)")
+                self._by_start.setdefault(message.partition("\n")[0][:_LEAST_QUOTED], []).append(
+                    message
+                )
+        self._start = re.compile(
+            "|".join(map(re.escape, sorted(self._by_start, key=len, reverse=True))) or "(?!)"
+        )
 
     def hidden_in(self, text: str) -> str:
         shown = ""

@@ -33,7 +33,9 @@ _CODE = re.compile(
     r"|\w+(?:::~?\w+)+|--[a-z-]+"
 )
 _REQUIREMENT = re.compile(r"(?P<name>[\w.-]+)(?:\[\w+\])?(?:,?(?:[<>=!~]=|[<>])\d[\w.+*]*)+")
-_PUBLIC_FOLDER = re.compile(r"<(?:env|python|doctor)>|\.\.\./(?:site|dist)-packages|/(?:usr|lib|lib64|proc|sys|dev)/")
+_PUBLIC_FOLDER = re.compile(
+    r"<(?:env|python|doctor)>|\.\.\./(?:site|dist)-packages|/(?:usr|lib|lib64|proc|sys|dev)/"
+)
 _CODE_BEFORE = re.compile(
     r"(?:[Mm]odule|attribute|[Tt]ype(?: object)?|class|function|method|plugin|package|operator|keyword argument"
     r"|instance of|Command '\[) ?$"
@@ -44,7 +46,7 @@ _SYMBOL_BEFORE = re.compile(
     r"|has no attribute):? [`'\"]?$"
 )
 _SPEAKER = re.compile(
-    r"[\w.]*(?:Error|Exception|Warning|Exit|Interrupt|Failure|Expired|Timeout|NotFound|\.error)|[a-z_.]+\.[A-Z]\w+"
+    r"[\w.]*(?:Error|Exception|Warning|Exit|Interrupt|ExplainedFailure|Expired|Timeout|NotFound|\.error)|[a-z_.]+\.[A-Z]\w+"
     r"|SIG[A-Z]+[12]?|OMP|INTERNAL|UNKNOWN|FAILED_PRECONDITION|INVALID_ARGUMENT|RESOURCE_EXHAUSTED|what|\d+|MB"
     r"|(?i:error|warning|hint|note|info|fatal|failed|failure|reason|cause|symbol|are|says|printed)"
 )
@@ -69,18 +71,27 @@ def is_library(word: str) -> bool:
 def is_path(word: str) -> bool:
     """Tell whether the word names a file of a known kind, or lies in an environment or in the system's folders."""
     name = file_name(_without_line(word))
-    is_file = _LIBRARY.fullmatch(name) or _SOURCE_FILE.fullmatch(name) or harmless.is_file_name(name)
+    is_file = (
+        _LIBRARY.fullmatch(name) or _SOURCE_FILE.fullmatch(name) or harmless.is_file_name(name)
+    )
     return bool(is_file or _PUBLIC_FOLDER.match(word)) and not re.search(r"[\s?=@]", word)
 
 
 def _is_plain_path(word: str, names: Collection[str]) -> bool:
     parts = re.split(r"[/\\]", word)
-    return is_path(word) and all(is_plain(part) or part in names or _LIBRARY.fullmatch(part) for part in parts)
+    return is_path(word) and all(
+        is_plain(part) or part in names or _LIBRARY.fullmatch(part) for part in parts
+    )
 
 
 def is_evidence(word: str, names: Collection[str]) -> bool:
     """Tell whether the word is a library, a file, a symbol, a version, a module, a setting or a constant."""
-    if word in names or harmless.is_version(word) or harmless.is_setting(word) or _is_plain_path(word, names):
+    if (
+        word in names
+        or harmless.is_version(word)
+        or harmless.is_setting(word)
+        or _is_plain_path(word, names)
+    ):
         return True
     if _MANGLED.fullmatch(word) or _CONSTANT.fullmatch(word) or harmless.is_quantity("", word):
         return True
@@ -111,6 +122,8 @@ def is_speaker(label: str) -> bool:
 
 def starts_prose(word: str) -> bool:
     """Tell whether the word is one that messages are made of, or a function that reports its own failure."""
-    if re.fullmatch(r"[A-Za-z][a-z]{2,}(?:ed|ing)|(?:pthread|blas|cuda|omp|mkl|dl)_?[A-Za-z_]+", word):
+    if re.fullmatch(
+        r"[A-Za-z][a-z]{2,}(?:ed|ing)|(?:pthread|blas|cuda|omp|mkl|dl)_?[A-Za-z_]+", word
+    ):
         return True
     return _is_common_word(word)

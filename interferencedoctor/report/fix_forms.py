@@ -28,7 +28,9 @@ class Form:
     def obstacle(self, fix: Fix) -> str | None:
         """Why this form cannot carry the fix, if it cannot."""
         if self.holds_pins:
-            is_safe = all(map(str.isprintable, fix.pins)) and not any(pin.startswith("-") for pin in fix.pins)
+            is_safe = all(map(str.isprintable, fix.pins)) and not any(
+                pin.startswith("-") for pin in fix.pins
+            )
             return None if fix.pins and is_safe else "a requirements file carries only pins"
         if fix.pins:
             return "it is a pin, which only a requirements file (.txt) carries"
@@ -42,7 +44,9 @@ class Form:
             return "it holds a redacted path; pass --fixes to the scan itself"
         if not fix.env and not fix.code:
             return "it is a change to make by hand"
-        return next(filter(None, (self._variable_obstacle(*variable) for variable in fix.env.items())), None)
+        return next(
+            filter(None, (self._variable_obstacle(*variable) for variable in fix.env.items())), None
+        )
 
     def _variable_obstacle(self, name: str, value: str | None) -> str | None:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or not (value or "").isprintable():
@@ -56,7 +60,8 @@ class Form:
 
 def _shell(variables: Variables) -> list[str]:
     return [
-        f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}" for name, value in variables.items()
+        f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
+        for name, value in variables.items()
     ]
 
 
@@ -67,7 +72,11 @@ def _dotenv(variables: Variables) -> list[str]:
 
 def _dockerfile(variables: Variables) -> list[str]:
     def quoted(value: str) -> str:
-        return value if shlex.quote(value) == value else '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
+        return (
+            value
+            if shlex.quote(value) == value
+            else '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
+        )
 
     return [f"ENV {name}={quoted(value or '')}" for name, value in variables.items()]
 
@@ -89,14 +98,32 @@ def _python(variables: Variables) -> list[str]:
 
 
 FORMS = {
-    "python": Form("a Python prelude", r".*\.py", "Import it before anything else.", _python, True, True),
-    "kubernetes": Form("Kubernetes env:", r".*\.ya?ml", "Merge it into the container's spec.", _kubernetes),
-    "shell": Form("a shell file", r".*\.(sh|bash|zsh|envrc)", "Source it before the program starts.", _shell, True),
-    "dockerfile": Form("a Dockerfile", r".*(docker|container)file.*|.*\.docker", "Add it to your own.", _dockerfile),
-    "requirements": Form(
-        "a requirements file", r".*\.(txt|in)", "Install it with `pip install -r`.", lambda _: [], holds_pins=True
+    "python": Form(
+        "a Python prelude", r".*\.py", "Import it before anything else.", _python, True, True
     ),
-    "dotenv": Form("a .env file", r".*\.(dot)?env(\..*)?", "Load it before the program starts.", _dotenv),
+    "kubernetes": Form(
+        "Kubernetes env:", r".*\.ya?ml", "Merge it into the container's spec.", _kubernetes
+    ),
+    "shell": Form(
+        "a shell file",
+        r".*\.(sh|bash|zsh|envrc)",
+        "Source it before the program starts.",
+        _shell,
+        True,
+    ),
+    "dockerfile": Form(
+        "a Dockerfile", r".*(docker|container)file.*|.*\.docker", "Add it to your own.", _dockerfile
+    ),
+    "requirements": Form(
+        "a requirements file",
+        r".*\.(txt|in)",
+        "Install it with `pip install -r`.",
+        lambda _: [],
+        holds_pins=True,
+    ),
+    "dotenv": Form(
+        "a .env file", r".*\.(dot)?env(\..*)?", "Load it before the program starts.", _dotenv
+    ),
 }
 
 

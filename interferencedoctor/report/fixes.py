@@ -30,11 +30,19 @@ class FixFile:
             return fix.hazard
         if fix.note.startswith("needs: ") and self.form.is_python:
             return f"it {fix.note.replace(':', '', 1)}"
-        clashing = [name for name, value in fix.env.items() if self.variables.get(name, value) != value]
-        return self.form.obstacle(fix) or (f"another fix needs another value of {clashing[0]}" if clashing else None)
+        clashing = [
+            name for name, value in fix.env.items() if self.variables.get(name, value) != value
+        ]
+        return self.form.obstacle(fix) or (
+            f"another fix needs another value of {clashing[0]}" if clashing else None
+        )
 
     def text(self) -> str:
-        summary = f"Cures: {', '.join(self.cured)}." if self.cured else "There is no verified fix to carry."
+        summary = (
+            f"Cures: {', '.join(self.cured)}."
+            if self.cured
+            else "There is no verified fix to carry."
+        )
         comments = [f"# {one_line(line)}" for line in (self.form.usage, summary, *self.remarks)]
         code = dict.fromkeys(fix.first for fix in self.fixes if fix.first)
         pins = [pin for fix in self.fixes for pin in fix.pins]
@@ -42,9 +50,14 @@ class FixFile:
 
 
 def _described(fix: Fix) -> str:
-    variables = [f"unset {name}" if value is None else f"{name}={value}" for name, value in fix.env.items()]
+    variables = [
+        f"unset {name}" if value is None else f"{name}={value}" for name, value in fix.env.items()
+    ]
     return (
-        "; ".join([*variables, *filter(None, (fix.code or "").splitlines()), *filter(None, [fix.command])]) or fix.note
+        "; ".join(
+            [*variables, *filter(None, (fix.code or "").splitlines()), *filter(None, [fix.command])]
+        )
+        or fix.note
     )
 
 
@@ -59,15 +72,21 @@ def _add_alone(file: FixFile, finding: Finding, together: list[Fix], is_shallow:
     present = [fix for fix in usable if any(fix.key == each.key for each in file.fixes)]
     if usable:
         if together and not present:
-            file.remarks.append(f"The fix for {finding.id} was verified alone, not together with the others.")
+            file.remarks.append(
+                f"The fix for {finding.id} was verified alone, not together with the others."
+            )
         file.fixes += [] if present else usable[:1]
         file.cured.append(finding.id)
     elif verified:
         cure = verified[0]
-        file.remarks.append(f"Cannot carry the cure for {finding.id}, as {file.obstacle(cure)}: {_described(cure)}")
+        file.remarks.append(
+            f"Cannot carry the cure for {finding.id}, as {file.obstacle(cure)}: {_described(cure)}"
+        )
     elif finding.fixes and finding.fixes[0].status == "untested":
         untested = (
-            "Only `scan --thorough` tries its fix" if finding.needs_usage and is_shallow else "Its fix is untested"
+            "Only `scan --thorough` tries its fix"
+            if finding.needs_usage and is_shallow
+            else "Its fix is untested"
         )
         file.remarks.append(f"Not cured: {finding.id}. {untested}: {_described(finding.fixes[0])}")
     else:
@@ -84,10 +103,18 @@ def collect(report: Report, form: Form) -> FixFile:
     for finding in report.findings:
         if cure and whole and finding.id in cure.cures:
             file.cured.append(finding.id)
-        elif finding.mechanism == "oversubscription" and report.command == "scan" and not report.workers:
-            file.remarks.append(f"Left out: {finding.id}. Its thread budget would slow a lone process; give --workers.")
+        elif (
+            finding.mechanism == "oversubscription"
+            and report.command == "scan"
+            and not report.workers
+        ):
+            file.remarks.append(
+                f"Left out: {finding.id}. Its thread budget would slow a lone process; give --workers."
+            )
         elif finding.mechanism == "oversubscription" and report.has_more_workers_than_tried:
-            file.remarks.append(f"Left out: {finding.id}. Its thread budget was tried for fewer workers than yours.")
+            file.remarks.append(
+                f"Left out: {finding.id}. Its thread budget was tried for fewer workers than yours."
+            )
         elif finding.severity != "note":
             _add_alone(file, finding, carried, not report.thorough)
     return file

@@ -22,9 +22,18 @@ def own_files(folder: Path) -> list[Path]:
 class FleetFolder:
     def __init__(self, path: Path, words: list[str]) -> None:
         """Reports of another scan must not pass for this one's."""
-        self._path, self._request, self._wanted = path, path / "request.txt", f"{shlex.join(['scan', *words])}\n"
-        if self._request.is_file() and (earlier := read_input(self._request, 1)).split() != self._wanted.split():
-            raise UsageError(f"{path} holds the reports of `{earlier.strip()}`; remove it, or give another --folder")
+        self._path, self._request, self._wanted = (
+            path,
+            path / "request.txt",
+            f"{shlex.join(['scan', *words])}\n",
+        )
+        if (
+            self._request.is_file()
+            and (earlier := read_input(self._request, 1)).split() != self._wanted.split()
+        ):
+            raise UsageError(
+                f"{path} holds the reports of `{earlier.strip()}`; remove it, or give another --folder"
+            )
 
     def create(self) -> None:
         try:

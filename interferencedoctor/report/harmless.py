@@ -8,8 +8,12 @@ from ..model.host import RUNTIME_VARIABLE
 from .secrets import is_secret_name
 
 HIDDEN = "<hidden>"
-NUMBER = re.compile(r"[-+]?\.?\d{1,10}(?:[.,:x-]\d{1,10}){0,20}(?:e[-+]?\d{1,3})?(?:[kKMG]B?|[mu]?s|%)?")
-_VERSION = re.compile(r"v?\d{1,4}(?:\.\d{1,8}){1,2}(?:(?:a|b|rc|\.?post|\.?dev)\d{1,8})*(?:\+[a-z\d.]{1,20})?")
+NUMBER = re.compile(
+    r"[-+]?\.?\d{1,10}(?:[.,:x-]\d{1,10}){0,20}(?:e[-+]?\d{1,3})?(?:[kKMG]B?|[mu]?s|%)?"
+)
+_VERSION = re.compile(
+    r"v?\d{1,4}(?:\.\d{1,8}){1,2}(?:(?:a|b|rc|\.?post|\.?dev)\d{1,8})*(?:\+[a-z\d.]{1,20})?"
+)
 _QUANTITY_NAME = re.compile(
     r"(?i)(?:seed|size|steps|iters|iterations|samples|frames|rows|count|limit|length|port|pid|bytes|requests)$"
     r"|(?<![a-z])(?:n|num|max|min)(?![a-z])"
@@ -33,7 +37,9 @@ _SETTING = re.compile(
 
 
 def is_runtime_variable(name: str) -> bool:
-    return bool(re.fullmatch(r"[A-Z][A-Z\d_]*", name) and RUNTIME_VARIABLE.fullmatch(name)) and not is_secret_name(name)
+    return bool(
+        re.fullmatch(r"[A-Z][A-Z\d_]*", name) and RUNTIME_VARIABLE.fullmatch(name)
+    ) and not is_secret_name(name)
 
 
 def is_version(text: str) -> bool:
@@ -48,7 +54,9 @@ def is_quantity(name: str, text: str) -> bool:
     digits = re.sub(r"\D", "", text)
     if _CODE_NAME.search(name) and len(digits) > 3:
         return False
-    if re.search(r"[^\d+-]", text) or _QUANTITY_NAME.search(name):  # it has a unit, a point, or several parts
+    if re.search(r"[^\d+-]", text) or _QUANTITY_NAME.search(
+        name
+    ):  # it has a unit, a point, or several parts
         return True
     is_round = len(digits.strip("0")) <= 3 or int(digits).bit_count() == 1
     return is_round or len(digits) <= 4
@@ -65,7 +73,9 @@ def is_value_of(variable: str, value: str) -> bool:
 
 
 def is_setting(text: str) -> bool:
-    return is_runtime_variable(text) or bool(_SETTING.fullmatch(text) or _SHARED_OBJECT.fullmatch(text))
+    return is_runtime_variable(text) or bool(
+        _SETTING.fullmatch(text) or _SHARED_OBJECT.fullmatch(text)
+    )
 
 
 def is_module(text: str, modules: Collection[str]) -> bool:

@@ -13,11 +13,15 @@ from ..bundled import MECHANISM_PAGES, PROBES
 
 ENVIRONMENT = "<env>"
 # What is left of a path after redaction. Such a path leads nowhere on any machine.
-PLACEHOLDER = re.compile(r"<(env|python|doctor|secret|hidden|user|host)>|\.\.\.[/\\]|(?<![\w.])~[/\\]")
+PLACEHOLDER = re.compile(
+    r"<(env|python|doctor|secret|hidden|user|host)>|\.\.\.[/\\]|(?<![\w.])~[/\\]"
+)
 _PUBLIC = re.compile(r"/(usr|lib|lib64|bin|sbin|etc|proc|sys|dev)/")
 _PART = r"""[^\s/\\:'"<>(),;|`]+"""
 _HOMES = re.compile(rf"(?:(?<![\w.>~])/(?:home|Users)/|[A-Za-z]:\\+Users\\+){_PART}")
-_FOLDERS = re.compile(rf"(?:(?<![\w./~>*)\]}}])|(?<=file://)|(?<=-[LI]))(?:/|[A-Za-z]:\\+)(?:{_PART}[/\\]+)+")
+_FOLDERS = re.compile(
+    rf"(?:(?<![\w./~>*)\]}}])|(?<=file://)|(?<=-[LI]))(?:/|[A-Za-z]:\\+)(?:{_PART}[/\\]+)+"
+)
 _GENERIC = "root admin user app test dev ci build runner worker main master server node host localhost python ubuntu"
 
 
@@ -57,7 +61,9 @@ def _places(prefixes: Sequence[str]) -> dict[str, str]:
         for spelling in (folder, os.path.realpath(folder), repr(folder)[1:-1])
     }
     return {
-        folder: name for folder, name in spelled.items() if len(folder) > 2 and folder not in ("/usr", "/usr/local")
+        folder: name
+        for folder, name in spelled.items()
+        if len(folder) > 2 and folder not in ("/usr", "/usr/local")
     }
 
 
@@ -69,12 +75,20 @@ def _shortened(match: re.Match[str]) -> str:
 
 
 class Identity:
-    def __init__(self, prefixes: Sequence[str] = (), host: str = "", keep: Iterable[str] = ()) -> None:
+    def __init__(
+        self, prefixes: Sequence[str] = (), host: str = "", keep: Iterable[str] = ()
+    ) -> None:
         """`prefixes` and `host` are a report's own, which may be another machine's. `keep` holds library names."""
         self._places = _places(prefixes)
-        longest_first = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True))) or "(?!)"
-        self._place = re.compile(rf"(?:(?<![\w.])|(?<=-[LI]))({longest_first})(?![\w-]|\.\w)([/\\]?)")
-        users = _users() | {re.split(r"[/\\]", home)[-1] for prefix in prefixes for home in _HOMES.findall(prefix)}
+        longest_first = (
+            "|".join(map(re.escape, sorted(self._places, key=len, reverse=True))) or "(?!)"
+        )
+        self._place = re.compile(
+            rf"(?:(?<![\w.])|(?<=-[LI]))({longest_first})(?![\w-]|\.\w)([/\\]?)"
+        )
+        users = _users() | {
+            re.split(r"[/\\]", home)[-1] for prefix in prefixes for home in _HOMES.findall(prefix)
+        }
         full = {host, platform.node(), os.environ.get("HOSTNAME", "")}
         hosts = full | {name.partition(".")[0] for name in full}
         names = dict.fromkeys(users, "<user>") | dict.fromkeys(hosts, "<host>")

@@ -32,7 +32,9 @@ def _spans(source: str) -> Iterator[tuple[int, int]]:
             opened = opened if depth else start
             depth += kind.endswith("STRING_START") - kind.endswith("STRING_END")
             # A newer Python lets an f-string hold its own kind of quote, where ours takes it to end.
-            if re.match(r"(?i)r?[ft]r?['\"]", token.string) and token.string.count("{") > token.string.count("}"):
+            if re.match(r"(?i)r?[ft]r?['\"]", token.string) and token.string.count(
+                "{"
+            ) > token.string.count("}"):
                 break
             if not depth:
                 reached = end
@@ -62,9 +64,15 @@ def hide(source: str, modules: Collection[str] = ()) -> str:
     for start, end in _spans(source):
         opening, text, closing = _parts(source[start:end])
         between = source[reached:start]
-        variable = earlier if _LEADS_TO_VALUE.fullmatch(between) else "".join(re.findall(r"(\w+) ?= ?$", between))
+        variable = (
+            earlier
+            if _LEADS_TO_VALUE.fullmatch(between)
+            else "".join(re.findall(r"(\w+) ?= ?$", between))
+        )
         is_known = (
-            harmless.is_setting(text) or harmless.is_module(text, modules) or harmless.is_value_of(variable, text)
+            harmless.is_setting(text)
+            or harmless.is_module(text, modules)
+            or harmless.is_value_of(variable, text)
         )
         is_known = is_known or harmless.is_version(text) or text in modules
         stays = not text.strip() or (closing and is_known)
@@ -93,12 +101,17 @@ class Quotes:
         for source in {each.strip() for each in sources}:
             if hide(source, modules) != source:
                 self._by_start.setdefault(source[:_LEAST_QUOTED], []).append(source)
-        self._start = re.compile("|".join(map(re.escape, sorted(self._by_start, key=len, reverse=True))) or "(?!)")
+        self._start = re.compile(
+            "|".join(map(re.escape, sorted(self._by_start, key=len, reverse=True))) or "(?!)"
+        )
 
     def hidden_in(self, text: str) -> str:
         shown = ""
         while found := self._start.search(text):
             before, text = text[: found.start()], text[found.start() :]
-            quoted = max((os.path.commonprefix([text, source]) for source in self._by_start[found[0]]), key=len)
+            quoted = max(
+                (os.path.commonprefix([text, source]) for source in self._by_start[found[0]]),
+                key=len,
+            )
             shown, text = shown + before + hide(quoted, self._modules), text[len(quoted) :]
         return shown + text

@@ -4,17 +4,37 @@ import re
 
 # For each letter, those that often follow it in English and in code.
 _FOLLOWERS = {
-    **{"a": "bcdfgiklmnprstuvwxyz", "b": "abeijlorsuy", "c": "acehiklmoprstuvy", "d": "adefgilnorstuy"},
+    **{
+        "a": "bcdfgiklmnprstuvwxyz",
+        "b": "abeijlorsuy",
+        "c": "acehiklmoprstuvy",
+        "d": "adefgilnorstuy",
+    },
     **{"e": "abcdefgiklmnopqrstuvwxy", "f": "aefilorstuy", "g": "aeghilmnoprsu", "h": "aeimorstuy"},
-    **{"i": "abcdefgklmnopqrstvxz", "j": "aeou", "k": "aeilnsu", "l": "acdefilopstuvy", "m": "abdeimopstuy"},
+    **{
+        "i": "abcdefgklmnopqrstvxz",
+        "j": "aeou",
+        "k": "aeilnsu",
+        "l": "acdefilopstuvy",
+        "m": "abdeimopstuy",
+    },
     **{"n": "acdefgiklmnopstuvy", "o": "abcdefgiklmnoprstuvwxy", "p": "adehiloprstuy", "q": "u"},
     **{"r": "acdefgiklmnoprstuvwy", "s": "acdefghiklmnoprstuwy", "t": "acdefhilmnoprstuwy"},
-    **{"u": "abcdefgilmnprst", "v": "aeio", "w": "aehinors", "x": "ceipt", "y": "eimnpst", "z": "aeioz"},
+    **{
+        "u": "abcdefgilmnprst",
+        "v": "aeio",
+        "w": "aehinors",
+        "x": "ceipt",
+        "y": "eimnpst",
+        "z": "aeioz",
+    },
 }
 _LONGEST_WORD = 22
 _SHORT = 5  # letters and digits, as in h5py or cu118: too few for a secret
 _HUMP = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_NUMBER = re.compile(r"\d+(e\d{0,3}|[kKMGT]i?[Bb]?|[mun]?s|st|nd|rd|th|bit|[BDdxf]|(x\d+)+)?|0[xX][\da-fA-F]{1,16}")
+_NUMBER = re.compile(
+    r"\d+(e\d{0,3}|[kKMGT]i?[Bb]?|[mun]?s|st|nd|rd|th|bit|[BDdxf]|(x\d+)+)?|0[xX][\da-fA-F]{1,16}"
+)
 # Terms of the field that hold digits.
 _TERM = re.compile(
     r"(?i:(b?float|double|u?int|complex|datetime|timedelta|aarch|arm|amd|win|ilp|lp|base|wrap|lib)(8|16|32|64|128)"

@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..model.costs import Program
-from ..model.report import Report
 from ..model.host import runtime_variables
+from ..model.report import Report
 from ..words import file_name
 from . import command_lines, evidence, harmless, literals, secrets
 from .harmless import HIDDEN
@@ -32,13 +32,24 @@ def _alternatives(values: Iterable[str]) -> str:
 
 def _is_telling(value: str) -> bool:
     """Tell whether a value is rare enough to be looked for in all text."""
-    return len(value.strip()) >= 4 and not is_common(value) and value.lower() not in ("true", "false", "none")
+    return (
+        len(value.strip()) >= 4
+        and not is_common(value)
+        and value.lower() not in ("true", "false", "none")
+    )
 
 
 def _is_token(value: str) -> bool:
     """Tell whether a hidden string is odd enough to be hidden in every sentence, where a mere word must stay."""
-    is_odd = re.search(r"\d.*[A-Za-z]|[A-Za-z].*\d|[=@;]", value) or (len(value) >= 16 and value.isalpha())
-    return len(value) >= 8 and bool(is_odd) and " " not in value and not harmless.is_file_name(file_name(value))
+    is_odd = re.search(r"\d.*[A-Za-z]|[A-Za-z].*\d|[=@;]", value) or (
+        len(value) >= 16 and value.isalpha()
+    )
+    return (
+        len(value) >= 8
+        and bool(is_odd)
+        and " " not in value
+        and not harmless.is_file_name(file_name(value))
+    )
 
 
 def shown_value(name: str, value: str | None) -> str | None:
@@ -57,7 +68,10 @@ def _set_by(words: Sequence[str]) -> Iterator[Variable]:
         if name.isidentifier():
             yield name, value
         if word.endswith((".sh", ".bash")) and os.path.isfile(word):
-            with contextlib.suppress(OSError), open(word, encoding="utf-8", errors="replace") as script:
+            with (
+                contextlib.suppress(OSError),
+                open(word, encoding="utf-8", errors="replace") as script,
+            ):
                 for name, *spellings in _SHELL_ASSIGNMENT.findall(script.read(_SCRIPT_START)):
                     yield name, "".join(spellings)
 
@@ -73,7 +87,10 @@ class PrivateValues:
         """`sources` are the user's lines that the report quotes. `names` are its libraries, modules and versions."""
         self._names = names
         program = report.program or Program(command=[])
-        commands = [program.command, *(command_lines.words_of(line or "") for line in (program.load, program.check))]
+        commands = [
+            program.command,
+            *(command_lines.words_of(line or "") for line in (program.load, program.check)),
+        ]
         recorded: list[Variable] = list(runtime_variables(report.environment.variables).items())
         for change in report.changes:
             if change.kind == "variable":
@@ -92,10 +109,14 @@ class PrivateValues:
         hidden.update(filter(_is_token, arguments))
         for source in sources:
             shown = literals.hide(source, names)
-            hidden.update(text for text in literals.contents(source) if _is_token(text) and text not in shown)
+            hidden.update(
+                text for text in literals.contents(source) if _is_token(text) and text not in shown
+            )
 
         # Only error text loses every variable and argument: the doctor's own sentences quote none of them.
-        others = arguments | {value for name, value in variables if value and not harmless.is_value_of(name, value)}
+        others = arguments | {
+            value for name, value in variables if value and not harmless.is_value_of(name, value)
+        }
         others = {value for value in others if not evidence.is_evidence(value, names)}
         codes = {value for value in secret | arguments if value.isdigit() and len(value) >= 4}
         secret, hidden = self._worth_hiding(secret), self._worth_hiding(hidden)
@@ -104,14 +125,20 @@ class PrivateValues:
         self.hidden = re.compile(_alternatives(hidden))
         in_errors = hidden | codes | self._worth_hiding(others)
         # Folders are taken out of a text before its values are, which would leave the end of one with a slash.
-        self.with_paths = re.compile(_alternatives(value for value in in_errors if re.search(r"^[^/]+/", value)))
-        self.in_errors = re.compile(f"(?P<secret>{self.secrets.pattern})|{_alternatives(in_errors)}")
+        self.with_paths = re.compile(
+            _alternatives(value for value in in_errors if re.search(r"^[^/]+/", value))
+        )
+        self.in_errors = re.compile(
+            f"(?P<secret>{self.secrets.pattern})|{_alternatives(in_errors)}"
+        )
 
     def _worth_hiding(self, values: set[str]) -> set[str]:
         """Leave out what is common or public. A variable that holds a version or a library's name hides neither."""
         kept = set()
         for value in values:
-            is_public = value in self._names or harmless.is_version(value) or harmless.is_setting(value)
+            is_public = (
+                value in self._names or harmless.is_version(value) or harmless.is_setting(value)
+            )
             if _is_telling(value) and not is_public:
                 kept.add(value)
         return kept

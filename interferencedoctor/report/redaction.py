@@ -13,11 +13,12 @@ from ..model.base import Location
 from ..model.bisection import Move
 from ..model.costs import Line, Program
 from ..model.coverage import Miss
-from ..model.findings import Failure, Finding, Fix
-from ..model.observations import Change, Fate
+from ..model.failure import Failure
+from ..model.findings import ExplainedFailure, Finding, Fix
+from ..model.host import Environment, Host, Library, runtime_variables
+from ..model.observations import Change
 from ..model.profile import Profile, Row
 from ..model.report import Report
-from ..model.host import Environment, Host, Library, runtime_variables
 from ..model.timing import Block
 from ..model.watch import Hit, Pool, Process, Site, Window
 from . import command_lines, fix_text, literals, secrets, urls
@@ -30,13 +31,79 @@ from .private_values import PrivateValues, shown_value
 _ONLY_FIGURES = (Block, Hit, Window)
 # Fields that programs read. Replacing a mere word in one would break a gate, a fix or a script.
 _EXACT = {
-    *("id", "mechanism", "severity", "verdict", "status", "kind", "pattern", "stage", "context", "could_hide"),
-    *("culprit", "victim", "victims", "suspects", "owner", "library", "libraries", "after_library", "loaded_by"),
-    *("chain", "working_order", "cures", "remains", "work", "culprit_work", "watch", "subject", "mask", "reach"),
-    *("package", "packages", "version", "tool_version", "created", "requirements", "code", "env", "command"),
-    *("first", "then", "finding", "planned", "done", "stopped", "cause", "goal", "phase", "lines", "used", "module"),
+    *(
+        "id",
+        "mechanism",
+        "severity",
+        "verdict",
+        "status",
+        "kind",
+        "pattern",
+        "stage",
+        "context",
+        "could_hide",
+    ),
+    *(
+        "culprit",
+        "victim",
+        "victims",
+        "suspects",
+        "owner",
+        "library",
+        "libraries",
+        "after_library",
+        "loaded_by",
+    ),
+    *(
+        "chain",
+        "working_order",
+        "cures",
+        "remains",
+        "work",
+        "culprit_work",
+        "watch",
+        "subject",
+        "mask",
+        "reach",
+    ),
+    *(
+        "package",
+        "packages",
+        "version",
+        "tool_version",
+        "created",
+        "requirements",
+        "code",
+        "env",
+        "command",
+    ),
+    *(
+        "first",
+        "then",
+        "finding",
+        "planned",
+        "done",
+        "stopped",
+        "cause",
+        "goal",
+        "phase",
+        "lines",
+        "used",
+        "module",
+    ),
     *("imported", "imported_first", "sets", "variants", "examples", "submodules", "postponed"),
-    *("called", "lender", "lender_version", "pins", "moved", "guilty", "companions", "pinned", "release", "releases"),
+    *(
+        "called",
+        "lender",
+        "lender_version",
+        "pins",
+        "moved",
+        "guilty",
+        "companions",
+        "pinned",
+        "release",
+        "releases",
+    ),
     *("symptom", "good", "bad", "side"),
 }
 # Fields that hold the words of an exception, a runtime, a tool or the system.
@@ -72,9 +139,9 @@ def _sources(value: object) -> Iterator[str]:
             yield from value.imports
         case Row(group=group) if group:
             yield value.name
-        case Change() | Pool() | Failure() if value.location:
+        case Change() | Pool() | ExplainedFailure() if value.location:
             yield value.step
-        case Fate(phase="program"):
+        case Failure(phase="program"):
             yield value.step
         case Finding() if value.location:
             yield value.trigger
@@ -85,9 +152,15 @@ def _sources(value: object) -> Iterator[str]:
 def _public_names(report: Report) -> set[str]:
     """Return the libraries with their packages and versions, and the program's own modules."""
     environment = report.environment
-    names: set[str | None] = {*environment.requirements, *environment.requirements.values(), environment.version}
+    names: set[str | None] = {
+        *environment.requirements,
+        *environment.requirements.values(),
+        environment.version,
+    }
     for library in environment.libraries:
-        names.update([library.name, library.module, library.title, library.package, library.version])
+        names.update(
+            [library.name, library.module, library.title, library.package, library.version]
+        )
     for runtime in environment.runtimes:
         names.add(runtime.version)
     for move in report.bisection.moves if report.bisection else ():
@@ -121,7 +194,9 @@ class _Walker:
     def walk(self, value: Any, exact: bool = False) -> Any:
         if isinstance(value, str):
             shown = self._text(value, exact)
-            return value if shown == value else shown  # msgspec knows a default that it may omit by its identity
+            return (
+                value if shown == value else shown
+            )  # msgspec knows a default that it may omit by its identity
         if isinstance(value, (list, tuple)):
             return type(value)(self.walk(item, exact) for item in value)
         if isinstance(value, dict):
@@ -142,7 +217,11 @@ class _Redactor(_Walker):
 
     def __init__(self, report: Report) -> None:
         environment, program = report.environment, report.program or Program(command=[])
-        libraries = {name for each in environment.libraries for name in (each.name, each.title, each.package or "")}
+        libraries = {
+            name
+            for each in environment.libraries
+            for name in (each.name, each.title, each.package or "")
+        }
         self._identity = Identity(environment.prefixes, report.host.name, libraries)
         self._modules = _public_names(report)
         sources = {*_sources(report), *program.source}
@@ -155,7 +234,9 @@ class _Redactor(_Walker):
     def _options(self, program: Program) -> list[str]:
         """Ours. Two of them take a command."""
         shell_lines = {
-            each: command_lines.hide_in_shell(each, self._modules) for each in (program.load, program.check) if each
+            each: command_lines.hide_in_shell(each, self._modules)
+            for each in (program.load, program.check)
+            if each
         }
         return [shell_lines.get(word, word) for word in program.options]
 
@@ -198,9 +279,16 @@ class _Redactor(_Walker):
                 return {"file": fields["file"].removeprefix(".../")}
             case Environment():
                 bearing = runtime_variables(part.variables)
-                return {"variables": {name: self._variable(name, value) for name, value in bearing.items()}}
+                return {
+                    "variables": {
+                        name: self._variable(name, value) for name, value in bearing.items()
+                    }
+                }
             case Change(kind="variable"):
-                return {side: self._variable(part.subject, getattr(part, side)) for side in ("before", "after")}
+                return {
+                    side: self._variable(part.subject, getattr(part, side))
+                    for side in ("before", "after")
+                }
             case Change(kind="mask" | "escape" | "count"):
                 return {"before": part.before, "after": part.after}
             case Program():
@@ -227,7 +315,11 @@ class _Redactor(_Walker):
         return bool(is_known) or not (is_plain(string) or string in self._modules)
 
     def _of_program(self, program: Program, fields: dict[str, Any]) -> dict[str, Any]:
-        source = literals.hide("\n".join(program.source), self._modules).split("\n") if program.source else []
+        source = (
+            literals.hide("\n".join(program.source), self._modules).split("\n")
+            if program.source
+            else []
+        )
         shown = {
             "command": command_lines.hide(program.command, self._modules),
             "options": self._options(program),

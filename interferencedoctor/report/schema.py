@@ -12,5 +12,8 @@ def schema_text() -> str:
     top = definitions.pop("Report")
     top["properties"]["schema_version"] = {"const": SCHEMA_VERSION}
     top["properties"]["checksum"] = {"type": "string"}  # of the file, so it is not in the model
-    heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "interference-doctor report"}
+    heading = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "interference-doctor report",
+    }
     return json.dumps(top | heading | {"$defs": definitions}, indent=2) + "\n"

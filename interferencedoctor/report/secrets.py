@@ -13,7 +13,10 @@ _VALUE = r"""(?P<value>[bf]?"[^"\n]*"|[bf]?'[^'\n]*'|(?:(?:Bearer|Basic|Token) +
 # A name's tail is bounded, so that the time stays linear in a flood of text.
 _NAMED = (
     re.compile(rf"""(?:{_WORDS})[\w-]{{0,60}}["']?\]?(?: ?=(?!=) ?|: ?){_VALUE}""", re.IGNORECASE),
-    re.compile(rf"""(?<![\w-])-[\w-]{{0,40}}?(?:{_WORDS})[\w-]{{0,40}}(?: +|["'], *)(?!-){_VALUE}""", re.IGNORECASE),
+    re.compile(
+        rf"""(?<![\w-])-[\w-]{{0,40}}?(?:{_WORDS})[\w-]{{0,40}}(?: +|["'], *)(?!-){_VALUE}""",
+        re.IGNORECASE,
+    ),
     re.compile(r"\bBearer +(?P<value>[\w.~+/=-]{8,})"),
 )
 _SHAPED = re.compile(
@@ -37,13 +40,22 @@ def in_variables(variables: Iterable[tuple[str, str | None]]) -> Iterator[str]:
 
 def in_command(words: Sequence[str]) -> Iterator[str]:
     """The values of `--token X`, `--token=X` and `TOKEN=X`."""
-    yield from in_variables((name, value) for name, _, value in (word.partition("=") for word in words))
-    yield from in_variables((flag, value) for flag, value in zip(words, words[1:]) if takes_secret(flag, value))
+    yield from in_variables(
+        (name, value) for name, _, value in (word.partition("=") for word in words)
+    )
+    yield from in_variables(
+        (flag, value) for flag, value in zip(words, words[1:]) if takes_secret(flag, value)
+    )
     yield from _URL_PASSWORD.findall(" ".join(words))
 
 
 def takes_secret(flag: str, value: str) -> bool:
-    return flag.startswith("-") and "=" not in flag and is_secret_name(flag) and not value.startswith("--")
+    return (
+        flag.startswith("-")
+        and "=" not in flag
+        and is_secret_name(flag)
+        and not value.startswith("--")
+    )
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
@@ -55,7 +67,9 @@ def spans(text: str) -> Iterator[tuple[int, int]]:
 def scrub(text: str) -> str:
     """Hide what is known to be a secret. It is for the doctor's own sentences; error text has stricter rules."""
     for pattern in _NAMED:
-        text = pattern.sub(lambda match: match.string[match.start() : match.start("value")] + _blank(match), text)
+        text = pattern.sub(
+            lambda match: match.string[match.start() : match.start("value")] + _blank(match), text
+        )
     return _SHAPED.sub(SECRET, text)
 
 

@@ -60,7 +60,9 @@ def _checked(path: Path, table: Any) -> Settings:
                 f"{where} has the unknown key {key!r}; it takes {', '.join(_KEYS)}.{suggestion(key, _KEYS)}"
             )
     try:
-        settings = msgspec.convert({key.replace("_", "-"): value for key, value in table.items()}, Settings)
+        settings = msgspec.convert(
+            {key.replace("_", "-"): value for key, value in table.items()}, Settings
+        )
     except msgspec.ValidationError as error:
         hint = "; it takes error, warning or never" if "fail-on" in str(error) else ""
         raise UsageError(f"{where}: {str(error).replace('$.', '')}{hint}") from None

@@ -29,10 +29,15 @@ class _Header(msgspec.Struct):
 def _laid_out(value: object, margin: str) -> str:
     inner = margin + "  "
     if isinstance(value, dict) and value:
-        fields = (f"{json.dumps(key, ensure_ascii=False)}: {_laid_out(item, inner)}" for key, item in value.items())
+        fields = (
+            f"{json.dumps(key, ensure_ascii=False)}: {_laid_out(item, inner)}"
+            for key, item in value.items()
+        )
         return "{" + inner + f",{inner}".join(fields) + margin + "}"
     if isinstance(value, (list, tuple)) and value and not isinstance(value[0], (int, float)):
-        return "[" + inner + f",{inner}".join(_laid_out(item, inner) for item in value) + margin + "]"
+        return (
+            "[" + inner + f",{inner}".join(_laid_out(item, inner) for item in value) + margin + "]"
+        )
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -40,7 +45,12 @@ def laid_out(fields: object) -> str:
     """Write JSON in ASCII, so that no terminal or redirect can damage it. Each list of samples takes one line."""
     text = _laid_out(fields, "\n")
     # A path that is not UTF-8 holds lone surrogates, which no strict reader of JSON accepts.
-    return _NOT_ASCII.sub(lambda match: json.dumps(match[0].encode(errors="replace").decode())[1:-1], text) + "\n"
+    return (
+        _NOT_ASCII.sub(
+            lambda match: json.dumps(match[0].encode(errors="replace").decode())[1:-1], text
+        )
+        + "\n"
+    )
 
 
 def dumps(report: Report) -> str:
@@ -68,7 +78,9 @@ def load_as(path: Path, shape: type[T]) -> T:
         raise UsageError(f"{path} is nested deeper than the limit of {MOST_NESTING} levels")
     if not data.startswith(b"{"):
         cause = "empty" if not data else "other JSON" if data[:1] in b'["0123456789' else "not JSON"
-        raise UsageError(f"{path} is not a report: it is {cause}. Save one with --output FILE.json.")
+        raise UsageError(
+            f"{path} is not a report: it is {cause}. Save one with --output FILE.json."
+        )
     try:
         _check_version(path, data)
         return msgspec.json.decode(data, type=shape)
@@ -76,7 +88,9 @@ def load_as(path: Path, shape: type[T]) -> T:
         raise UsageError(f"{path} is not a valid report: {str(error)[:300]}") from None
     except msgspec.DecodeError as error:
         if "truncated" in str(error) or data.count(b"{") > data.count(b"}"):
-            raise UsageError(f"{path} is truncated: its JSON stops before the end. Copy or save it again.") from None
+            raise UsageError(
+                f"{path} is truncated: its JSON stops before the end. Copy or save it again."
+            ) from None
         raise UsageError(f"{path} is not a valid report: {error}") from None
 
 
@@ -94,7 +108,12 @@ def _unwrapped(text: str) -> str:
 
 
 def _too_deep(data: bytes) -> bool:
-    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    structure = (
+        data.replace(b"\\\\", b"")
+        .replace(b'\\"', b"")
+        .translate(None, _NOT_STRUCTURE)
+        .replace(b'""', b"")
+    )
     depth, quoted = 0, False
     for letter in structure.decode():
         if letter == '"':
@@ -110,7 +129,9 @@ def _check_version(path: Path, data: bytes) -> None:
     try:
         version = msgspec.json.decode(data, type=_Header).schema_version
     except msgspec.ValidationError:
-        raise UsageError(f"{path} is not a report: it is other JSON, with no whole-number schema_version") from None
+        raise UsageError(
+            f"{path} is not a report: it is other JSON, with no whole-number schema_version"
+        ) from None
     if version > SCHEMA_VERSION:
         raise UsageError(
             f"{path} has the newer schema version {version}; this release reads {SCHEMA_VERSION}. "

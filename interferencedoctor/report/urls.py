@@ -7,7 +7,9 @@ from .harmless import HIDDEN
 from .plain_words import is_plain
 
 # The punctuation at its end belongs to the sentence.
-URL = re.compile(r"""(?<![A-Za-z\d+])(?P<scheme>[A-Za-z][A-Za-z\d+]{0,30})://(?P<rest>\S*[^\s.,;:!?)\]}'"`])""")
+URL = re.compile(
+    r"""(?<![A-Za-z\d+])(?P<scheme>[A-Za-z][A-Za-z\d+]{0,30})://(?P<rest>\S*[^\s.,;:!?)\]}'"`])"""
+)
 _HOST = re.compile(r"(?:\[[\da-fA-F:]+\]|(?:<\w+>|[\w.-])+)(?::\d{1,5})?(?=[/?#]|$)")
 
 
@@ -17,7 +19,9 @@ def _host_in(rest: str) -> re.Match[str] | None:
     if "@" not in rest or (first and "." in first[0]):
         return first
     hosts = (_HOST.match(rest, at.end()) for at in re.finditer("@", rest))
-    return next((host for host in hosts if host and ("." in host[0] or "@" not in rest[host.end() :])), None)
+    return next(
+        (host for host in hosts if host and ("." in host[0] or "@" not in rest[host.end() :])), None
+    )
 
 
 def _private_parts(scheme: str, rest: str) -> Iterator[tuple[int, int]]:

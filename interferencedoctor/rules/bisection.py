@@ -17,13 +17,19 @@ from .thresholds import FRESH_RUNS, MIDWAY, MOST_MIDWAY_PAIRS, SURELY_BETTER
 Verdict = Literal["good", "bad", "skipped"]
 
 
-def find(bisection: Bisection, moved: Iterable[str], release: tuple[str, str] | None = None) -> Mix | None:
+def find(
+    bisection: Bisection, moved: Iterable[str], release: tuple[str, str] | None = None
+) -> Mix | None:
     wanted = sorted(moved), release
     return next((mix for mix in bisection.mixes if (mix.moved, mix.release) == wanted), None)
 
 
 def pinned_mix(bisection: Bisection, release: tuple[str, str] | None = None) -> Mix | None:
-    return find(bisection, (move.name for move in bisection.moves if move.name not in bisection.pinned), release)
+    return find(
+        bisection,
+        (move.name for move in bisection.moves if move.name not in bisection.pinned),
+        release,
+    )
 
 
 def speedup(record: Record, mix: Mix) -> Interval | None:
@@ -61,11 +67,19 @@ def verdict(record: Record, bisection: Bisection, mix: Mix) -> Verdict:
 
 def is_sure(record: Record, bisection: Bisection, mix: Mix) -> bool:
     """Enough for the search to go on. What it ends with is confirmed."""
-    if mix.refusal or mix is bisection.mixes[0] or bisection.symptom == "failure" or any(mix.failures):
+    if (
+        mix.refusal
+        or mix is bisection.mixes[0]
+        or bisection.symptom == "failure"
+        or any(mix.failures)
+    ):
         return bool(mix.refusal or mix.failures)
     if len(mix.pairs) < 2:
         return False
-    return len(mix.pairs) >= MOST_MIDWAY_PAIRS or abs(_recovered(record, bisection, mix) - 0.5) > MIDWAY
+    return (
+        len(mix.pairs) >= MOST_MIDWAY_PAIRS
+        or abs(_recovered(record, bisection, mix) - 0.5) > MIDWAY
+    )
 
 
 def is_proved(record: Record, bisection: Bisection, mix: Mix | None, expected: Verdict) -> bool:
@@ -89,7 +103,11 @@ def is_slower(record: Record, good: Mix) -> bool | None:
     """Whether the bad side is; null while more pairs may tell."""
     ratio = speedup(record, good)
     found = verdict_of(ratio) if ratio else "inconclusive"
-    return None if found == "inconclusive" and len(good.pairs) < max(stats.LOOKS) else found == "slower"
+    return (
+        None
+        if found == "inconclusive" and len(good.pairs) < max(stats.LOOKS)
+        else found == "slower"
+    )
 
 
 def objection(record: Record, bisection: Bisection) -> str:
@@ -105,7 +123,9 @@ def objection(record: Record, bisection: Bisection) -> str:
         return f"the good side is not good: {trouble}"
     if bisection.symptom == "slowdown" and not is_slower(record, good):
         ratio = speedup(record, good)
-        return "the bad side is not bad: the program works there" + (f", and takes {ratio} as long" if ratio else "")
+        return "the bad side is not bad: the program works there" + (
+            f", and takes {ratio} as long" if ratio else ""
+        )
     return ""
 
 
@@ -120,7 +140,9 @@ def boundary(record: Record, bisection: Bisection) -> tuple[int, int]:
     mixes = [find(bisection, moved, (name, release)) for release in bisection.releases]
     verdicts = [mix and verdict(record, bisection, mix) for mix in mixes]
     first_bad = verdicts.index("bad") if "bad" in verdicts else len(verdicts) - 1
-    return max((index for index in range(first_bad) if verdicts[index] == "good"), default=0), first_bad
+    return max(
+        (index for index in range(first_bad) if verdicts[index] == "good"), default=0
+    ), first_bad
 
 
 def gaps(record: Record) -> Iterator[Gap]:

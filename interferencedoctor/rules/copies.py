@@ -17,13 +17,18 @@ def _stem(overlap: Overlap) -> str:
 def bindings_among(record: Record, libraries: Sequence[str]) -> list[Binding]:
     """The system's copy belongs to no package, and may answer for any."""
     packages = {record.environment.library(name).package for name in libraries} | {None}
-    return [each for each in record.bindings if each.package in packages and each.lender in packages]
+    return [
+        each for each in record.bindings if each.package in packages and each.lender in packages
+    ]
 
 
 def evidence(record: Record, libraries: Sequence[str], stack: Sequence[str]) -> Iterator[str]:
     """What is on the failing stack comes first."""
     frames = " ".join(stack)
-    bindings = sorted(bindings_among(record, libraries), key=lambda each: file_name(each.lender_file) not in frames)
+    bindings = sorted(
+        bindings_among(record, libraries),
+        key=lambda each: file_name(each.lender_file) not in frames,
+    )
     yield from map(str, bindings[:_MOST_BINDINGS])
     twins = [each for each in record.twins if set(each.libraries) <= set(libraries)]
     twins.sort(key=lambda each: not any(file_name(path) in frames for path in each.paths))

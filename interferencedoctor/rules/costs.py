@@ -12,7 +12,9 @@ MOST_SHOWN = 5
 
 def working_lines(record: Record) -> list[Line]:
     """Costliest first. Imports are left out: they are slow once, and everybody knows why."""
-    return sorted((line for line in record.lines if not line.is_import), key=lambda line: -line.total_ms)
+    return sorted(
+        (line for line in record.lines if not line.is_import), key=lambda line: -line.total_ms
+    )
 
 
 def quoted(line: Line) -> str:
@@ -36,7 +38,9 @@ def summed_ms(profile: Profile) -> float:
 
 def per_call(profile: Profile) -> list[str]:
     """Totals mislead where functions were called unequally often."""
-    functions = sorted((each for each in profile.functions if each.ms), key=lambda each: -each.call_ms)[:3]
+    functions = sorted(
+        (each for each in profile.functions if each.ms), key=lambda each: -each.call_ms
+    )[:3]
     if len(functions) < 2:
         return []
     costs = [

@@ -19,7 +19,11 @@ def _shows_harm(experiment: Experiment) -> bool:
     if (
         experiment.stage == "screen" and not experiment.accuses
     ):  # a lone pair names a further victim only with room to spare
-        return bool(experiment.verdict == "slower" and experiment.slowdown and experiment.slowdown.low >= SLOWER)
+        return bool(
+            experiment.verdict == "slower"
+            and experiment.slowdown
+            and experiment.slowdown.low >= SLOWER
+        )
     if experiment.verdict == "inconclusive":
         return experiment.stage == "observed" or experiment.pattern in ("lasting", "quota")
     return experiment.verdict == "slower"
@@ -35,14 +39,16 @@ def _rank(finding: Finding) -> tuple[int, bool, float]:
     return severity, False, -float("inf") if finding.severity == "error" or finding.fails else 0
 
 
-class Ruling:
+class Diagnosis:
     """What the rules make of a record, before any fix is considered."""
 
     def __init__(self, record: Record, judged: list[Experiment] | None = None) -> None:
         self.record = record
         self.experiments = experiments(record) if judged is None else judged
         self.failures = failures(record)
-        self._slowed = [(explaining(each, record), each) for each in self.experiments if _shows_harm(each)]
+        self._slowed = [
+            (explaining(each, record), each) for each in self.experiments if _shows_harm(each)
+        ]
         self.findings = self._findings()
 
     @property
@@ -61,13 +67,18 @@ class Ruling:
                     found[finding.id] = finding
         ranked = sorted(sorted(found.values(), key=lambda each: not each.fails), key=_rank)
         specific = [each for each in ranked if not MECHANISMS[each.mechanism].last_resort]
-        answered = any(each.severity != "note" or each.fails or each.mechanism in LOOK_ALIKES for each in specific)
+        answered = any(
+            each.severity != "note" or each.fails or each.mechanism in LOOK_ALIKES
+            for each in specific
+        )
         return specific if answered and self.record.command in ("run", "tune", "bisect") else ranked
 
     def is_unmeasured(self, finding: Finding) -> bool:
         """Whether a scan timed its harm and did not prove it, so that no fix can be shown to undo it."""
         timed = finding.scenario and finding.scenario.control
-        return bool(timed) and not any(each.proved and each.scenario == finding.scenario for each in self.experiments)
+        return bool(timed) and not any(
+            each.proved and each.scenario == finding.scenario for each in self.experiments
+        )
 
     def candidates(self, finding: Finding) -> list[Remedy]:
         """Narrowest first, with the usual remedies last. One that is already in force is no candidate."""

@@ -15,7 +15,11 @@ from .thresholds import CONTROL_QUEUES
 
 
 def explaining(experiment: Experiment, record: Record) -> str:
-    return next(each.name for each in MECHANISMS.values() if each.explains and each.explains(experiment, record))
+    return next(
+        each.name
+        for each in MECHANISMS.values()
+        if each.explains and each.explains(experiment, record)
+    )
 
 
 def _middle(values: Iterable[float]) -> float:
@@ -34,7 +38,11 @@ def _tail(arms: Iterable[list[Block]]) -> float:
 def hides_a_loss(experiment: Experiment, record: Record) -> bool:
     """Whether the state shows a loss of CPUs or threads that this timing could not have seen."""
     # A control whose threads queue on one CPU is as slow as a pinned process, even with no other load.
-    queued = experiment.pattern == "lasting" and experiment.before and experiment.before.waiting >= CONTROL_QUEUES
+    queued = (
+        experiment.pattern == "lasting"
+        and experiment.before
+        and experiment.before.waiting >= CONTROL_QUEUES
+    )
     hidden = (experiment.blurred or queued) and experiment.pattern in ("lasting", "alternating")
     return bool(hidden) and explaining(experiment, record) != unexplained.NAME
 

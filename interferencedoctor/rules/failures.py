@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ..model.findings import Failure
-from ..model.observations import Attempt, Fate
+from ..model.failure import Failure
+from ..model.findings import ExplainedFailure
+from ..model.observations import Attempt
 from ..model.record import Record
 from ..model.scenario import Scenario
 from ..words import duration, file_name, listed
@@ -25,21 +26,25 @@ def answers_alone(record: Record, library: str) -> list[float | None]:
     return [each.answers[library] for each in alone if library in each.answers]
 
 
-def fate_of(attempt: Attempt, record: Record) -> Fate | None:
+def fate_of(attempt: Attempt, record: Record) -> Failure | None:
     """Its own, or a wrong answer: one that differs where the library by itself always gives the same."""
     if attempt.fate or len(attempt.libraries) < 2:
         return attempt.fate
     for library, answer in attempt.answers.items():
         usual, *again = answers_alone(record, library) or [None]
-        if usual is not None and _differ(usual, answer) and not any(_differ(usual, each) for each in again):
+        if (
+            usual is not None
+            and _differ(usual, answer)
+            and not any(_differ(usual, each) for each in again)
+        ):
             step = f"the first call of {record.environment.title(library)}"
             message = f"the result is {answer}, but {usual} alone"
-            return Fate(kind="wrong", phase="use", library=library, step=step, message=message)
+            return Failure(kind="wrong", phase="use", library=library, step=step, message=message)
     return None
 
 
-def _failure(fate: Fate, libraries: list[str]) -> Failure:
-    return Failure(
+def _failure(fate: Failure, libraries: list[str]) -> ExplainedFailure:
+    return ExplainedFailure(
         kind=fate.kind,
         library=fate.library,
         step=fate.step,
@@ -50,9 +55,13 @@ def _failure(fate: Fate, libraries: list[str]) -> Failure:
     )
 
 
-def failed_loads(record: Record) -> list[tuple[Attempt, Fate]]:
+def failed_loads(record: Record) -> list[tuple[Attempt, Failure]]:
     """In the order that the libraries were named in, with no other imported first."""
-    plain = [each for each in record.attempts if each.goal != "fork" and not (each.imported_first or each.variant)]
+    plain = [
+        each
+        for each in record.attempts
+        if each.goal != "fork" and not (each.imported_first or each.variant)
+    ]
     return [(attempt, fate) for attempt in plain if (fate := fate_of(attempt, record))]
 
 
@@ -68,7 +77,7 @@ def _orders(record: Record, libraries: list[str]) -> tuple[list[str] | None, int
     return None, len(orders) + 1 if orders else 0
 
 
-def _clash_evidence(attempt: Attempt, fate: Fate) -> Iterator[str]:
+def _clash_evidence(attempt: Attempt, fate: Failure) -> Iterator[str]:
     if symbol := re.search(r"undefined symbol: (\S+)", fate.message):
         yield f"Symbol not found: {symbol[1]}"
     if attempt.speaker:
@@ -85,14 +94,16 @@ def _clash_evidence(attempt: Attempt, fate: Fate) -> Iterator[str]:
         yield f"Each works alone. Smallest set that fails, in order: {', '.join(attempt.libraries)}"
 
 
-def _of_loads(record: Record) -> list[Failure]:
+def _of_loads(record: Record) -> list[ExplainedFailure]:
     failed = failed_loads(record)
-    found: dict[frozenset[str], Failure] = {}
+    found: dict[frozenset[str], ExplainedFailure] = {}
     for attempt, fate in failed:
         libraries = attempt.libraries
         repeats = sum(other.libraries == libraries and other.replica > 0 for other, _ in failed)
         if len(libraries) == 1:
-            found.setdefault(frozenset(libraries), replace(_failure(fate, libraries), library=libraries[0]))
+            found.setdefault(
+                frozenset(libraries), replace(_failure(fate, libraries), library=libraries[0])
+            )
         elif attempt.replica and repeats >= REPEATS and frozenset(libraries) not in found:
             working, tried = _orders(record, libraries)
             found[frozenset(libraries)] = replace(
@@ -101,28 +112,37 @@ def _of_loads(record: Record) -> list[Failure]:
                 working_order=working,
                 orders_tried=tried,
                 speaker=attempt.speaker,
-                evidence=[*_clash_evidence(attempt, fate), *copies.evidence(record, libraries, fate.stack)],
+                evidence=[
+                    *_clash_evidence(attempt, fate),
+                    *copies.evidence(record, libraries, fate.stack),
+                ],
                 scenario=attempt.recipe and Scenario(kind="failure", treatment=attempt.recipe),
             )
     return list(found.values())
 
 
 def failed_forks(record: Record, library: str) -> list[Attempt]:
-    return [each for each in record.attempts if (each.goal, each.libraries) == ("fork", [library]) and each.fate]
+    return [
+        each
+        for each in record.attempts
+        if (each.goal, each.libraries) == ("fork", [library]) and each.fate
+    ]
 
 
-def _of_forks(record: Record) -> Iterator[Failure]:
+def _of_forks(record: Record) -> Iterator[ExplainedFailure]:
     for library in record.environment.libraries:
         failed = failed_forks(record, library.name)
         if len(failed) >= REPEATS and failed[-1].fate and failed[-1].recipe:
             yield replace(
                 _failure(failed[-1].fate, [library.name]),
                 context="fork",
-                evidence=[f"The parent does this work in {duration(library.call_ms)}"] if library.call_ms else [],
+                evidence=[f"The parent does this work in {duration(library.call_ms)}"]
+                if library.call_ms
+                else [],
                 scenario=Scenario(kind="fork", treatment=failed[-1].recipe, work=failed[-1].work),
             )
 
 
-def failures(record: Record) -> list[Failure]:
+def failures(record: Record) -> list[ExplainedFailure]:
     tried = _of_loads(record)
     return of_program(record, record.watch, tried) if record.watch else [*tried, *_of_forks(record)]

@@ -10,8 +10,8 @@ from ..model.findings import Cure, Finding, Fix
 from ..model.record import Record, Trial
 from ..model.tuning import Gain
 from . import gains, retries
+from .diagnosis import Diagnosis
 from .grading import grade
-from .diagnosis import Ruling
 
 _BEST_FIRST = ("verified", "partial", "untested", "ineffective", "harmful")
 _SUGGESTED = 2  # by a scan that did not get to try any
@@ -19,55 +19,81 @@ _SUGGESTED = 2  # by a scan that did not get to try any
 
 def trials_of(record: Record, finding: Finding) -> list[Trial]:
     """Of single remedies."""
-    return [each for each in record.fix_trials if each.finding == finding.id and each.remedies and not each.combined]
+    return [
+        each
+        for each in record.fix_trials
+        if each.finding == finding.id and each.remedies and not each.combined
+    ]
 
 
 def _tried(record: Record, finding: Finding, trial: Trial) -> Fix:
     graded = grade(record, finding, trial)
-    fix = Fix(**asdict(trial.remedies[0]), status=graded.status, result=graded.result, slowdown=graded.harm)
+    fix = Fix(
+        **asdict(trial.remedies[0]),
+        status=graded.status,
+        result=graded.result,
+        slowdown=graded.harm,
+    )
     if not graded.gain:
         return fix
     costs = [stats.ratio(round.culprit) for round in trial.rounds if round.culprit]
     samples = [ms for round in trial.rounds for ms in stats.samples(round.fixed)]
-    return replace(fix, cost=round(statistics.median(costs), 2) if costs else None, samples=stats.spread(samples))
+    return replace(
+        fix,
+        cost=round(statistics.median(costs), 2) if costs else None,
+        samples=stats.spread(samples),
+    )
 
 
 def tried(record: Record, finding: Finding) -> list[Fix]:
     """By status, and then by the cost to the culprit, where that is more than noise."""
     graded = [_tried(record, finding, trial) for trial in trials_of(record, finding)]
-    return sorted(graded, key=lambda fix: (_BEST_FIRST.index(fix.status), fix.cost if fix.is_costly else 0))
+    return sorted(
+        graded, key=lambda fix: (_BEST_FIRST.index(fix.status), fix.cost if fix.is_costly else 0)
+    )
 
 
-def _alternative(ruling: Ruling, finding: Finding, graded: list[Fix]) -> list[Fix]:
+def _alternative(diagnosis: Diagnosis, finding: Finding, graded: list[Fix]) -> list[Fix]:
     """Code for a cure that is a variable, or the reverse, where only a thorough scan would have tried both."""
     cures = [fix for fix in graded if fix.status == "verified"]
-    if ruling.record.thorough or len(cures) != 1 or not finding.measurements:
+    if diagnosis.record.thorough or len(cures) != 1 or not finding.measurements:
         return []
-    untried = (each for each in ruling.candidates(finding) if each.key not in {fix.key for fix in graded})
+    untried = (
+        each
+        for each in diagnosis.candidates(finding)
+        if each.key not in {fix.key for fix in graded}
+    )
     others = [each for each in untried if not each.usual and each.has_code != cures[0].has_code]
     return [Fix(**asdict(remedy)) for remedy in others[:1]]
 
 
-def fixes(ruling: Ruling, finding: Finding) -> list[Fix]:
+def fixes(diagnosis: Diagnosis, finding: Finding) -> list[Fix]:
     """Best first."""
-    if finding.fails and ruling.record.retries:
-        return retries.fixes(ruling.record)
+    if finding.fails and diagnosis.record.retries:
+        return retries.fixes(diagnosis.record)
     if finding.severity == "note":
         return []
-    if trials_of(ruling.record, finding) and not ruling.is_unmeasured(finding):
-        graded = tried(ruling.record, finding)
-        return sorted(graded + _alternative(ruling, finding, graded), key=lambda fix: _BEST_FIRST.index(fix.status))
-    candidates = ruling.candidates(finding)
-    if ruling.record.command == "scan":
+    if trials_of(diagnosis.record, finding) and not diagnosis.is_unmeasured(finding):
+        graded = tried(diagnosis.record, finding)
+        return sorted(
+            graded + _alternative(diagnosis, finding, graded),
+            key=lambda fix: _BEST_FIRST.index(fix.status),
+        )
+    candidates = diagnosis.candidates(finding)
+    if diagnosis.record.command == "scan":
         candidates = [remedy for remedy in candidates if not remedy.usual][:_SUGGESTED]
     return [Fix(**asdict(remedy)) for remedy in candidates]
 
 
-def to_combine(ruling: Ruling) -> list[Finding]:
+def to_combine(diagnosis: Diagnosis) -> list[Finding]:
     """A thread budget for several workers would slow a lone process, so a scan includes it only with --workers."""
-    record = ruling.record
-    has_workers = record.command != "scan" or (record.workers and not record.has_more_workers_than_tried)
-    return [each for each in ruling.faults if each.mechanism != "oversubscription" or has_workers]
+    record = diagnosis.record
+    has_workers = record.command != "scan" or (
+        record.workers and not record.has_more_workers_than_tried
+    )
+    return [
+        each for each in diagnosis.faults if each.mechanism != "oversubscription" or has_workers
+    ]
 
 
 def combined_trial(record: Record, finding: Finding) -> Trial | None:
@@ -77,14 +103,21 @@ def combined_trial(record: Record, finding: Finding) -> Trial | None:
     return next((trial for trial in own if [remedy.key for remedy in trial.remedies] == keys), None)
 
 
-def cure(ruling: Ruling) -> Cure | None:
-    """For a ruling whose findings have their fixes."""
-    record, faults = ruling.record, to_combine(ruling)
+def cure(diagnosis: Diagnosis) -> Cure | None:
+    """For a diagnosis whose findings have their fixes."""
+    record, faults = diagnosis.record, to_combine(diagnosis)
     for finding in faults:
         if finding.fails and finding.fixes and finding.fixes[0].status == "verified":
             others = [each.id for each in faults if each is not finding]
-            return Cure(fixes=finding.fixes[:1], status="verified", cures=[finding.id], remains=others)
-    verified = {fix.key: fix for finding in reversed(faults) for fix in finding.fixes if fix.status == "verified"}
+            return Cure(
+                fixes=finding.fixes[:1], status="verified", cures=[finding.id], remains=others
+            )
+    verified = {
+        fix.key: fix
+        for finding in reversed(faults)
+        for fix in finding.fixes
+        if fix.status == "verified"
+    }
     chosen = [verified[remedy.key] for remedy in record.combination if remedy.key in verified]
     if not chosen:
         return None
@@ -100,11 +133,16 @@ def cure(ruling: Ruling) -> Cure | None:
         status = "untested"
     cured = [id for id in statuses if statuses[id] == "verified"]
     remains = [finding.id for finding in faults if finding.id not in cured]
-    return Cure(fixes=chosen, status=status, cures=cured, remains=remains, gain=_whole_gain(record, faults))
+    return Cure(
+        fixes=chosen, status=status, cures=cured, remains=remains, gain=_whole_gain(record, faults)
+    )
 
 
 def _whole_gain(record: Record, faults: list[Finding]) -> Gain | None:
     """From the first trial of the combination that timed the program from start to end."""
     trials = filter(None, (combined_trial(record, finding) for finding in faults))
-    timed = (gains.gain(record, [round.readings for round in trial.rounds if round.readings]) for trial in trials)
+    timed = (
+        gains.gain(record, [round.readings for round in trial.rounds if round.readings])
+        for trial in trials
+    )
     return next(filter(None, timed), None)

@@ -24,10 +24,16 @@ _SERVERS = re.compile(r"gunicorn|uwsgi|celery")
 
 def forkers(record: Record) -> set[str]:
     """Seen from outside, only the command tells."""
-    known = {each.forked_by for each in record.watch.processes if each.forked_by} if record.watch else set()
+    known = (
+        {each.forked_by for each in record.watch.processes if each.forked_by}
+        if record.watch
+        else set()
+    )
     if known or record.command in ("run", "bisect"):
         return known
-    return set(_SERVERS.findall(" ".join(record.program.command) if record.program else "")) or {"multiprocessing"}
+    return set(_SERVERS.findall(" ".join(record.program.command) if record.program else "")) or {
+        "multiprocessing"
+    }
 
 
 def other_starts(record: Record) -> Iterator[Remedy]:
@@ -37,7 +43,10 @@ def other_starts(record: Record) -> Iterator[Remedy]:
         yield Remedy(first=_SPAWN, label="spawn every child", note=by_hand + _GUARD)
     for word in record.program.command if record.program and forkers(record) else ():
         if re.fullmatch(r"--preload(-app)?", word):
-            yield Remedy(dropped=[word], note=f"drop {word} from the command, so that each worker loads for itself")
+            yield Remedy(
+                dropped=[word],
+                note=f"drop {word} from the command, so that each worker loads for itself",
+            )
 
 
 def serial_children() -> Remedy:

@@ -26,10 +26,16 @@ def _typical(readings: Sequence[Reading]) -> Reading:
     figures = [each.figure for each in readings if each.figure]
     seconds = statistics.geometric_mean(max(each.seconds, 1e-4) for each in readings)
     cpu = statistics.median(each.cpu for each in readings)
-    return Reading(round(seconds, 4), round(cpu, 3), round(statistics.geometric_mean(figures), 9) if figures else None)
+    return Reading(
+        round(seconds, 4),
+        round(cpu, 3),
+        round(statistics.geometric_mean(figures), 9) if figures else None,
+    )
 
 
-def gain(record: Record, pairs: Sequence[tuple[Reading, Reading]], plan: dict[int, float] = stats.LOOKS) -> Gain | None:
+def gain(
+    record: Record, pairs: Sequence[tuple[Reading, Reading]], plan: dict[int, float] = stats.LOOKS
+) -> Gain | None:
     """Each pair is a run without the settings, and one with them."""
     costs = [[cost(reading, yardstick_of(record)) for reading in pair] for pair in pairs]
     if not costs or not all(map(all, costs)):

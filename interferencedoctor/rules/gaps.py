@@ -11,13 +11,17 @@ from ..model.watch import Watch
 from ..words import count, duration, listed
 from . import load
 from .checks import CAUSES, CHECKS
+from .diagnosis import Diagnosis
 from .endings import trouble_of
 from .failures import failed_forks, failed_loads
 from .mechanisms import MECHANISMS
-from .diagnosis import Ruling
 from .thresholds import NEGLIGIBLE, REPEATS
 
-_USAGES = {"alternating": "alternating calls", "workers": "several workers", "threads": "several threads"}
+_USAGES = {
+    "alternating": "alternating calls",
+    "workers": "several workers",
+    "threads": "several threads",
+}
 _UNSEEN_LINES = {
     "displaced": "the program put the observer's trace function aside, and did not put it back",
     "unobserved": "the observer enters through PYTHONPATH, which it ignores or a wrapper replaces; "
@@ -30,25 +34,37 @@ def of_coverage(record: Record) -> Iterator[Gap]:
     coverage = record.coverage
     if not coverage.planned and not coverage.missed:
         yield Gap("everything", "the record does not say that anything was checked")
-    elif any(record.census().get(kind, 0) < number for kind, number in coverage.counts.items()) or not coverage.counts:
+    elif (
+        any(record.census().get(kind, 0) < number for kind, number in coverage.counts.items())
+        or not coverage.counts
+    ):
         yield Gap("part of the record", "it holds fewer observations than were made")
     for check in coverage.planned:
         if check not in coverage.done:
             reason = CAUSES[coverage.stopped] if coverage.stopped else "it did not run to its end"
             yield Gap(CHECKS.get(check, [check])[0], reason)
-    for miss in (each for each in coverage.missed if each.cause != "shallow"):  # those join the timings in doubt
+    for miss in (
+        each for each in coverage.missed if each.cause != "shallow"
+    ):  # those join the timings in doubt
         name, could_hide = CHECKS.get(miss.check, (miss.check, "error"))
-        if miss.check == "platform" and record.command == "scan":  # its timings see the harm without them
+        if (
+            miss.check == "platform" and record.command == "scan"
+        ):  # its timings see the harm without them
             could_hide = "note"
         subject = f" ({record.environment.title(miss.subject)})" if miss.subject else ""
-        yield Gap(name + subject, ": ".join(filter(None, [CAUSES[miss.cause], miss.detail])), could_hide)
+        yield Gap(
+            name + subject, ": ".join(filter(None, [CAUSES[miss.cause], miss.detail])), could_hide
+        )
 
 
 def _of_scope(record: Record) -> Iterator[Gap]:
     named = [library for library in record.environment.libraries if not library.borrowed]
     only_imported = [library.title for library in named if not library.has_workload]
     if not named:
-        yield Gap("everything", "no known library is installed; name a module, or choose an environment with --python")
+        yield Gap(
+            "everything",
+            "no known library is installed; name a module, or choose an environment with --python",
+        )
     elif record.quick:
         yield Gap("timings, forks and fixes", "--quick reads state only")
     elif record.host.cpus < 2:
@@ -60,13 +76,20 @@ def _of_scope(record: Record) -> Iterator[Gap]:
         yield Gap(f"first use, fork and workers of {listed(only_imported)}", reason, could_hide)
 
 
-def _of_attempts(ruling: Ruling) -> Iterator[Gap]:
-    record, title = ruling.record, ruling.record.environment.title
-    proved = [set(failure.libraries) for failure in ruling.failures if failure.context != "fork"]
-    for failure in ruling.failures:
+def _of_attempts(diagnosis: Diagnosis) -> Iterator[Gap]:
+    record, title = diagnosis.record, diagnosis.record.environment.title
+    proved = [set(failure.libraries) for failure in diagnosis.failures if failure.context != "fork"]
+    for failure in diagnosis.failures:
         if failure.context == "alone":
-            yield Gap(title(failure.library), f"{failure.step} {failure.summary}, even alone: {failure.message}")
-    unsettled = [each for each in failed_loads(record) if not any(known <= set(each[0].libraries) for known in proved)]
+            yield Gap(
+                title(failure.library),
+                f"{failure.step} {failure.summary}, even alone: {failure.message}",
+            )
+    unsettled = [
+        each
+        for each in failed_loads(record)
+        if not any(known <= set(each[0].libraries) for known in proved)
+    ]
     for attempt, fate in unsettled[:1]:
         reason = f"{fate.step} {VERBS[fate.kind]}, but not every time: {fate.message}"
         yield Gap(f"{listed(attempt.libraries)} in one process", reason)
@@ -85,29 +108,45 @@ def _settles(other: Experiment, doubt: Experiment) -> bool:
     """A culprit that is found guilty leaves no doubt worth naming; nor does a group in which one was pursued."""
     if doubt.culprit is None:
         pursued = other.stage == "confirm" or other.verdict == "slower"
-        return bool(other.culprit) and pursued and (other.pattern, other.victim) == (doubt.pattern, doubt.victim)
+        return (
+            bool(other.culprit)
+            and pursued
+            and (other.pattern, other.victim) == (doubt.pattern, doubt.victim)
+        )
     patterns = {other.pattern, doubt.pattern}
     return (
-        other.accuses and other.culprit == doubt.culprit and (len(patterns) == 1 or patterns == {"workers", "threads"})
+        other.accuses
+        and other.culprit == doubt.culprit
+        and (len(patterns) == 1 or patterns == {"workers", "threads"})
     )
 
 
-def _of_timings(ruling: Ruling) -> Iterator[Gap]:
-    record, title = ruling.record, ruling.record.environment.title
-    staged = [each for each in ruling.experiments if each.stage != "observed"]
-    unsettled = [("workers", miss.subject) for miss in record.coverage.missed if miss.cause == "shallow"]
+def _of_timings(diagnosis: Diagnosis) -> Iterator[Gap]:
+    record, title = diagnosis.record, diagnosis.record.environment.title
+    staged = [each for each in diagnosis.experiments if each.stage != "observed"]
+    unsettled = [
+        ("workers", miss.subject) for miss in record.coverage.missed if miss.cause == "shallow"
+    ]
     for doubt in staged:
         if doubt.verdict == "clear" or any(_settles(other, doubt) for other in staged):
             continue
-        serious = doubt.pattern not in USAGE_PATTERNS or (doubt.blurred and doubt.pattern == "alternating")
+        serious = doubt.pattern not in USAGE_PATTERNS or (
+            doubt.blurred and doubt.pattern == "alternating"
+        )
         if not serious and not record.thorough and doubt.stage == "screen":
             unsettled.append((doubt.pattern, doubt.culprit or ""))
             continue
         check = doubt.workload
         if doubt.culprit != doubt.victim:
             check += f" with {title(doubt.culprit) if doubt.culprit else 'the others'}"
-        why = "other processes kept the CPUs busy" if doubt.blurred else "neither confirmed nor ruled out"
-        yield Gap(check, f"{doubt.slowdown or 'no samples'}: {why}", "error" if serious else "warning")
+        why = (
+            "other processes kept the CPUs busy"
+            if doubt.blurred
+            else "neither confirmed nor ruled out"
+        )
+        yield Gap(
+            check, f"{doubt.slowdown or 'no samples'}: {why}", "error" if serious else "warning"
+        )
     for pattern, usage in _USAGES.items():
         if titles := [title(name) for kind, name in dict.fromkeys(unsettled) if kind == pattern]:
             yield Gap(f"{usage} with {listed(titles)}", CAUSES["shallow"], "warning")
@@ -118,20 +157,25 @@ def _of_processes(watch: Watch) -> Iterator[Gap]:
         if unseen := sum(process.lines == state for process in watch.processes):
             yield Gap(f"the lines of {count(unseen, 'Python process')}", reason)
     if dropped := sum(process.dropped_events for process in watch.processes):
-        yield Gap(f"{count(dropped, 'kind')} of event", "the observer had recorded as many as it keeps, or failed")
+        yield Gap(
+            f"{count(dropped, 'kind')} of event",
+            "the observer had recorded as many as it keeps, or failed",
+        )
     if outlived := sum(process.outlived for process in watch.processes):
-        yield Gap(f"the rest of {count(outlived, 'process')}", "still running when the program had ended")
+        yield Gap(
+            f"the rest of {count(outlived, 'process')}", "still running when the program had ended"
+        )
 
 
-def _of_run(ruling: Ruling, watch: Watch) -> Iterator[Gap]:
+def _of_run(diagnosis: Diagnosis, watch: Watch) -> Iterator[Gap]:
     """A failure that nothing explains leaves the rest of the program unseen."""
     if not watch.processes:
         yield Gap("everything", "the command started no Python, or none that reads PYTHONPATH")
-    if ruling.record.command != "tune":  # `tune` needs only the clock
+    if diagnosis.record.command != "tune":  # `tune` needs only the clock
         yield from _of_processes(watch)
     if watch.stopped == "duration" and any(process.importing for process in watch.processes):
         yield Gap("the rest of the program", "it was still importing when --duration ended")
-    if ruling.record.command == "tune" and not watch.succeeded and watch.stopped != "interrupt":
+    if diagnosis.record.command == "tune" and not watch.succeeded and watch.stopped != "interrupt":
         yield Gap("settings", f"as it is, {trouble_of(watch)}; `run --verify` looks for the cause")
 
 
@@ -139,44 +183,63 @@ def _of_attach(record: Record, watch: Watch) -> Iterator[Gap]:
     if watch.stopped == "vanished":
         yield Gap("the rest of the watch", "the process ended")
     elif not record.environment.libraries:
-        yield Gap("everything", "the process has loaded no native library, so there is nothing to examine")
-    elif not load.busy(watch) and not watch.endings:
+        yield Gap(
+            "everything", "the process has loaded no native library, so there is nothing to examine"
+        )
+    elif not load.busy(watch) and not watch.failures:
         yield Gap("slowdowns", "the process was idle; attach while it is at work")
 
 
 def _of_profile(profile: Profile) -> Iterator[Gap]:
     for other in profile.other_tables:
-        yield Gap(f"the {other} table", f"the file was read as {profile.format}; give each a file of its own", "note")
+        yield Gap(
+            f"the {other} table",
+            f"the file was read as {profile.format}; give each a file of its own",
+            "note",
+        )
     if profile.unread_count:
         shown = listed([repr(line) for line in profile.unread], 3)
         yield Gap(f"{count(profile.unread_count, 'row')} that could not be read", shown, "note")
     if not profile.rows:
-        advice = "; for RKNN, pass perf_debug=True to init_runtime" if "RKNN" in profile.format else ""
-        yield Gap("time by layer", f"the file has a total and no rows{advice}", "note" if profile.wall_ms else "error")
+        advice = (
+            "; for RKNN, pass perf_debug=True to init_runtime" if "RKNN" in profile.format else ""
+        )
+        yield Gap(
+            "time by layer",
+            f"the file has a total and no rows{advice}",
+            "note" if profile.wall_ms else "error",
+        )
     for part in profile.parts:
         if part.use == "unexamined":
             yield Gap(part.name, "it is of another model; give each a file of its own", "note")
     if profile.wall_ms and profile.has_other_models:
-        yield Gap("rows against the clock", "the file holds several models, and --wall does not say which it timed")
+        yield Gap(
+            "rows against the clock",
+            "the file holds several models, and --wall does not say which it timed",
+        )
     elif not profile.clock:
         yield Gap("rows against the clock", "no --wall was given", "note")
     elif profile.accounted_ms > NEGLIGIBLE * profile.clock[1]:
         clock = f"the {duration(profile.clock[1])} of {profile.clock[0]}"
         sums = f"the rows take {duration(profile.accounted_ms)}, more than {clock}"
-        yield Gap("rows against the clock", f"{sums}: profiling slowed the run, or they time different things", "note")
+        yield Gap(
+            "rows against the clock",
+            f"{sums}: profiling slowed the run, or they time different things",
+            "note",
+        )
 
 
-def gaps(ruling: Ruling) -> list[Gap]:
-    record, watch = ruling.record, ruling.record.watch
+def gaps(diagnosis: Diagnosis) -> list[Gap]:
+    record, watch = diagnosis.record, diagnosis.record.watch
     found = list(of_coverage(record))
     if record.profile:
         found += _of_profile(record.profile)
     elif watch and record.command != "attach":
-        found += _of_run(ruling, watch)
+        found += _of_run(diagnosis, watch)
     elif watch:
         found += _of_attach(record, watch)
     elif record.command == "scan":
-        found += [*_of_scope(record), *_of_attempts(ruling), *_of_timings(ruling)]
-    for finding in ruling.findings if record.command != "tune" else ():
-        found += MECHANISMS[finding.mechanism].gaps(finding, ruling.evidence(finding.mechanism))
+        found += [*_of_scope(record), *_of_attempts(diagnosis), *_of_timings(diagnosis)]
+    for finding in diagnosis.findings if record.command != "tune" else ():
+        found += MECHANISMS[finding.mechanism].gaps(finding, diagnosis.evidence(finding.mechanism))
     return list(dict.fromkeys(found))

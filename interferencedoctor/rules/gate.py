@@ -38,7 +38,11 @@ class Gate:
         return replace(report, findings=findings, stale=self._stale(report))
 
     def unmatched(self, report: Report) -> list[str]:
-        return [pattern for pattern in self.ignore if not any(_matches(each, pattern) for each in report.findings)]
+        return [
+            pattern
+            for pattern in self.ignore
+            if not any(_matches(each, pattern) for each in report.findings)
+        ]
 
     def _stale(self, report: Report) -> list[str]:
         found = {finding.id for finding in report.findings if finding.severity != "note"}

@@ -19,10 +19,10 @@ from ..model.record import Record, Round, Trial
 from ..model.timing import Block, Pair
 from ..model.watch import Watch
 from ..words import count
+from .diagnosis import Diagnosis
 from .endings import trouble_of
 from .mechanisms import MECHANISMS
 from .ratios import is_blurred, verdict_of
-from .diagnosis import Ruling
 from .thresholds import NEGLIGIBLE, REPEATS, SLOWER, WELL_WITHIN
 
 
@@ -47,7 +47,11 @@ def is_crowd(finding: Finding) -> bool:
 def _badness(watch: Watch) -> int:
     if watch.succeeded:
         return 0
-    return 2 if watch.stopped == "overrun" or any(each.fate.kind != "error" for each in watch.endings) else 1
+    return (
+        2
+        if watch.stopped == "overrun" or any(each.kind != "error" for each in watch.failures)
+        else 1
+    )
 
 
 def _new_failure(record: Record, finding: Finding, round: Round) -> str:
@@ -64,15 +68,21 @@ def _fault_remains(record: Record, finding: Finding, round: Round) -> bool:
     """In a program, the same rule is applied to the run with the remedy."""
     if not round.watch:
         return bool(round.fate or round.changes)
-    seen = replace(record, changes=round.changes, watch=round.watch, attempts=[], retries=[], lines=[])
-    alike = [each for each in Ruling(seen).faults if each.mechanism == finding.mechanism]
+    seen = replace(
+        record, changes=round.changes, watch=round.watch, attempts=[], retries=[], lines=[]
+    )
+    alike = [each for each in Diagnosis(seen).faults if each.mechanism == finding.mechanism]
     return any(each.id == finding.id or MECHANISMS[each.mechanism].budget for each in alike)
 
 
 def _of_untimed(record: Record, finding: Finding, rounds: list[Round]) -> Grade:
     remains = any(_fault_remains(record, finding, round) for round in rounds)
     if not is_failure(finding):
-        return Grade("ineffective", "it still changes") if remains else Grade("verified", "the setting stays as it was")
+        return (
+            Grade("ineffective", "it still changes")
+            if remains
+            else Grade("verified", "the setting stays as it was")
+        )
     if remains:
         return Grade("ineffective", "it still fails")
     if len(rounds) < REPEATS:
@@ -91,7 +101,9 @@ def _whole(round: Round) -> Pair:
         return round.whole
     if not round.culprit:
         return Pair(round.treatment, round.fixed)
-    return Pair(_plus(round.treatment, round.culprit.control), _plus(round.fixed, round.culprit.treatment))
+    return Pair(
+        _plus(round.treatment, round.culprit.control), _plus(round.fixed, round.culprit.treatment)
+    )
 
 
 def _status(gone: bool, remains: bool, gain: Interval, whole: Interval) -> Status:
@@ -117,16 +129,22 @@ def _of_turns(record: Record, finding: Finding, rounds: list[Round]) -> Grade:
         return Grade("untested", "other processes kept the CPUs too busy to tell", harm=harm)
     gone, remains = verdict_of(harm) == "clear", verdict_of(harm) == "slower"
     hopeless = remains or (len(rounds) > 1 and harm.ratio > WELL_WITHIN)
-    if not all(round.treatment for round in rounds):  # a combination, whose parts have shown their gain
+    if not all(
+        round.treatment for round in rounds
+    ):  # a combination, whose parts have shown their gain
         status: Status = "verified" if gone else "ineffective" if remains else "untested"
         return Grade(status, str(harm), gone or hopeless, harm)
     gain = stats.estimate([Pair(round.fixed, round.treatment) for round in rounds], crowd)
     whole = stats.estimate(list(map(_whole, rounds)), crowd)
     status = _status(gone, remains, gain, whole)
-    if status == "ineffective" and gone:  # the confirmation found harm, and the arm beside this one shows none
+    if (
+        status == "ineffective" and gone
+    ):  # the confirmation found harm, and the arm beside this one shows none
         status = "untested"
     results = {
-        "verified": f"{gain} as fast" if MECHANISMS[finding.mechanism].budget else f"back to {harm}",
+        "verified": f"{gain} as fast"
+        if MECHANISMS[finding.mechanism].budget
+        else f"back to {harm}",
         "harmful": f"{harm.ratio:.2f}x, and the work as a whole takes {whole.ratio:.1f}x as long",
         "untested": f"could not tell: {gain} as fast",
     }
@@ -150,9 +168,14 @@ def _of_runs(record: Record, finding: Finding, rounds: list[Round]) -> Grade:
     gain, whole = stats.estimate(pairs), stats.estimate(list(map(_whole, rounds)))
     status = _status(not remains, remains, gain, whole)
     if status == "ineffective" and not remains and not any(map(_has_timed_hits, rounds)):
-        status = "untested"  # a loop that ends by the clock takes as long however quick its hits are
+        status = (
+            "untested"  # a loop that ends by the clock takes as long however quick its hits are
+        )
     measured = f"{gain} as fast over {count(len(rounds), 'pair')} of runs"
-    results = {"harmful": f"the program as a whole is {whole} slower", "untested": f"could not tell: {measured}"}
+    results = {
+        "harmful": f"the program as a whole is {whole} slower",
+        "untested": f"could not tell: {measured}",
+    }
     settled = status != "untested" and (status != "partial" or remains)
     harmless = status == "ineffective" and not remains
     return Grade(status, results.get(status, measured), settled, gain=gain, harmless=harmless)
@@ -176,7 +199,13 @@ def grade(record: Record, finding: Finding, trial: Trial) -> Grade:
         return Grade("untested", "no harm was measured for it to undo")
     if not finding.measurements:
         return _of_untimed(record, finding, rounds)
-    if not all(stats.is_whole(pair) for round in rounds for pair in _pairs(round, bool(record.watch))):
+    if not all(
+        stats.is_whole(pair) for round in rounds for pair in _pairs(round, bool(record.watch))
+    ):
         return Grade("untested", "a run has no timings of the work that suffers")
     timed = (_of_runs if record.watch else _of_turns)(record, finding, rounds)
-    return revised(timed, settled=True) if len(rounds) >= max(stats.looks(is_crowd(finding))) else timed
+    return (
+        revised(timed, settled=True)
+        if len(rounds) >= max(stats.looks(is_crowd(finding)))
+        else timed
+    )

@@ -23,7 +23,12 @@ NO_SPIN: dict[str, dict[str, str | None]] = {
     "gomp": PASSIVE,
     "kmp": {"KMP_BLOCKTIME": "0"},
 }
-_UNBOUND = {"KMP_AFFINITY": "none", "OMP_PROC_BIND": "false", "OMP_PLACES": None, "GOMP_CPU_AFFINITY": None}
+_UNBOUND = {
+    "KMP_AFFINITY": "none",
+    "OMP_PROC_BIND": "false",
+    "OMP_PLACES": None,
+    "GOMP_CPU_AFFINITY": None,
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,11 @@ class Knobs:
         """Kinds of the runtimes loaded. OpenBLAS is last: nearly every library loads it through NumPy."""
         environment = self.record.environment
         paths = {path for name in self.names for path in environment.library(name).runtimes}
-        loaded = [each for each in environment.runtimes if each.path in paths or set(self.names) & set(each.loaded_by)]
+        loaded = [
+            each
+            for each in environment.runtimes
+            if each.path in paths or set(self.names) & set(each.loaded_by)
+        ]
         if not loaded and self.record.command != "scan":
             loaded = environment.runtimes
         ranked = sorted(loaded, key=lambda each: (each.kind == "openblas", not each.is_openmp))
@@ -52,7 +61,10 @@ class Knobs:
         for name in self.names:
             for knob in self.record.environment.library(name).knobs:
                 if purpose in knob.purposes.split():
-                    env = {key: value and value.replace("{n}", str(threads)) for key, value in knob.env.items()}
+                    env = {
+                        key: value and value.replace("{n}", str(threads))
+                        for key, value in knob.env.items()
+                    }
                     code = (knob.code or "").replace("{n}", str(threads))
                     label = knob.label.replace("{n}", str(threads))
                     yield Remedy(env=env, first=code.strip(), usual=knob.usual, label=label)
@@ -60,7 +72,11 @@ class Knobs:
     def discovered(self, words: str, value: str) -> Iterator[Remedy]:
         """Variables that a library with no built-in probe seems to read."""
         for name in self.names:
-            found = [each for each in self.record.environment.library(name).variables if re.search(words, each)]
+            found = [
+                each
+                for each in self.record.environment.library(name).variables
+                if re.search(words, each)
+            ]
             for variable in found[:2]:
                 yield Remedy(env={variable: value})
 
@@ -71,7 +87,11 @@ class Knobs:
         yield from self.discovered("GROWTH", "true")
 
     def runtime_limits(self, threads: int) -> dict[str, str | None]:
-        return {THREAD_VARIABLES[kind]: str(threads) for kind in self.runtimes if kind in THREAD_VARIABLES}
+        return {
+            THREAD_VARIABLES[kind]: str(threads)
+            for kind in self.runtimes
+            if kind in THREAD_VARIABLES
+        }
 
     def thread_limits(self, threads: int) -> Iterator[Remedy]:
         yield from self.own("threads", threads)
@@ -85,13 +105,17 @@ class Knobs:
 
 def is_in_force(record: Record, remedy: Remedy) -> bool:
     variables = record.environment.variables
-    return remedy.is_only_variables and all(variables.get(name) == to for name, to in remedy.env.items())
+    return remedy.is_only_variables and all(
+        variables.get(name) == to for name, to in remedy.env.items()
+    )
 
 
 def unbinding(record: Record) -> Remedy:
     """Undoes whichever of OpenMP's variables ask for binding."""
     variables = record.environment.variables
-    return Remedy(env={name: value for name, value in _UNBOUND.items() if variables.get(name, value) != value})
+    return Remedy(
+        env={name: value for name, value in _UNBOUND.items() if variables.get(name, value) != value}
+    )
 
 
 def after(change: Change, then: str, first: str = "", label: str = "") -> Remedy:
@@ -100,20 +124,36 @@ def after(change: Change, then: str, first: str = "", label: str = "") -> Remedy
     step = change.step or "the call that changes it"
     label = label and f"{label} after {step}"
     return Remedy(
-        first=first, then=then, after_step=step, after_library=library, after_line=change.location, label=label
+        first=first,
+        then=then,
+        after_step=step,
+        after_library=library,
+        after_line=change.location,
+        label=label,
     )
 
 
-def threadpool_limits(finding: Finding, record: Record, arguments: str, usual: bool = False) -> Remedy:
+def threadpool_limits(
+    finding: Finding, record: Record, arguments: str, usual: bool = False
+) -> Remedy:
     """It reaches only runtimes that are loaded, so it follows the culprit's import."""
     call = f"from threadpoolctl import threadpool_limits\nthreadpool_limits({arguments})"
-    note = "" if "threadpoolctl" in record.environment.requirements else "needs: pip install threadpoolctl"
+    note = (
+        ""
+        if "threadpoolctl" in record.environment.requirements
+        else "needs: pip install threadpoolctl"
+    )
     module = record.environment.library(finding.culprit).module
     if module:
         return Remedy(first=f"import {module}\n{call}", usual=usual, note=note)
     step = finding.trigger or "the libraries are loaded"
     return Remedy(
-        then=call, after_step=step, after_library=finding.culprit, after_line=finding.location, usual=usual, note=note
+        then=call,
+        after_step=step,
+        after_library=finding.culprit,
+        after_line=finding.location,
+        usual=usual,
+        note=note,
     )
 
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from ..model.costs import Program
-from ..model.findings import Failure, Finding
+from ..model.findings import ExplainedFailure, Finding
 from ..model.record import Record
 from ..model.watch import Watch
 from ..words import count, listed
@@ -17,7 +17,9 @@ _MOST_TRIED = 12
 
 
 def _all_was_tried(record: Record) -> bool:
-    is_whole = "triage" in record.coverage.done and not any(miss.check == "triage" for miss in record.coverage.missed)
+    is_whole = "triage" in record.coverage.done and not any(
+        miss.check == "triage" for miss in record.coverage.missed
+    )
     return is_whole and not retries.is_erratic(record) and not record.clashes
 
 
@@ -33,25 +35,39 @@ def _may_be_the_programs_own(record: Record) -> bool:
     return _all_was_tried(record) or not wording.changes_by_owner(record, *undoing.KINDS)
 
 
-def _title(record: Record, failure: Failure, suspects: list[str]) -> str:
+def _title(record: Record, failure: ExplainedFailure, suspects: list[str]) -> str:
     library = record.environment.title(failure.library)
     if failure.context == "alone":
         return f"Importing {library} {failure.summary} even with nothing else loaded"
     if failure.kind == "spin" and not failure.certain:
         where = f"one call of {library}" if failure.library else "a loop of its own"
         return f"The program was still in {where} when it was stopped"
-    who = "A child process" if failure.message.startswith("Process") and not failure.stack else "The program"
+    who = (
+        "A child process"
+        if failure.message.startswith("Process") and not failure.stack
+        else "The program"
+    )
     verb = "fails its check" if failure.kind == "wrong" else failure.summary
     if not failure.library and not (failure.location and _may_be_the_programs_own(record)):
         return f"{who} {verb}; the cause is not known"
     if not suspects:
         return f"The program {verb} in its own code"
-    where = f"inside {library}" if failure.library else f"at a line that uses {record.environment.title(suspects[0])}"
-    why = "no other library was found to have a part" if _all_was_tried(record) else "the cause is not known"
+    where = (
+        f"inside {library}"
+        if failure.library
+        else f"at a line that uses {record.environment.title(suspects[0])}"
+    )
+    why = (
+        "no other library was found to have a part"
+        if _all_was_tried(record)
+        else "the cause is not known"
+    )
     return f"The program {verb} {where}; {why}"
 
 
-def _leads(record: Record, watch: Watch, failure: Failure, suspects: list[str]) -> Iterator[str]:
+def _leads(
+    record: Record, watch: Watch, failure: ExplainedFailure, suspects: list[str]
+) -> Iterator[str]:
     title = record.environment.title
     if failure.location and _is_only_last_seen(record):
         yield f"it was last seen at {failure.location}. That is an estimate, since a crash leaves no stack"
@@ -59,15 +75,26 @@ def _leads(record: Record, watch: Watch, failure: Failure, suspects: list[str]) 
         yield "it went otherwise in a trial with its lines traced and with handlers for crashes installed"
     for clash in record.clashes:
         yield f"{listed(clash.packages)} have overwritten each other's files"
-    for holding in devices.holdings(record)[:_MOST_LEADS] if any(map(devices.ran_out, watch.endings)) else ():
+    for holding in (
+        devices.holdings(record)[:_MOST_LEADS] if any(map(devices.ran_out, watch.failures)) else ()
+    ):
         yield f"{title(holding.step.owner)} held {holding}"
-    if not _may_be_the_programs_own(record) or (not _all_was_tried(record) and (suspects or not failure.location)):
-        yield from copies.evidence(record, [each.name for each in record.environment.libraries], failure.stack)
-        for owner, changes in list(wording.changes_by_owner(record, *undoing.KINDS).items())[:_MOST_LEADS]:
+    if not _may_be_the_programs_own(record) or (
+        not _all_was_tried(record) and (suspects or not failure.location)
+    ):
+        yield from copies.evidence(
+            record, [each.name for each in record.environment.libraries], failure.stack
+        )
+        for owner, changes in list(wording.changes_by_owner(record, *undoing.KINDS).items())[
+            :_MOST_LEADS
+        ]:
             subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
             yield f"{wording.culprit_title(record, owner)} had changed {listed(subjects, 4)}"
         for pool in [pool for pool in watch.pools if not pool.at_import][:1]:
-            if any(each.forked and each.parent == pool.pid and each.started > pool.started for each in watch.processes):
+            if any(
+                each.forked and each.parent == pool.pid and each.started > pool.started
+                for each in watch.processes
+            ):
                 yield f"{title(pool.owner)} had started its threads before a fork, and a child does not inherit them"
 
 
@@ -81,7 +108,7 @@ def _tried(record: Record) -> Iterator[str]:
         yield f"It still fails with each of these: {'; '.join(no_help[:_MOST_TRIED] + more)}"
 
 
-def _advice(record: Record, failure: Failure, suspects: list[str]) -> Iterator[str]:
+def _advice(record: Record, failure: ExplainedFailure, suspects: list[str]) -> Iterator[str]:
     program = record.program or Program(command=[])
     command = shlex.join(program.command)
     if record.command == "attach":
@@ -89,9 +116,13 @@ def _advice(record: Record, failure: Failure, suspects: list[str]) -> Iterator[s
     elif record.clashes:
         yield "Mend the files that were overwritten, and then run it again."
     elif (
-        not record.retries and (record.environment.libraries or _is_only_last_seen(record)) and record.command == "run"
+        not record.retries
+        and (record.environment.libraries or _is_only_last_seen(record))
+        and record.command == "run"
     ):
-        verify = f"`interference-doctor run --verify {shlex.join(program.options + program.command)}`"
+        verify = (
+            f"`interference-doctor run --verify {shlex.join(program.options + program.command)}`"
+        )
         yield f"To settle whether a library has a part in it, run {verify}"
     elif not _may_be_the_programs_own(record):
         yield "Start with the leads above."
@@ -103,7 +134,7 @@ def _advice(record: Record, failure: Failure, suspects: list[str]) -> Iterator[s
         yield f"If it worked before an upgrade: `interference-doctor bisect --good OLD --bad NEW {command}`"
 
 
-def lead(record: Record, failure: Failure) -> Finding:
+def lead(record: Record, failure: ExplainedFailure) -> Finding:
     """A bad argument crashes an innocent library, so this is a note. A hang in native code is a fault of someone's."""
     watch = record.watch or Watch()
     ending = first_ending(watch)
@@ -126,7 +157,7 @@ def lead(record: Record, failure: Failure) -> Finding:
     )
 
 
-def cured(record: Record, failure: Failure) -> Finding:
+def cured(record: Record, failure: ExplainedFailure) -> Finding:
     """A setting cures it, and no rule says why. Its library is named only if the failure was inside that."""
     culprit = next(iter(failure.libraries), None)
     where = f" inside {record.environment.title(failure.library)}" if failure.library else ""

@@ -38,7 +38,11 @@ def seconds(windows: Iterable[Window]) -> float:
 
 
 def busy(watch: Watch, since: float = 0) -> list[Window]:
-    return [window for window in watch.windows if window.at >= since and any(load.working for load in window.loads)]
+    return [
+        window
+        for window in watch.windows
+        if window.at >= since and any(load.working for load in window.loads)
+    ]
 
 
 def conditions(windows: Sequence[Window], calling: int = 1) -> Conditions:
@@ -60,27 +64,39 @@ def pools_at_work(watch: Watch, windows: Sequence[Window]) -> list[Pool]:
     for window in windows:
         for load in helpers(window):
             loads[load.pool].append(load)
-    return [watch.pool(number) for number in sorted(loads, key=lambda number: -wanted(loads[number]))]
+    return [
+        watch.pool(number) for number in sorted(loads, key=lambda number: -wanted(loads[number]))
+    ]
 
 
 def suspects(record: Record, of_pinning: bool = False) -> list[str]:
     """The libraries whose code can start threads, or set a mask. Those that `scan` can time come first."""
     libraries = record.environment.libraries
-    able = [each for each in libraries if (each.sets_masks if of_pinning else each.starts_threads or each.runtimes)]
-    return [library.name for library in sorted(able, key=lambda library: not library.has_workload)][:8]
+    able = [
+        each
+        for each in libraries
+        if (each.sets_masks if of_pinning else each.starts_threads or each.runtimes)
+    ]
+    return [library.name for library in sorted(able, key=lambda library: not library.has_workload)][
+        :8
+    ]
 
 
 def _calls(record: Record, watch: Watch, pools: list[Pool]) -> list[Site]:
     """Into native code, in the processes that have these pools. A server's master only waits."""
     sites = [site for site in watch.sites if any(pool.pid == site.pid for pool in pools)]
-    return [site for site in sites if record.environment.is_native(site.library) and not site.imports]
+    return [
+        site for site in sites if record.environment.is_native(site.library) and not site.imports
+    ]
 
 
 def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
     """The callers' time, by the library whose pool it was spent in. An idle pool that spins holds none."""
     held: Counter[str] = Counter()
     for process in watch.processes:
-        held.update({name: times for name, times in process.seen_in.items() if name in suspects(record)})
+        held.update(
+            {name: times for name, times in process.seen_in.items() if name in suspects(record)}
+        )
     owners = [pool.owner for pool in pools if pool.owner]
     # A library with no pool of its own works in one that came with an import, as SciPy does in a BLAS's.
     shared = [pool.owner for pool in pools if pool.owner and pool.at_import] + owners
@@ -96,7 +112,9 @@ def _costliest_line(sites: list[Site]) -> Site | None:
     return max(sites, key=lambda site: totals[site.location], default=None)
 
 
-def crowd(record: Record, pattern: Pattern, windows: list[Window], after: Conditions, verdict: Verdict) -> Experiment:
+def crowd(
+    record: Record, pattern: Pattern, windows: list[Window], after: Conditions, verdict: Verdict
+) -> Experiment:
     """Too many threads in these windows. The culprit holds most of the callers' time, and the suspects the rest."""
     watch = record.watch or Watch()
     pools = pools_at_work(watch, windows)

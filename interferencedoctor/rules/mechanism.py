@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..model.base import Gap
-from ..model.findings import Experiment, Failure, Finding
+from ..model.findings import Experiment, ExplainedFailure, Finding
 from ..model.record import Record
 from ..model.scenario import Remedy
 
@@ -13,7 +13,7 @@ from ..model.scenario import Remedy
 class Evidence:
     record: Record
     experiments: list[Experiment]
-    failures: list[Failure]
+    failures: list[ExplainedFailure]
     slowed: list[Experiment]  # those that show harm, and that this mechanism explains
 
 

@@ -4,27 +4,33 @@ import statistics
 
 from msgspec.structs import replace
 
-from ..errors import UsageError
 from ..engine import stats
+from ..errors import UsageError
 from ..model.findings import Experiment, Finding
 from ..model.record import Record, Trial
 from ..model.report import SCHEMA_VERSION, Report, common_fields
 from . import bisection, confinement, gains, tuning
+from .diagnosis import Diagnosis
 from .endings import ending_of
 from .fixes import cure, fixes, trials_of
 from .gaps import gaps, of_coverage
 from .grading import Grade, grade
 from .mechanisms import MECHANISMS, package_version
 from .ruled_out import ruled_out
-from .diagnosis import Ruling
 
 
-def _measured(record: Record, experiment: Experiment, finding: Finding, trial: Trial, graded: Grade) -> Experiment:
+def _measured(
+    record: Record, experiment: Experiment, finding: Finding, trial: Trial, graded: Grade
+) -> Experiment:
     """The cured runs show what the victim would cost without the fault."""
     measured = replace(experiment, verdict="slower", slowdown=graded.gain)
     yardstick = gains.yardstick_of(record)
     if yardstick.client or yardstick.metric:
-        return replace(measured, after_ms=None, workload="the figure of --metric" if yardstick.metric else "the client")
+        return replace(
+            measured,
+            after_ms=None,
+            workload="the figure of --metric" if yardstick.metric else "the client",
+        )
     if MECHANISMS[finding.mechanism].budget or not experiment.victim_location:
         return replace(measured, after_ms=None, workload="the program's loop")
     if experiment.victim_location != finding.measurements[0].location:
@@ -34,23 +40,41 @@ def _measured(record: Record, experiment: Experiment, finding: Finding, trial: T
     return replace(measured, before_ms=before_ms, after_ms=after_ms)
 
 
-def _after_trials(ruling: Ruling) -> tuple[Ruling, list[str]]:
+def _after_trials(diagnosis: Diagnosis) -> tuple[Diagnosis, list[str]]:
     """In a program, only the trials measure the harm. A cause whose removal is shown to gain nothing did none."""
-    record = ruling.record
+    record = diagnosis.record
     revised: dict[int, Experiment] = {}
     withdrawn = []
-    for finding in ruling.faults if record.watch else ():
+    for finding in diagnosis.faults if record.watch else ():
         grades = [(trial, grade(record, finding, trial)) for trial in trials_of(record, finding)]
-        cures = [(trial, graded) for trial, graded in grades if graded.status == "verified" and graded.gain]
+        cures = [
+            (trial, graded)
+            for trial, graded in grades
+            if graded.status == "verified" and graded.gain
+        ]
         helped = any(graded.status == "partial" for _, graded in grades)
-        no_gains = [graded.gain for trial, graded in grades if graded.harmless and not trial.remedies[0].usual]
-        own = [each for each in ruling.evidence(finding.mechanism).slowed if each.culprit == finding.culprit]
+        no_gains = [
+            graded.gain
+            for trial, graded in grades
+            if graded.harmless and not trial.remedies[0].usual
+        ]
+        own = [
+            each
+            for each in diagnosis.evidence(finding.mechanism).slowed
+            if each.culprit == finding.culprit
+        ]
         if cures:
             revised |= {id(each): _measured(record, each, finding, *cures[0]) for each in own}
         elif no_gains and not helped:
-            revised |= {id(each): replace(each, verdict="clear", slowdown=no_gains[0]) for each in own}
-            withdrawn.append(f"{finding.title}; but removing the cause leaves the program {no_gains[0]} as fast")
-    return Ruling(record, [revised.get(id(each), each) for each in ruling.experiments]), withdrawn
+            revised |= {
+                id(each): replace(each, verdict="clear", slowdown=no_gains[0]) for each in own
+            }
+            withdrawn.append(
+                f"{finding.title}; but removing the cause leaves the program {no_gains[0]} as fast"
+            )
+    return Diagnosis(
+        record, [revised.get(id(each), each) for each in diagnosis.experiments]
+    ), withdrawn
 
 
 def _with_verdict(report: Report) -> Report:
@@ -60,11 +84,14 @@ def _with_verdict(report: Report) -> Report:
 
 
 def diagnose(record: Record) -> Report:
-    ruling, withdrawn = _after_trials(Ruling(record))
-    for finding in ruling.findings:
-        finding.fixes = fixes(ruling, finding)
-    findings, chosen = tuning.with_tuning(ruling)
-    chosen, skipped = chosen or cure(ruling), [*gaps(ruling), *tuning.gaps(record), *confinement.gaps(record)]
+    diagnosis, withdrawn = _after_trials(Diagnosis(record))
+    for finding in diagnosis.findings:
+        finding.fixes = fixes(diagnosis, finding)
+    findings, chosen = tuning.with_tuning(diagnosis)
+    chosen, skipped = (
+        chosen or cure(diagnosis),
+        [*gaps(diagnosis), *tuning.gaps(record), *confinement.gaps(record)],
+    )
     if record.command == "bisect":
         findings, chosen = package_version.conclude(record, findings)
         skipped = [*of_coverage(record), *bisection.gaps(record)]
@@ -72,12 +99,12 @@ def diagnose(record: Record) -> Report:
         schema_version=SCHEMA_VERSION,
         verdict="inconclusive",
         findings=findings,
-        ruled_out=ruled_out(ruling) + withdrawn + tuning.ruled_out(record),
+        ruled_out=ruled_out(diagnosis) + withdrawn + tuning.ruled_out(record),
         skipped=skipped,
         cure=chosen,
         trials={finding.id: finding.fixes for finding in findings if finding.severity != "note"},
-        failures=ruling.failures,
-        experiments=ruling.experiments,
+        failures=diagnosis.failures,
+        experiments=diagnosis.experiments,
         **common_fields(record),
     )
     if report.program and record.watch:
@@ -86,7 +113,10 @@ def diagnose(record: Record) -> Report:
 
 
 def _verdicts(report: Report) -> object:
-    findings = [(each.id, each.severity, each.slowdown, [fix.status for fix in each.fixes]) for each in report.findings]
+    findings = [
+        (each.id, each.severity, each.slowdown, [fix.status for fix in each.fixes])
+        for each in report.findings
+    ]
     return report.verdict, findings, sorted(gap.could_hide for gap in report.skipped)
 
 
@@ -113,12 +143,16 @@ def judged_again(saved: Report) -> Report:
     try:
         fresh = replace(diagnose(saved.record), redacted=saved.redacted)
     except (ArithmeticError, LookupError, ValueError) as error:
-        raise UsageError(f"the report holds observations that no examination gives: {error!r}") from None
+        raise UsageError(
+            f"the report holds observations that no examination gives: {error!r}"
+        ) from None
     if _verdicts(fresh) == _verdicts(saved):
         return saved
     if not has_coverage:
         ids = {finding.id for finding in fresh.findings}
-        fresh.findings += [each for each in saved.findings if each.id not in ids and not each.measurements]
+        fresh.findings += [
+            each for each in saved.findings if each.id not in ids and not each.measurements
+        ]
     accepted = {finding.id: finding.accepted for finding in saved.findings}
     for finding in fresh.findings:
         finding.accepted = accepted.get(finding.id)

@@ -44,7 +44,10 @@ def standing(record: Record, idea: Idea) -> Standing:
         if fate.phase == "code":
             return Standing("untested", f"its code fails here ({gist})")
         return Standing("ineffective", gist)
-    fresh, failed = sum(retry.confirming for retry in runs), sum(bool(retry.fate) for retry in plain)
+    fresh, failed = (
+        sum(retry.confirming for retry in runs),
+        sum(bool(retry.fate) for retry in plain),
+    )
     if is_erratic(record):
         proved = math.comb(len(plain), failed) <= LUCK * math.comb(len(plain) + fresh, failed)
     else:
@@ -58,7 +61,9 @@ def standing(record: Record, idea: Idea) -> Standing:
 def cures(record: Record) -> list[Idea]:
     """Those that go to the cause come first. An order that no other library has a part in comes last."""
     found = [idea for idea in tried(record) if standing(record, idea).status == "verified"]
-    return sorted(found, key=lambda idea: (_is_only_early(record, idea), _BEST_FIRST.index(idea.kind)))
+    return sorted(
+        found, key=lambda idea: (_is_only_early(record, idea), _BEST_FIRST.index(idea.kind))
+    )
 
 
 def rivals(record: Record, idea: Idea) -> list[str]:
@@ -66,7 +71,9 @@ def rivals(record: Record, idea: Idea) -> list[str]:
     failing = [
         retry.idea.libraries[:-1]
         for retry in record.retries
-        if retry.idea and retry.idea.kind == "order" and retry.idea.libraries[-1] == idea.libraries[-1]
+        if retry.idea
+        and retry.idea.kind == "order"
+        and retry.idea.libraries[-1] == idea.libraries[-1]
         if retry.fate and not retry.fate.message.startswith("ModuleNotFoundError")
     ]
     return min(filter(None, failing), key=len, default=[])
@@ -89,11 +96,18 @@ def moved(record: Record, called: str | None) -> Retry | None:
 
 def fixes(record: Record) -> list[Fix]:
     """The cures, and what worked but is not proved."""
-    hopeful = [idea for idea in tried(record) if any(each.confirming for each in runs_of(record, idea))]
+    hopeful = [
+        idea for idea in tried(record) if any(each.confirming for each in runs_of(record, idea))
+    ]
     proved = cures(record)
-    graded = [(idea, standing(record, idea)) for idea in [*proved, *(each for each in hopeful if each not in proved)]]
+    graded = [
+        (idea, standing(record, idea))
+        for idea in [*proved, *(each for each in hopeful if each not in proved)]
+    ]
     kept = [(idea, grade) for idea, grade in graded if grade.status != "ineffective"]
-    return [Fix(**asdict(idea.remedy), status=grade.status, result=grade.result) for idea, grade in kept]
+    return [
+        Fix(**asdict(idea.remedy), status=grade.status, result=grade.result) for idea, grade in kept
+    ]
 
 
 def no_help(record: Record) -> list[str]:

@@ -6,8 +6,8 @@ from ..model.findings import Experiment
 from ..model.record import Record
 from ..words import duration, listed
 from . import confinement
+from .diagnosis import Diagnosis
 from .failures import failed_forks, failed_loads
-from .diagnosis import Ruling
 
 _USAGES = {
     ("alternating",): "No slowdown of {victims} by calls in alternation with {culprits}",
@@ -24,18 +24,24 @@ def _titles(record: Record, names: Iterable[str | None]) -> str:
     return listed([record.environment.title(name) for name in dict.fromkeys(names)])
 
 
-def _of_groups(ruling: Ruling) -> Iterator[str]:
-    screens = [each for each in ruling.experiments if each.pattern == "lasting" and not each.culprit]
+def _of_groups(diagnosis: Diagnosis) -> Iterator[str]:
+    screens = [
+        each for each in diagnosis.experiments if each.pattern == "lasting" and not each.culprit
+    ]
     doubted = {each.victim for each in screens if each.verdict != "clear"}
     if clear := [each for each in screens if each.victim not in doubted]:
-        victims = _titles(ruling.record, (each.victim for each in clear))
-        pins = ", pins aside" if any(change.kind == "mask" for change in ruling.record.changes) else ""
+        victims = _titles(diagnosis.record, (each.victim for each in clear))
+        pins = (
+            ", pins aside"
+            if any(change.kind == "mask" for change in diagnosis.record.changes)
+            else ""
+        )
         yield f"No lasting slowdown of {victims} from the others' steps, in either order{pins}: {_worst(clear)}"
 
 
-def _of_steps(ruling: Ruling) -> Iterator[str]:
+def _of_steps(diagnosis: Diagnosis) -> Iterator[str]:
     """What the steps of a library that was found guilty leave alone."""
-    lasting = [each for each in ruling.experiments if each.pattern == "lasting"]
+    lasting = [each for each in diagnosis.experiments if each.pattern == "lasting"]
     guilty = {each.culprit for each in lasting if each.proved}
     spared: dict[str, list[Experiment]] = {}
     for experiment in lasting:
@@ -46,13 +52,13 @@ def _of_steps(ruling: Ruling) -> Iterator[str]:
         yield f"{trigger} does not slow {workloads}: {_worst(clear)}"
 
 
-def _of_usages(ruling: Ruling) -> Iterator[str]:
+def _of_usages(diagnosis: Diagnosis) -> Iterator[str]:
     for patterns, sentence in _USAGES.items():
-        tried = [each for each in ruling.experiments if each.pattern in patterns]
+        tried = [each for each in diagnosis.experiments if each.pattern in patterns]
         doubted = {each.culprit for each in tried if each.verdict != "clear"}
         if clear := [each for each in tried if each.culprit not in doubted]:
-            culprits = _titles(ruling.record, (each.culprit for each in clear))
-            victims = "others" if ruling.record.thorough else "the likeliest victims"
+            culprits = _titles(diagnosis.record, (each.culprit for each in clear))
+            victims = "others" if diagnosis.record.thorough else "the likeliest victims"
             yield f"{sentence.format(culprits=culprits, victims=victims)}: {_worst(clear)}"
 
 
@@ -60,7 +66,9 @@ def _of_attempts(record: Record) -> Iterator[str]:
     exited = [each for each in record.attempts if each.goal == "exit" and len(each.libraries) > 1]
     failed_together = any(len(attempt.libraries) > 1 for attempt, _ in failed_loads(record))
     if exited and "exit" in record.coverage.done and not failed_together:
-        all_used = all(record.environment.library(name).has_workload for name in exited[0].libraries)
+        all_used = all(
+            record.environment.library(name).has_workload for name in exited[0].libraries
+        )
         steps = "import, first use or exit" if all_used else "import or exit"
         yield f"No failure, crash or hang at {steps}, in either order"
     submodules = [name for library in record.environment.libraries for name in library.submodules]
@@ -75,10 +83,17 @@ def _of_attempts(record: Record) -> Iterator[str]:
             yield f"{setting} works alone; set that variable to scan it in full"
 
 
-def ruled_out(ruling: Ruling) -> list[str]:
-    record, profile = ruling.record, ruling.record.profile
+def ruled_out(diagnosis: Diagnosis) -> list[str]:
+    record, profile = diagnosis.record, diagnosis.record.profile
     if profile and profile.wall_ms and profile.wall_covers_all_runs:
-        return [f"--wall matches all {profile.runs} runs together, so one run is taken as {duration(profile.wall_ms)}"]
+        return [
+            f"--wall matches all {profile.runs} runs together, so one run is taken as {duration(profile.wall_ms)}"
+        ]
     if record.command != "scan":
         return list(confinement.ruled_out(record))
-    return [*_of_groups(ruling), *_of_steps(ruling), *_of_usages(ruling), *_of_attempts(record)]
+    return [
+        *_of_groups(diagnosis),
+        *_of_steps(diagnosis),
+        *_of_usages(diagnosis),
+        *_of_attempts(record),
+    ]

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ..model.host import Library
 from ..model.record import Record
 from ..model.scenario import Remedy
-from ..model.host import Library
 from ..model.tuning import Setting
 from ..model.watch import Watch
 from . import devices, load
+from .diagnosis import Diagnosis
 from .knobs import NO_SPIN, Knobs, is_in_force, unbinding
-from .diagnosis import Ruling
 from .thresholds import WORTH_SEARCHING
 
 WAITING = "waiting"
@@ -36,7 +36,9 @@ def _variable(name: str, value: str, group: str = "") -> Setting:
 def _of_runtimes(record: Record, counts: list[int]) -> Iterator[Setting]:
     knobs = Knobs(record, [library.name for library in record.environment.libraries])
     for count in counts:
-        yield from (_variable(name, str(count), f"{count} threads") for name in knobs.runtime_limits(count))
+        yield from (
+            _variable(name, str(count), f"{count} threads") for name in knobs.runtime_limits(count)
+        )
     for kind in filter(NO_SPIN.__contains__, knobs.runtimes):
         yield Setting("+".join(NO_SPIN[kind]), Remedy(env=NO_SPIN[kind]), WAITING)
     if {"gomp", "kmp"}.intersection(knobs.runtimes):
@@ -57,46 +59,59 @@ def _of_library(record: Record, library: Library, counts: list[int]) -> Iterator
     for remedy in [*knobs.own("spin"), *knobs.discovered("SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT", "0")]:
         yield Setting(f"{library.name}'s waiting", remedy, WAITING)
     purposes = library.purposes - {"threads", "spin", devices.MEMORY, devices.FORK}
-    others = [remedy for purpose in sorted(purposes) for count in counts or [1] for remedy in knobs.own(purpose, count)]
+    others = [
+        remedy
+        for purpose in sorted(purposes)
+        for count in counts or [1]
+        for remedy in knobs.own(purpose, count)
+    ]
     for remedy in [*others, *knobs.discovered("BIND|AFFINITY|(^|_)PIN", "0")]:
         yield Setting("+".join(remedy.env) or remedy.first, remedy)
 
 
-def _suggested(ruling: Ruling) -> Iterator[Setting]:
+def _suggested(diagnosis: Diagnosis) -> Iterator[Setting]:
     """Not blocks of variables, which the search builds itself; nor threadpoolctl, which only repeats a variable."""
-    for finding in ruling.faults:
-        portable = [each for each in ruling.candidates(finding) if not (each.then or each.command)]
+    for finding in diagnosis.faults:
+        portable = [
+            each for each in diagnosis.candidates(finding) if not (each.then or each.command)
+        ]
         for remedy in portable[:_SUGGESTED] if finding.measurements else ():
             if len(remedy.env) < 2 and "threadpoolctl" not in remedy.first:
                 yield Setting("+".join(remedy.env) or remedy.first, replace(remedy, budget=False))
 
 
-def settings_of(ruling: Ruling) -> list[Setting]:
-    record, counts = ruling.record, _thread_counts(ruling.record)
+def settings_of(diagnosis: Diagnosis) -> list[Setting]:
+    record, counts = diagnosis.record, _thread_counts(diagnosis.record)
     found = list(_of_runtimes(record, counts))
     for library in record.environment.libraries:
         found += _of_library(record, library, counts)
     unique: dict[object, Setting] = {}
-    for setting in [*found, *_suggested(ruling)]:
+    for setting in [*found, *_suggested(diagnosis)]:
         if not setting.remedy.usual and not is_in_force(record, setting.remedy):
             unique.setdefault(setting.remedy.key, setting)
     return list(unique.values())
 
 
-def is_worth_searching(ruling: Ruling) -> bool:
+def is_worth_searching(diagnosis: Diagnosis) -> bool:
     """Whether the program works, spends real time in native libraries, and has no cure and no other kind of fault."""
-    record, watch = ruling.record, ruling.record.watch or Watch()
+    record, watch = diagnosis.record, diagnosis.record.watch or Watch()
     calls = [site for site in watch.sites if site.library and not site.imports]
-    at_work = max(sum(site.total for site in calls), load.seconds(filter(load.helpers, watch.windows)))
-    has_other_fault = any(each.severity == "error" and not each.measurements for each in ruling.faults)
+    at_work = max(
+        sum(site.total for site in calls), load.seconds(filter(load.helpers, watch.windows))
+    )
+    has_other_fault = any(
+        each.severity == "error" and not each.measurements for each in diagnosis.faults
+    )
     if not watch.succeeded or record.combination or has_other_fault:
         return False
-    return at_work >= WORTH_SEARCHING and bool(settings_of(ruling))
+    return at_work >= WORTH_SEARCHING and bool(settings_of(diagnosis))
 
 
 def conflict(first: Setting, second: Setting) -> bool:
     variables = second.remedy.env
-    return first.knob == second.knob or any(variables.get(name, to) != to for name, to in first.remedy.env.items())
+    return first.knob == second.knob or any(
+        variables.get(name, to) != to for name, to in first.remedy.env.items()
+    )
 
 
 def as_one(settings: Sequence[Setting]) -> Remedy:

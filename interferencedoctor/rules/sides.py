@@ -13,6 +13,8 @@ def bounding(profile: Profile) -> Profile:
     """The rows of the side that works longer, which the other waits for."""
     if not profile.gpu_ms:
         return profile
-    side, ms = ("gpu", profile.gpu_ms) if profile.gpu_ms >= profile.cpu_ms else ("cpu", profile.cpu_ms)
+    side, ms = (
+        ("gpu", profile.gpu_ms) if profile.gpu_ms >= profile.cpu_ms else ("cpu", profile.cpu_ms)
+    )
     rows = [row for row in profile.rows if row.side == side]
     return replace(profile, rows=rows, row_count=len(rows), total_ms=ms)

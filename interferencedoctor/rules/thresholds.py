@@ -3,20 +3,30 @@
 # How much slower. Ratios of a treatment's latency to its control's.
 SLOWER = 1.2  # identical processes that take turns never differed by this much; also what "clear" must rule out
 NEGLIGIBLE = 1.1  # "slower" must rule out a truth this small; a fix may cost the whole this much, and must gain more
-WELL_WITHIN = 1.16  # a fix that leaves more than this will not be shown clear, however long it is timed
-WORTH_CONFIRMING = 1.28  # below this a usage pattern takes too many pairs to prove, and is reported as a doubt
+WELL_WITHIN = (
+    1.16  # a fix that leaves more than this will not be shown clear, however long it is timed
+)
+WORTH_CONFIRMING = (
+    1.28  # below this a usage pattern takes too many pairs to prove, and is reported as a doubt
+)
 PLAIN = 1.4  # so far past SLOWER that a longer screen could not spare the confirmation
 STEADY = 0.06  # the scatter of log ratios at which three pairs can give a verdict
 
 # Noise. Both scale with the host, and both must hold.
-FOREIGN_SHARE = 0.1  # of the allowed CPUs, used by others; the idle counters are no more exact than this
-WAITING_SHARE = 0.06  # of the control's demand, spent waiting to run; from here a lost CPU starts to hide
+FOREIGN_SHARE = (
+    0.1  # of the allowed CPUs, used by others; the idle counters are no more exact than this
+)
+WAITING_SHARE = (
+    0.06  # of the control's demand, spent waiting to run; from here a lost CPU starts to hide
+)
 CONTROL_QUEUES = 0.3  # of its demand, whatever the other load; two threads on one CPU wait for half
 
 # Threads.
 BUSY = 0.2  # of a CPU: such a thread is at work, and no timer or heartbeat
 BURNING = 0.25  # CPUs that idle threads want; less is a pool falling asleep
-SETTLED = 0.15  # seconds; OpenBLAS spins for a tenth of a second after it loads, in healthy programs too
+SETTLED = (
+    0.15  # seconds; OpenBLAS spins for a tenth of a second after it loads, in healthy programs too
+)
 SUSTAINED = 0.3  # seconds; longer than any pool spins after its last call
 STARVED = 0.15  # CPUs of a line's own threads that wait, beyond the scheduler's usual delay
 EXCESS = 0.3  # CPUs wanted beyond those allowed; threads that hand work over overlap by less
@@ -55,7 +65,10 @@ REPEATS = 2  # in fresh processes; once may be luck
 FRESH_RUNS = 3  # in a row with a cure, and as many without; a failure that is mere chance passes that once in 100
 LUCK = 0.001  # for a failure that comes only now and then, the chance that a cure's runs may have been luck
 MOST_FRESH_RUNS = 16  # enough for a failure that comes every other time
-TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE = 6, 0.8  # a program that works spreads its time wider, or waits for something
+TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE = (
+    6,
+    0.8,
+)  # a program that works spreads its time wider, or waits for something
 SAME_ANSWER = 1e-3  # relative; another order of summing in float32 moves a digest by less
 
 # Mixes of two environments, where the bad side is slower.
@@ -69,7 +82,9 @@ LEAST_GPU_WAIT_MS = 1  # a shorter read is the cost of the copy
 
 # Look-alikes.
 TINY_MS = 0.05  # a call this short is mostly dispatch
-TINY_PROFILED_MS = 0.1  # the same on a GPU, where a launch costs more, and in a line profile, which may be of one
+TINY_PROFILED_MS = (
+    0.1  # the same on a GPU, where a launch costs more, and in a line profile, which may be of one
+)
 DISPATCH_MS = 0.0005  # less than this is plain Python, or a call that batching would hardly beat
 MANY_IN_PROGRAM = 5000  # tiny calls; fewer cannot add up to a time that anybody notices
 MANY_IN_RUN = 200  # the same for one run of a model

@@ -12,13 +12,17 @@ def _outcome(watch: Watch) -> tuple[str, str] | None:
     ending = first_ending(watch)
     if not ending:
         return None
-    kind = "hang" if ending.fate.kind == "spin" else ending.fate.kind
-    return kind, ending.fate.message.partition(":")[0] if kind == "error" else ""
+    kind = "hang" if ending.kind == "spin" else ending.kind
+    return kind, ending.message.partition(":")[0] if kind == "error" else ""
 
 
 def _harmful_kinds(changes: list[Change]) -> set[str]:
     return {change.kind for change in changes if change.kind in _HARMFUL}
 
 
-def shows_the_same(first: Watch, first_changes: list[Change], traced: Watch, traced_changes: list[Change]) -> bool:
-    return _outcome(first) == _outcome(traced) and _harmful_kinds(first_changes) <= _harmful_kinds(traced_changes)
+def shows_the_same(
+    first: Watch, first_changes: list[Change], traced: Watch, traced_changes: list[Change]
+) -> bool:
+    return _outcome(first) == _outcome(traced) and _harmful_kinds(first_changes) <= _harmful_kinds(
+        traced_changes
+    )

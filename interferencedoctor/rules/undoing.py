@@ -33,20 +33,33 @@ def subject_of(change: Change) -> str:
 
 def _code(change: Change) -> tuple[str, str, str]:
     """What to import, how to save the setting, and how to restore it."""
-    name, saved = change.subject, "saved_" + re.sub(r"\W", "_", change.subject or change.kind).lower()
+    name, saved = (
+        change.subject,
+        "saved_" + re.sub(r"\W", "_", change.subject or change.kind).lower(),
+    )
     match change.kind:
-        case "variable" if change.before is None:  # native code sets a variable without `os.environ` knowing
+        case "variable" if (
+            change.before is None
+        ):  # native code sets a variable without `os.environ` knowing
             return "os", "", f"os.environ.pop({name!r}, None)\nos.unsetenv({name!r})"
         case "variable":
             return "os", f"{saved} = os.environ[{name!r}]", f"os.environ[{name!r}] = {saved}"
         case "signal":
-            return "signal", f"{saved} = signal.getsignal(signal.{name})", f"signal.signal(signal.{name}, {saved})"
+            return (
+                "signal",
+                f"{saved} = signal.getsignal(signal.{name})",
+                f"signal.signal(signal.{name}, {saved})",
+            )
         case "dlopen":
             return "sys", f"{saved} = sys.getdlopenflags()", f"sys.setdlopenflags({saved})"
         case "locale" if name == "thread":
             return "ctypes", "", "ctypes.CDLL(None).uselocale(ctypes.c_void_p(-1))"
         case "locale":
-            return "locale", f"{saved} = locale.setlocale(locale.LC_ALL)", f"locale.setlocale(locale.LC_ALL, {saved})"
+            return (
+                "locale",
+                f"{saved} = locale.setlocale(locale.LC_ALL)",
+                f"locale.setlocale(locale.LC_ALL, {saved})",
+            )
         case "float":
             return "ctypes, ctypes.util", _SAVE_FLOAT_MODE, "libm.fesetenv(float_mode)"
         case _:
@@ -55,8 +68,12 @@ def _code(change: Change) -> tuple[str, str, str]:
 
 def heirs(record: Record, change: Change) -> list[str]:
     """The other libraries whose threads started inside the step, and keep the float mode whatever the caller does."""
-    born = (each for each in record.changes if each.kind == "inherited" and each.step == change.step)
-    return list(dict.fromkeys(each.owner for each in born if each.owner and each.owner != change.owner))
+    born = (
+        each for each in record.changes if each.kind == "inherited" and each.step == change.step
+    )
+    return list(
+        dict.fromkeys(each.owner for each in born if each.owner and each.owner != change.owner)
+    )
 
 
 def undoing(record: Record, changes: Sequence[Change], in_place: bool = False) -> Remedy:
@@ -64,7 +81,9 @@ def undoing(record: Record, changes: Sequence[Change], in_place: bool = False) -
     step = changes[0]
     modules, saves, restores = zip(*map(_code, changes))
     early = [name for change in changes if change.kind == "float" for name in heirs(record, change)]
-    save = [f"import {module}" for module in dict.fromkeys([*early, *modules])] + list(filter(None, saves))
+    save = [f"import {module}" for module in dict.fromkeys([*early, *modules])] + list(
+        filter(None, saves)
+    )
     label = f"restore {listed(list(map(subject_of, changes)), 3)}"
     if step.imported and not in_place:
         lines = [*save, f"import {step.imported}", *restores]
@@ -72,9 +91,13 @@ def undoing(record: Record, changes: Sequence[Change], in_place: bool = False) -
     return after(step, "\n".join(restores), "\n".join(save), label)
 
 
-def by_step(record: Record, owner: str | None, kinds: Sequence[str] = KINDS) -> Iterator[list[Change]]:
+def by_step(
+    record: Record, owner: str | None, kinds: Sequence[str] = KINDS
+) -> Iterator[list[Change]]:
     """A library's changes, each setting once."""
-    for changes in grouped(changes_by_owner(record, *kinds).get(owner, []), lambda each: each.step).values():
+    for changes in grouped(
+        changes_by_owner(record, *kinds).get(owner, []), lambda each: each.step
+    ).values():
         yield list({(each.kind, each.subject): each for each in reversed(changes)}.values())[::-1]
 
 

@@ -25,7 +25,9 @@ def seconds_since(site: Site, start: float) -> float:
 def sites_after(watch: Watch, change: Change) -> list[Site]:
     """In the process that it changed, and in those that inherited the change."""
     heirs = watch.heirs(change.pid, change.at or 0)
-    return [site for site in watch.sites if site.pid in heirs and seconds_since(site, change.at or 0)]
+    return [
+        site for site in watch.sites if site.pid in heirs and seconds_since(site, change.at or 0)
+    ]
 
 
 def work_after(watch: Watch, change: Change) -> list[Site]:
@@ -38,7 +40,9 @@ def work_after(watch: Watch, change: Change) -> list[Site]:
     return [site for seconds, site in costs if seconds >= least]
 
 
-def line_experiment(change: Change, site: Site, before: Conditions, after: Conditions, harmed: bool) -> Experiment:
+def line_experiment(
+    change: Change, site: Site, before: Conditions, after: Conditions, harmed: bool
+) -> Experiment:
     """Where the line ran on both sides of the change, its own timings have the last word."""
     earlier = [took for at, took in site.timings if at < (change.at or 0)]
     later = [took for at, took in site.timings if at > (change.at or 0)]

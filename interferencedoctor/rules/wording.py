@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ..engine import stats
 from ..model.base import Severity
-from ..model.findings import Experiment, Failure, Finding, Measurement
+from ..model.findings import Experiment, ExplainedFailure, Finding, Measurement
 from ..model.observations import Change
 from ..model.record import Record
 from ..model.scenario import USAGE_PATTERNS
@@ -15,7 +15,9 @@ from ..words import count, listed
 Item = TypeVar("Item")
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], str | None]) -> dict[str | None, list[Item]]:
+def grouped(
+    items: Iterable[Item], key: Callable[[Item], str | None]
+) -> dict[str | None, list[Item]]:
     groups: dict[str | None, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -28,7 +30,9 @@ def finding_id(mechanism: str, culprit: str | None) -> str:
 
 def changes_by_owner(record: Record, *kinds: str) -> dict[str | None, list[Change]]:
     """What libraries changed. What the user's own code changes is the user's business."""
-    changes = [each for each in record.changes if each.kind in kinds and (each.owner or each.untraced)]
+    changes = [
+        each for each in record.changes if each.kind in kinds and (each.owner or each.untraced)
+    ]
     return grouped(changes, lambda each: each.owner)
 
 
@@ -36,11 +40,17 @@ def origin_evidence(change: Change) -> list[str]:
     if change.estimated and change.location:
         first, last = change.lines or (0, 0)
         span = f"in lines {first} to {last}, " if first < last else ""
-        return [f"{change.location} is an estimate: the change came {span}between two samples. `run --verify` can tell"]
-    return [f"Reached through imports: {' -> '.join(change.chain)}"] if len(change.chain) > 1 else []
+        return [
+            f"{change.location} is an estimate: the change came {span}between two samples. `run --verify` can tell"
+        ]
+    return (
+        [f"Reached through imports: {' -> '.join(change.chain)}"] if len(change.chain) > 1 else []
+    )
 
 
-def from_change(mechanism: str, severity: Severity, change: Change, title: str, evidence: list[str]) -> Finding:
+def from_change(
+    mechanism: str, severity: Severity, change: Change, title: str, evidence: list[str]
+) -> Finding:
     return Finding(
         id=finding_id(mechanism, change.owner),
         mechanism=mechanism,
@@ -76,17 +86,29 @@ def _severity(experiment: Experiment) -> Severity:
 
 def _weight(experiment: Experiment) -> tuple[bool, bool, bool, bool]:
     is_screen, is_slower = experiment.stage == "screen", experiment.verdict == "slower"
-    return is_screen, is_screen and not experiment.accuses, _severity(experiment) != "error", not is_slower
+    return (
+        is_screen,
+        is_screen and not experiment.accuses,
+        _severity(experiment) != "error",
+        not is_slower,
+    )
 
 
-def from_slowdowns(mechanism: str, slowed: list[Experiment]) -> Iterator[tuple[Finding, Experiment]]:
+def from_slowdowns(
+    mechanism: str, slowed: list[Experiment]
+) -> Iterator[tuple[Finding, Experiment]]:
     """One finding per culprit, with the experiment that leads it. The caller adds the title and the evidence."""
     for culprit, experiments in grouped(slowed, lambda each: each.culprit).items():
         lead, *others = sorted(experiments, key=_weight)
-        if lead.stage == "screen" and not lead.accuses:  # it can only add a victim to another's finding
+        if (
+            lead.stage == "screen" and not lead.accuses
+        ):  # it can only add a victim to another's finding
             continue
         others = [each for each in others if each.verdict in ("slower", lead.verdict)]
-        shown = [lead, *(each for each in others if each.stage != "screen" or each.trigger == lead.trigger)]
+        shown = [
+            lead,
+            *(each for each in others if each.stage != "screen" or each.trigger == lead.trigger),
+        ]
         finding = Finding(
             id=finding_id(mechanism, culprit),
             mechanism=mechanism,
@@ -130,11 +152,11 @@ def contention_evidence(before: Conditions | None, after: Conditions) -> Iterato
         yield f"{after.forced_switches:,.0f} forced switches a second{usual}"
 
 
-def failure_id(mechanism: str, failure: Failure) -> str:
+def failure_id(mechanism: str, failure: ExplainedFailure) -> str:
     return finding_id(mechanism, "+".join(sorted(failure.libraries)))
 
 
-def from_failure(mechanism: str, record: Record, failure: Failure) -> Finding:
+def from_failure(mechanism: str, record: Record, failure: ExplainedFailure) -> Finding:
     """For libraries that fail together. The culprit is the one that was there first."""
     title = record.environment.title
     others = [name for name in failure.libraries if name != failure.library]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ..rules.thresholds import PLAIN
 from ..model.findings import Experiment
 from ..model.scenario import Recipe, Scenario
+from ..rules.thresholds import PLAIN
 from .surveys import Survey, Surveys
 from .timer import CONFIRMING, Question, Timer, worth_confirming
 
@@ -24,20 +24,28 @@ def culprits(surveys: Surveys, timer: Timer) -> Iterator[str]:
 def _question(culprit: Survey, victim: Survey, treatment: Recipe, control: Recipe) -> Question:
     assert culprit.work
     scenario = Scenario(
-        kind="alternating", treatment=treatment, control=control, work=victim.work, culprit_work=culprit.work
+        kind="alternating",
+        treatment=treatment,
+        control=control,
+        work=victim.work,
+        culprit_work=culprit.work,
     )
     trigger = f"{culprit.target.probe.workloads[culprit.work[1]]} before each call"
     return Question(scenario, culprit.name, trigger, culprit.spins, culprit.burn_after_call)
 
 
-def _in_pair(surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, replicas: Sequence[int]) -> Question:
+def _in_pair(
+    surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, replicas: Sequence[int]
+) -> Question:
     """The control is the victim alone, unless merely being loaded beside the culprit slows it already."""
     pair = surveys.in_company([culprit.name, victim.name], again=False)
     keys = [(recipe, replica) for recipe in (pair, victim.alone) for replica in replicas]
     if victim.pin or not timer.sampler.start(keys)[0]:
         pair = surveys.in_company([victim.name, culprit.name], again=False)
     doubts = [
-        (each.culprit, each.victim) for each in timer.kept if each.pattern == "lasting" and each.verdict != "clear"
+        (each.culprit, each.victim)
+        for each in timer.kept
+        if each.pattern == "lasting" and each.verdict != "clear"
     ]
     slowed = (culprit.name, victim.name) in doubts and not culprit.pin
     return _question(culprit, victim, pair, pair if slowed or victim.pin else victim.alone)
@@ -48,33 +56,52 @@ def _of_two(surveys: Surveys, culprit: Survey, victim: Survey) -> Scenario:
     return _question(culprit, victim, pair, pair if victim.pin else victim.alone).scenario
 
 
-def _in_group(surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, turn: int) -> Question:
+def _in_group(
+    surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, turn: int
+) -> Question:
     """In the two group workers by turns: one's pools come to rest while the other is timed."""
     orders = [order for order in surveys.calm_groups() if {culprit.name, victim.name} <= set(order)]
     if not orders:
         return _in_pair(surveys, timer, culprit, victim, [0])
     group = surveys.in_company(orders[turn % len(orders)])
-    slowed = any((each.culprit, each.victim, each.verdict) == (None, victim.name, "slower") for each in timer.kept)
+    slowed = any(
+        (each.culprit, each.victim, each.verdict) == (None, victim.name, "slower")
+        for each in timer.kept
+    )
     return _question(culprit, victim, group, group if slowed else victim.alone)
 
 
 def _confirm(surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey) -> Experiment:
-    if culprit.name not in surveys.victims_of()[:1]:  # that one's replicas are the controls of most confirmations
+    if (
+        culprit.name not in surveys.victims_of()[:1]
+    ):  # that one's replicas are the controls of most confirmations
         timer.sampler.spare(culprit.alone, CONFIRMING)
     question = _in_pair(surveys, timer, culprit, victim, CONFIRMING)
     experiment = timer.confirm(question)
     if question.scenario.treatment not in map(surveys.in_company, surveys.groups):
-        timer.sampler.end(question.scenario.treatment, but=CONFIRMING[0])  # that one serves the trials of fixes
+        timer.sampler.end(
+            question.scenario.treatment, but=CONFIRMING[0]
+        )  # that one serves the trials of fixes
     return experiment
 
 
 def _cost_to_prove(victim: Survey, screen: Experiment) -> tuple[bool, bool, bool, bool, float]:
     """A small effect takes many pairs. A victim that spins too slows the culprit back, which muddles every cure."""
-    return screen.ratio < PLAIN, victim.slow_to_start, victim.spins, victim.call_ms > _SLOW_CALL_MS, -screen.ratio
+    return (
+        screen.ratio < PLAIN,
+        victim.slow_to_start,
+        victim.spins,
+        victim.call_ms > _SLOW_CALL_MS,
+        -screen.ratio,
+    )
 
 
 def _victims(surveys: Surveys, name: str) -> list[str]:
-    return [each for each in surveys.victims_of(name) if not surveys[each].restless and not surveys.clash(name, each)]
+    return [
+        each
+        for each in surveys.victims_of(name)
+        if not surveys[each].restless and not surveys.clash(name, each)
+    ]
 
 
 def screen_spinner(surveys: Surveys, timer: Timer, name: str) -> None:
@@ -82,10 +109,14 @@ def screen_spinner(surveys: Surveys, timer: Timer, name: str) -> None:
     culprit, victims = surveys[name], [surveys[victim] for victim in _victims(surveys, name)]
     if not victims:
         return
-    victim = min(victims, key=lambda each: (not each.helpers, each.spins))  # a spinner would slow the culprit back
+    victim = min(
+        victims, key=lambda each: (not each.helpers, each.spins)
+    )  # a spinner would slow the culprit back
     screens = []
     for turn in range(2):
-        screens.append(timer.settle(_in_group(surveys, timer, culprit, victim, len(timer.kept) + turn)))
+        screens.append(
+            timer.settle(_in_group(surveys, timer, culprit, victim, len(timer.kept) + turn))
+        )
         if screens[-1].accuses:  # its script needs only these two
             timer.keep(replace(screens[-1], scenario=_of_two(surveys, culprit, victim)))
             return
@@ -103,10 +134,14 @@ def try_culprit(surveys: Surveys, timer: Timer, name: str) -> None:
         if any(result.ratio >= PLAIN for result in results.values()):
             glanced.append(victim)
         results[victim] = (timer.glance if victim in glanced else timer.screen)(questions[victim])
-    if victims and culprit.spins and results[victims[0]].ratio < PLAIN:  # a slow spell can hide harm, and has passed
+    if (
+        victims and culprit.spins and results[victims[0]].ratio < PLAIN
+    ):  # a slow spell can hide harm, and has passed
         results[victims[0]] = timer.screen(questions[victims[0]], length=2)
     failed = False
-    for victim in sorted(results, key=lambda victim: _cost_to_prove(surveys[victim], results[victim])):
+    for victim in sorted(
+        results, key=lambda victim: _cost_to_prove(surveys[victim], results[victim])
+    ):
         # Beside a confirmation that failed, a glance clears nobody, and a plain screen may be a slow spell.
         if failed and (victim in glanced or results[victim].ratio >= PLAIN):
             results[victim] = timer.screen(questions[victim], length=2)

@@ -2,29 +2,32 @@
 
 from typing import Literal
 
-from ..subjects.workers.channel import Patience, WorkerFailed
-from ..subjects.workers.pool import Lab
-from ..subjects.workers.worker import Worker
-from ..model.observations import Attempt, Fate
+from ..model.failure import Failure
+from ..model.observations import Attempt
 from ..model.scenario import Recipe
+from ..subjects.workers.channel import Patience, WorkerFailed
+from ..subjects.workers.pool import WorkerPool
+from ..subjects.workers.worker import Worker
 
 Goal = Literal["use", "exit"]
 _EXIT_SECONDS = 4  # asleep
 
 
 def attempt_of(worker: Worker, goal: Goal, replica: int = 0) -> Attempt:
-    first_uses = {step.library: result for step, result in reversed(worker.results) if step.kind == "use"}
+    first_uses = {
+        step.library: result for step, result in reversed(worker.results) if step.kind == "use"
+    }
     return Attempt(
         goal=goal,
         libraries=worker.recipe.libraries,
         replica=replica,
-        fate=worker.fate,
+        fate=worker.failure,
         answers={library: result.answer for library, result in first_uses.items()},
     )
 
 
 def let_exit(worker: Worker, timeout: float) -> None:
-    if worker.fate:
+    if worker.failure:
         return
     try:
         with worker.thawed():
@@ -33,11 +36,16 @@ def let_exit(worker: Worker, timeout: float) -> None:
         worker.fail(failed, "exit", worker.recipe.libraries[-1], "exit")
 
 
-def attempt(lab: Lab, recipe: Recipe, goal: Goal, replica: int) -> Attempt:
+def attempt(lab: WorkerPool, recipe: Recipe, goal: Goal, replica: int) -> Attempt:
     for _ in range(3):
         worker = lab.worker(recipe, replica)
         if goal == "exit":
             let_exit(worker, lab.setup.timeout)
         if not worker.killed:
             return attempt_of(worker, goal, replica)
-    raise WorkerFailed(Fate(kind="crash", message="it is killed from outside again and again; is memory short?"), True)
+    raise WorkerFailed(
+        Failure(
+            kind="crash", message="it is killed from outside again and again; is memory short?"
+        ),
+        True,
+    )

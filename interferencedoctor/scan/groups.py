@@ -7,11 +7,11 @@ import functools
 
 from msgspec.structs import replace
 
+from ..engine.minimiser import smallest
+from ..model.findings import Experiment
+from ..model.scenario import Recipe, Step, Workload
 from ..rules.thresholds import WELL_WITHIN
 from ..subjects.workers.sampler import Sample
-from ..model.findings import Experiment
-from ..model.scenario import Recipe, Step, Work
-from ..engine.minimiser import smallest
 from .surveys import Surveys
 from .timer import Question, Timer
 
@@ -21,7 +21,9 @@ def victims(surveys: Surveys) -> list[str]:
     return sorted(surveys.victims_of(), key=lambda name: surveys[name].spins)
 
 
-def _trigger(surveys: Surveys, timer: Timer, recipe: Recipe, culprit: str, work: Work) -> tuple[Recipe, Step]:
+def _trigger(
+    surveys: Surveys, timer: Timer, recipe: Recipe, culprit: str, work: Workload
+) -> tuple[Recipe, Step]:
     """The first of the culprit's steps after which the victim is slow."""
     own = surveys[culprit].steps
     for index, step in enumerate(own[:-1]):
@@ -31,21 +33,27 @@ def _trigger(surveys: Surveys, timer: Timer, recipe: Recipe, culprit: str, work:
     return recipe, own[-1]
 
 
-def _confirm(surveys: Surveys, timer: Timer, recipe: Recipe, culprits: list[str], work: Work) -> None:
+def _confirm(
+    surveys: Surveys, timer: Timer, recipe: Recipe, culprits: list[str], work: Workload
+) -> None:
     survey = surveys[culprits[0]]
     recipe, step = _trigger(surveys, timer, recipe, survey.name, work)
     owner = next((change.owner for each, change in survey.changes if each == step), survey.name)
     label = survey.target.probe.label(step.kind)
-    experiment = timer.confirm(Question(surveys.lasting(recipe, work, survey.name), owner, label, suspect=True), 2)
+    experiment = timer.confirm(
+        Question(surveys.lasting(recipe, work, survey.name), owner, label, suspect=True), 2
+    )
     timer.keep(replace(experiment, suspects=culprits if len(culprits) > 1 else []))
 
 
-def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Work) -> Experiment | None:
+def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Workload) -> Experiment | None:
     """Finds the culprits one after another: one fault may hide the next. With none, gives the screen that says so."""
     victim = work[0]
 
     def recipe_of(members: list[str]) -> Recipe:
-        return surveys.in_company([name for name in order if name == victim or name in members], again=False)
+        return surveys.in_company(
+            [name for name in order if name == victim or name in members], again=False
+        )
 
     @functools.cache
     def screen_of(*members: str) -> Experiment:
@@ -54,10 +62,16 @@ def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Work) -> Exper
         return screen if screen.verdict == "clear" else timer.screen(question, replica=1)
 
     lasting = [
-        each for each in timer.kept if (each.pattern, each.victim, each.verdict) == ("lasting", victim, "slower")
+        each
+        for each in timer.kept
+        if (each.pattern, each.victim, each.verdict) == ("lasting", victim, "slower")
     ]
     known = {each.culprit for each in lasting if each.culprit}
-    members = [name for name in order if name != victim and name not in known and not surveys.loads(name, victim)]
+    members = [
+        name
+        for name in order
+        if name != victim and name not in known and not surveys.loads(name, victim)
+    ]
     members = [name for name in members if not (known and surveys[name].pin)]
     if members and not known and screen_of(*members).verdict == "clear":
         return screen_of(*members)
@@ -68,7 +82,9 @@ def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Work) -> Exper
     return None
 
 
-def _follow_up(surveys: Surveys, timer: Timer, order: list[str], question: Question, taken: Sample) -> None:
+def _follow_up(
+    surveys: Surveys, timer: Timer, order: list[str], question: Question, taken: Sample
+) -> None:
     """A hunt starts processes that hold every library, whereas a slow spell of the host soon passes."""
     assert question.scenario.work
     screen = timer.screen(question, taken=taken)
@@ -88,6 +104,8 @@ def screen(surveys: Surveys, timer: Timer, victim: str) -> None:
         for start in range(0, len(orders), 2):
             some = orders[start : start + 2]
             scenarios = [surveys.lasting(surveys.in_company(order), work) for order in some]
-            shared = timer.sampler.sample(scenarios[0], 0, [each.treatment for each in scenarios[1:]])
+            shared = timer.sampler.sample(
+                scenarios[0], 0, [each.treatment for each in scenarios[1:]]
+            )
             for arm, (order, scenario) in enumerate(zip(some, scenarios), 1):
                 _follow_up(surveys, timer, order, Question(scenario, None), shared.only(0, arm))

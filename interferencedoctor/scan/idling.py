@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..rules.thresholds import BURNING
 from ..engine import stats
-from ..subjects.workers.pool import Lab
-from ..subjects.workers.worker import Worker
 from ..model.observations import Change
 from ..model.scenario import Recipe, Step
+from ..rules.thresholds import BURNING
+from ..subjects.workers.pool import WorkerPool
+from ..subjects.workers.worker import Worker
 from .single_library import Surveyor
 from .surveys import Survey, Surveys
 from .timer import Timer
@@ -37,7 +37,7 @@ def endless_burn(worker: Worker) -> dict[int, float]:
     return burning if sum(burning.values()) >= BURNING else {}
 
 
-def after_a_call(lab: Lab, timer: Timer, surveys: Surveys, name: str) -> None:
+def after_a_call(lab: WorkerPool, timer: Timer, surveys: Surveys, name: str) -> None:
     """For all libraries before any is watched at rest: most pools' time to spin runs out while they are frozen."""
     survey = surveys[name]
     work = survey.work
@@ -47,13 +47,17 @@ def after_a_call(lab: Lab, timer: Timer, surveys: Surveys, name: str) -> None:
     burning = worker.idle_burn(work)
     survey.call_ms = stats.latency(arm.blocks)
     survey.burn_after_call = round(sum(burning.values()), 2)
-    survey.working = max(arm.conditions.working, 1 + sum(share >= BURNING for share in burning.values()))
-    survey.pool_owners = {worker.pool_owners.get(tid, "") for tid, share in burning.items() if share > BURNING}
+    survey.working = max(
+        arm.conditions.working, 1 + sum(share >= BURNING for share in burning.values())
+    )
+    survey.pool_owners = {
+        worker.pool_owners.get(tid, "") for tid, share in burning.items() if share > BURNING
+    }
     if not survey.pin:  # a pinned worker is no picture of the library at its best
         timer.keep_threads(arm, f"{survey.name} alone", burning)
 
 
-def _first_restless_step(lab: Lab, survey: Survey) -> Step:
+def _first_restless_step(lab: WorkerPool, survey: Survey) -> Step:
     for step in survey.steps[:-1]:
         worker = lab.worker(Recipe(survey.steps_through(step)))
         worker.settle()
@@ -62,7 +66,7 @@ def _first_restless_step(lab: Lab, survey: Survey) -> Step:
     return survey.steps[-1]
 
 
-def watch(lab: Lab, surveyor: Surveyor, surveys: Surveys, name: str) -> None:
+def watch(lab: WorkerPool, surveyor: Surveyor, surveys: Surveys, name: str) -> None:
     survey = surveys[name]
     (worker,) = lab.working([(Recipe(survey.steps), 0)])
     if burning := endless_burn(worker):
@@ -70,5 +74,12 @@ def watch(lab: Lab, surveyor: Surveyor, surveys: Surveys, name: str) -> None:
         step = _first_restless_step(lab, survey)
         owner = worker.pool_owners.get(max(burning, key=burning.__getitem__), name)
         chain = [name, owner] if owner != name else []
-        change = Change(kind="restless", after=f"{sum(burning.values()):.1f}", step=lab.setup.label(step), chain=chain)
-        survey.changes.append((step, surveyor.record_change(step, change, Recipe(survey.steps_through(step)))))
+        change = Change(
+            kind="restless",
+            after=f"{sum(burning.values()):.1f}",
+            step=lab.setup.label(step),
+            chain=chain,
+        )
+        survey.changes.append(
+            (step, surveyor.record_change(step, change, Recipe(survey.steps_through(step))))
+        )

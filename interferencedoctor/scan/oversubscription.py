@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ..rules.knobs import Knobs
-from ..subjects.workers.sampler import Key, Sampler
 from ..model.coverage import Miss
 from ..model.findings import Experiment
 from ..model.record import Record
 from ..model.scenario import MOST_CALLERS, Recipe, Scenario
+from ..rules.knobs import Knobs
+from ..subjects.workers.sampler import Key, Sampler
 from .surveys import Survey, Surveys
 from .timer import CONFIRMING, Question, Timer, worth_confirming
 
@@ -22,7 +22,9 @@ def working_threads(sampler: Sampler, survey: Survey, recipe: Recipe) -> int:
     return sampler.alone(recipe, survey.work, 0.02).conditions.working if has_pool else 1
 
 
-def within_budget(sampler: Sampler, record: Record, survey: Survey, threads: int, usual: int) -> Recipe | None:
+def within_budget(
+    sampler: Sampler, record: Record, survey: Survey, threads: int, usual: int
+) -> Recipe | None:
     """The library with the first knob that is seen to shrink its pool."""
     for limit in Knobs(record, [survey.name]).thread_limits(threads):
         recipe = survey.alone.fixed(limit)
@@ -39,10 +41,18 @@ class Crowds:
         self._not_guilty: dict[str, tuple[Scenario, Experiment]] = {}  # in several processes
 
     def libraries(self) -> Iterator[str]:
-        return self._surveys.accusable(self._timer.blamed, "workers") if self._workers > 1 else iter(())
+        return (
+            self._surveys.accusable(self._timer.blamed, "workers")
+            if self._workers > 1
+            else iter(())
+        )
 
     def not_guilty(self) -> Iterator[str]:
-        return (name for name in self._not_guilty if not self._surveys.covered(name, self._timer.blamed("threads")))
+        return (
+            name
+            for name in self._not_guilty
+            if not self._surveys.covered(name, self._timer.blamed("threads"))
+        )
 
     def _likely_needed(self, survey: Survey, confirming: bool) -> list[Key]:
         """For a screen; or for a confirmation here and that of the alternating calls, which follows."""
@@ -98,7 +108,9 @@ class Crowds:
     def time_threads(self, name: str) -> None:
         """After a confirmation that left a doubt, only a plainly larger loss gets another."""
         scenario, in_processes = self._not_guilty[name]
-        question = Question(replace(scenario, kind="threads"), name, f"{self._workers} threads that call it at once")
+        question = Question(
+            replace(scenario, kind="threads"), name, f"{self._workers} threads that call it at once"
+        )
         screen = self._timer.screen(question)
         doubted = in_processes.stage == "confirm" and in_processes.verdict != "clear"
         larger = screen.slowdown and screen.slowdown.low > in_processes.ratio

@@ -3,9 +3,9 @@
 import dataclasses
 from functools import partial
 
-from ..rules.thresholds import SLOWER
 from ..model.observations import Change
-from ..model.scenario import Recipe, Step, Work
+from ..model.scenario import Recipe, Step, Workload
+from ..rules.thresholds import SLOWER
 from ..words import listed
 from .surveys import Survey, Surveys
 from .timer import Question, Timer
@@ -16,7 +16,9 @@ _RETAKES = 2  # of a look whose control was held up
 def _trigger(surveys: Surveys, survey: Survey) -> tuple[Step, Change] | None:
     """Not for a wrapper whose import brings a library that is examined itself."""
     for step, change in survey.changes:
-        if change.kind in ("mask", "restless") and (change.owner == survey.name or change.owner not in surveys):
+        if change.kind in ("mask", "restless") and (
+            change.owner == survey.name or change.owner not in surveys
+        ):
             return step, change
     return None
 
@@ -37,13 +39,15 @@ class _Suspect:
         assert trigger
         self.step, self.change = trigger
         self.steps = surveys[name].steps_through(self.step)
-        self.victims = [victim for victim in surveys.victims_of(name) if not surveys.clash(name, victim)]
+        self.victims = [
+            victim for victim in surveys.victims_of(name) if not surveys.clash(name, victim)
+        ]
         self._surveys = surveys
 
     def before(self, later: Recipe) -> Recipe:
         return Recipe(self.steps + later.steps)
 
-    def question(self, treatment: Recipe, work: Work, trigger: str = "") -> Question:
+    def question(self, treatment: Recipe, work: Workload, trigger: str = "") -> Question:
         scenario = self._surveys.lasting(treatment, work, self.step.library)
         return Question(scenario, self.change.owner, trigger or self.change.step, suspect=True)
 
@@ -55,14 +59,22 @@ def confirm_first_victim(surveys: Surveys, timer: Timer, name: str) -> None:
         timer.sampler.spare(Recipe(survey.steps), (0, 1))
     for victim in suspect.victims[:1]:
         treatment = suspect.before(surveys[victim].alone)
-        keys = [(recipe, replica) for recipe in (treatment, surveys[victim].alone) for replica in range(3)]
+        keys = [
+            (recipe, replica)
+            for recipe in (treatment, surveys[victim].alone)
+            for replica in range(3)
+        ]
         if survey.work:
             keys.append((survey.alone, 0))  # its own control, for later
         if timer.sampler.start(keys)[0]:
-            timer.keep(timer.confirm(suspect.question(treatment, surveys.works_of(victim)[0]), first=0))
+            timer.keep(
+                timer.confirm(suspect.question(treatment, surveys.works_of(victim)[0]), first=0)
+            )
 
 
-def _time_workloads(surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, company: Recipe) -> None:
+def _time_workloads(
+    surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, company: Recipe
+) -> None:
     """Those not timed yet. They are screened in a process that has loaded `company` since the trigger."""
     trigger = suspect.change.owner, suspect.change.step
     for work in surveys.works_of(victim):
@@ -82,12 +94,20 @@ def _time_workloads(surveys: Surveys, timer: Timer, suspect: _Suspect, victim: s
         timer.keep(experiment)
 
 
-def _glance_at_workloads(surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, company: Recipe) -> None:
+def _glance_at_workloads(
+    surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, company: Recipe
+) -> None:
     """For a library that is guilty already. So short a look can add a victim, and clears none."""
-    timed = [each.scenario.work for each in timer.kept if each.scenario and each.culprit == suspect.change.owner]
+    timed = [
+        each.scenario.work
+        for each in timer.kept
+        if each.scenario and each.culprit == suspect.change.owner
+    ]
     works = surveys.works_of(victim)[: 2 if victim == suspect.victims[0] else 1]
     for work in (work for work in works if work not in timed):
-        question = dataclasses.replace(suspect.question(suspect.before(company), work), suspect=False)
+        question = dataclasses.replace(
+            suspect.question(suspect.before(company), work), suspect=False
+        )
         glance = timer.glance(question)
         if glance.slowdown and glance.slowdown.low < SLOWER <= glance.ratio:
             glance = timer.screen(question, length=2)
@@ -105,11 +125,17 @@ def time_other_victims(surveys: Surveys, timer: Timer, thorough: bool, name: str
         return
     first, *others = suspect.victims
     is_settled = suspect.change.owner in timer.blamed("lasting") and not thorough
-    time_victim = partial(_glance_at_workloads if is_settled else _time_workloads, surveys, timer, suspect)
+    time_victim = partial(
+        _glance_at_workloads if is_settled else _time_workloads, surveys, timer, suspect
+    )
     time_victim(first, surveys[first].alone)
     timer.sampler.spare(suspect.before(surveys[first].alone), (0, 2))
     others = [victim for victim in others if not (is_settled and surveys[victim].slow_to_start)]
-    calm = [victim for victim in (first, *others) if not surveys[victim].pin and not surveys[victim].restless]
+    calm = [
+        victim
+        for victim in (first, *others)
+        if not surveys[victim].pin and not surveys[victim].restless
+    ]
     company = Recipe(tuple(step for victim in calm for step in surveys[victim].alone.steps))
     if set(calm) & set(others) and not timer.sampler.start([(suspect.before(company), 0)])[0]:
         calm = []
@@ -127,7 +153,13 @@ def time_other_steps(surveys: Surveys, timer: Timer, name: str) -> None:
     if earlier:
         timer.sampler.spare(Recipe(earlier))
         trigger = listed([surveys[name].target.probe.label(step.kind) for step in earlier])
-        timer.keep(timer.screen(suspect.question(Recipe(earlier + victim.alone.steps), work, trigger)))
+        timer.keep(
+            timer.screen(suspect.question(Recipe(earlier + victim.alone.steps), work, trigger))
+        )
     timer.sampler.spare(Recipe(earlier + victim.alone.steps))
     trigger = f"{suspect.change.step} once {victim.target.probe.title} has run"
-    timer.keep(timer.screen(suspect.question(Recipe((*earlier, *victim.alone.steps, suspect.step)), work, trigger)))
+    timer.keep(
+        timer.screen(
+            suspect.question(Recipe((*earlier, *victim.alone.steps, suspect.step)), work, trigger)
+        )
+    )

@@ -4,14 +4,14 @@ from functools import partial
 
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
-from ..subjects.workers.pool import Lab
 from ..model.record import Record
 from ..stages import Stage
+from ..subjects.workers.pool import WorkerPool
 from . import alternating, forking, groups, idling, pins, quota, submodules, symbols
-from .single_library import Surveyor
 from .load_order import Company
-from .oversubscription import Crowds
 from .options import ScanOptions
+from .oversubscription import Crowds
+from .single_library import Surveyor
 from .surveys import Surveys
 from .timer import Timer
 
@@ -23,21 +23,32 @@ _PARALLEL = ("pins", "victims", "in-workers", "alternating", "in-threads", "othe
 def timed_stages(surveys: Surveys, timer: Timer, record: Record) -> dict[str, Stage]:
     """Those that need nothing but a sampler. By default only a pool that spins is tried in a usage pattern."""
     crowds = Crowds(surveys, timer, record)
-    suspects, culprits = partial(pins.suspects, surveys), partial(alternating.culprits, surveys, timer)
+    suspects, culprits = (
+        partial(pins.suspects, surveys),
+        partial(alternating.culprits, surveys, timer),
+    )
     stages = [
         Stage("pins", partial(pins.confirm_first_victim, surveys, timer), suspects),
-        Stage("victims", partial(pins.time_other_victims, surveys, timer, record.thorough), suspects),
         Stage(
-            "under-quota", partial(quota.time_loop, surveys, timer, record), partial(surveys.accusable, timer.blamed)
+            "victims", partial(pins.time_other_victims, surveys, timer, record.thorough), suspects
+        ),
+        Stage(
+            "under-quota",
+            partial(quota.time_loop, surveys, timer, record),
+            partial(surveys.accusable, timer.blamed),
         ),
         Stage("groups", partial(groups.screen, surveys, timer), partial(groups.victims, surveys)),
         Stage("other-steps", partial(pins.time_other_steps, surveys, timer), suspects),
     ]
     if record.thorough:
-        stages.append(Stage("alternating", partial(alternating.try_culprit, surveys, timer), culprits))
+        stages.append(
+            Stage("alternating", partial(alternating.try_culprit, surveys, timer), culprits)
+        )
     else:
         spinners = partial(surveys.spinning, culprits)
-        stages.append(Stage("alternating", partial(alternating.screen_spinner, surveys, timer), spinners))
+        stages.append(
+            Stage("alternating", partial(alternating.screen_spinner, surveys, timer), spinners)
+        )
     if record.thorough or record.workers:
         stages.append(Stage("in-workers", crowds.time_processes, crowds.libraries))
         stages.append(Stage("in-threads", crowds.time_threads, crowds.not_guilty))
@@ -46,7 +57,7 @@ def timed_stages(surveys: Surveys, timer: Timer, record: Record) -> dict[str, St
     return {stage.check: stage for stage in stages}
 
 
-def _loads_submodules(options: ScanOptions, lab: Lab) -> bool:
+def _loads_submodules(options: ScanOptions, lab: WorkerPool) -> bool:
     """Of named packages. It takes two more processes with all of them, so by default only where one has no probe."""
     has_stranger = not lab.setup.targets.keys() <= built_in().keys()
     is_wanted = options.thorough or options.quick or has_stranger
@@ -54,7 +65,12 @@ def _loads_submodules(options: ScanOptions, lab: Lab) -> bool:
 
 
 def stages(
-    options: ScanOptions, packages: Packages, lab: Lab, surveys: Surveys, timer: Timer, record: Record
+    options: ScanOptions,
+    packages: Packages,
+    lab: WorkerPool,
+    surveys: Surveys,
+    timer: Timer,
+    record: Record,
 ) -> tuple[list[Stage], list[Stage]]:
     """The stages that can find a slowdown that lasts, and the rest."""
     surveyor = Surveyor(lab, packages, surveys, record)
@@ -62,8 +78,16 @@ def stages(
     timed = timed_stages(surveys, timer, record)
     first = [
         Stage("survey", partial(surveyor.survey_all, options)),
-        Stage("after-call", partial(idling.after_a_call, lab, timer, surveys), partial(idling.with_work, surveys)),
-        Stage("idle", partial(idling.watch, lab, surveyor, surveys), partial(idling.libraries, surveys)),
+        Stage(
+            "after-call",
+            partial(idling.after_a_call, lab, timer, surveys),
+            partial(idling.with_work, surveys),
+        ),
+        Stage(
+            "idle",
+            partial(idling.watch, lab, surveyor, surveys),
+            partial(idling.libraries, surveys),
+        ),
         timed["pins"],
         Stage("together", company.load),
         timed["victims"],

@@ -1,8 +1,8 @@
 """A loop of calls under the CPU quota. The control is the same work within its thread budget."""
 
-from ..rules.mechanisms.quota import confinement
 from ..model.record import Record
 from ..model.scenario import Scenario
+from ..rules.mechanisms.quota import confinement
 from .oversubscription import within_budget, working_threads
 from .surveys import Surveys
 from .timer import Question, Timer
@@ -13,7 +13,9 @@ def time_loop(surveys: Surveys, timer: Timer, record: Record, name: str) -> None
     usual = working_threads(timer.sampler, survey, survey.alone)
     if usual <= threads:
         return
-    control = within_budget(timer.sampler, record, survey, threads, usual) or survey.alone.fixed(confinement(threads))
+    control = within_budget(timer.sampler, record, survey, threads, usual) or survey.alone.fixed(
+        confinement(threads)
+    )
     scenario = Scenario(kind="quota", treatment=survey.alone, control=control, work=survey.work)
     question = Question(scenario, name, "a loop of calls under the quota")
     screen = timer.screen(question)

@@ -5,18 +5,18 @@ import random
 import time
 
 from ..errors import UsageError
-from ..platforms import gpus
 from ..inventory.catalog import read_user_probe
+from ..model.coverage import Miss
+from ..model.host import Host
+from ..model.record import Record
+from ..platforms import gpus
+from ..platforms.reaper import Reaper
+from ..stages import platform_misses
 from ..subjects.interpreter import Interpreter, choose
 from ..subjects.targets import Target, impostors, select
-from ..subjects.workers.pool import Lab
-from ..platforms.reaper import Reaper
+from ..subjects.workers.pool import WorkerPool
 from ..subjects.workers.worker import Setup
-from ..model.coverage import Miss
-from ..model.record import Record
-from ..model.host import Host
 from ..words import cpu_set
-from ..stages import platform_misses
 from .options import ScanOptions
 
 
@@ -38,13 +38,20 @@ def find_targets(options: ScanOptions) -> tuple[Interpreter, list[Target]]:
     return interpreter, targets
 
 
-def describe(record: Record, options: ScanOptions, interpreter: Interpreter, targets: list[Target]) -> None:
+def describe(
+    record: Record, options: ScanOptions, interpreter: Interpreter, targets: list[Target]
+) -> None:
     record.seed = random.randrange(1 << 31) if options.seed is None else options.seed
     record.quick, record.thorough, record.workers = options.quick, options.thorough, options.workers
     record.host.gpus, record.environment = gpus.describe(), interpreter.describe()
     record.environment.libraries = [target.describe() for target in targets]
-    packages = [interpreter.packages.named("threadpoolctl"), *(target.package for target in targets)]
-    record.environment.requirements = {package.name: package.version for package in packages if package}
+    packages = [
+        interpreter.packages.named("threadpoolctl"),
+        *(target.package for target in targets),
+    ]
+    record.environment.requirements = {
+        package.name: package.version for package in packages if package
+    }
     for target in targets:
         if target.probe.module:
             record.clashes += interpreter.packages.clashes(target.probe.module)
@@ -58,10 +65,22 @@ def workload_scale(cpus: int) -> int:
     return max(1, cpus // 4)
 
 
-def open_lab(options: ScanOptions, python: str, targets: list[Target], host: Host, reaper: Reaper) -> Lab:
-    context = {"cpus": host.cpus, "scale": workload_scale(host.thread_budget()), "folder": reaper.folder}
-    context |= {"video": None, "image": None} | {kind: str(path.resolve()) for kind, path in options.media.items()}
-    setup = Setup({target.name: target for target in targets}, context, cpu_set(host.mask), options.timeout)
+def open_lab(
+    options: ScanOptions, python: str, targets: list[Target], host: Host, reaper: Reaper
+) -> WorkerPool:
+    context = {
+        "cpus": host.cpus,
+        "scale": workload_scale(host.thread_budget()),
+        "folder": reaper.folder,
+    }
+    context |= {"video": None, "image": None} | {
+        kind: str(path.resolve()) for kind, path in options.media.items()
+    }
+    setup = Setup(
+        {target.name: target for target in targets}, context, cpu_set(host.mask), options.timeout
+    )
     deadline = time.monotonic() + options.budget if options.budget else None
-    width = min(host.thread_budget() + 1, 12)  # one more than the CPUs, so that none idles at the end
-    return Lab(python, setup, reaper, width, deadline)
+    width = min(
+        host.thread_budget() + 1, 12
+    )  # one more than the CPUs, so that none idles at the end
+    return WorkerPool(python, setup, reaper, width, deadline)

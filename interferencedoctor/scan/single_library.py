@@ -8,15 +8,15 @@ from ..errors import UsageError
 from ..inventory import binaries
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
-from ..subjects.targets import Target
-from ..platforms.threads import process_cpu
-from ..subjects.workers.pool import Lab
-from ..subjects.workers.sampler import Key
-from ..subjects.workers.worker import SharedObject, Worker
+from ..model.host import Runtime
 from ..model.observations import Change
 from ..model.record import Record
 from ..model.scenario import Recipe, Scenario, Step
-from ..model.host import Runtime
+from ..platforms.threads import process_cpu
+from ..subjects.targets import Target
+from ..subjects.workers.pool import WorkerPool
+from ..subjects.workers.sampler import Key
+from ..subjects.workers.worker import SharedObject, Worker
 from .attempts import attempt_of
 from .options import ScanOptions
 from .surveys import Survey, Surveys, company_recipe
@@ -50,14 +50,18 @@ def _first_keys(targets: list[Target], quick: bool) -> list[Key]:
 
 
 def _check_media(options: ScanOptions, worker: Worker, target: Target) -> None:
-    stack = worker.fate.stack if worker.fate and worker.fate.phase == "use" else []
+    stack = worker.failure.stack if worker.failure and worker.failure.phase == "use" else []
     for kind, workload in target.probe.media.items():
         if kind in options.media and any(frame.startswith(f"work_{workload} ") for frame in stack):
-            raise UsageError(f"{target.probe.title} cannot read the {kind} {options.media[kind]}; is it a {kind} file?")
+            raise UsageError(
+                f"{target.probe.title} cannot read the {kind} {options.media[kind]}; is it a {kind} file?"
+            )
 
 
 class Surveyor:
-    def __init__(self, lab: Lab, packages: Packages, surveys: Surveys, record: Record) -> None:
+    def __init__(
+        self, lab: WorkerPool, packages: Packages, surveys: Surveys, record: Record
+    ) -> None:
         self._lab, self._packages, self._surveys, self._record = lab, packages, surveys, record
 
     def survey_all(self, options: ScanOptions) -> None:
@@ -68,9 +72,9 @@ class Surveyor:
             worker = started[Recipe(_all_steps(target)), 0]
             _check_media(options, worker, target)
             self._record.attempts.append(attempt_of(worker, "use"))
-            if worker.fate and worker.results:  # what did work can still hurt others
+            if worker.failure and worker.results:  # what did work can still hurt others
                 worker = self._lab.worker(Recipe(tuple(step for step, _ in worker.results)))
-            if not worker.fate:
+            if not worker.failure:
                 self._admit(target, worker)
 
     def try_variants(self) -> None:
@@ -81,23 +85,35 @@ class Surveyor:
                 others = [value for value in values if value not in selected]
                 keys = [(Recipe(survey.steps, ((variable, value),)), 0) for value in others]
                 for value, worker in zip(others, self._lab.workers(keys, together=False)):
-                    self._record.attempts.append(replace(attempt_of(worker, "use"), variant=f"{variable}={value}"))
+                    self._record.attempts.append(
+                        replace(attempt_of(worker, "use"), variant=f"{variable}={value}")
+                    )
 
     def record_change(self, step: Step, change: Change, recipe: Recipe) -> Change:
         """Once for each owner, however many libraries import it. Once, too, for a runtime and its loader."""
         scenario = Scenario(kind="state", treatment=recipe, watch=(change.kind, change.subject))
         change = replace(change, owner=self._owner(step.library, change.chain), scenario=scenario)
         changes = self._record.changes
-        alike = [each for each in changes if (each.kind, each.subject) == (change.kind, change.subject)]
+        alike = [
+            each for each in changes if (each.kind, each.subject) == (change.kind, change.subject)
+        ]
         twin = next((each for each in alike if each.owner == change.owner), None)
-        if not twin or twin.step == change.step or (twin.chain[:1] == change.chain[:1] and twin.after != change.after):
+        if (
+            not twin
+            or twin.step == change.step
+            or (twin.chain[:1] == change.chain[:1] and twin.after != change.after)
+        ):
             changes.append(change)
-        elif len(change.chain) < len(twin.chain):  # the owner itself is examined, besides a library that imports it
+        elif len(change.chain) < len(
+            twin.chain
+        ):  # the owner itself is examined, besides a library that imports it
             changes[changes.index(twin)] = change
         pinners = [each.owner or "" for each in changes if each.kind == "mask"]
         for runtime in set(pinners) & self._surveys.keys():
             if self._surveys.covered(runtime, pinners):
-                changes[:] = [each for each in changes if (each.kind, each.owner) != ("mask", runtime)]
+                changes[:] = [
+                    each for each in changes if (each.kind, each.owner) != ("mask", runtime)
+                ]
         return change
 
     def _owner(self, name: str, chain: list[str]) -> str:
@@ -106,7 +122,9 @@ class Surveyor:
         for module in reversed(chain):
             if module == own:
                 break
-            same_package = set(self._packages.providing(module)) & set(self._packages.providing(own))
+            same_package = set(self._packages.providing(module)) & set(
+                self._packages.providing(own)
+            )
             if not same_package and not module.startswith(("_", own + "_")):
                 return module
         return name
@@ -119,7 +137,9 @@ class Surveyor:
             self._lab.setup.seconds_alone[step] = result.seconds
             survey.seconds += result.seconds
         for step, change in worker.changes:
-            survey.changes.append((step, self.record_change(step, change, Recipe(survey.steps_through(step)))))
+            survey.changes.append(
+                (step, self.record_change(step, change, Recipe(survey.steps_through(step))))
+            )
         survey.cpu_seconds = process_cpu(worker.channel.pid)
         survey.helpers = sum(owner == target.name for owner in worker.pool_owners.values())
         self._describe(target, worker, objects)
@@ -128,7 +148,9 @@ class Surveyor:
 
     def _is_own(self, target: Target, path: str) -> bool:
         shipped = path == target.path or self._packages.owning(path) == target.package
-        return shipped and "lib-dynload" not in path and bool(target.package or "/usr/lib" not in path)
+        return (
+            shipped and "lib-dynload" not in path and bool(target.package or "/usr/lib" not in path)
+        )
 
     def _describe(self, target: Target, worker: Worker, objects: list[SharedObject]) -> None:
         library = self._record.environment.library(target.name)
@@ -150,6 +172,8 @@ class Surveyor:
         if found.kind:
             runtime = next((each for each in environment.runtimes if each.path == found.path), None)
             if runtime is None:
-                runtime = Runtime(path=found.path, kind=found.kind, package=package.name if package else None)
+                runtime = Runtime(
+                    path=found.path, kind=found.kind, package=package.name if package else None
+                )
                 environment.runtimes.append(runtime)
             runtime.loaded_by.append(loader)

@@ -4,13 +4,13 @@ import dataclasses
 import os
 import re
 
-from ..subjects.workers.pool import Lab
+from ..engine.minimiser import smallest
 from ..model.coverage import Miss
 from ..model.record import Record
 from ..model.scenario import Recipe, Step
-from ..engine.minimiser import smallest
-from .single_library import Surveyor
+from ..subjects.workers.pool import WorkerPool
 from .load_order import Company
+from .single_library import Surveyor
 from .surveys import Survey, Surveys
 
 _EXTENSION = re.compile(r"(?!lib)(\w+)\.(?:so|pyd)|(\w+)\.[\w-]+\.(?:so|pyd)")
@@ -38,9 +38,9 @@ def _submodules(survey: Survey) -> list[Step]:
         return []
     unloaded = (path for path in package.native if os.path.realpath(path) not in survey.objects)
     modules = sorted({_public_module(path, package.home) for path in unloaded})
-    return [Step("import", survey.name, module=each) for each in modules if each.startswith(f"{top}.")][
-        :_MOST_SUBMODULES
-    ]
+    return [
+        Step("import", survey.name, module=each) for each in modules if each.startswith(f"{top}.")
+    ][:_MOST_SUBMODULES]
 
 
 def _widened(surveys: Surveys, steps: list[Step]) -> Surveys:
@@ -53,12 +53,14 @@ def _widened(surveys: Surveys, steps: list[Step]) -> Surveys:
     return widened
 
 
-def _failing_step(lab: Lab, recipe: Recipe) -> Step | None:
+def _failing_step(lab: WorkerPool, recipe: Recipe) -> Step | None:
     worker = lab.worker(recipe)
-    return recipe.steps[len(worker.results)] if worker.fate else None
+    return recipe.steps[len(worker.results)] if worker.failure else None
 
 
-def _without_broken(lab: Lab, surveys: Surveys, order: list[str], steps: list[Step], record: Record) -> list[Step]:
+def _without_broken(
+    lab: WorkerPool, surveys: Surveys, order: list[str], steps: list[Step], record: Record
+) -> list[Step]:
     """A submodule that fails by itself mostly lacks an optional dependency."""
     for broken in range(_MOST_BROKEN + len(order)):
         widened = _widened(surveys, steps)
@@ -66,8 +68,10 @@ def _without_broken(lab: Lab, surveys: Surveys, order: list[str], steps: list[St
         alone = step and Recipe(widened[step.library].steps)
         if not alone or not (step := _failing_step(lab, alone)):
             break
-        fate, is_hopeless = lab.worker(alone).fate, broken >= _MOST_BROKEN
-        dropped = [each for each in steps if each == step or (is_hopeless and each.library == step.library)]
+        fate, is_hopeless = lab.worker(alone).failure, broken >= _MOST_BROKEN
+        dropped = [
+            each for each in steps if each == step or (is_hopeless and each.library == step.library)
+        ]
         reason = fate.message.partition("\n")[0] if fate else ""
         detail = f"it fails by itself: {reason}" + ", and so do too many others" * is_hopeless
         record.coverage.missed.append(Miss("submodule", "unavailable", step.module, detail))
@@ -75,7 +79,7 @@ def _without_broken(lab: Lab, surveys: Surveys, order: list[str], steps: list[St
     return steps
 
 
-def _needed(lab: Lab, surveys: Surveys, order: list[str], steps: list[Step]) -> list[Step]:
+def _needed(lab: WorkerPool, surveys: Surveys, order: list[str], steps: list[Step]) -> list[Step]:
     """All of them if the order works; else the fewest with which it fails."""
 
     def fails(some: list[Step]) -> bool:
@@ -84,12 +88,14 @@ def _needed(lab: Lab, surveys: Surveys, order: list[str], steps: list[Step]) -> 
     return smallest(steps, fails) if fails(steps) else steps
 
 
-def load(lab: Lab, surveyor: Surveyor, surveys: Surveys, record: Record) -> None:
+def load(lab: WorkerPool, surveyor: Surveyor, surveys: Surveys, record: Record) -> None:
     steps = [step for survey in surveys.values() for step in _submodules(survey)]
     orders = surveys.groups or [[name] for name in surveys]
     if not steps:
         return
-    lab.workers([(_widened(surveys, steps).in_company(order), 0) for order in orders], together=False)
+    lab.workers(
+        [(_widened(surveys, steps).in_company(order), 0) for order in orders], together=False
+    )
     for order in orders:
         steps = _without_broken(lab, surveys, order, steps, record)
         needed, known = _needed(lab, surveys, order, steps), len(surveys.clashes)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..subjects.targets import Target
-from ..rules.thresholds import BURNING
 from ..model.observations import Change
-from ..model.scenario import Recipe, Scenario, Step, Work
+from ..model.scenario import Recipe, Scenario, Step, Workload
+from ..rules.thresholds import BURNING
+from ..subjects.targets import Target
 
 SLOW_START = 1  # seconds
 
@@ -18,7 +18,9 @@ class Survey:
     target: Target
     steps: tuple[Step, ...]
     seconds: float = 0
-    cpu_seconds: float = 0  # unlike `seconds`, free of a cold disk cache and of the workers started beside it
+    cpu_seconds: float = (
+        0  # unlike `seconds`, free of a cold disk cache and of the workers started beside it
+    )
     objects: list[str] = field(default_factory=list)
     changes: list[tuple[Step, Change]] = field(default_factory=list)
     restless: bool = False
@@ -34,7 +36,7 @@ class Survey:
         return self.target.name
 
     @property
-    def work(self) -> Work | None:
+    def work(self) -> Workload | None:
         return self.target.probe.first_work if Step("use", self.name) in self.steps else None
 
     @property
@@ -59,7 +61,9 @@ class Survey:
         return self.steps[: self.steps.index(last) + 1]
 
 
-def company_recipe(members: Sequence[tuple[Step, ...]], pinners: Container[str], again: bool = True) -> Recipe:
+def company_recipe(
+    members: Sequence[tuple[Step, ...]], pinners: Container[str], again: bool = True
+) -> Recipe:
     """Each library takes all its steps. A pin is undone, so that it hides nothing; it is tried by itself.
 
     With `again`, each works once more when all are loaded.
@@ -92,7 +96,9 @@ class Surveys(dict[str, Survey]):
         pooled = [each.name for each in working if each.helpers]
         return [each for each in working if self.named or not self.covered(each.name, pooled)]
 
-    def accusable(self, blamed: Callable[[str], list[str]], pattern: str = "quota") -> Iterator[str]:
+    def accusable(
+        self, blamed: Callable[[str], list[str]], pattern: str = "quota"
+    ) -> Iterator[str]:
         """Lazily, so that a runtime is spared once a library that loads it has been blamed."""
         for survey in self.timed():
             if not survey.target.borrowed and not self.covered(survey.name, blamed(pattern)):
@@ -106,7 +112,13 @@ class Surveys(dict[str, Survey]):
 
         def preference(survey: Survey) -> tuple[bool, bool, bool, int, float]:
             workloads = len(survey.target.probe.workloads)
-            return not survey.helpers, survey.slow_to_start, survey.target.is_runtime, -workloads, survey.cpu_seconds
+            return (
+                not survey.helpers,
+                survey.slow_to_start,
+                survey.target.is_runtime,
+                -workloads,
+                survey.cpu_seconds,
+            )
 
         names = [survey.name for survey in sorted(self.timed(), key=preference)]
         if not culprit:
@@ -134,7 +146,7 @@ class Surveys(dict[str, Survey]):
         pinners = [name for name in order if self[name].pin or (self.quick and len(order) > 1)]
         return company_recipe([self[name].steps for name in order], pinners, again)
 
-    def lasting(self, treatment: Recipe, work: Work, culprit: str = "") -> Scenario:
+    def lasting(self, treatment: Recipe, work: Workload, culprit: str = "") -> Scenario:
         """Where the victim's own pin is undone in the treatment, so it is in the control, or others get the blame."""
         victim = self[work[0]]
         undone = victim.pin in victim.alone.steps and Step("restore") in treatment.steps
@@ -146,5 +158,5 @@ class Surveys(dict[str, Survey]):
             culprit_work=self[culprit].work if Step("use", culprit) in treatment.steps else None,
         )
 
-    def works_of(self, name: str) -> list[Work]:
+    def works_of(self, name: str) -> list[Workload]:
         return [(name, workload) for workload in self[name].target.probe.workloads]

@@ -3,28 +3,38 @@
 from ..inventory import bindings
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
-from ..subjects.workers.pool import Lab
 from ..model.record import Record
 from ..model.scenario import Recipe, Step
+from ..subjects.workers.pool import WorkerPool
 from .load_order import Company
 from .surveys import Surveys
 
 _MOST_PAIRS = 8
 
 
-def _record_bindings(lab: Lab, orders: list[list[str]], packages: Packages, record: Record) -> None:
+def _record_bindings(
+    lab: WorkerPool, orders: list[list[str]], packages: Packages, record: Record
+) -> None:
     with bindings.logged(lab.folder) as log:
         variables = tuple(log.variables.items())
-        recipes = [Recipe(tuple(Step("import", name) for name in order), variables) for order in orders]
+        recipes = [
+            Recipe(tuple(Step("import", name) for name in order), variables) for order in orders
+        ]
         lab.workers([(recipe, 0) for recipe in recipes], together=False)
         for recipe in recipes:
             lab.end(recipe)
         record.bindings = log.read(packages)
 
 
-def try_pairs(lab: Lab, company: Company, surveys: Surveys, packages: Packages, record: Record) -> None:
+def try_pairs(
+    lab: WorkerPool, company: Company, surveys: Surveys, packages: Packages, record: Record
+) -> None:
     """Only where a package is unknown, and so is never put to work; or where a clash wants its evidence."""
-    names = {survey.target.package.name: name for name, survey in surveys.items() if survey.target.package}
+    names = {
+        survey.target.package.name: name
+        for name, survey in surveys.items()
+        if survey.target.package
+    }
     has_stranger = any(name not in built_in() for name in names.values())
     orders = [*surveys.clashes, *(surveys.groups if has_stranger else [])]
     if len(names) < 2 or not orders:

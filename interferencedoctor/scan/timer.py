@@ -7,16 +7,16 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ..rules.experiments import hides_a_loss, judged
-from ..rules.ratios import is_blurred, verdict_of
-from ..rules.thresholds import BURNING, PLAIN, SLOWER, STEADY, WELL_WITHIN, WORTH_CONFIRMING
 from ..engine import stats
-from ..subjects.workers.sampler import Arm, Key, Sample, Sampler, arm_keys
 from ..model.findings import Experiment
 from ..model.probe import Probe
 from ..model.record import Record
-from ..model.scenario import USAGE_PATTERNS, Recipe, Scenario, Work
+from ..model.scenario import USAGE_PATTERNS, Recipe, Scenario, Workload
 from ..model.timing import Conditions, Timing
+from ..rules.experiments import hides_a_loss, judged
+from ..rules.ratios import is_blurred, verdict_of
+from ..rules.thresholds import BURNING, PLAIN, SLOWER, STEADY, WELL_WITHIN, WORTH_CONFIRMING
+from ..subjects.workers.sampler import Arm, Key, Sample, Sampler, arm_keys
 from ..words import count
 from .surveys import SLOW_START
 
@@ -24,7 +24,11 @@ _log = logging.getLogger(__name__)
 CONFIRMING = (1, 2, 3)  # the replicas of a confirmation's first look; a screen uses replica 0
 _QUIET_TRIES = 6
 _CONFIRMING_LENGTH = {"workers": 2, "threads": 2, "quota": 1}  # a crowd's stalls come in spells
-_SETTINGS = {"quota": " and 1 ms of Python", "workers": " in {} processes", "threads": " in {} threads"}
+_SETTINGS = {
+    "quota": " and 1 ms of Python",
+    "workers": " in {} processes",
+    "threads": " in {} threads",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +51,9 @@ def _lagging(samples: list[Sample]) -> list[int]:
     lagging = set()
     for side in (0, 1):
         latencies = [stats.latency(sample.arms[side].blocks) for sample in samples]
-        lagging |= {index for index, ms in enumerate(latencies) if ms > min(latencies) * (1 + STEADY / 2)}
+        lagging |= {
+            index for index, ms in enumerate(latencies) if ms > min(latencies) * (1 + STEADY / 2)
+        }
     return sorted(lagging)
 
 
@@ -63,7 +69,11 @@ class Timer:
         self._record.timings.append(experiment.timing)
 
     def blamed(self, pattern: str) -> list[str]:
-        return [each.culprit for each in self.kept if each.accuses and each.pattern == pattern and each.culprit]
+        return [
+            each.culprit
+            for each in self.kept
+            if each.accuses and each.pattern == pattern and each.culprit
+        ]
 
     def is_blurred(self, sample: Sample) -> bool:
         return is_blurred(sample.pair, self._record.host.cpus)
@@ -72,7 +82,12 @@ class Timer:
         return experiment.verdict != "slower" and hides_a_loss(experiment, self._record)
 
     def quiet_sample(
-        self, scenario: Scenario, replica: int, further: Sequence[Recipe] = (), length: int = 1, brief: bool = False
+        self,
+        scenario: Scenario,
+        replica: int,
+        further: Sequence[Recipe] = (),
+        length: int = 1,
+        brief: bool = False,
     ) -> Sample:
         """Waits for a lull in foreign load, for a while. On a host that has had none, less long."""
         for attempt in range(_QUIET_TRIES if self._lulls_missed < 4 else 2):
@@ -93,19 +108,25 @@ class Timer:
             sample = sample.joined(self.sampler.sample(question.scenario, 0, length=0.8))
         return self._answer(question, [sample], 0)
 
-    def screen(self, question: Question, replica: int = 0, length: int = 1, taken: Sample | None = None) -> Experiment:
+    def screen(
+        self, question: Question, replica: int = 0, length: int = 1, taken: Sample | None = None
+    ) -> Experiment:
         """One pair, which may have been `taken` already. It can clear a culprit, or send it on to `confirm`."""
         scenario = question.scenario
         take = self.quiet_sample if question.suspect else self.sampler.sample
         sample = taken or take(scenario, replica, length=length)
         for more in (1,) if scenario.kind in USAGE_PATTERNS else (1, 2):
             interval = stats.estimate([sample.pair])
-            plain = interval.ratio >= PLAIN and interval.low > SLOWER and not self.is_blurred(sample)
+            plain = (
+                interval.ratio >= PLAIN and interval.low > SLOWER and not self.is_blurred(sample)
+            )
             if verdict_of(interval) != "clear" and not plain:
                 sample = sample.joined(self.sampler.sample(scenario, replica, length=more))
         screen = self._answer(question, [sample], replica)
         # Other load hides a loss of threads or CPUs, so where the evidence shows one, the screen needs a lull.
-        hidden = screen.blurred and screen.pattern == "lasting" and hides_a_loss(screen, self._record)
+        hidden = (
+            screen.blurred and screen.pattern == "lasting" and hides_a_loss(screen, self._record)
+        )
         if hidden and not question.suspect:
             return self.screen(dataclasses.replace(question, suspect=True), replica, length)
         return screen
@@ -113,9 +134,12 @@ class Timer:
     def settle(self, question: Question) -> Experiment:
         """A usage pattern that the state gives away. On a quiet host one screen that bears it out is enough to warn."""
         screen = self.screen(
-            dataclasses.replace(question, suspect=True), length=_CONFIRMING_LENGTH.get(question.scenario.kind, 1)
+            dataclasses.replace(question, suspect=True),
+            length=_CONFIRMING_LENGTH.get(question.scenario.kind, 1),
         )
-        is_borne_out = screen.verdict == "slower" and screen.ratio >= WORTH_CONFIRMING and not screen.blurred
+        is_borne_out = (
+            screen.verdict == "slower" and screen.ratio >= WORTH_CONFIRMING and not screen.blurred
+        )
         return replace(screen, scenario=question.scenario) if is_borne_out else screen
 
     def confirm(self, question: Question, first: int = 1, briefly: bool = False) -> Experiment:
@@ -126,14 +150,26 @@ class Timer:
         samples: list[Sample] = []
         for look in stats.looks(crowd):
             replicas = range(first + len(samples), first + look)
-            self.sampler.start([key for each in replicas for arm in arm_keys(scenario, each) for key in arm])
-            samples += [self.quiet_sample(scenario, replica, length=length, brief=True) for replica in replicas]
+            self.sampler.start(
+                [key for each in replicas for arm in arm_keys(scenario, each) for key in arm]
+            )
+            samples += [
+                self.quiet_sample(scenario, replica, length=length, brief=True)
+                for replica in replicas
+            ]
             if scenario.kind in ("lasting", "alternating"):
                 self._retime(scenario, first, samples, length)
             interval = stats.estimate([sample.pair for sample in samples], crowd)
             # Giving up leaves a doubt, never a verdict. A usage pattern with a small effect is not worth more pairs.
-            futile = scenario.kind in USAGE_PATTERNS and interval.ratio < (WORTH_CONFIRMING if crowd else PLAIN)
-            if verdict_of(interval) != "inconclusive" or briefly or futile or all(map(self.is_blurred, samples)):
+            futile = scenario.kind in USAGE_PATTERNS and interval.ratio < (
+                WORTH_CONFIRMING if crowd else PLAIN
+            )
+            if (
+                verdict_of(interval) != "inconclusive"
+                or briefly
+                or futile
+                or all(map(self.is_blurred, samples))
+            ):
                 break
         return self._answer(question, samples, replicas[-1])
 
@@ -141,10 +177,16 @@ class Timer:
         """Pairs that scatter near the threshold are timed further, which is cheaper than new processes."""
         pairs = [sample.pair for sample in samples]
         interval = stats.estimate(pairs)
-        if interval.low > WORTH_CONFIRMING or interval.high < WELL_WITHIN or stats.scatter(pairs) <= STEADY:
+        if (
+            interval.low > WORTH_CONFIRMING
+            or interval.high < WELL_WITHIN
+            or stats.scatter(pairs) <= STEADY
+        ):
             return
         for index in _lagging(samples):
-            longer = samples[index].joined(self.sampler.sample(scenario, first + index, length=length))
+            longer = samples[index].joined(
+                self.sampler.sample(scenario, first + index, length=length)
+            )
             samples[index] = dataclasses.replace(longer, retimed=True)
 
     def _answer(self, question: Question, samples: list[Sample], replica: int) -> Experiment:
@@ -167,10 +209,14 @@ class Timer:
         )
         experiment = judged(timing, self._record)
         doubted = question.culprit and (experiment.verdict != "clear" or experiment.blurred)
-        if doubted and (scenario.kind == "lasting" or (scenario.kind == "alternating" and confirmed)):
+        if doubted and (
+            scenario.kind == "lasting" or (scenario.kind == "alternating" and confirmed)
+        ):
             (calm,), (stirred,) = arm_keys(scenario, replica)
             between = scenario.culprit_work if scenario.kind == "alternating" else None
-            names = (f"{victim} alone", f"{victim} with {question.culprit}") if confirmed else ("", "")
+            names = (
+                (f"{victim} alone", f"{victim} with {question.culprit}") if confirmed else ("", "")
+            )
             before = self._when_idle(control, calm, None, names[0])
             after = self._when_idle(treatment, stirred, between, names[1])
             experiment = judged(replace(timing, before=before, after=after), self._record)
@@ -183,12 +229,14 @@ class Timer:
         )
         return experiment
 
-    def _when_idle(self, arm: Arm, key: Key, after: Work | None, process: str) -> Conditions:
+    def _when_idle(self, arm: Arm, key: Key, after: Workload | None, process: str) -> Conditions:
         """Its conditions, with what its threads do when they have no work."""
         at_rest = self.sampler.idle_burn(*key, None)
         after_call = self.sampler.idle_burn(*key, after) if after else {}
         burning = after_call or at_rest
-        pools = Counter(thread.pool for thread in arm.threads if burning.get(thread.tid, 0) >= BURNING)
+        pools = Counter(
+            thread.pool for thread in arm.threads if burning.get(thread.tid, 0) >= BURNING
+        )
         if process:
             self.keep_threads(arm, process, burning)
         return replace(
@@ -202,5 +250,6 @@ class Timer:
         if not any(thread.process == process for thread in self._record.threads):
             burns = {tid: round(share, 2) for tid, share in burning.items()}
             self._record.threads += [
-                replace(each, process=process, idle_burn=burns.get(each.tid)) for each in arm.threads
+                replace(each, process=process, idle_burn=burns.get(each.tid))
+                for each in arm.threads
             ]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..subjects.environments.mixes import Mixes
 from ..engine.minimiser import smallest
-from ..rules import bisection as judge
-from ..rules.thresholds import FRESH_RUNS
 from ..model.bisection import Mix
 from ..model.record import Record
 from ..progress import Progress
+from ..rules import bisection as judge
+from ..rules.thresholds import FRESH_RUNS
+from ..subjects.environments.mixes import Mixes
 from ..words import count, listed
 
 _MOST_CAUSES = 4
@@ -38,9 +38,14 @@ class Bisector:
         mixes.build_sides(self._progress)
         if not bisection.moves:
             return
-        self._progress.say(f"{count(len(bisection.moves), 'package')} to try. The program's output is hidden.")
+        self._progress.say(
+            f"{count(len(bisection.moves), 'package')} to try. The program's output is hidden."
+        )
         self._progress.status("Trial 1: the bad side")
-        bad = Mix(moved=[move.name for move in bisection.moves], failures=[mixes.observe_bad(self._progress)])
+        bad = Mix(
+            moved=[move.name for move in bisection.moves],
+            failures=[mixes.observe_bad(self._progress)],
+        )
         bisection.mixes.append(bad)
         bisection.symptom = "failure" if bad.failures[0] else "slowdown"
         bad.failures += [mixes.run_bad() for _ in range(FRESH_RUNS - 1) if bad.failures[0]]
@@ -63,13 +68,17 @@ class Bisector:
             self._progress.status(f"Trial {len(self._bisection.mixes)}: {what}")
         return mix
 
-    def _verdict(self, moved: Iterable[str], release: tuple[str, str] | None = None) -> judge.Verdict:
+    def _verdict(
+        self, moved: Iterable[str], release: tuple[str, str] | None = None
+    ) -> judge.Verdict:
         mix = self._mix(moved, release)
         while not judge.is_sure(self._record, self._bisection, mix):
             self._mixes.run(mix)
         return judge.verdict(self._record, self._bisection, mix)
 
-    def _prove(self, moved: Iterable[str], expected: judge.Verdict, release: tuple[str, str] | None = None) -> bool:
+    def _prove(
+        self, moved: Iterable[str], expected: judge.Verdict, release: tuple[str, str] | None = None
+    ) -> bool:
         mix = self._mix(moved, release)
         while judge.may_yet_be_proved(self._record, self._bisection, mix, expected):
             self._mixes.run(mix)
@@ -81,9 +90,13 @@ class Bisector:
     def _suspects(self, names: Iterable[str]) -> list[str]:
         """Each comes after what it needs. Of those that only move together, the one that asks most stands for all."""
         needs = self._mixes.needs
-        ranked = sorted(names, key=lambda name: (len(needs[name]), -self._mixes.requires(name), name))
+        ranked = sorted(
+            names, key=lambda name: (len(needs[name]), -self._mixes.requires(name), name)
+        )
         return [
-            name for index, name in enumerate(ranked) if all(needs[name] != needs[other] for other in ranked[:index])
+            name
+            for index, name in enumerate(ranked)
+            if all(needs[name] != needs[other] for other in ranked[:index])
         ]
 
     def _halved(self, suspects: list[str]) -> list[str]:
@@ -100,7 +113,9 @@ class Bisector:
         while (fewer := self._halved(suspects)) != suspects:
             suspects = fewer
         if suspects[1:] or not self._prove(self._with_needs(suspects), "bad"):
-            suspects = smallest(everyone, lambda some: self._verdict(self._with_needs(some)) == "bad")[::-1]
+            suspects = smallest(
+                everyone, lambda some: self._verdict(self._with_needs(some)) == "bad"
+            )[::-1]
         return suspects if self._prove(self._with_needs(suspects), "bad") else []
 
     def search(self) -> None:
@@ -112,8 +127,13 @@ class Bisector:
             if not guilty:
                 return
             if not bisection.guilty:
-                bisection.guilty, bisection.companions = guilty, sorted(self._with_needs(guilty) - set(guilty))
-            bisection.pinned += sorted((name for name in rest if guilty[0] in needs[name]), key=guilty[0].__ne__)
+                bisection.guilty, bisection.companions = (
+                    guilty,
+                    sorted(self._with_needs(guilty) - set(guilty)),
+                )
+            bisection.pinned += sorted(
+                (name for name in rest if guilty[0] in needs[name]), key=guilty[0].__ne__
+            )
             rest = [name for name in rest if name not in bisection.pinned]
             if self._prove(rest, "good") or self._verdict(rest) != "bad":
                 return
@@ -128,7 +148,11 @@ class Bisector:
         releases = bisection.releases = self._mixes.releases(move)
         while releases:
             good, bad = judge.boundary(self._record, bisection)
-            untried = [each for each in releases[good + 1 : bad] if not judge.find(bisection, moved, (name, each))]
+            untried = [
+                each
+                for each in releases[good + 1 : bad]
+                if not judge.find(bisection, moved, (name, each))
+            ]
             if not untried:
                 break
             self._verdict(moved, (name, untried[len(untried) // 2]))

@@ -3,9 +3,6 @@
 import logging
 from typing import Protocol
 
-from ..rules.fixes import combined_trial, to_combine, trials_of, tried
-from ..rules.grading import grade, is_crowd
-from ..rules.diagnosis import Ruling
 from ..engine import stats
 from ..model.base import Severity
 from ..model.findings import Finding, Fix
@@ -13,6 +10,9 @@ from ..model.record import Record, Trial
 from ..model.report import at_least
 from ..model.scenario import Remedy
 from ..progress import Progress
+from ..rules.diagnosis import Diagnosis
+from ..rules.fixes import combined_trial, to_combine, trials_of, tried
+from ..rules.grading import grade, is_crowd
 from ..words import count
 
 _log = logging.getLogger(__name__)
@@ -35,7 +35,14 @@ def _all_at_once(usual: list[Remedy]) -> list[Remedy]:
         return usual
     env = {name: value for each in usual for name, value in each.env.items()}
     first = "\n".join(each.first for each in usual if each.first)
-    return [Remedy(env=env, first=first, note="; ".join(each.note for each in usual if each.note), usual=True)]
+    return [
+        Remedy(
+            env=env,
+            first=first,
+            note="; ".join(each.note for each in usual if each.note),
+            usual=True,
+        )
+    ]
 
 
 def _drawbacks(fix: Fix) -> tuple[bool, bool]:
@@ -51,10 +58,20 @@ class Verifier:
 
     def pending(self, level: Severity) -> list[str]:
         """The ids of the findings at or above this level whose remedies can be tried, and have not been."""
-        ruling = Ruling(self._record)
-        serious = [each for each in ruling.faults if at_least(each.severity, level) and not ruling.is_unmeasured(each)]
-        serious = [each for each in serious if self._record.thorough or each.mechanism != "fork"]  # as it needs a usage
-        return [each.id for each in serious if self._subject.can_try(each) and not trials_of(self._record, each)]
+        diagnosis = Diagnosis(self._record)
+        serious = [
+            each
+            for each in diagnosis.faults
+            if at_least(each.severity, level) and not diagnosis.is_unmeasured(each)
+        ]
+        serious = [
+            each for each in serious if self._record.thorough or each.mechanism != "fork"
+        ]  # as it needs a usage
+        return [
+            each.id
+            for each in serious
+            if self._subject.can_try(each) and not trials_of(self._record, each)
+        ]
 
     def cure(self, id: str) -> None:
         """Stops at the first remedy that works.
@@ -62,19 +79,24 @@ class Verifier:
         The worst slowdown gets a choice between a variable and code: in a scan that is not thorough, only where the
         first cure costs the culprit.
         """
-        ruling = Ruling(self._record)
-        finding = next(each for each in ruling.faults if each.id == id)
-        candidates = [each for each in ruling.candidates(finding) if not each.command]
+        diagnosis = Diagnosis(self._record)
+        finding = next(each for each in diagnosis.faults if each.id == id)
+        candidates = [each for each in diagnosis.candidates(finding) if not each.command]
         waiting = [each for each in candidates if not each.usual][:_MOST_REMEDIES]
         usual = [each for each in candidates if each.usual and finding.measurements]
-        slowdowns = [each for each in ruling.faults if each.measurements]
+        slowdowns = [each for each in diagnosis.faults if each.measurements]
         has_choice = finding in slowdowns[:1] and not any(each.budget for each in waiting)
         wanted = 2 if has_choice and self._record.thorough else 1
-        batch, waiting = waiting[:wanted] + (usual if self._record.thorough else _all_at_once(usual)), waiting[wanted:]
+        batch, waiting = (
+            waiting[:wanted] + (usual if self._record.thorough else _all_at_once(usual)),
+            waiting[wanted:],
+        )
         while batch:
             self._settle(finding, [Trial(finding=id, remedies=[remedy]) for remedy in batch])
             cures = [each for each in self._cures(finding) if not self._is_risky(each)]
-            waiting = [each for each in waiting if all(cure.has_code != each.has_code for cure in cures)]
+            waiting = [
+                each for each in waiting if all(cure.has_code != each.has_code for cure in cures)
+            ]
             wanted = 2 if has_choice and any(cure.is_costly for cure in cures) else wanted
             batch, waiting = waiting[:1] if len(cures) < wanted else [], waiting[1:]
 
@@ -95,7 +117,9 @@ class Verifier:
         if trial.rounds[-1].fixed and made not in (1, *looks):
             return True
         graded = grade(self._record, finding, trial)
-        _log.info("%s after %s: %s, %s", finding.id, count(made, "round"), graded.status, graded.result)
+        _log.info(
+            "%s after %s: %s, %s", finding.id, count(made, "round"), graded.status, graded.result
+        )
         matters = not briefly and not all(remedy.usual for remedy in trial.remedies)
         return not graded.settled and (matters or made < min(looks))
 
@@ -109,7 +133,9 @@ class Verifier:
             )
             self._subject.add_round(finding, undecided)
             has_cure = not trials[0].combined and bool(self._cures(finding))
-            undecided = [trial for trial in undecided if self._is_open(finding, trial, briefly or has_cure)]
+            undecided = [
+                trial for trial in undecided if self._is_open(finding, trial, briefly or has_cure)
+            ]
         for trial in trials:
             self._subject.release(finding, trial)
 
@@ -117,22 +143,32 @@ class Verifier:
         """Whether the combination so far cures a finding."""
         trial = combined_trial(self._record, finding)
         if trial is None:
-            trial = Trial(finding=finding.id, remedies=list(self._record.combination), combined=True)
+            trial = Trial(
+                finding=finding.id, remedies=list(self._record.combination), combined=True
+            )
             self._settle(finding, [trial], briefly)
         return self._is_verified(finding, trial)
 
     def combine(self) -> None:
         """A remedy joins the set only if those before it leave its finding standing. Thread budgets come first."""
-        cures = [(finding, self._cures(finding)) for finding in to_combine(Ruling(self._record))]
-        cures = [(finding, [each for each in own if not self._is_risky(each)]) for finding, own in cures]
+        cures = [(finding, self._cures(finding)) for finding in to_combine(Diagnosis(self._record))]
+        cures = [
+            (finding, [each for each in own if not self._is_risky(each)]) for finding, own in cures
+        ]
         best = [(finding, min(own, key=_drawbacks).remedy) for finding, own in cures if own]
         best.sort(key=lambda pair: not pair[1].budget)
         chosen = self._record.combination
-        fixed: list[str | None] = []  # culprits whose lesser faults may be effects of one that is fixed already
+        fixed: list[
+            str | None
+        ] = []  # culprits whose lesser faults may be effects of one that is fixed already
         for finding, remedy in best:
             variables = {name: value for each in chosen for name, value in each.env.items()}
-            conflicts = any(variables.get(name, value) != value for name, value in remedy.env.items())
-            offered = {each.key for each in Ruling(self._record).candidates(finding)} & {each.key for each in chosen}
+            conflicts = any(
+                variables.get(name, value) != value for name, value in remedy.env.items()
+            )
+            offered = {each.key for each in Diagnosis(self._record).candidates(finding)} & {
+                each.key for each in chosen
+            }
             if conflicts or any(each.key == remedy.key for each in chosen):
                 continue
             if (finding.culprit in fixed or offered) and self._holds(finding, briefly=True):

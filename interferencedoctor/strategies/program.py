@@ -5,10 +5,6 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from ..subjects.program.program import Rerun
-from ..rules.gains import cost
-from ..rules.mechanisms import MECHANISMS
-from ..rules.thresholds import REPEATED, STARVED
 from ..engine import stats
 from ..model.base import Location
 from ..model.findings import Finding
@@ -17,6 +13,10 @@ from ..model.scenario import Remedy
 from ..model.timing import Block, Pair
 from ..model.tuning import Yardstick
 from ..model.watch import Site, Watch
+from ..rules.gains import cost
+from ..rules.mechanisms import MECHANISMS
+from ..rules.thresholds import REPEATED, STARVED
+from ..subjects.program.program import Rerun
 
 _BLOCK = 8  # hits
 _KEPT_SITES, _KEPT_HITS, _KEPT_WINDOWS = 40, 18, 40
@@ -32,7 +32,9 @@ def _thinned(watch: Watch) -> Watch:
         )
         for site in watch.sites[:_KEPT_SITES]
     ]
-    return replace(watch, sites=sites, windows=watch.windows[:: 1 + len(watch.windows) // _KEPT_WINDOWS])
+    return replace(
+        watch, sites=sites, windows=watch.windows[:: 1 + len(watch.windows) // _KEPT_WINDOWS]
+    )
 
 
 def _only_waits(site: Site) -> bool:
@@ -67,8 +69,12 @@ def _hit_ms(sites: list[Site]) -> float:
 
 def _pace(before: dict[Location, list[Site]], after: dict[Location, list[Site]]) -> float:
     """How many times as much work the second run did, going by its costliest repeated call of a library."""
-    calls = (where for where, sites in before.items() if sites[0].library and _hits(sites) >= REPEATED)
-    anchor = next((where for where in calls if where in after and not _is_sampled(before[where])), None)
+    calls = (
+        where for where, sites in before.items() if sites[0].library and _hits(sites) >= REPEATED
+    )
+    anchor = next(
+        (where for where in calls if where in after and not _is_sampled(before[where])), None
+    )
     return _hits(after[anchor]) / _hits(before[anchor]) if anchor else 1
 
 
@@ -101,7 +107,9 @@ def _blocks(sites: list[Site]) -> list[Block]:
     return [Block(timings[start : start + _BLOCK]) for start in range(0, len(timings), _BLOCK)]
 
 
-def _timed(round: Round, finding: Finding, plain: Rerun, fixed: Rerun, yardstick: Yardstick | None) -> Round:
+def _timed(
+    round: Round, finding: Finding, plain: Rerun, fixed: Rerun, yardstick: Yardstick | None
+) -> Round:
     if yardstick and plain.watch.succeeded:
         round = replace(round, readings=(plain.reading, fixed.reading))
     if yardstick and (yardstick.client or yardstick.metric):
@@ -113,25 +121,39 @@ def _timed(round: Round, finding: Finding, plain: Rerun, fixed: Rerun, yardstick
     if where and not (before and after):  # its start-up would say nothing about the fault
         return round
     clock = _pair(1000 * plain.reading.seconds, 1000 * fixed.reading.seconds)
-    whole = _work(plain, fixed, lambda sites: _hits(sites) >= REPEATED) or _work(plain, fixed, bool) or clock
-    if MECHANISMS[finding.mechanism].budget:  # throttling or crowding stalls whichever line is running
+    whole = (
+        _work(plain, fixed, lambda sites: _hits(sites) >= REPEATED)
+        or _work(plain, fixed, bool)
+        or clock
+    )
+    if MECHANISMS[
+        finding.mechanism
+    ].budget:  # throttling or crowding stalls whichever line is running
         return replace(round, treatment=whole.control, fixed=whole.treatment)
-    culprit = _work(plain, fixed, lambda sites: sites[0].library == finding.culprit and _hits(sites) > 1)
+    culprit = _work(
+        plain, fixed, lambda sites: sites[0].library == finding.culprit and _hits(sites) > 1
+    )
     victim = whole
     if before and after and (_is_sampled(before) or _is_sampled(after)):
         victim = _pair(_total_ms(before), _total_ms(after))
     elif before and after:
         victim = Pair(_blocks(before), _blocks(after))
-    return replace(round, treatment=victim.control, fixed=victim.treatment, culprit=culprit, whole=whole)
+    return replace(
+        round, treatment=victim.control, fixed=victim.treatment, culprit=culprit, whole=whole
+    )
 
 
 def _round(run: Rerun) -> Round:
-    changes = [change for change in run.changes if change.kind not in ("threads", "variable", "signal")]
+    changes = [
+        change for change in run.changes if change.kind not in ("threads", "variable", "signal")
+    ]
     return Round(fate=run.fate, changes=changes, watch=_thinned(run.watch))
 
 
 class Reruns:
-    def __init__(self, run_again: Callable[[Sequence[Remedy], Sequence[Remedy]], Rerun], record: Record) -> None:
+    def __init__(
+        self, run_again: Callable[[Sequence[Remedy], Sequence[Remedy]], Rerun], record: Record
+    ) -> None:
         self._run_again, self._record = run_again, record
         self._order = random.Random(record.seed)
 

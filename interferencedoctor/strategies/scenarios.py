@@ -4,30 +4,30 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ..scan.attempts import attempt
-from ..scan.forking import fork
-from ..scan.idling import endless_burn
-from ..scan.surveys import Surveys
-from ..scan.timer import CONFIRMING, Timer
-from ..rules.failures import fate_of
-from ..rules.thresholds import NEGLIGIBLE, PLAIN, WELL_WITHIN
 from ..engine import stats
-from ..subjects.workers.channel import WorkerFailed
-from ..subjects.workers.pool import Lab, OutOfMemory
-from ..subjects.workers.sampler import Sample
-from ..subjects.workers.worker import Worker
 from ..model.findings import NOTICEABLE_COST, Finding
 from ..model.observations import Change
 from ..model.record import Record, Round, Trial
 from ..model.scenario import Recipe, Scenario
 from ..model.timing import Block, Pair
+from ..rules.failures import fate_of
+from ..rules.thresholds import NEGLIGIBLE, PLAIN, WELL_WITHIN
+from ..scan.attempts import attempt
+from ..scan.forking import fork
+from ..scan.idling import endless_burn
+from ..scan.surveys import Surveys
+from ..scan.timer import CONFIRMING, Timer
+from ..subjects.workers.channel import WorkerFailed
+from ..subjects.workers.pool import OutOfMemory, WorkerPool
+from ..subjects.workers.sampler import Sample
+from ..subjects.workers.worker import Worker
 
 _FIRST = CONFIRMING[0]  # a confirmation has left this replica running, unfixed
 _MOST_SHARING = 32  # processes; half of what the lab may hold
 Look = Callable[[Scenario, Recipe, int], Round]
 
 
-def look_in(lab: Lab, surveys: Surveys, record: Record) -> Look:
+def look_in(lab: WorkerPool, surveys: Surveys, record: Record) -> Look:
     """For the scenarios that need no timing."""
 
     def look(scenario: Scenario, fixed: Recipe, replica: int) -> Round:
@@ -39,7 +39,11 @@ def look_in(lab: Lab, surveys: Surveys, record: Record) -> Look:
         if scenario.watch and scenario.watch[0] == "restless":
             burn = sum(endless_burn(worker).values())
             return Round(changes=[Change(kind="restless", after=f"{burn:.1f}")] if burn else [])
-        changes = [change for _, change in worker.changes if (change.kind, change.subject) == scenario.watch]
+        changes = [
+            change
+            for _, change in worker.changes
+            if (change.kind, change.subject) == scenario.watch
+        ]
         undone = changes and changes[0].before == changes[-1].after
         return Round(changes=([] if undone else changes) + _heirs(scenario, worker))
 
@@ -49,7 +53,11 @@ def look_in(lab: Lab, surveys: Surveys, record: Record) -> Look:
 def _heirs(scenario: Scenario, worker: Worker) -> list[Change]:
     """Threads of other libraries that keep the float mode, though the caller's is put back."""
     own = [name.partition(".")[0] for name in scenario.treatment.libraries]
-    born = [change for _, change in worker.changes if change.kind == "inherited" and change.chain[-1] not in own]
+    born = [
+        change
+        for _, change in worker.changes
+        if change.kind == "inherited" and change.chain[-1] not in own
+    ]
     return born if scenario.watch == ("float", "") else []
 
 
@@ -61,7 +69,9 @@ def _is_decisive(sample: Sample) -> bool:
     """Whether the last arm is plainly as quick as the control, or plainly as slow as the unfixed arm."""
     harm = stats.estimate([sample.only(0, -1).pair])
     gain = stats.ratio(sample.only(-1, 1).pair)
-    return harm.high <= WELL_WITHIN or (harm.ratio >= PLAIN and 1 / WELL_WITHIN < gain < WELL_WITHIN)
+    return harm.high <= WELL_WITHIN or (
+        harm.ratio >= PLAIN and 1 / WELL_WITHIN < gain < WELL_WITHIN
+    )
 
 
 class Scenarios:
@@ -89,15 +99,25 @@ class Scenarios:
                 elif trial.combined:
                     trial.rounds.append(self._combined_round(scenario, trial, replica))
                 else:
-                    trial.rounds.append(self._round(scenario, fixed, replica, shared and shared.only(0, 1, 2 + index)))
+                    trial.rounds.append(
+                        self._round(
+                            scenario, fixed, replica, shared and shared.only(0, 1, 2 + index)
+                        )
+                    )
             except WorkerFailed as failed:
                 if failed.killed:
                     raise
-                trial.rounds.append(Round(fate=failed.fate))
+                trial.rounds.append(Round(fate=failed.failure))
 
-    def _shared_sample(self, scenario: Scenario, recipes: list[Recipe], replica: int) -> Sample | None:
+    def _shared_sample(
+        self, scenario: Scenario, recipes: list[Recipe], replica: int
+    ) -> Sample | None:
         """Several remedies take turns with one control and one unfixed arm, unless one of them fails."""
-        if len(recipes) < 2 or not scenario.control or (2 + len(recipes)) * scenario.callers > _MOST_SHARING:
+        if (
+            len(recipes) < 2
+            or not scenario.control
+            or (2 + len(recipes)) * scenario.callers > _MOST_SHARING
+        ):
             return None
         try:
             return self._timer.quiet_sample(scenario, replica, recipes)
@@ -118,7 +138,9 @@ class Scenarios:
             for pair in pairs
         ]
 
-    def _sample(self, scenario: Scenario, replica: int, further: list[Recipe], taken: Sample | None) -> Sample:
+    def _sample(
+        self, scenario: Scenario, replica: int, further: list[Recipe], taken: Sample | None
+    ) -> Sample:
         """More turns are cheaper than more processes."""
         sample = taken or self._timer.quiet_sample(scenario, replica, further)
         for length in (2, 4) if scenario.kind in ("lasting", "alternating") else (2,):
@@ -126,7 +148,9 @@ class Scenarios:
                 sample = sample.joined(self._timer.quiet_sample(scenario, replica, further, length))
         return sample
 
-    def _round(self, scenario: Scenario, fixed: Recipe, replica: int, taken: Sample | None) -> Round:
+    def _round(
+        self, scenario: Scenario, fixed: Recipe, replica: int, taken: Sample | None
+    ) -> Round:
         sample = self._sample(scenario, replica, [fixed], taken)
         control, treatment, cured = (arm.blocks for arm in sample.arms)
         culprit = None
@@ -135,11 +159,15 @@ class Scenarios:
         elif scenario.culprit_work and stats.ratio(Pair(cured, treatment)) >= NEGLIGIBLE:
             culprit = self._cost(scenario, fixed, replica)
         load = {"foreign": sample.foreign, "demand": sample.pair.demand}
-        return replace(Round(control=control, treatment=treatment, fixed=cured, culprit=culprit), **load)
+        return replace(
+            Round(control=control, treatment=treatment, fixed=cured, culprit=culprit), **load
+        )
 
     def _cost(self, scenario: Scenario, fixed: Recipe, replica: int) -> Pair:
         """To the culprit's own work. It ranks the cures, so a slow spell must not pass for one."""
-        own_work = replace(scenario, control=scenario.treatment, treatment=fixed, work=scenario.culprit_work)
+        own_work = replace(
+            scenario, control=scenario.treatment, treatment=fixed, work=scenario.culprit_work
+        )
         sample = self._sampler.sample(own_work, replica)
         if stats.ratio(sample.pair) >= NOTICEABLE_COST:
             sample = sample.joined(self._sampler.sample(own_work, replica, length=3))
@@ -150,6 +178,10 @@ class Scenarios:
         control = scenario.control
         if scenario.kind in ("lasting", "alternating"):
             control = control.fixed(*(remedy for remedy in trial.remedies if remedy.budget))
-        combined = replace(scenario, control=control, treatment=scenario.treatment.fixed(*trial.remedies))
+        combined = replace(
+            scenario, control=control, treatment=scenario.treatment.fixed(*trial.remedies)
+        )
         pair = self._sample(combined, replica, [], None).pair
-        return Round(control=pair.control, fixed=pair.treatment, foreign=pair.foreign, demand=pair.demand)
+        return Round(
+            control=pair.control, fixed=pair.treatment, foreign=pair.foreign, demand=pair.demand
+        )

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from ..rules import gains
-from ..rules.settings import conflict
-from ..rules.thresholds import LOST, SEEMS_BETTER
-from ..rules.tuning import confirmation, has_failed
 from ..engine import stats
 from ..model.record import Record
 from ..model.scenario import Remedy
 from ..model.tuning import Run, Setting, Tuning
 from ..progress import Progress
+from ..rules import gains
+from ..rules.settings import conflict
+from ..rules.thresholds import LOST, SEEMS_BETTER
+from ..rules.tuning import confirmation, has_failed
 
 Choice = tuple[int, ...]  # settings, by their places
 Stopwatch = Callable[[Sequence[Remedy], float | None], Run]
@@ -35,7 +35,9 @@ class _OutOfTime(Exception):
 class Search:
     """Writes into the record as it goes, so that Ctrl-C keeps the best so far."""
 
-    def __init__(self, record: Record, settings: list[Setting], stopwatch: Stopwatch, progress: Progress) -> None:
+    def __init__(
+        self, record: Record, settings: list[Setting], stopwatch: Stopwatch, progress: Progress
+    ) -> None:
         self._record, self._stopwatch, self._progress = record, stopwatch, progress
         self._tuning = record.tuning = Tuning(settings=settings)
         self._yardstick = gains.yardstick_of(record)
@@ -59,7 +61,11 @@ class Search:
             raise _OutOfTime
         remedies = [tuning.settings[index].remedy for index in choice]
         named = ", ".join(remedy.name for remedy in remedies) or "as it is"
-        lead = f"; best so far {self._score(_DEFAULT) / self._score(tuning.best):.2f}x" if tuning.best else ""
+        lead = (
+            f"; best so far {self._score(_DEFAULT) / self._score(tuning.best):.2f}x"
+            if tuning.best
+            else ""
+        )
         self._progress.status(f"Run {len(tuning.runs) + 1}{lead}; {doing}: {named}")
         can_lose = choice and not confirming and not self._yardstick.metric
         run = self._stopwatch(remedies, LOST * self._score(_DEFAULT) if can_lose else None)
@@ -95,7 +101,9 @@ class Search:
         """Of two values of one knob, the later stays."""
         settings, joined = self._tuning.settings, list(choice)
         for index in more:
-            joined = [each for each in joined if not conflict(settings[each], settings[index])] + [index]
+            joined = [each for each in joined if not conflict(settings[each], settings[index])] + [
+                index
+            ]
         return tuple(sorted(joined))
 
     def _blocks(self) -> list[Choice]:
@@ -110,7 +118,9 @@ class Search:
     def _winners(self) -> list[Choice]:
         """The best first. Of those that are about as good, the one with fewer settings, and with no code."""
         tried = dict.fromkeys(run.settings for run in self._tuning.runs)
-        winners = sorted((choice for choice in tried if self._beats(choice, _DEFAULT)), key=self._score)
+        winners = sorted(
+            (choice for choice in tried if self._beats(choice, _DEFAULT)), key=self._score
+        )
         level = [choice for choice in winners if not self._beats(winners[0], choice)]
         return list(dict.fromkeys([*sorted(level, key=self._weight), *winners]))
 
@@ -162,7 +172,9 @@ class Search:
             if self._beats(whole, rest):
                 self._compare(rest, whole, "removing")
             is_doubtful = self._beats(whole, rest) and not self._beats(whole, rest, _CLEARLY)
-            if is_doubtful and not self._beats((index,), _DEFAULT, _CLEARLY):  # the whole may have won by luck
+            if is_doubtful and not self._beats(
+                (index,), _DEFAULT, _CLEARLY
+            ):  # the whole may have won by luck
                 self._ensure(rest, _RUNS_IN_DOUBT, "removing")
                 self._ensure(whole, _RUNS_IN_DOUBT, "removing")
             if not self._beats(whole, rest):

@@ -8,16 +8,17 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from ..engine.minimiser import smallest
-from ..subjects.program.program import Rerun
-from ..rules import candidates, retries
-from ..rules.endings import first_ending
-from ..rules.thresholds import FRESH_RUNS
 from ..model.coverage import Miss
+from ..model.failure import Failure
 from ..model.record import Record
 from ..model.scenario import Remedy
 from ..model.triage import Idea, Retry
-from ..model.watch import Ending, Watch
+from ..model.watch import Watch
 from ..progress import Progress
+from ..rules import candidates, retries
+from ..rules.endings import first_ending
+from ..rules.thresholds import FRESH_RUNS
+from ..subjects.program.program import Rerun
 
 
 class _OutOfTime(Exception):
@@ -27,7 +28,9 @@ class _OutOfTime(Exception):
 class Triage:
     """Writes into the record as it goes, so that Ctrl-C keeps what has been tried."""
 
-    def __init__(self, record: Record, run_again: Callable[[Sequence[Remedy]], Rerun], progress: Progress) -> None:
+    def __init__(
+        self, record: Record, run_again: Callable[[Sequence[Remedy]], Rerun], progress: Progress
+    ) -> None:
         self._record, self._run_again, self._progress = record, run_again, progress
         self._watch = record.watch or Watch()
         self._deadline = 0.0
@@ -39,7 +42,9 @@ class Triage:
         if not ending or not candidates:
             return
         self._deadline = time.monotonic() + seconds
-        self._progress.say(f"The program failed. Trying what might cure it, for up to {seconds:g} s.")
+        self._progress.say(
+            f"The program failed. Trying what might cure it, for up to {seconds:g} s."
+        )
         try:
             if any(self._retry(None).fate for _ in range(FRESH_RUNS)):
                 self._try_all(candidates, ending)
@@ -55,32 +60,40 @@ class Triage:
         retry = Retry(idea=idea, fate=run.fate, confirming=confirming)
         if ending := first_ending(run.watch):
             where = {"location": ending.location, "called": ending.called, "used": run.watch.used}
-            retry = replace(retry, fate=run.fate or ending.fate, said="" if idea else run.watch.said, **where)
+            retry = replace(
+                retry, fate=run.fate or ending, said="" if idea else run.watch.said, **where
+            )
         self._record.retries.append(retry)
         return retry
 
     def _works(self, idea: Idea) -> bool:
-        return not any(retry.fate for retry in retries.runs_of(self._record, idea) or [self._retry(idea)])
+        return not any(
+            retry.fate for retry in retries.runs_of(self._record, idea) or [self._retry(idea)]
+        )
 
-    def _try_all(self, candidates: list[Idea], ending: Ending) -> None:
+    def _try_all(self, candidates: list[Idea], ending: Failure) -> None:
         """Another start, or an early import, leaves open which library it is. A knob may then tell."""
         for idea in candidates:
             cures = retries.cures(self._record)
             if any(
-                each.kind != "start" and (each.kind != "order" or retries.rivals(self._record, each)) for each in cures
+                each.kind != "start"
+                and (each.kind != "order" or retries.rivals(self._record, each))
+                for each in cures
             ):
                 return
             if not cures or idea.kind == "setting":
                 self._pursue(idea, ending)
 
-    def _pursue(self, idea: Idea, ending: Ending) -> None:
+    def _pursue(self, idea: Idea, ending: Failure) -> None:
         if not self._works(idea):
             last = retries.runs_of(self._record, idea)[-1]
             if retries.moves_failure(last, ending.called):
                 self._retry(idea)
             if idea.kind != "state" or not last.fate or last.fate.phase != "code":
                 return
-            idea = candidates.state(self._record, idea.undone, in_place=True)  # its import cannot be moved to the top
+            idea = candidates.state(
+                self._record, idea.undone, in_place=True
+            )  # its import cannot be moved to the top
             if not self._works(idea):
                 return
         idea = self._narrowed(idea)
@@ -97,14 +110,23 @@ class Triage:
             only_moved = candidates.order(record, [idea.undone[0].imported or ""])
             if not in_place and self._works(only_moved):
                 return self._narrowed(only_moved)
-            needed = smallest(idea.undone, lambda some: self._works(candidates.state(record, some, in_place)))
+            needed = smallest(
+                idea.undone, lambda some: self._works(candidates.state(record, some, in_place))
+            )
             return candidates.state(record, needed, in_place)
-        if idea.kind == "order":  # its rivals are the fewest that, loaded before it, bring the failure back
+        if (
+            idea.kind == "order"
+        ):  # its rivals are the fewest that, loaded before it, bring the failure back
             earlier = candidates.loaded_before(self._watch, idea.libraries[0])
             if earlier and not self._works(candidates.order(record, earlier + idea.libraries)):
-                smallest(earlier, lambda some: not self._works(candidates.order(record, some + idea.libraries)))
+                smallest(
+                    earlier,
+                    lambda some: not self._works(candidates.order(record, some + idea.libraries)),
+                )
         if idea.remedy.postponed:
-            return candidates.postponed(smallest(idea.libraries, lambda some: self._works(candidates.postponed(some))))
+            return candidates.postponed(
+                smallest(idea.libraries, lambda some: self._works(candidates.postponed(some)))
+            )
         if idea.kind == "setting" and not idea.libraries:
             variables = list(idea.remedy.env.items())
             needed_variables = smallest(variables, lambda some: self._works(_setting(some)))

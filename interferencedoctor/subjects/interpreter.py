@@ -13,9 +13,9 @@ from pathlib import Path
 
 from ..bundled import MARK, START
 from ..errors import UsageError
-from ..model.host import Environment, runtime_variables
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
+from ..model.host import Environment, runtime_variables
 from ..platforms.os_errors import read_text
 
 _TIMEOUT = 20  # seconds for an interpreter to answer
@@ -59,7 +59,9 @@ def user_variables(changes: Iterable[tuple[str, str | None]] = ()) -> dict[str, 
     """The user's environment whole, less what importing threadpoolctl in a program that calls our API has added."""
     variables = dict(os.environ)
     leaked = "threadpoolctl" in sys.modules and variables.get("KMP_DUPLICATE_LIB_OK") == "True"
-    if leaked and "\0KMP_DUPLICATE_LIB_OK=" not in "\0" + read_text("/proc/self/environ", "variables"):
+    if leaked and "\0KMP_DUPLICATE_LIB_OK=" not in "\0" + read_text(
+        "/proc/self/environ", "variables"
+    ):
         del variables["KMP_DUPLICATE_LIB_OK"]
     return {name: value for name, value in (variables | dict(changes)).items() if value is not None}
 
@@ -74,31 +76,53 @@ def _executable(given: str) -> str:
     """Symbolic links stay: a virtual environment's interpreter is one."""
     path = Path(given).expanduser()
     if path.is_dir():
-        inside = (path / name for name in ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe"))
+        inside = (
+            path / name
+            for name in ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+        )
         found = next((str(candidate) for candidate in inside if candidate.is_file()), None)
         if not found:
-            raise UsageError(f"{given} holds no Python interpreter; give an environment's folder or an interpreter")
+            raise UsageError(
+                f"{given} holds no Python interpreter; give an environment's folder or an interpreter"
+            )
         return os.path.abspath(found)
     found = str(path) if path.exists() else shutil.which(given)
     if not found:
-        raise UsageError(f"there is no interpreter at {given}; give an environment's folder or an interpreter")
+        raise UsageError(
+            f"there is no interpreter at {given}; give an environment's folder or an interpreter"
+        )
     return os.path.abspath(found)
 
 
-def inspect(executable: str, why: str, names: Iterable[str] = (), timeout: float = _TIMEOUT) -> Interpreter:
-    modules = {*names, *(probe.module for probe in built_in().values() if probe.module), "threadpoolctl"}
+def inspect(
+    executable: str, why: str, names: Iterable[str] = (), timeout: float = _TIMEOUT
+) -> Interpreter:
+    modules = {
+        *names,
+        *(probe.module for probe in built_in().values() if probe.module),
+        "threadpoolctl",
+    }
     try:
         command = [executable, str(START), "inventory", *sorted(modules)]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
+        )
     except OSError as error:
         raise UsageError(f"cannot run {executable}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
-        raise UsageError(f"{executable} did not answer in {timeout:g} s; is it a Python interpreter?") from None
+        raise UsageError(
+            f"{executable} did not answer in {timeout:g} s; is it a Python interpreter?"
+        ) from None
     if MARK not in done.stdout:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
-        raise UsageError(f"{executable} is not a working Python 3.7 or later" + (f" ({said})" if said else ""))
+        raise UsageError(
+            f"{executable} is not a working Python 3.7 or later" + (f" ({said})" if said else "")
+        )
     return Interpreter(
-        executable, why, timeout=timeout, **json.loads(done.stdout.rpartition(MARK)[2].partition(b"\n")[0])
+        executable,
+        why,
+        timeout=timeout,
+        **json.loads(done.stdout.rpartition(MARK)[2].partition(b"\n")[0]),
     )
 
 
@@ -110,7 +134,12 @@ def choose(given: str | None, names: Iterable[str] = (), timeout: float = _TIMEO
     for variable, kind in (("VIRTUAL_ENV", "virtual"), ("CONDA_PREFIX", "conda")):
         if os.environ.get(variable):
             try:
-                return inspect(_executable(os.environ[variable]), f"the active {kind} environment", names, timeout)
+                return inspect(
+                    _executable(os.environ[variable]),
+                    f"the active {kind} environment",
+                    names,
+                    timeout,
+                )
             except UsageError as error:
                 raise UsageError(f"{variable} is set, but {error}") from None
     own = inspect(sys.executable, "the doctor's own", names, timeout)
@@ -123,5 +152,8 @@ def choose(given: str | None, names: Iterable[str] = (), timeout: float = _TIMEO
 def _holds_known_library(interpreter: Interpreter) -> bool:
     probes = [probe for probe in built_in().values() if not probe.stand_in]
     return any(probe.module in interpreter.modules for probe in probes) or any(
-        probe.matches(path) for package in interpreter.packages.all for path in package.native for probe in probes
+        probe.matches(path)
+        for package in interpreter.packages.all
+        for path in package.native
+        for probe in probes
     )

@@ -8,14 +8,20 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from ..errors import UsageError, suggestion
-from ..model.probe import Probe
-from ..model.host import Library
-from ..words import normalized
 from ..inventory.catalog import built_in, plain_module
-from .interpreter import Interpreter
 from ..inventory.packages import Package
+from ..model.host import Library
+from ..model.probe import Probe
+from ..words import normalized
+from .interpreter import Interpreter
 
-_SYSTEM_FOLDERS = ("/usr/local/lib", "/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/opt/homebrew/opt/*/lib")
+_SYSTEM_FOLDERS = (
+    "/usr/local/lib",
+    "/usr/lib/*-linux-gnu",
+    "/usr/lib64",
+    "/usr/lib",
+    "/opt/homebrew/opt/*/lib",
+)
 _BORROWED_VICTIMS = ("cv2", "numpy")
 
 
@@ -55,14 +61,30 @@ class Target:
 
 def _find_runtime(probe: Probe, interpreter: Interpreter, anywhere: bool) -> Target | None:
     """Links are resolved first: LLVM installs libgomp and libiomp5 as links to libomp."""
-    paths = [path for package in interpreter.packages.all for path in package.native if probe.matches(path)]
-    paths.sort(key=lambda path: "site-packages" in path)  # a package of its own before a vendored copy
+    paths = [
+        path
+        for package in interpreter.packages.all
+        for path in package.native
+        if probe.matches(path)
+    ]
+    paths.sort(
+        key=lambda path: "site-packages" in path
+    )  # a package of its own before a vendored copy
     if anywhere:
         listed = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
-        folders = [*map(glob.escape, (*listed, os.path.join(interpreter.prefix, "lib"))), *_SYSTEM_FOLDERS]
-        patterns = (os.path.join(folder, pattern) for folder in folders for pattern in probe.shared_objects)
+        folders = [
+            *map(glob.escape, (*listed, os.path.join(interpreter.prefix, "lib"))),
+            *_SYSTEM_FOLDERS,
+        ]
+        patterns = (
+            os.path.join(folder, pattern) for folder in folders for pattern in probe.shared_objects
+        )
         paths += [path for pattern in patterns for path in sorted(glob.glob(pattern))]
-    real = (path for path in map(os.path.realpath, paths) if probe.matches(path) and os.path.isfile(path))
+    real = (
+        path
+        for path in map(os.path.realpath, paths)
+        if probe.matches(path) and os.path.isfile(path)
+    )
     return next((Target(probe, path, interpreter.packages.owning(path)) for path in real), None)
 
 
@@ -70,13 +92,19 @@ def find(probe: Probe, interpreter: Interpreter, named: bool = False) -> Target 
     if probe.shared_objects:
         return _find_runtime(probe, interpreter, anywhere=named)
     module = probe.module or ""
-    origin = interpreter.modules.get(module) or (interpreter.local_modules.get(module) if named else None)
-    if not origin or (probe.file and origin.endswith(os.sep)):  # a folder left behind by an uninstall
+    origin = interpreter.modules.get(module) or (
+        interpreter.local_modules.get(module) if named else None
+    )
+    if not origin or (
+        probe.file and origin.endswith(os.sep)
+    ):  # a folder left behind by an uninstall
         return None
     packages = interpreter.packages.providing(module, origin)
     if packages and all(package.name in probe.impostors for package in packages):
         return None
-    return Target(probe, origin, packages[-1] if packages else None, local=module not in interpreter.modules)
+    return Target(
+        probe, origin, packages[-1] if packages else None, local=module not in interpreter.modules
+    )
 
 
 def impostors(interpreter: Interpreter) -> dict[str, str]:
@@ -91,13 +119,24 @@ def impostors(interpreter: Interpreter) -> dict[str, str]:
 
 def _known(name: str, probes: dict[str, Probe]) -> Probe | None:
     wanted = normalized(name)
-    return next((each for each in probes.values() if wanted in map(normalized, (each.name, *each.packages))), None)
+    return next(
+        (
+            each
+            for each in probes.values()
+            if wanted in map(normalized, (each.name, *each.packages))
+        ),
+        None,
+    )
 
 
 def _modules_of(package: Package) -> list[str]:
     """The import names worth trying: the public ones, and of those the ones with native code if any has."""
     public = sorted(module for module in package.modules if not module.startswith("_"))
-    native = [module for module in public if any(f"{os.sep}{module}{os.sep}" in path for path in package.native)]
+    native = [
+        module
+        for module in public
+        if any(f"{os.sep}{module}{os.sep}" in path for path in package.native)
+    ]
     return native or public or sorted(package.modules)
 
 
@@ -113,20 +152,33 @@ def _named(name: str, probes: dict[str, Probe], interpreter: Interpreter) -> lis
     for modules in ([name], [name.lower()], _modules_of(package) if package else []):
         if package and not set(modules) <= interpreter.modules.keys():
             interpreter.locate(modules)
-        found = [find(probes.get(module) or plain_module(module), interpreter, named=True) for module in modules]
+        found = [
+            find(probes.get(module) or plain_module(module), interpreter, named=True)
+            for module in modules
+        ]
         if any(found):
             return [target for target in found if target]
     known = [alias for each in probes.values() for alias in (each.name, *each.packages)]
-    hint = suggestion(name, known + [module for each in interpreter.packages.all for module in each.modules])
-    raise UsageError(f"{name} is no known library, and {interpreter.executable} cannot import it.{hint}")
+    hint = suggestion(
+        name, known + [module for each in interpreter.packages.all for module in each.modules]
+    )
+    raise UsageError(
+        f"{name} is no known library, and {interpreter.executable} cannot import it.{hint}"
+    )
 
 
 def _native_modules(interpreter: Interpreter, taken: set[str]) -> Iterator[Target]:
-    packages = [package for package in interpreter.packages.all if package.native and not package.modules & taken]
+    packages = [
+        package
+        for package in interpreter.packages.all
+        if package.native and not package.modules & taken
+    ]
     modules = sorted({module for package in packages for module in _modules_of(package)})
     interpreter.locate(modules)
     # A folder of shared objects with no __init__.py imports, but loads nothing.
-    found = (find(plain_module(module), interpreter) for module in modules if "__mypyc" not in module)
+    found = (
+        find(plain_module(module), interpreter) for module in modules if "__mypyc" not in module
+    )
     return (target for target in found if target and not target.path.endswith(os.sep))
 
 
@@ -134,20 +186,36 @@ def _own(probe: Probe, interpreter: Interpreter) -> Target:
     target = find(probe, interpreter, named=True)
     if target:
         return target
-    if probe.shared_objects or (probe.module != probe.name and probe.module) or probe.name in built_in():
-        raise UsageError(f"the probe {probe.file} needs {probe.module or probe.title}, which is not installed")
+    if (
+        probe.shared_objects
+        or (probe.module != probe.name and probe.module)
+        or probe.name in built_in()
+    ):
+        raise UsageError(
+            f"the probe {probe.file} needs {probe.module or probe.title}, which is not installed"
+        )
     return Target(msgspec.structs.replace(probe, module=None), probe.file or "")
 
 
-def select(interpreter: Interpreter, names: Sequence[str], own: Sequence[Probe], everything: bool) -> list[Target]:
+def select(
+    interpreter: Interpreter, names: Sequence[str], own: Sequence[Probe], everything: bool
+) -> list[Target]:
     probes = built_in()
     targets = {probe.name: _own(probe, interpreter) for probe in own}
     for name in names:
         if not _known(name, {probe.name: probe for probe in own}):
-            targets |= {each.name: each for each in _named(name, probes, interpreter) if each.name not in targets}
-    installed = {name: find(probe, interpreter) for name, probe in probes.items() if not probe.stand_in}
+            targets |= {
+                each.name: each
+                for each in _named(name, probes, interpreter)
+                if each.name not in targets
+            }
+    installed = {
+        name: find(probe, interpreter) for name, probe in probes.items() if not probe.stand_in
+    }
     if everything or not names:
-        targets |= {name: target for name, target in installed.items() if target and name not in targets}
+        targets |= {
+            name: target for name, target in installed.items() if target and name not in targets
+        }
     if everything:
         taken = {(target.probe.module or "").partition(".")[0] for target in targets.values()}
         targets |= {target.name: target for target in _native_modules(interpreter, taken)}

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..platforms import registers, stacks
 from ..inventory.binaries import is_platform_code
+from ..platforms import registers, stacks
 from ..platforms.os_errors import read_text
 from ..platforms.stacks import Frame
 from ..platforms.system_calls import wait_of
@@ -40,10 +40,16 @@ class Halt:
 
     def __str__(self) -> str:
         if self.kind == "crash":
-            how = f"died of {self.signal}" if self.signal else "ended abruptly, by a signal or by os._exit"
+            how = (
+                f"died of {self.signal}"
+                if self.signal
+                else "ended abruptly, by a signal or by os._exit"
+            )
             return f"Process {self.pid} {how}"
         if self.kind == "spin":
-            verb = "went round in circles inside one call" if self.certain else "was busy in one call"
+            verb = (
+                "went round in circles inside one call" if self.certain else "was busy in one call"
+            )
             return f"Process {self.pid} {verb} for {self.seconds:.1f} s"
         lone = ", and no thread is left to wake it" if self.certain else ""
         return f"Process {self.pid} waited for another thread for {self.seconds:.1f} s{lone}"
@@ -107,8 +113,12 @@ def _python_line(frames: list[Frame]) -> Frame | None:
 class Hangs:
     """`progress` gives a value that changes while a process gets through its lines, or None if that is unknown."""
 
-    def __init__(self, watcher: Watcher, after: float, progress: Callable[[int], object] = lambda pid: None) -> None:
-        self.suspects: dict[int, Halt] = {}  # a forked child stays here if its parent gives up and kills it
+    def __init__(
+        self, watcher: Watcher, after: float, progress: Callable[[int], object] = lambda pid: None
+    ) -> None:
+        self.suspects: dict[
+            int, Halt
+        ] = {}  # a forked child stays here if its parent gives up and kills it
         self._watcher, self._after, self._progress = watcher, after, progress
         self._spells: dict[int, _Spell] = {}
 
@@ -116,13 +126,21 @@ class Hangs:
         return self._watcher.looked - self._spells[pid].since
 
     def update(self) -> None:
-        self._spells = {pid: spell for pid, spell in self._spells.items() if pid in self._watcher.now}
-        self.suspects = {pid: each for pid, each in self.suspects.items() if each.forked or pid in self._watcher.now}
+        self._spells = {
+            pid: spell for pid, spell in self._spells.items() if pid in self._watcher.now
+        }
+        self.suspects = {
+            pid: each
+            for pid, each in self.suspects.items()
+            if each.forked or pid in self._watcher.now
+        }
         for pid, threads in self._watcher.now.items():
             mark, spell = self._mark(pid, threads), self._spells.get(pid)
             if mark is None or spell is None or spell.mark != mark:
                 self.suspects.pop(pid, None)
-                self._spells[pid] = _Spell(self._watcher.looked, mark, threads.get(pid, ThreadSample(pid)))
+                self._spells[pid] = _Spell(
+                    self._watcher.looked, mark, threads.get(pid, ThreadSample(pid))
+                )
             elif self._age(pid) >= spell.examine_after:
                 self._examine(pid, is_due=self._age(pid) >= self._after)
             if pid in self.suspects:
@@ -159,16 +177,33 @@ class Hangs:
 
     def _spin(self, pid: int, threads: dict[int, ThreadSample], is_due: bool) -> Halt | None:
         """A forked child that only yields its CPU waits for threads that it lacks, though it may count its turns."""
-        forked, running, spent = is_forked(pid), _running(threads), threads[pid].since(self._spells[pid].main)
+        forked, running, spent = (
+            is_forked(pid),
+            _running(threads),
+            threads[pid].since(self._spells[pid].main),
+        )
         yields = forked and len(threads) == 1 and spent.system > _YIELDING * spent.cpu
-        if not yields and not (is_due and len(running) <= _MOST_SPINNERS and registers.go_in_circles(running)):
+        if not yields and not (
+            is_due and len(running) <= _MOST_SPINNERS and registers.go_in_circles(running)
+        ):
             return None
         frames = next(filter(None, (stack_of(pid, tid)[0] for tid in running)), [])
-        if not library_frames(frames) or (yields and library_frames(frames) != library_frames(stack_of(pid, pid)[0])):
+        if not library_frames(frames) or (
+            yields and library_frames(frames) != library_frames(stack_of(pid, pid)[0])
+        ):
             return None
         others_wait = all(wait_of(pid, tid) for tid in threads if tid not in running)
-        is_alone = others_wait and (forked or len(self._watcher.pythons & self._watcher.now.keys()) < 2)
-        return Halt(pid, "spin", frames, forked, certain=True, patience=1 if is_alone else _PATIENCE_IN_COMPANY)
+        is_alone = others_wait and (
+            forked or len(self._watcher.pythons & self._watcher.now.keys()) < 2
+        )
+        return Halt(
+            pid,
+            "spin",
+            frames,
+            forked,
+            certain=True,
+            patience=1 if is_alone else _PATIENCE_IN_COMPANY,
+        )
 
     def _wait(self, pid: int, threads: dict[int, ThreadSample]) -> Halt | None:
         wait = wait_of(pid, pid)
@@ -192,7 +227,10 @@ class Hangs:
         watched = self._watcher.now
         if any(map(_running, watched.values())):
             return False
-        return any(wait_of(pid, pid) and self._age(pid) >= self._after for pid in self._spells.keys() & watched)
+        return any(
+            wait_of(pid, pid) and self._age(pid) >= self._after
+            for pid in self._spells.keys() & watched
+        )
 
     def confirmed(self, seconds: float) -> list[Halt]:
         """Those stuck for that long, and those whose wait can have no end."""

@@ -9,9 +9,9 @@ from pathlib import Path
 from ..inventory import binaries
 from ..inventory.catalog import built_in
 from ..inventory.packages import Package, Packages
+from ..model.host import Library, Runtime
 from ..platforms.os_errors import read_text
 from ..subjects.workers.worker import SharedObject
-from ..model.host import Library, Runtime
 
 _IN_PACKAGE = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
 _SETS_MASK = re.compile("setaffinity|cpu_affinity")
@@ -32,7 +32,9 @@ def _source_has(module: Path, pattern: re.Pattern[str]) -> bool:
 
 
 class Libraries:
-    def __init__(self, packages: Packages, parts: Mapping[str, str] | None = None, root: str = "") -> None:
+    def __init__(
+        self, packages: Packages, parts: Mapping[str, str] | None = None, root: str = ""
+    ) -> None:
         """`parts` maps modules to the library that they are the native half of: jaxlib to jax.
 
         The shared objects lie under `root`.
@@ -57,9 +59,16 @@ class Libraries:
     def installed_as(self, path: str) -> str | None:
         """The module of the package that brought a shared object."""
         package = self._packages.owning(path)
-        modules = sorted(package.modules if package else (), key=lambda each: (each not in built_in(), each[0] == "_"))
+        modules = sorted(
+            package.modules if package else (),
+            key=lambda each: (each not in built_in(), each[0] == "_"),
+        )
         inside = _IN_PACKAGE.search(path)
-        return inside[1] if inside and (inside[1] in modules or not modules) else next(iter(modules), None)
+        return (
+            inside[1]
+            if inside and (inside[1] in modules or not modules)
+            else next(iter(modules), None)
+        )
 
     def _of_object(self, path: str) -> str | None:
         if binaries.is_platform_code(path):
@@ -82,18 +91,28 @@ class Libraries:
 
     def _owner(self, path: str) -> str | None:
         """Two copies of OpenMP loaded by name are two libraries; one that a module pulls in is the module's."""
-        return self.name(path) if path in self._loaders or self._objects[path].kind or self.installed_as(path) else None
+        return (
+            self.name(path)
+            if path in self._loaders or self._objects[path].kind or self.installed_as(path)
+            else None
+        )
 
     @property
     def loaded(self) -> list[str]:
         """Those with native code, in the order that they loaded it."""
-        owners = (name for path in self._objects for name in (self._owner(path), self._loaders.get(path)))
+        owners = (
+            name for path in self._objects for name in (self._owner(path), self._loaders.get(path))
+        )
         return list(dict.fromkeys(filter(None, owners)))
 
     def is_native(self, name: str) -> bool:
         """False for a package of plain Python."""
         package = self._package(name)
-        return name in built_in() or name in self._paths or bool(self.objects(name) or (package and package.native))
+        return (
+            name in built_in()
+            or name in self._paths
+            or bool(self.objects(name) or (package and package.native))
+        )
 
     def starts_threads(self, name: str) -> bool:
         """Whether its own code can, as opposed to the BLAS and the Fortran runtime that it brings along."""
@@ -102,12 +121,17 @@ class Libraries:
     def may_pin(self, name: str) -> bool:
         """Whether its own code can set a CPU mask, by itself or through OpenMP. Its BLAS does not count."""
         if self.is_native(name):
-            return any(binaries.sets_masks(path) or binaries.uses_openmp(path) for path in self._own_files(name))
+            return any(
+                binaries.sets_masks(path) or binaries.uses_openmp(path)
+                for path in self._own_files(name)
+            )
         return self._may_say(name, _SETS_MASK)
 
     def may_set_counts(self, name: str) -> bool:
         """Whether its own code can set the thread count of another library or of a runtime."""
-        return any(map(binaries.sets_counts, self._own_files(name))) or self._may_say(name, _SETS_COUNT)
+        return any(map(binaries.sets_counts, self._own_files(name))) or self._may_say(
+            name, _SETS_COUNT
+        )
 
     def _may_say(self, name: str, pattern: re.Pattern[str]) -> bool:
         """Whether its Python source matches, or cannot be found."""
@@ -115,7 +139,9 @@ class Libraries:
         return not package or _source_has(Path(package.home, name), pattern)
 
     def _own_files(self, name: str) -> list[str]:
-        return [self._root + each.path for each in self.objects(name) if not _NUMERICS.search(each.path)]
+        return [
+            self._root + each.path for each in self.objects(name) if not _NUMERICS.search(each.path)
+        ]
 
     def is_runtime(self, path: str) -> bool:
         """Whether a shared object is a threading runtime, whose threads may work for any library."""
@@ -123,7 +149,13 @@ class Libraries:
 
     def _package(self, name: str) -> Package | None:
         found = self._packages.providing(name)
-        return found[-1] if found else self._packages.owning(self._paths[name]) if name in self._paths else None
+        return (
+            found[-1]
+            if found
+            else self._packages.owning(self._paths[name])
+            if name in self._paths
+            else None
+        )
 
     def describe(self, name: str) -> Library:
         probe, package, objects = built_in().get(name), self._package(name), self.objects(name)
@@ -154,7 +186,9 @@ class Libraries:
                 path=path,
                 kind=found.kind,
                 package=package.name if (package := self._packages.owning(path)) else None,
-                loaded_by=list(dict.fromkeys(filter(None, (self._loaders.get(path), self.name(path))))),
+                loaded_by=list(
+                    dict.fromkeys(filter(None, (self._loaders.get(path), self.name(path))))
+                ),
                 threads=found.threads,
             )
             for path, found in self._objects.items()
@@ -162,6 +196,13 @@ class Libraries:
         ]
 
     def requirements(self, imported: Iterable[str] = ()) -> dict[str, str]:
-        packages = [*map(self._packages.owning, self._objects), self._packages.named("threadpoolctl")]
-        packages += [package for module in set(imported) for package in self._packages.providing(module)]
-        return dict(sorted({package.name: package.version for package in packages if package}.items()))
+        packages = [
+            *map(self._packages.owning, self._objects),
+            self._packages.named("threadpoolctl"),
+        ]
+        packages += [
+            package for module in set(imported) for package in self._packages.providing(module)
+        ]
+        return dict(
+            sorted({package.name: package.version for package in packages if package}.items())
+        )

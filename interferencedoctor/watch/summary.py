@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..platforms.threads import ThreadSample
-from ..rules.thresholds import BUSY
 from ..model.observations import Change, Thread
 from ..model.watch import CALLERS, Load, Pool, Window
+from ..platforms.threads import ThreadSample
+from ..rules.thresholds import BUSY
 from ..words import cpu_list
 from .watcher import Key, Look, Watcher
 
@@ -29,7 +29,9 @@ def _load(group: tuple[int, int, str], threads: list[ThreadSample], seconds: flo
 def _window(look: Look, members: Mapping[Key, int], began: float) -> Window:
     groups: dict[tuple[int, int, str], list[ThreadSample]] = {}
     for key, thread in look.threads.items():
-        groups.setdefault((key[0], members.get(key, CALLERS), cpu_list(thread.mask)), []).append(thread)
+        groups.setdefault((key[0], members.get(key, CALLERS), cpu_list(thread.mask)), []).append(
+            thread
+        )
     loads = [_load(group, threads, look.seconds) for group, threads in groups.items()]
     at, seconds = round(look.at - began, 3), round(look.seconds, 6)
     return Window(at, seconds, look.periods, look.throttled, loads, look.gpus_busy)
@@ -47,7 +49,14 @@ def pins(watcher: Watcher, pid: int, given: frozenset[int]) -> Iterator[Change]:
     wide = given.union(*(life.total.mask for key, life in watcher.lives.items() if key[0] == pid))
     for mask, at in watcher.masks.get(pid, {}).items():
         if mask and mask < wide:
-            yield Change(kind="mask", before=cpu_list(wide), after=cpu_list(mask), untraced=True, at=at, pid=pid)
+            yield Change(
+                kind="mask",
+                before=cpu_list(wide),
+                after=cpu_list(mask),
+                untraced=True,
+                at=at,
+                pid=pid,
+            )
         wide |= mask
 
 

@@ -46,7 +46,9 @@ class Watcher:
         self.parents = {pid: 0}  # of the processes that are alive
         self.pythons: set[int] = set()  # of those and the earlier ones, the interpreters
         self.looks: list[Look] = []
-        self.masks: dict[int, dict[frozenset[int], float]] = {}  # those that each main thread held, and from when
+        self.masks: dict[
+            int, dict[frozenset[int], float]
+        ] = {}  # those that each main thread held, and from when
         self.lives: dict[Key, Life] = {}
         self.now: dict[int, dict[int, ThreadSample]] = {}
         self.gpus_busy = 0.0  # at the last look
@@ -70,10 +72,21 @@ class Watcher:
         if before:
             passed, throttled = (now - then for now, then in zip(self._periods, periods))
             seconds = started - self.looked
-            self._keep(Look(self.looked, seconds, self._advance(before, seconds), passed, throttled, self.gpus_busy))
+            self._keep(
+                Look(
+                    self.looked,
+                    seconds,
+                    self._advance(before, seconds),
+                    passed,
+                    throttled,
+                    self.gpus_busy,
+                )
+            )
         self.looked = started
         usual = min(0.25, max(0.05, (started - self.began) / 8))
-        cost = time.thread_time() - cost if before else 0  # the first look asks every process on the host
+        cost = (
+            time.thread_time() - cost if before else 0
+        )  # the first look asks every process on the host
         self.next_look = started + min(2.0, max(usual, cost / _OUR_SHARE))
 
     def _find_children(self) -> None:
@@ -86,22 +99,32 @@ class Watcher:
         while found := [pid for pid, parent in new.items() if parent in self.parents]:
             self.parents |= {pid: new.pop(pid) for pid in found}
 
-    def _advance(self, before: dict[int, dict[int, ThreadSample]], seconds: float) -> dict[Key, ThreadSample]:
+    def _advance(
+        self, before: dict[int, dict[int, ThreadSample]], seconds: float
+    ) -> dict[Key, ThreadSample]:
         active = {}
-        boot = time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else float("inf")
+        boot = (
+            time.clock_gettime(time.CLOCK_BOOTTIME)
+            if hasattr(time, "CLOCK_BOOTTIME")
+            else float("inf")
+        )
         for pid, threads in self.now.items():
             for tid, thread in threads.items():
                 earlier = before.get(pid, {}).get(tid)
                 spent, life = thread.since(earlier), self.lives.get((pid, tid))
                 self.lives[pid, tid] = _extended(life, spent, seconds)
                 if tid == pid and earlier and earlier.mask == thread.mask:
-                    self.masks.setdefault(pid, {}).setdefault(thread.mask, round(self.looked - self.began, 3))
+                    self.masks.setdefault(pid, {}).setdefault(
+                        thread.mask, round(self.looked - self.began, 3)
+                    )
                 is_settled = earlier and boot - seconds - thread.started > SETTLED
                 counted = spent if is_settled else _after_settling(spent, seconds)
                 if counted.cpu + counted.wait > 0.02 * seconds:
                     active[pid, tid] = counted
         if len(self.lives) > 2 * _MOST_THREADS:
-            self.lives = dict(sorted(self.lives.items(), key=lambda item: -item[1].total.cpu)[:_MOST_THREADS])
+            self.lives = dict(
+                sorted(self.lives.items(), key=lambda item: -item[1].total.cpu)[:_MOST_THREADS]
+            )
         return active
 
     def _keep(self, look: Look) -> None:
@@ -122,7 +145,9 @@ def _after_settling(spent: ThreadSample, seconds: float) -> ThreadSample:
 
 
 def _programs_threads(pid: int) -> dict[int, ThreadSample]:
-    return {tid: thread for tid, thread in read_threads(pid).items() if thread.name != _OBSERVERS_THREAD}
+    return {
+        tid: thread for tid, thread in read_threads(pid).items() if thread.name != _OBSERVERS_THREAD
+    }
 
 
 def _is_python(pid: int) -> bool:
@@ -134,5 +159,8 @@ def _is_python(pid: int) -> bool:
 def _extended(life: Life | None, spent: ThreadSample, seconds: float) -> Life:
     if life is None:
         return Life(spent, seconds)
-    sums = {name: getattr(life.total, name) + getattr(spent, name) for name in ("cpu", "system", "wait", "forced")}
+    sums = {
+        name: getattr(life.total, name) + getattr(spent, name)
+        for name in ("cpu", "system", "wait", "forced")
+    }
     return Life(replace(spent, **sums), life.seconds + seconds)

@@ -96,7 +96,11 @@ def work_jpeg(context: Any) -> Callable[[], Any]:
     import cv2
     import numpy
 
-    data = numpy.fromfile(context.image, "uint8") if context.image else cv2.imencode(".jpg", _frame(480, 640))[1]
+    data = (
+        numpy.fromfile(context.image, "uint8")
+        if context.image
+        else cv2.imencode(".jpg", _frame(480, 640))[1]
+    )
     if not data.size or cv2.imdecode(data, cv2.IMREAD_COLOR) is None:
         raise OSError("OpenCV cannot decode the image")
     return lambda: cv2.imdecode(data, cv2.IMREAD_COLOR)

@@ -35,7 +35,9 @@ def work_region(context: Any) -> Callable[[], Any]:
     skip_blanks = ctypes.CDLL(None if os.name == "posix" else "msvcrt").atoi
 
     def call() -> None:
-        runtime.GOMP_parallel(skip_blanks, ctypes.byref(blanks, size - size // runtime.omp_get_max_threads()), 0, 0)
+        runtime.GOMP_parallel(
+            skip_blanks, ctypes.byref(blanks, size - size // runtime.omp_get_max_threads()), 0, 0
+        )
 
     return call
 

@@ -29,12 +29,29 @@ def work_gemm(context: Any) -> Callable[[], Any]:
     import ctypes
 
     size = int(384 * context.scale ** (1 / 3))
-    ones, result = ((ctypes.c_float * size**2).from_buffer(array.array("f", [1]) * size**2) for _ in range(2))
+    ones, result = (
+        (ctypes.c_float * size**2).from_buffer(array.array("f", [1]) * size**2) for _ in range(2)
+    )
     gemm = load(context).cblas_sgemm
     row_major, as_is, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
 
     def call() -> float:
-        gemm(row_major, as_is, as_is, size, size, size, one, ones, size, ones, size, zero, result, size)
+        gemm(
+            row_major,
+            as_is,
+            as_is,
+            size,
+            size,
+            size,
+            one,
+            ones,
+            size,
+            ones,
+            size,
+            zero,
+            result,
+            size,
+        )
         return result[0] + result[size**2 - 1]
 
     return call

@@ -8,12 +8,19 @@ NAME = "numba"
 TITLE = "Numba"
 VARIANTS = {"NUMBA_THREADING_LAYER": ["tbb", "omp", "workqueue"]}
 # The first exists once the pool has started.
-THREAD_COUNT = {"passive": ["numba.np.ufunc.parallel._get_num_threads", "numba.core.config.NUMBA_NUM_THREADS"]}
+THREAD_COUNT = {
+    "passive": ["numba.np.ufunc.parallel._get_num_threads", "numba.core.config.NUMBA_NUM_THREADS"]
+}
 REMEDIES = [
     {"for": "threads", "env": {"NUMBA_NUM_THREADS": "{n}"}},
-    {"for": "spin fork thread-count duplicate-runtime", "env": {"NUMBA_THREADING_LAYER": "workqueue"}},
+    {
+        "for": "spin fork thread-count duplicate-runtime",
+        "env": {"NUMBA_THREADING_LAYER": "workqueue"},
+    },
 ]
-ADVICE = {"warm-up": "@njit(cache=True) keeps compiled code on disk, at the price of a cache to invalidate."}
+ADVICE = {
+    "warm-up": "@njit(cache=True) keeps compiled code on disk, at the price of a cache to invalidate."
+}
 EXAMPLES = {
     "prange": """import numpy
 roots = numba.njit(lambda values: numpy.sqrt(numpy.sqrt(values) + 1).sum(), parallel=True, nogil=True)

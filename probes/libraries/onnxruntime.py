@@ -55,7 +55,13 @@ def work_matmul(context: Any) -> Callable[[], Any]:
 
     floats = _field(2, _field(1, b"\x08\x01"))
     node = _field(1, _field(1, b"x"), _field(1, b"x"), _field(2, b"y"), _field(4, b"MatMul"))
-    graph = _field(7, node, _field(2, b"g"), _field(11, _field(1, b"x"), floats), _field(12, _field(1, b"y"), floats))
+    graph = _field(
+        7,
+        node,
+        _field(2, b"g"),
+        _field(11, _field(1, b"x"), floats),
+        _field(12, _field(1, b"y"), floats),
+    )
     model = b"\x08\x07" + graph + _field(8, b"\x10\x0d")  # IR version 7, opset 13
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     size = int(384 * context.scale ** (1 / 3))

@@ -28,8 +28,16 @@ def work_tasks(context: Any) -> Callable[[], Any]:
     import threading
     import time
 
-    enqueue, threads, size = getattr(load(context), _ENQUEUE), query(context), 4000000 * context.scale
-    libc, blanks, done = ctypes.CDLL(None), ctypes.create_string_buffer(b" " * size), threading.Semaphore(0)
+    enqueue, threads, size = (
+        getattr(load(context), _ENQUEUE),
+        query(context),
+        4000000 * context.scale,
+    )
+    libc, blanks, done = (
+        ctypes.CDLL(None),
+        ctypes.create_string_buffer(b" " * size),
+        threading.Semaphore(0),
+    )
     share = ctypes.byref(blanks, size - size // threads)
 
     unclaimed: list[Any] = []
@@ -51,7 +59,10 @@ def work_tasks(context: Any) -> Callable[[], Any]:
     table = (ctypes.c_void_p * 4)(None, None, *[ctypes.cast(execute, ctypes.c_void_p)] * 2)
     memory = ctypes.create_string_buffer(64 * threads)
     first = -ctypes.addressof(memory) % 64
-    idle = [(ctypes.c_void_p * 8).from_buffer(memory, first + 64 * index) for index in range(threads - 1)]
+    idle = [
+        (ctypes.c_void_p * 8).from_buffer(memory, first + 64 * index)
+        for index in range(threads - 1)
+    ]
     # TBB's threads may still be leaving the callback when its owner is dropped.
     for kept in (execute, table, memory):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))

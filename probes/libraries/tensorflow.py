@@ -8,7 +8,10 @@ NAME = "tensorflow"
 TITLE = "TensorFlow"
 PACKAGES = ["tensorflow-cpu", "tf-nightly", "tf"]
 REMEDIES = [
-    {"for": "threads spin", "env": {"TF_NUM_INTRAOP_THREADS": "{n}", "TF_NUM_INTEROP_THREADS": "1"}},
+    {
+        "for": "threads spin",
+        "env": {"TF_NUM_INTRAOP_THREADS": "{n}", "TF_NUM_INTEROP_THREADS": "1"},
+    },
     {"for": "device-memory", "env": {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}},
 ]
 ADVICE = {

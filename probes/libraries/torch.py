@@ -10,7 +10,10 @@ PACKAGES = ["pytorch"]
 THREAD_COUNT = {"setter": "torch.set_num_threads", "getter": "torch.get_num_threads"}
 REMEDIES = [
     {"for": "threads", "code": "import torch\ntorch.set_num_threads({n})"},
-    {"for": "cuda-fork", "env": {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}},  # is_available() then leaves CUDA alone
+    {
+        "for": "cuda-fork",
+        "env": {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"},
+    },  # is_available() then leaves CUDA alone
 ]
 ADVICE = {
     "deferred-work": "On a GPU, call torch.cuda.synchronize() before you read the clock.",

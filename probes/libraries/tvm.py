@@ -7,7 +7,9 @@ from typing import Any, Callable
 NAME = "tvm"
 TITLE = "TVM"
 PACKAGES = ["apache-tvm", "tlcpack"]
-IMPOSTORS = {"tvm": "the package named tvm is a finance library; Apache TVM is the package apache-tvm"}
+IMPOSTORS = {
+    "tvm": "the package named tvm is a finance library; Apache TVM is the package apache-tvm"
+}
 REMEDIES = [
     {"for": "affinity", "env": {"TVM_BIND_THREADS": "0"}},
     {"for": "affinity", "env": {"TVM_NUM_THREADS": "1"}, "usual": True},
@@ -25,9 +27,13 @@ def _compiled(rows: int) -> Callable[[], Any]:
     from tvm import te
 
     source = te.placeholder((rows, 4096), name="source")
-    result = te.compute(source.shape, lambda i, j: te.sqrt(te.sqrt(te.sqrt(source[i, j]) + 1) + 1), name="result")
+    result = te.compute(
+        source.shape, lambda i, j: te.sqrt(te.sqrt(te.sqrt(source[i, j]) + 1) + 1), name="result"
+    )
     # Names differ between releases.
-    schedule = (getattr(tvm, "s_tir", None) or tvm.tir).Schedule(te.create_prim_func([source, result]))
+    schedule = (getattr(tvm, "s_tir", None) or tvm.tir).Schedule(
+        te.create_prim_func([source, result])
+    )
     block = (getattr(schedule, "get_sblock", None) or schedule.get_block)("result")
     schedule.parallel(schedule.get_loops(block)[0])
     kernel = (getattr(tvm, "compile", None) or tvm.build)(schedule.mod, target="llvm")

@@ -10,7 +10,9 @@ from .. import state
 
 _WORKING = 0.1
 _MOMENT = 0.001  # seconds that a snapshot stands for
-_RUNTIME = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))  # it holds the GIL's futexes
+_RUNTIME = ctypes.addressof(
+    ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime")
+)  # it holds the GIL's futexes
 _RUNTIME_SIZE = 1 << 19  # bytes, at most
 
 
@@ -55,7 +57,11 @@ class Activity:
             "caller": caller,
             "others": round(max(others, 0), 7),
             "mask": _bits(0),
-            "threads": [(tid, *spent[tid], _bits(tid) if tid in working else "0") for tid in spent if any(spent[tid])],
+            "threads": [
+                (tid, *spent[tid], _bits(tid) if tid in working else "0")
+                for tid in spent
+                if any(spent[tid])
+            ],
             "awake": self._awake,
         }
 

@@ -60,7 +60,9 @@ class Allowance:
     def is_cooling_due(self, now: float) -> bool:
         if not self._hot:
             self._cooled = now
-        if now - self._cooled < max(self._cooling, _COOLING_A_SITE * len(self._hot)) or not self.may_time(now):
+        if now - self._cooled < max(
+            self._cooling, _COOLING_A_SITE * len(self._hot)
+        ) or not self.may_time(now):
             return False
         self._cooling, self._cooled = min(2 * self._cooling, _LAST_COOLING), now
         return True

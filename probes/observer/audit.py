@@ -36,7 +36,9 @@ def _message(error: BaseException) -> str:
 
 
 class Audit:
-    def __init__(self, process: Process, own_steps: Callable[[], Steps], on_debugger: Callable[[], None]) -> None:
+    def __init__(
+        self, process: Process, own_steps: Callable[[], Steps], on_debugger: Callable[[], None]
+    ) -> None:
         self._process, self._own_steps, self._on_debugger = process, own_steps, on_debugger
 
     def install(self) -> None:
@@ -70,7 +72,9 @@ class Audit:
         else:  # the program's own signals cannot be told from others'
             self._process.journal.mark("group.signalled")
 
-    def _pass_on(self, handler: Callable[..., Any], arguments: tuple[Any, ...], frame: FrameType | None) -> Any:
+    def _pass_on(
+        self, handler: Callable[..., Any], arguments: tuple[Any, ...], frame: FrameType | None
+    ) -> Any:
         """Leaves out the events that the observer itself causes."""
         caller = _caller(frame, "ctypes")
         if caller and caller.f_code.co_filename.startswith(PROBES):
@@ -96,7 +100,9 @@ class Audit:
     def _module_starts(self, steps: Steps, frame: FrameType | None, code: object) -> None:
         if steps.importing:
             steps.announce_imports()
-        elif frame is None and isinstance(code, CodeType):  # the program's own file, however soon that ends
+        elif frame is None and isinstance(
+            code, CodeType
+        ):  # the program's own file, however soon that ends
             self._process.function(code, vars(sys.modules["__main__"]), is_outermost=True)
 
     def _variable(self, steps: Steps, frame: FrameType | None, name: object, *_: object) -> None:
@@ -104,7 +110,9 @@ class Audit:
         process, caller = self._process, _caller(frame, "os", "collections.abc", "_collections_abc")
         if isinstance(name, (str, bytes)) and caller and not steps.chain():
             step = steps.at(next(reversed(process.stack(caller)), None))
-            step["libraries"] = list(filter(None, [process.ownership.library(caller.f_globals.get("__name__"))]))
+            step["libraries"] = list(
+                filter(None, [process.ownership.library(caller.f_globals.get("__name__"))])
+            )
             process.ledger.setters[os.fsdecode(name)] = step if "place" in step else {"chain": []}
 
     def _kill(self, steps: Steps, frame: FrameType | None, pid: int, number: int) -> None:
@@ -119,20 +127,28 @@ class Audit:
         """The program's profile would show the import hook, so that gives way."""
         stop_watching_imports()
 
-    def _uncaught(self, steps: Steps, frame: object, hook: object, kind: type, error: Any, trace: Any) -> bool:
+    def _uncaught(
+        self, steps: Steps, frame: object, hook: object, kind: type, error: Any, trace: Any
+    ) -> bool:
         """Says whether the traceback is only that of the doctor's own stop, which nobody wants to see."""
-        if kind is KeyboardInterrupt and os.path.exists(os.path.join(self._process.folder, "stopping")):
+        if kind is KeyboardInterrupt and os.path.exists(
+            os.path.join(self._process.folder, "stopping")
+        ):
             return hook is sys.__excepthook__
         self.note_exception(steps, error, trace, is_last=frame is None)
         return False
 
-    def note_exception(self, steps: Steps, error: BaseException, trace: TracebackType | None, is_last: bool) -> None:
+    def note_exception(
+        self, steps: Steps, error: BaseException, trace: TracebackType | None, is_last: bool
+    ) -> None:
         """`is_last` is false if native code only prints the exception, and goes on."""
         process, frames, stack = self._process, [], []
         while trace:
             frame = trace.tb_frame
             frames.append((frame.f_code.co_name, frame.f_code.co_filename, trace.tb_lineno or 0))
-            function = process.function(frame.f_code, frame.f_globals, is_outermost=len(frames) == 1)
+            function = process.function(
+                frame.f_code, frame.f_globals, is_outermost=len(frames) == 1
+            )
             if function:
                 stack.append(function.site(trace.tb_lineno))
                 stack[-1].find_libraries(process.owners, function.globals(frame.f_globals))
@@ -142,4 +158,6 @@ class Audit:
             steps.check_stretch(stack)
             steps.settle([])
         innermost = frames[::-1][:_MOST_FRAMES]
-        process.journal.tell("exception", name=type(error).__name__, message=_message(error), stack=innermost)
+        process.journal.tell(
+            "exception", name=type(error).__name__, message=_message(error), stack=innermost
+        )

@@ -60,8 +60,12 @@ class Counts:
     def __init__(self, process: Process, own_steps: Callable[[], Steps]) -> None:
         self._process, self._own_steps = process, own_steps
         self._probes: dict[str, dict[str, Any]] = process.settings["counts"]
-        self._with_setter = {library: probe for library, probe in self._probes.items() if probe["setter"]}
-        self.setter_names = {probe["setter"].rpartition(".")[2] for probe in self._with_setter.values()}
+        self._with_setter = {
+            library: probe for library, probe in self._probes.items() if probe["setter"]
+        }
+        self.setter_names = {
+            probe["setter"].rpartition(".")[2] for probe in self._with_setter.values()
+        }
         self._before = 0
 
     def imported(self, library: str) -> None:
@@ -70,12 +74,24 @@ class Counts:
             return
         if probe["passive"]:
             self._process.ledger.add_counter(library, _passive_counter(probe["passive"]))
-        if self._process.is_traced and not _HAS_EVENTS and _find(probe["setter"]) and _find(probe["getter"]):
+        if (
+            self._process.is_traced
+            and not _HAS_EVENTS
+            and _find(probe["setter"])
+            and _find(probe["getter"])
+        ):
             module, _, name = probe["setter"].rpartition(".")
             setattr(sys.modules[module], name, _Setter(probe["setter"], self, self._own_steps))
 
     def _library_of(self, called: object) -> str | None:
-        return next((library for library, probe in self._with_setter.items() if _find(probe["setter"]) is called), None)
+        return next(
+            (
+                library
+                for library, probe in self._with_setter.items()
+                if _find(probe["setter"]) is called
+            ),
+            None,
+        )
 
     def _ask(self, library: str) -> int:
         getter = _find(self._probes[library]["getter"])
@@ -91,8 +107,12 @@ class Counts:
         process, library = self._process, self._library_of(called)
         if library:
             step = steps.at(next(reversed(process.stack(caller)), None))
-            step["libraries"] = [process.ownership.library(caller.f_globals.get("__name__")) or library]
-            process.ledger.note_setting("count", str(self._before), str(self._ask(library)), lambda: step, library)
+            step["libraries"] = [
+                process.ownership.library(caller.f_globals.get("__name__")) or library
+            ]
+            process.ledger.note_setting(
+                "count", str(self._before), str(self._ask(library)), lambda: step, library
+            )
 
     def ask_at_end(self, cpus: int) -> None:
         """A count of 1 with CPUs to spare was set, and by a library if only that library's source calls the setter."""
@@ -102,7 +122,9 @@ class Counts:
             if library in self._process.imported and self._ask(library) == 1:
                 callers = self._callers_of_setter(library)
                 if callers and None not in callers:
-                    self._process.journal.tell("limited", subject=library, before=str(cpus), names=sorted(callers))
+                    self._process.journal.tell(
+                        "limited", subject=library, before=str(cpus), names=sorted(callers)
+                    )
 
     def _callers_of_setter(self, library: str) -> set[Any]:
         """The libraries whose loaded modules have such a call. None stands for the user's own code."""

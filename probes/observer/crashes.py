@@ -43,7 +43,9 @@ def is_crashing(folder: str) -> bool:
 
 def _raised(descriptor: int) -> int:
     duplicate_from = 1030  # F_DUPFD_CLOEXEC
-    high = LIBC.fcntl(descriptor, duplicate_from, min(_HIGH_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - 16))
+    high = LIBC.fcntl(
+        descriptor, duplicate_from, min(_HIGH_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - 16)
+    )
     if high < 0:
         return descriptor
     os.close(descriptor)

@@ -19,7 +19,10 @@ def watch(address: str) -> Devices | None:
 
 class Devices:
     def __init__(self, address: str) -> None:
-        self._address, self._sockets = address, __import__("_socket")  # `socket` itself may be patched
+        self._address, self._sockets = (
+            address,
+            __import__("_socket"),
+        )  # `socket` itself may be patched
         self._known: dict[tuple[str, str], int] = {}
         self._began, self._spent = perf_counter(), 0.0
         self._skipped = False
@@ -29,7 +32,9 @@ class Devices:
         self._known = {key: size for key, size in self._known.items() if key[0] != "device"}
 
     def _ask(self) -> dict[str, dict[str, int]]:
-        with tolerating(OSError, ValueError):  # the doctor has gone, or is in another network namespace
+        with tolerating(
+            OSError, ValueError
+        ):  # the doctor has gone, or is in another network namespace
             connection = self._sockets.socket(self._sockets.AF_UNIX)
             try:
                 connection.settimeout(_PATIENCE)
@@ -51,6 +56,10 @@ class Devices:
                 if before is None or abs(size - before) >= _LEAST_MB:
                     self._known[kind, gpu] = size
                     values = {"subject": gpu, "before": str(before or 0), "after": str(size)}
-                    unknown = {"estimated": True, "libraries": [], "candidates": []} if was_skipped else {}
+                    unknown = (
+                        {"estimated": True, "libraries": [], "candidates": []}
+                        if was_skipped
+                        else {}
+                    )
                     change = {"kind": kind, "step": {**step(), **unknown}}
                     yield change if kind == "cuda" else {**change, **values}

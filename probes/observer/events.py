@@ -50,7 +50,9 @@ class LineEvents:
     def _follower(self) -> Follower:
         follower = getattr(self._local, "follower", None)
         if follower is None:
-            follower = self._local.follower = Follower(self._process, self._own_steps(), self._allowance, self._arm)
+            follower = self._local.follower = Follower(
+                self._process, self._own_steps(), self._allowance, self._arm
+            )
         return follower
 
     def cool(self) -> None:
@@ -96,7 +98,11 @@ class Monitoring(LineEvents):
         }
         self._of_lines = sum(callbacks)
         callbacks.update(
-            {events.PY_START: self._on_start, events.CALL: self._on_call, events.C_RETURN: self._on_return}
+            {
+                events.PY_START: self._on_start,
+                events.CALL: self._on_call,
+                events.C_RETURN: self._on_return,
+            }
         )
         callbacks[events.INSTRUCTION] = self._on_instruction
         for event, callback in callbacks.items():
@@ -118,16 +124,24 @@ class Monitoring(LineEvents):
             return
         self._awaiting = action
         events = self._monitoring.get_local_events(self._tool, frame.f_code)
-        self._monitoring.set_local_events(self._tool, frame.f_code, events | self._monitoring.events.INSTRUCTION)
+        self._monitoring.set_local_events(
+            self._tool, frame.f_code, events | self._monitoring.events.INSTRUCTION
+        )
 
     def _on_instruction(self, code: CodeType, offset: int) -> None:
         events = self._monitoring.get_local_events(self._tool, code)
-        self._monitoring.set_local_events(self._tool, code, events & ~self._monitoring.events.INSTRUCTION)
+        self._monitoring.set_local_events(
+            self._tool, code, events & ~self._monitoring.events.INSTRUCTION
+        )
         self._awaiting()
 
     def _of_calls(self, code: CodeType) -> int:
         """Calls are followed only in code that names the setter of a thread count."""
-        return 0 if self._counts.setter_names.isdisjoint(code.co_names) else self._monitoring.events.CALL
+        return (
+            0
+            if self._counts.setter_names.isdisjoint(code.co_names)
+            else self._monitoring.events.CALL
+        )
 
     def give_way(self) -> None:
         self._is_on, self._has_given_way = False, True
@@ -141,13 +155,17 @@ class Monitoring(LineEvents):
             return
         function.is_muted = False
         self._monitoring.set_local_events(self._tool, function.code, 0)
-        self._monitoring.set_local_events(self._tool, function.code, self._of_lines | self._of_calls(function.code))
+        self._monitoring.set_local_events(
+            self._tool, function.code, self._of_lines | self._of_calls(function.code)
+        )
 
     def _on_start(self, code: CodeType, offset: int) -> Any:
         process = self._process
         try:
             function, began = None, perf_counter()
-            if code.co_filename not in process.foreign_files and (self._allowance.may_time(began) or process.is_traced):
+            if code.co_filename not in process.foreign_files and (
+                self._allowance.may_time(began) or process.is_traced
+            ):
                 function = self._own_steps().safely(process.function_of, sys._getframe(1))
                 self._allowance.timing += perf_counter() - began
             if function:

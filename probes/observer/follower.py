@@ -19,7 +19,9 @@ _MOST_EVENTS = 200  # in one hit of a statement that spans lines, as a comprehen
 class Follower:
     """Each event's method says whether more events from that place are wanted."""
 
-    def __init__(self, process: Process, steps: Steps, allowance: Allowance, arm: Callable[[Function], None]) -> None:
+    def __init__(
+        self, process: Process, steps: Steps, allowance: Allowance, arm: Callable[[Function], None]
+    ) -> None:
         """`arm` switches all of a function's events on again."""
         self._process, self._allowance, self._arm = process, allowance, arm
         self.steps = steps
@@ -108,7 +110,11 @@ class Follower:
         frames = self._process.users_frames(frame)
         stack = [function.site(frame.f_lineno) for frame, function in frames]
         self._end_rest()
-        if not self.steps.is_calm() or self._allowance.is_full_check_due(perf_counter()) or not stack[-1].hits:
+        if (
+            not self.steps.is_calm()
+            or self._allowance.is_full_check_due(perf_counter())
+            or not stack[-1].hits
+        ):
             self.steps.check_stretch(stack, has_begun=False)
         self._timer.forget_hits()
         self._timer.catch_up(frames)

@@ -81,7 +81,9 @@ class Observer:
         steps, package = self._own_steps(), name.partition(".")[0]
         importing = steps.importing
         if not (importing and (package == importing[-1] or package in STANDARD)):
-            steps.safely(steps.go_on_importing, [*importing, package], lambda: self._process.stack(frame))
+            steps.safely(
+                steps.go_on_importing, [*importing, package], lambda: self._process.stack(frame)
+            )
         return steps.importing is not importing
 
     def _import_ends(self, name: str, followed: bool, frame: FrameType) -> None:
@@ -131,7 +133,9 @@ class Observer:
         """Its children skip `atexit`, but they run finalizers that are registered after the fork."""
         tools = attributes(sys.modules.get("multiprocessing.util"))
         if "Finalize" in tools and self not in tools["_afterfork_registry"].values():
-            tools["register_after_fork"](self, lambda _: tools["Finalize"](None, unseen(self._end), exitpriority=_LAST))
+            tools["register_after_fork"](
+                self, lambda _: tools["Finalize"](None, unseen(self._end), exitpriority=_LAST)
+            )
 
     def _end(self) -> None:
         self._sampler.stop()
@@ -141,7 +145,11 @@ class Observer:
 
     def _last_look(self, steps: Steps) -> None:
         process = self._process
-        if not HAS_AUDIT and hasattr(sys, "last_value") and not os.path.exists(f"{process.folder}/stopping"):
+        if (
+            not HAS_AUDIT
+            and hasattr(sys, "last_value")
+            and not os.path.exists(f"{process.folder}/stopping")
+        ):
             self._audit.note_exception(steps, sys.last_value, sys.last_traceback, is_last=True)  # type: ignore[arg-type]
         self._sampler.count_last_moments(steps)
         self._events.end()

@@ -17,7 +17,9 @@ _BOOTSTRAP: Any = importlib._bootstrap
 _LOCK = _BOOTSTRAP._ModuleLockManager
 
 
-def watch_imports(starts: Callable[[str, FrameType], Any], ends: Callable[[str, Any, FrameType], None]) -> None:
+def watch_imports(
+    starts: Callable[[str, FrameType], Any], ends: Callable[[str, Any, FrameType], None]
+) -> None:
     """`ends` gets what `starts` returned."""
 
     @unseen

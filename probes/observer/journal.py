@@ -39,7 +39,9 @@ class Journal:
         if told <= _MOST_EVENTS:
             self._write(".events", "a", _line({"event": event, "at": perf_counter(), **fields}))
         elif told == _MOST_EVENTS + 1 and kind not in _ROUTINE:
-            self._write(".events", "a", _line({"event": "dropped", "at": perf_counter(), "name": kind}))
+            self._write(
+                ".events", "a", _line({"event": "dropped", "at": perf_counter(), "name": kind})
+            )
 
     def mark(self, name: str) -> None:
         """Leaves an empty file of that name."""
@@ -48,7 +50,11 @@ class Journal:
 
     def tell_position(self, step: dict[str, Any]) -> None:
         """Says where the process is at work. If it crashes, that is all that is known of where."""
-        descriptor = QUICK_LIBC.open(self._position, os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC, 0o644) if LINUX else -1
+        descriptor = (
+            QUICK_LIBC.open(self._position, os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC, 0o644)
+            if LINUX
+            else -1
+        )
         if descriptor >= 0:
             try:
                 data = _line(step).encode(errors="replace")
@@ -64,7 +70,9 @@ class Journal:
     def save(self, functions: list[Any]) -> None:
         started = thread_time()
         self.next_save = float("inf")  # keeps other threads out
-        if self._write(".part", "w", _line([site for function in functions for site in function.export()])):
+        if self._write(
+            ".part", "w", _line([site for function in functions for site in function.export()])
+        ):
             with tolerating(OSError):  # another thread was quicker
                 os.replace(self._stem + ".part", self._stem + ".lines")
         now, cost = perf_counter(), thread_time() - started

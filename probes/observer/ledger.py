@@ -14,10 +14,17 @@ from .journal import Journal
 from .objects import attributes
 from .threads import Origins
 
-Step = Callable[[], Dict[str, Any]]  # asked only once there is a change, since it takes time to work out
+Step = Callable[
+    [], Dict[str, Any]
+]  # asked only once there is a change, since it takes time to work out
 
 _STATUS = re.compile(rb"(?s)VmLib:\s*(\d+).*Threads:\s*(\d+).*SigIgn:\s*(\w+)\s*SigCgt:\s*(\w+)")
-_CONTESTED_SIGNALS = [signal.SIGSEGV.value, signal.SIGABRT.value, signal.SIGINT.value, signal.SIGTERM.value]
+_CONTESTED_SIGNALS = [
+    signal.SIGSEGV.value,
+    signal.SIGABRT.value,
+    signal.SIGINT.value,
+    signal.SIGTERM.value,
+]
 _MOST_REPEATS = 4
 _MOST_UNKNOWN = 256  # threads whose origin is still to be read
 
@@ -28,7 +35,11 @@ def _glance() -> tuple[bytes, bytes, object]:
     code_size, thread_count, *signals = status.groups() if status else (b"", b"")
     handlers = [state.handler_address(number) for number in _CONTESTED_SIGNALS if state.LINUX]
     flags = state.LINUX and sys.getdlopenflags()
-    return code_size, thread_count, (signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil())
+    return (
+        code_size,
+        thread_count,
+        (signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil()),
+    )
 
 
 def _thread_count() -> bytes:
@@ -38,7 +49,9 @@ def _thread_count() -> bytes:
 class Ledger:
     def __init__(self, journal: Journal, devices: Devices | None) -> None:
         self.origins = Origins()
-        self.setters: dict[str, dict[str, Any]] = {}  # by variable, the step of Python code that is about to set it
+        self.setters: dict[
+            str, dict[str, Any]
+        ] = {}  # by variable, the step of Python code that is about to set it
         self._devices = devices
         self._objects: set[str] = set()
         self._counters: dict[str, Any] = {}
@@ -67,7 +80,11 @@ class Ledger:
 
     @staticmethod
     def _shared_settings() -> dict[str, dict[str, str]]:
-        return {kind: values for kind, values in state.settings().items() if kind not in ("mask", "float")}
+        return {
+            kind: values
+            for kind, values in state.settings().items()
+            if kind not in ("mask", "float")
+        }
 
     def note_python_thread(self, ident: int, tid: int) -> None:
         self.tids[ident] = tid
@@ -88,7 +105,9 @@ class Ledger:
         born = sorted(self._threads - known - self.python_threads)
         if born and self._is_news("threads", "", step(), 64):
             alive = sorted(self.helpers.intersection(known))[-256:]
-            self._journal.tell("threads", tids=born, alive=alive, mask=mask, before=float_mode, step=step())
+            self._journal.tell(
+                "threads", tids=born, alive=alive, mask=mask, before=float_mode, step=step()
+            )
 
     def note_origins(self) -> None:
         """A thread that has not yet run shows none, so it is asked again later."""
@@ -114,19 +133,25 @@ class Ledger:
 
     def _ask_threading(self) -> None:
         """Where origins cannot be read, `threading` knows its own threads, from Python 3.8."""
-        for ident, thread in list(attributes(sys.modules.get("threading")).get("_active", {}).items()):
+        for ident, thread in list(
+            attributes(sys.modules.get("threading")).get("_active", {}).items()
+        ):
             names = attributes(thread)
             if names.get("_native_id") in self._unknown and type(thread).__name__ != "_DummyThread":
                 self.note_python_thread(ident, names["_native_id"])
 
-    def note_setting(self, kind: str, before: str, after: str, step: Step, subject: str = "") -> None:
+    def note_setting(
+        self, kind: str, before: str, after: str, step: Step, subject: str = ""
+    ) -> None:
         """For a single setting, such as one of those that each thread has for itself."""
         if before != after:
             self._note_settings({kind: {subject: before}}, {kind: {subject: after}}, step)
 
     def _note_settings(self, before: dict[str, Any], after: dict[str, Any], step: Step) -> None:
         for change in state.differences(before, after):
-            setter = self.setters.pop(change["subject"], None) if change["kind"] == "variable" else None
+            setter = (
+                self.setters.pop(change["subject"], None) if change["kind"] == "variable" else None
+            )
             if self._is_news(change["kind"], change["subject"], setter or step()):
                 self._journal.tell("change", step=setter or step(), **change)
 
@@ -152,9 +177,14 @@ class Ledger:
 
     def note_counts(self, step: Step) -> None:
         """For the main thread alone: OpenMP keeps a count for each thread."""
-        before, self._counts = self._counts, {path: counter() for path, counter in list(self._counters.items())}
+        before, self._counts = (
+            self._counts,
+            {path: counter() for path, counter in list(self._counters.items())},
+        )
         if before != self._counts:
-            known = [{path: str(counts[path]) for path in before} for counts in (before, self._counts)]
+            known = [
+                {path: str(counts[path]) for path in before} for counts in (before, self._counts)
+            ]
             self._note_settings({"count": known[0]}, {"count": known[1]}, step)
 
     def add_counter(self, name: str, counter: Callable[[], Any]) -> None:
@@ -165,14 +195,18 @@ class Ledger:
         self._objects.update(paths)
         objects = [runtimes.describe(path) for path in paths if "lib-dynload" not in path]
         for found in objects:
-            counter = runtimes.passive_counter(found["path"], found["kind"]) if "kind" in found else None
+            counter = (
+                runtimes.passive_counter(found["path"], found["kind"]) if "kind" in found else None
+            )
             if counter:
                 self._counters[found["path"]] = counter
                 found["threads"] = counter()
         if objects:
             self._journal.tell("objects", objects=objects, step=step())
 
-    def _is_news(self, kind: str, subject: str, step: dict[str, Any], most: int = _MOST_REPEATS) -> bool:
+    def _is_news(
+        self, kind: str, subject: str, step: dict[str, Any], most: int = _MOST_REPEATS
+    ) -> bool:
         """A line in a loop may make the same change without end."""
         key = (kind, subject if len(self._repeats) < 10000 else "", step.get("place"))
         self._repeats[key] = self._repeats.get(key, 0) + 1

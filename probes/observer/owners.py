@@ -20,7 +20,9 @@ from .source import Path, Source, Statement
 
 Names = Mapping[str, Any]  # the variables that may be read: in the user's own run, only the globals
 
-_CODE_OF = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCFunction_GetFunction", ctypes.pythonapi))
+_CODE_OF = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(
+    ("PyCFunction_GetFunction", ctypes.pythonapi)
+)
 _FOREIGN_FUNCTION: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
 _DlInfo = ctypes.c_char_p * 4  # its first field is the file
 _BUILT_IN = attributes(sys.modules["builtins"])
@@ -45,7 +47,11 @@ class Owners:
         if kind is FunctionType:
             return self._of_module(value.__globals__.get("__name__"))
         if kind is BuiltinFunctionType:
-            return self._of_module(value.__module__) or self._of_object(value.__self__) or _of_builtin(value)
+            return (
+                self._of_module(value.__module__)
+                or self._of_object(value.__self__)
+                or _of_builtin(value)
+            )
         if issubclass(kind, attributes(sys.modules.get("_functools")).get("partial", ())):
             return self._of_object(value.func)
         return self._of_class(value if issubclass(kind, type) else kind)
@@ -67,14 +73,20 @@ class Owners:
             return next(filter(None, map(self._of_object, reversed(values))), None)
         return None
 
-    def _of_variable(self, path: Path, statement: Statement, source: Source, names: Names, depth: int) -> str | None:
+    def _of_variable(
+        self, path: Path, statement: Statement, source: Source, names: Names, depth: int
+    ) -> str | None:
         """The library of the statement that assigns to a variable which may not be read."""
         if path[0] == "self" and path[1:]:
             variable = f"self.{path[1]}"
             assignments = source.mentioning(variable)
         else:
             variable = path[0]
-            assignments = [source.statement(line) for line in source.siblings(statement.line) if line < statement.line]
+            assignments = [
+                source.statement(line)
+                for line in source.siblings(statement.line)
+                if line < statement.line
+            ]
         for assignment in reversed(assignments):
             if assignment.imports and variable in re.findall(r"\w+", assignment.text):
                 return self._of_import(variable, assignment.imports)
@@ -89,7 +101,9 @@ class Owners:
             return self._of_module(variable)
         return self._of_module(modules[0]) if len(modules) == 1 else None
 
-    def _owners(self, statement: Statement, source: Source, names: Names, depth: int) -> dict[Path, str | None]:
+    def _owners(
+        self, statement: Statement, source: Source, names: Names, depth: int
+    ) -> dict[Path, str | None]:
         owners = {}
         for path in (*statement.calls, *statement.operands):
             if not is_hidden(path, names):
@@ -98,7 +112,9 @@ class Owners:
                 owners[path] = self._of_variable(path, statement, source, names, depth)
         return owners
 
-    def of_statement(self, statement: Statement, source: Source, names: Names) -> tuple[str, list[str]]:
+    def of_statement(
+        self, statement: Statement, source: Source, names: Names
+    ) -> tuple[str, list[str]]:
         """The call that stands for a statement, and the libraries that it uses, the likeliest worker first."""
         if not statement.operations:
             return "", []
@@ -117,7 +133,11 @@ class Owners:
         for path in statement.operands:
             try:
                 values = follow(path, names)
-                if values and hasattr(type(values[-1]), "shape") and self._of_module(type(values[-1]).__module__):
+                if (
+                    values
+                    and hasattr(type(values[-1]), "shape")
+                    and self._of_module(type(values[-1]).__module__)
+                ):
                     found.append("x".join(map(str, values[-1].shape)))
             except Exception:
                 continue

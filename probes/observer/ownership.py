@@ -16,7 +16,9 @@ INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w*)")
 _PROBES = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NOT_THE_USERS = (os.path.dirname(os.__file__) + os.sep, _PROBES)
 _LOADS_NATIVE_CODE = re.compile(rb"\b(CDLL|PyDLL|LoadLibrary|load_library|dlopen)\(")
-_CONSOLE_SCRIPT = re.compile(rb"(?ms)^from (\w+)[\w.]* import (\w+)\s+if __name__ == .*sys\.exit\(\2[\w.]*\(\)\)\s*\Z")
+_CONSOLE_SCRIPT = re.compile(
+    rb"(?ms)^from (\w+)[\w.]* import (\w+)\s+if __name__ == .*sys\.exit\(\2[\w.]*\(\)\)\s*\Z"
+)
 _MAIN = ("__main__", "__mp_main__")
 # These start the user's code, and are not the application themselves.
 _LAUNCHERS = re.compile(
@@ -37,7 +39,9 @@ class Text(NamedTuple):
 
 def _launched() -> tuple[str, str, list[str]]:
     """How Python was started (`-c`, `-m`, or empty for a script), with what, and the arguments."""
-    words = getattr(sys, "orig_argv", None) or os.fsdecode(read_file("/proc/self/cmdline")).split("\0")
+    words = getattr(sys, "orig_argv", None) or os.fsdecode(read_file("/proc/self/cmdline")).split(
+        "\0"
+    )
     words = list(words[1:])
     while words and words[0].startswith("-"):
         option = re.fullmatch(r"(?s)-[a-zA-Z]*?([cmWX])(.*)", words.pop(0))
@@ -49,17 +53,31 @@ def _launched() -> tuple[str, str, list[str]]:
 
 def _entry_point(script: str) -> str:
     """The package that a console script calls."""
-    stub = _CONSOLE_SCRIPT.search(read_file(script)) if os.path.isfile(script) and not script.endswith(".py") else None
+    stub = (
+        _CONSOLE_SCRIPT.search(read_file(script))
+        if os.path.isfile(script) and not script.endswith(".py")
+        else None
+    )
     return stub[1].decode() if stub else ""
 
 
 def _guessed(how: str, target: str, arguments: list[str], known: set[str]) -> set[str]:
     """The package that was started; or, where that only launches another, the one that its arguments name."""
     installed = INSTALLED.search(target)
-    package = target.partition(".")[0] if how == "-m" else installed[1] if installed else _entry_point(target)
+    package = (
+        target.partition(".")[0]
+        if how == "-m"
+        else installed[1]
+        if installed
+        else _entry_point(target)
+    )
     if package not in known and not _LAUNCHERS.fullmatch(package):
         return {package}
-    named = (word for flag, word in zip(["", *arguments], arguments) if flag in ("-m", "-A") or ":" in word)
+    named = (
+        word
+        for flag, word in zip(["", *arguments], arguments)
+        if flag in ("-m", "-A") or ":" in word
+    )
     packages = {re.split(r"\W", word)[0] for word in named}
     return {each for each in packages - known if not _LAUNCHERS.fullmatch(each)}
 
@@ -91,7 +109,9 @@ class Ownership:
 
     def _shared(self, folder: str, arguments: list[str]) -> set[str]:
         """A spawned worker's command line names no package, so each process leaves its guess for the others."""
-        for package in filter(str.isidentifier, _guessed(self._how, self._target, arguments, self._known)):
+        for package in filter(
+            str.isidentifier, _guessed(self._how, self._target, arguments, self._known)
+        ):
             with tolerating(OSError):
                 os.mkdir(os.path.join(folder, package + ".own"))
         return {name[:-4] for name in os.listdir(folder) if name.endswith(".own")}
@@ -100,7 +120,9 @@ class Ownership:
         """The top-level name, if the module belongs to a library."""
         top = module.partition(".")[0] if isinstance(module, str) else ""
         if top not in self._libraries and top in sys.modules:
-            self._libraries[top] = top if top not in (*_MAIN, *self._own) and self._is_library(top) else None
+            self._libraries[top] = (
+                top if top not in (*_MAIN, *self._own) and self._is_library(top) else None
+            )
         return self._libraries.get(top)
 
     def _is_library(self, top: str) -> bool:
@@ -121,8 +143,14 @@ class Ownership:
         """The source of some code, if it is the user's. `names` are its globals."""
         path, module = code.co_filename, names.get("__name__")
         if path == "<string>":
-            is_program = self._how == "-c" and is_outermost and not self._target.startswith("from multiprocessing")
-            return Text("<command>", os.fsencode(self._target), on_disk=False) if is_program else None
+            is_program = (
+                self._how == "-c"
+                and is_outermost
+                and not self._target.startswith("from multiprocessing")
+            )
+            return (
+                Text("<command>", os.fsencode(self._target), on_disk=False) if is_program else None
+            )
         if module == "__main__" and "_ih" in names and not os.path.isfile(path):
             return self._cell(code, names["_ih"])
         if not os.path.isfile(path) or not self._is_users_file(path, module):
@@ -157,4 +185,6 @@ class Ownership:
             source, first_line = written.lstrip().partition("\n")[2], first_line + 1
         if source is None or not count:
             return None
-        return Text(f"{self._notebook['path']}#{number}", source.encode(errors="replace"), False, first_line)
+        return Text(
+            f"{self._notebook['path']}#{number}", source.encode(errors="replace"), False, first_line
+        )

@@ -53,9 +53,13 @@ class Postponed:
             caller = sys._getframe(1)
             if name.startswith("__") and name != "__version__":
                 raise AttributeError(name)
-            if caller.f_code.co_filename.startswith("<frozen"):  # the import system asks if it is a submodule
+            if caller.f_code.co_filename.startswith(
+                "<frozen"
+            ):  # the import system asks if it is a submodule
                 return None
-            if opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM" and self._is_users(caller):
+            if opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM" and self._is_users(
+                caller
+            ):
                 return _Name(lambda: self._real(module.__name__, name))
             return self._real(module.__name__, name)
 

@@ -63,7 +63,9 @@ class _Turn:
 class Process:
     def __init__(self, folder: str) -> None:
         self.folder, self.settings = folder, read_settings(folder)
-        self.is_traced: bool = self.settings["traced"]  # it is a trial that the observer may disturb
+        self.is_traced: bool = self.settings[
+            "traced"
+        ]  # it is a trial that the observer may disturb
         self.remedy = Remedy(self.settings)
         self.ownership = Ownership(folder, self.settings)
         self.owners = Owners(self.ownership)
@@ -104,7 +106,9 @@ class Process:
         except Exception as error:
             if came_from_program(error.__traceback__):
                 raise
-            if not _is_near_recursion_limit():  # where ctypes reports that limit as an error of its own
+            if (
+                not _is_near_recursion_limit()
+            ):  # where ctypes reports that limit as an error of its own
                 self.journal.tell("dropped", name=repr(error))
             return None
 
@@ -117,7 +121,9 @@ class Process:
         source = self._source(code, names, is_outermost)
         if not source:
             return None
-        function = self._functions.setdefault(address(code), Function(source, code, names.get("__name__")))
+        function = self._functions.setdefault(
+            address(code), Function(source, code, names.get("__name__"))
+        )
         if is_new and not function.is_expression:
             settings = [*source.mentioning("num_threads("), *source.mentioning("NumThreads(")]
             self._thread_settings += [function.site(statement.line) for statement in settings]
@@ -130,13 +136,19 @@ class Process:
         code = frame.f_code
         if code.co_filename in self.foreign_files:
             return None
-        return self._functions.get(address(code)) or self.function(code, frame.f_globals, not frame.f_back)
+        return self._functions.get(address(code)) or self.function(
+            code, frame.f_globals, not frame.f_back
+        )
 
     def _source(self, code: CodeType, names: Names, is_outermost: bool) -> Source | None:
         """Code that is in no file has no name of its own: two cells may share one, and all that `exec` runs does."""
         name, known = code.co_filename, self._sources.get(code.co_filename)
         if known and name == "<string>":
-            return known if names.get("__name__") == "__main__" and code.co_name != "<module>" else None
+            return (
+                known
+                if names.get("__name__") == "__main__" and code.co_name != "<module>"
+                else None
+            )
         if known and (known.on_disk or code.co_name != "<module>"):
             return known
         text = self.ownership.text_of(code, names, is_outermost)
@@ -146,8 +158,14 @@ class Process:
             return None
         if not known or known.path != text.path:
             self._sources[name] = Source(text)
-            listing = "" if text.on_disk else "\n" * (text.first_line - 1) + text.data.decode(errors="replace")
-            self.journal.tell("file", name=name, place=(text.path, text.first_line), message=listing)
+            listing = (
+                ""
+                if text.on_disk
+                else "\n" * (text.first_line - 1) + text.data.decode(errors="replace")
+            )
+            self.journal.tell(
+                "file", name=name, place=(text.path, text.first_line), message=listing
+            )
         return self._sources[name]
 
     def users_frames(self, frame: FrameType | None) -> list[tuple[FrameType, Function]]:

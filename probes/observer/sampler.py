@@ -30,8 +30,13 @@ from .unseen import hide_this_thread
 NAME = b"doctor-sampler"  # by which the watcher outside leaves it out
 _PR_SET_NAME = 15
 _CLOSE_RANGE, _UNSHARE = 436, 2
-_SIGNALS = [*range(1, 32), *range(_signal.SIGRTMIN + 1, _signal.NSIG)] if state.LINUX else range(1, 32)
-_SHORTEST, _LONGEST = 0.002, 0.025  # seconds between samples; they grow with the time since the last import
+_SIGNALS = (
+    [*range(1, 32), *range(_signal.SIGRTMIN + 1, _signal.NSIG)] if state.LINUX else range(1, 32)
+)
+_SHORTEST, _LONGEST = (
+    0.002,
+    0.025,
+)  # seconds between samples; they grow with the time since the last import
 _SHARE, _ALLOWANCE = 0.01, 0.1  # of the time, and seconds, for sampling
 _NO_COLLECTION = 1_000_003  # a threshold that is not reached
 _EARLIER_LINES, _LINES_OF_A_LOOP = 8, 30
@@ -40,7 +45,9 @@ Calls = List[Tuple[CodeType, int, Any]]  # code, line and the name of the module
 
 
 def has_subinterpreter() -> bool:
-    return bool(ctypes.pythonapi.PyInterpreterState_Head() != ctypes.pythonapi.PyInterpreterState_Main())
+    return bool(
+        ctypes.pythonapi.PyInterpreterState_Head() != ctypes.pythonapi.PyInterpreterState_Main()
+    )
 
 
 def can_sample() -> bool:
@@ -63,7 +70,12 @@ def _merged(steps: list[dict[str, Any]]) -> dict[str, Any]:
     lines = [line for step in steps for line in step.get("candidates", [step])]
     if len(steps) == 1:
         return steps[0]
-    return {**steps[0], "libraries": [], "estimated": True, "candidates": [line for line in lines if "place" in line]}
+    return {
+        **steps[0],
+        "libraries": [],
+        "estimated": True,
+        "candidates": [line for line in lines if "place" in line],
+    }
 
 
 class Sampler:
@@ -74,9 +86,14 @@ class Sampler:
         self.forked()
 
     def forked(self) -> None:
-        if gc.get_threshold()[0] == _NO_COLLECTION:  # native code has forked in the midst of a sample
+        if (
+            gc.get_threshold()[0] == _NO_COLLECTION
+        ):  # native code has forked in the midst of a sample
             gc.set_threshold(self._threshold)
-        self._alive, self._bell = allocate_lock(), allocate_lock()  # the bell is released to end the thread
+        self._alive, self._bell = (
+            allocate_lock(),
+            allocate_lock(),
+        )  # the bell is released to end the thread
         self._bell.acquire()
         self._tid = 0
         self._began = self._sampled_at = self._due = perf_counter()
@@ -123,7 +140,9 @@ class Sampler:
                 try:
                     delay, work = work(), take_turn
                 finally:
-                    if gc.get_threshold()[0] == _NO_COLLECTION:  # or the program has set one meanwhile
+                    if (
+                        gc.get_threshold()[0] == _NO_COLLECTION
+                    ):  # or the program has set one meanwhile
                         gc.set_threshold(self._threshold)
                 if self._bell.acquire(True, delay):
                     return
@@ -163,7 +182,11 @@ class Sampler:
     def _only_imports(self) -> bool:
         """Whether the program's one thread is inside the import of a library, which the import hook sees to."""
         threads = list(self._process.threads.values())
-        chain = threads[0].chain() if len(threads) == 1 and not self._process.ledger.threads_changed() else []
+        chain = (
+            threads[0].chain()
+            if len(threads) == 1 and not self._process.ledger.threads_changed()
+            else []
+        )
         return bool(chain) and self._process.imported.issuperset(chain)
 
     def _delay(self, cost: float) -> float:
@@ -186,10 +209,16 @@ class Sampler:
         threads = self._threads()
         masks = {steps: state.mask(steps.tid) for steps in threads if steps.tid}
         is_unchanged = process.ledger.is_unchanged()
-        importing = [steps for steps in list(process.threads.values()) if steps.importing and steps.chain()]
+        importing = [
+            steps for steps in list(process.threads.values()) if steps.importing and steps.chain()
+        ]
         at_work = [steps for steps in threads if steps not in importing and not steps.is_busy]
         stacks = {steps: self._stack(threads[steps]) for steps in at_work}
-        untimed = {steps: stack for steps, stack in stacks.items() if stack and stack[-1] is not steps.timed}
+        untimed = {
+            steps: stack
+            for steps, stack in stacks.items()
+            if stack and stack[-1] is not steps.timed
+        }
         if not was_forced:
             self._take_snapshot(untimed, now)
         self._tell_position(stacks, was_forced)
@@ -214,7 +243,10 @@ class Sampler:
         process = self._process
         if not can_sample():
             return {}
-        threads = {ident: _calls(frame, process.foreign_files) for ident, frame in sys._current_frames().items()}
+        threads = {
+            ident: _calls(frame, process.foreign_files)
+            for ident, frame in sys._current_frames().items()
+        }
         del threads[get_ident()]
         for ident in list(process.threads):
             if ident not in threads and process.threads[ident].tid != process.journal.pid:
@@ -262,7 +294,12 @@ class Sampler:
         site.repeats = bool(site.repeats or is_back or any(caller.loop for caller in stack))
         share = min(seconds, now - self._process.last_import + _SHORTEST)
         for earlier in steps.stack[-1:]:
-            if earlier is not site and earlier.times_seen and not earlier.hits and not earlier.statement.imports:
+            if (
+                earlier is not site
+                and earlier.times_seen
+                and not earlier.hits
+                and not earlier.statement.imports
+            ):
                 share /= 2  # the thread moved on at some moment between the two samples
                 earlier.sampled += share
         site.add_sighting(now, share)
@@ -272,7 +309,9 @@ class Sampler:
     def _list_loop(self, site: Site, first: int, last: int) -> None:
         """A quick call in the loop may never be sampled, and yet keep its library's pool awake."""
         function = site.function
-        lines = [line for line in function.source.siblings(site.statement.line) if first <= line <= last]
+        lines = [
+            line for line in function.source.siblings(site.statement.line) if first <= line <= last
+        ]
         for other in map(function.site, lines[:_LINES_OF_A_LOOP] if self._process.imported else ()):
             other.find_libraries(self._process.owners, function.globals())
             if other.libraries:
@@ -287,7 +326,11 @@ class Sampler:
     def _take_snapshot(self, untimed: dict[Steps, Stack], now: float) -> None:
         """Only a call that lasts a while can keep a pool busy, so a shorter one is first given time to return."""
         sites = {steps.tid: stack[-1] for steps, stack in untimed.items() if steps.tid}
-        wanted = {tid: site for tid, site in sites.items() if now >= site.next_sample and site.statement.operations}
+        wanted = {
+            tid: site
+            for tid, site in sites.items()
+            if now >= site.next_sample and site.statement.operations
+        }
         if not wanted:
             return
         while perf_counter() < now + SLOW:
@@ -303,7 +346,11 @@ class Sampler:
     def _earlier(self, site: Site) -> list[tuple[str, tuple[str, int]]]:
         """The library lines that stand before a line, the nearest first."""
         function = site.function
-        lines = [line for line in function.source.siblings(site.statement.line) if line < site.statement.line]
+        lines = [
+            line
+            for line in function.source.siblings(site.statement.line)
+            if line < site.statement.line
+        ]
         found = []
         for earlier in map(function.site, lines[::-1][:_EARLIER_LINES]):
             earlier.find_libraries(self._process.owners, function.globals())
@@ -317,7 +364,10 @@ class Sampler:
             return
         step = once(lambda: _merged([move() for move in moves.values()]))
         if ledger.note_process(step, thorough=False):
-            starter = next((steps for steps in moves if steps.stack and steps.stack[-1].libraries), next(iter(moves)))
+            starter = next(
+                (steps for steps in moves if steps.stack and steps.stack[-1].libraries),
+                next(iter(moves)),
+            )
             ledger.note_threads(step, starter.mask, starter.float_mode or "default")
             self._process.on_change()
 

@@ -27,7 +27,9 @@ def call_doctor(settings: dict[str, Any]) -> None:
     if not state.LINUX:
         return
     libc = state.QUICK_LIBC
-    libc.prctl(_PR_SET_PTRACER, ctypes.c_ulong(settings["doctor"]), 0, 0, 0)  # Yama would refuse py-spy
+    libc.prctl(
+        _PR_SET_PTRACER, ctypes.c_ulong(settings["doctor"]), 0, 0, 0
+    )  # Yama would refuse py-spy
     address = _AF_UNIX.to_bytes(2, sys.byteorder) + settings["exit_desk"].encode()
     connection = libc.socket(_AF_UNIX, _SOCK_STREAM | os.O_NONBLOCK | os.O_CLOEXEC, 0)
     libc.connect(connection, address, len(address))
@@ -41,6 +43,10 @@ def introduce(journal: Journal, settings: dict[str, Any]) -> None:
         "prefix": sys.prefix,
         "base_prefix": sys.base_prefix,
         "path": sys.path,
-        "variables": {name: value for name, value in state.variables().items() if re.fullmatch(settings["bear"], name)},
+        "variables": {
+            name: value
+            for name, value in state.variables().items()
+            if re.fullmatch(settings["bear"], name)
+        },
     }
     journal.tell("start", pid=os.getpid(), parent=os.getppid(), mask=state.mask(), python=python)

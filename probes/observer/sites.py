@@ -92,7 +92,9 @@ class Site:
             return
         self.call, libraries = owners.of_statement(statement, self.function.source, names)
         self.libraries = tuple(libraries)
-        hidden = [path for path in (*statement.calls, *statement.operands) if is_hidden(path, names)]
+        hidden = [
+            path for path in (*statement.calls, *statement.operands) if is_hidden(path, names)
+        ]
         self.is_opaque = bool(hidden and statement.operations and not self.libraries)
 
     def add_timing(self, now: float, took: float) -> None:
@@ -122,7 +124,11 @@ class Site:
     def _times(self, sampled: float) -> dict[str, Any]:
         """For a line that was only sampled, the sightings stand in for its hits."""
         if self.hits:
-            unseen = sampled / self.mean if self.was_hot and self.hits >= TIMED_AGAIN and self.mean else 0
+            unseen = (
+                sampled / self.mean
+                if self.was_hot and self.hits >= TIMED_AGAIN and self.mean
+                else 0
+            )
             first = {"first": self.first, "first_at": self.first_at}
             return {"hits": self.hits + round(unseen), "timings": self.timings.kept, **first}
         sightings = self.sightings.kept or ((0.0, 0.0),)
@@ -161,7 +167,9 @@ class Function:
     def __init__(self, source: Source, code: CodeType, module: object) -> None:
         self.source, self.code = source, code
         self.name = code.co_name
-        self.is_expression = self.name.startswith("<") and not self.name.startswith(("<module>", "<cell"))
+        self.is_expression = self.name.startswith("<") and not self.name.startswith(
+            ("<module>", "<cell")
+        )
         self.calls = 0  # that were timed
         self.hot_lines: tuple[int, ...] = ()
         self.is_muted = True  # some of its line events are off
@@ -174,7 +182,11 @@ class Function:
         code = self.code
         if names is None:
             names = module_globals(self._module)
-        own = [name for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars) if name in names]
+        own = [
+            name
+            for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+            if name in names
+        ]
         return {**names, **dict.fromkeys(own, NOTHING)} if own else names
 
     def site(self, line: int | None) -> Site:
@@ -208,11 +220,18 @@ class Function:
             if site.was_hot and site.mean < SLOW:
                 loops.setdefault(site.loop, []).append(site)
         for sites in loops.values():
-            timed, seconds = sum(site.mean * site.hits for site in sites), sum(site.sampled for site in sites)
+            timed, seconds = (
+                sum(site.mean * site.hits for site in sites),
+                sum(site.sampled for site in sites),
+            )
             if timed:
                 sampled.update({site: seconds * site.mean * site.hits / timed for site in sites})
         return sampled
 
     def export(self) -> list[dict[str, Any]]:
         sampled = self._sampled() if self._sites else {}
-        return [site.export(sampled[site]) for site in sampled if site.hits or site.is_listed or sampled[site] > SLOW]
+        return [
+            site.export(sampled[site])
+            for site in sampled
+            if site.hits or site.is_listed or sampled[site] > SLOW
+        ]

@@ -25,7 +25,9 @@ _STRING_OR_COMMENT = re.compile(
 )
 _BLOCK = re.compile(r"([ \t]*)(?:async +)?(?:(for|while)|(def|class))?\b")
 _COMMENT = re.compile(r"""\s+#[^'"]*$""")
-_SETS_STATE = re.compile(r"affinity|environ|putenv|signal|dlopenflags|threadpool_limits|num_?threads", re.IGNORECASE)
+_SETS_STATE = re.compile(
+    r"affinity|environ|putenv|signal|dlopenflags|threadpool_limits|num_?threads", re.IGNORECASE
+)
 _IMPORT = re.compile(r"(?:^|[:;] *)(?:from +([\w.]+) +import\b|import +([^;]+))")
 _TARGETS = re.compile(r"^([\w\s,.*()]+?)(?::[^=]*)?=(?!=)|\bfor +([\w\s,()]+?) +in\b|\bas +(\w+)")
 _PATH = re.compile(r"""(?<![\w.])(?=(\w+)((?:\.\w+|\[[^\[\]]*\])*)(\(|=(?!=)|")?)""")
@@ -39,7 +41,17 @@ class Statement:
     It holds only tuples of text, which the program's garbage collections do not have to go through.
     """
 
-    __slots__ = ("line", "last", "text", "sets_state", "imports", "assigned", "calls", "operands", "operations")
+    __slots__ = (
+        "line",
+        "last",
+        "text",
+        "sets_state",
+        "imports",
+        "assigned",
+        "calls",
+        "operands",
+        "operations",
+    )
 
     def __init__(self, line: int, last: int, written: Sequence[str], code: Sequence[str]) -> None:
         """`written` are its lines as they stand, and `code` the same without strings and comments."""
@@ -55,7 +67,9 @@ class Statement:
 
     def _read(self, code: str) -> None:
         for module, modules in _IMPORT.findall(code):
-            self.imports += tuple(name.split()[0] for name in (module or modules).split(",") if name.strip())
+            self.imports += tuple(
+                name.split()[0] for name in (module or modules).split(",") if name.strip()
+            )
         if self.imports or code.startswith(("def ", "async def ", "class ")):
             return
         self.operations = len(_OPERATION.findall(code))
@@ -74,7 +88,9 @@ class Statement:
         part = Statement(self.line, self.last, [], [])
         part.text, part.operations = self.text, self.operations
         part.calls = tuple(path for path in self.calls if names.issuperset(_names_along(path)))
-        part.operands = tuple(path for path in self.operands if names.issuperset(_names_along(path)))
+        part.operands = tuple(
+            path for path in self.operands if names.issuperset(_names_along(path))
+        )
         return part
 
     def _take_targets(self, match: re.Match[str]) -> str:
@@ -102,9 +118,13 @@ class Source:
         self._written = self._code = tuple(written.split("\n"))
         self._starts: dict[int, int] = {}  # by line, the first line of its statement
         self._ends: dict[int, int] = {}  # by statement, its last line
-        self._scopes: dict[int, int] = {}  # by statement, the line of the `def` or `class` that it is in; or 0
+        self._scopes: dict[
+            int, int
+        ] = {}  # by statement, the line of the `def` or `class` that it is in; or 0
         self._members: dict[int, tuple[int, ...]] = {}  # by scope, its statements
-        self._loops: dict[int, int] = {}  # by statement, the line of the innermost loop that it is in or heads
+        self._loops: dict[
+            int, int
+        ] = {}  # by statement, the line of the innermost loop that it is in or heads
         self._loop_ends: dict[int, int] = {}
         self._statements: dict[int, Statement] = {}
         if len(text.data) <= _LARGEST_FILE:
@@ -125,7 +145,9 @@ class Source:
                 start = depth = 0
 
     def _find_blocks(self) -> None:
-        blocks = [(-1, 0, 0)]  # those that are open, each with its indentation, its scope and its loop
+        blocks = [
+            (-1, 0, 0)
+        ]  # those that are open, each with its indentation, its scope and its loop
         members: dict[int, list[int]] = {}
         for line in self._ends:
             code = self._code[line - 1]
@@ -152,7 +174,9 @@ class Source:
         if start not in self._statements:
             last = self._ends.get(start, start)
             lines = slice(start - 1, min(last, start + _LONGEST_STATEMENT))
-            self._statements[start] = Statement(start, last, self._written[lines], self._code[lines])
+            self._statements[start] = Statement(
+                start, last, self._written[lines], self._code[lines]
+            )
         return self._statements[start]
 
     def loop_around(self, line: int) -> tuple[int, int] | None:

@@ -15,7 +15,9 @@ from .ledger import Step
 from .process import Process
 from .sites import Site, Stack
 
-STANDARD = getattr(sys, "stdlib_module_names", ())  # where that is missing, their imports cost a few checks more
+STANDARD = getattr(
+    sys, "stdlib_module_names", ()
+)  # where that is missing, their imports cost a few checks more
 _MOST_VISITED = 200
 
 
@@ -62,7 +64,9 @@ class Steps:
 
     def chain(self) -> list[str]:
         """The libraries being imported, outermost first."""
-        return list(dict.fromkeys(filter(None, map(self._process.ownership.library, self.importing))))
+        return list(
+            dict.fromkeys(filter(None, map(self._process.ownership.library, self.importing)))
+        )
 
     def at(self, site: Site | None) -> dict[str, Any]:
         """The step of one line, or of the import under way."""
@@ -75,7 +79,11 @@ class Steps:
         """The step of several lines, any of which may have run."""
         step = self.at(stack[-1] if stack else None)
         if not step["chain"]:
-            step.update(libraries=[], estimated=True, candidates=stretch.candidates(self._process, sites, seen))
+            step.update(
+                libraries=[],
+                estimated=True,
+                candidates=stretch.candidates(self._process, sites, seen),
+            )
         return step
 
     def move_to(self, stack: Stack, has_begun: bool = True) -> Step:
@@ -85,7 +93,9 @@ class Steps:
             return lambda: self.at(stack[-1])
         if stack and len(self._visited) < _MOST_VISITED:
             self._visited.setdefault(stack[-1], perf_counter())
-        return once(lambda: self._among(stretch.between(start, stack, has_begun), stack or start, {}))
+        return once(
+            lambda: self._among(stretch.between(start, stack, has_begun), stack or start, {})
+        )
 
     def note_mask(self, mask: list[int], step: Step) -> None:
         """Any thread may call this. The mask is empty if this one has ended."""
@@ -96,7 +106,11 @@ class Steps:
 
     def is_calm(self) -> bool:
         """The cheapest check: the thread's own mask, float mode and locale are as they were."""
-        return (state.mask(), state.float_mode(), state.thread_locale()) == (self.mask, self.float_mode, self._locale)
+        return (state.mask(), state.float_mode(), state.thread_locale()) == (
+            self.mask,
+            self.float_mode,
+            self._locale,
+        )
 
     def take_own_settings(self) -> tuple[str, str]:
         """Reads the float mode and the locale again, and gives what they were."""
@@ -110,16 +124,25 @@ class Steps:
             if site and not self.importing:
                 site.checks += 1
             step = once(lambda: self.at(site))
-            self._check(step, step, full, thorough=bool(self.importing or site and site.statement.sets_state))
+            self._check(
+                step,
+                step,
+                full,
+                thorough=bool(self.importing or site and site.statement.sets_state),
+            )
 
     def check_stretch(self, stack: Stack, has_begun: bool = True, full: bool = True) -> None:
         """Whatever has changed is the work of some line that ran since the thread was last seen."""
         start, visited = self._stack_at_own_check, dict(self._visited)
         own_step = once(
-            lambda: self._among([*stretch.between(start, stack, has_begun), *visited], stack or start, visited)
+            lambda: self._among(
+                [*stretch.between(start, stack, has_begun), *visited], stack or start, visited
+            )
         )
         step = self.move_to(stack, has_begun)
-        self._check(step, step if self.timed and not self.strayed else own_step, full, thorough=False)
+        self._check(
+            step, step if self.timed and not self.strayed else own_step, full, thorough=False
+        )
         self.settle(stack)
 
     def settle(self, stack: Stack) -> None:
@@ -144,7 +167,9 @@ class Steps:
 
     def _likeliest(self, step: dict[str, Any]) -> dict[str, Any]:
         """A library line that another thread is in is the likelier maker of what we see from a line with none."""
-        if step["chain"] or any(line.get("libraries") for line in [step, *step.get("candidates", ())]):
+        if step["chain"] or any(
+            line.get("libraries") for line in [step, *step.get("candidates", ())]
+        ):
             return step
         for other in list(self._process.threads.values()):
             site = other.timed or next(reversed(other.stack), None)
@@ -171,7 +196,9 @@ class Steps:
     def _tell_position(self, package: str) -> None:
         """The line is importing this package; or, with none, its import is over."""
         for site in self.stack[-1:]:
-            self._process.journal.tell_position(dict(site.step(), chain=[package] if package else [], libraries=[]))
+            self._process.journal.tell_position(
+                dict(site.step(), chain=[package] if package else [], libraries=[])
+            )
 
     def announce_imports(self) -> None:
         """Only once its module is found is a package known to be a library."""
@@ -180,7 +207,9 @@ class Steps:
             if library not in self._process.imported:
                 self._process.imported.add(library)
                 self._process.on_library()
-                self._process.journal.tell("import", name=library, step=dict(self.at(site), chain=chain[:depth]))
+                self._process.journal.tell(
+                    "import", name=library, step=dict(self.at(site), chain=chain[:depth])
+                )
 
     def _library_imported(self) -> None:
         process, now = self._process, perf_counter()
@@ -189,7 +218,9 @@ class Steps:
         self._tell_position("")
         for site in self.stack[-1:]:
             if site.statement.imports:
-                site.libraries = list(filter(None, map(process.ownership.library, site.statement.imports)))
+                site.libraries = list(
+                    filter(None, map(process.ownership.library, site.statement.imports))
+                )
             if site is not self.timed:
                 site.add_sighting(now, now - self._import_began)
             site.is_listed = True

@@ -27,7 +27,9 @@ def _within(start: Site, end: Site, has_begun: bool) -> list[Site]:
     loop = end.loop or (last, last)
     if has_begun or first >= loop[0]:
         first, last = min(first, loop[0]), loop[1]
-    if start.statement.line > last:  # an outer loop has gone round, or the function was called again
+    if (
+        start.statement.line > last
+    ):  # an outer loop has gone round, or the function was called again
         first, last = 0, _END
     return _lines(end, first, last)
 
@@ -75,7 +77,9 @@ def _candidate(process: Process, site: Site) -> dict[str, Any]:
     return dict(site.step(), libraries=libraries)
 
 
-def candidates(process: Process, sites: Iterable[Site], seen: dict[Site, float]) -> list[dict[str, Any]]:
+def candidates(
+    process: Process, sites: Iterable[Site], seen: dict[Site, float]
+) -> list[dict[str, Any]]:
     """The lines that do anything, with those that they call. Where there are too many, nothing can be narrowed.
 
     `seen` says when some of them were first sampled, which dates a change that is found only later.

@@ -15,7 +15,9 @@ from ..state import LINUX, QUICK_LIBC
 from ..tolerance import tolerating
 from .owners import object_at
 
-_GET_ROBUST_LIST = {"x86_64": 274, "aarch64": 100, "riscv64": 100}.get(os.uname().machine) if LINUX else None
+_GET_ROBUST_LIST = (
+    {"x86_64": 274, "aarch64": 100, "riscv64": 100}.get(os.uname().machine) if LINUX else None
+)
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _SEARCHED = 256  # words after the start of the structure
 
@@ -52,7 +54,9 @@ class Origins:
         """To be called in a thread that Python started."""
         if self._head_offset is None or self._pythons_routine:
             return
-        interpreter = object_at(ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "PyBool_Type")))
+        interpreter = object_at(
+            ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "PyBool_Type"))
+        )
         for index, word in enumerate(_words(get_ident(), _SEARCHED)):
             if word >> 16 and object_at(word) == interpreter:
                 self._routine_index, self._pythons_routine = index, word
@@ -72,6 +76,8 @@ class Origins:
         if routine == self._pythons_routine:
             return ""
         path = object_at(routine)
-        if path and "libstdc++" in path:  # std::thread runs an object, whose first word points into its maker
+        if (
+            path and "libstdc++" in path
+        ):  # std::thread runs an object, whose first word points into its maker
             path = object_at(next(iter(_words(argument, 1)), 0))
         return path and os.path.realpath(path)

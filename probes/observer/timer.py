@@ -19,7 +19,9 @@ _MOST_CHECKS = 200
 _SETTLED_HITS = 30
 _UNUSUAL = 2  # times a line's mean
 _CHECK_EVERY = 0.05
-_OWED_A_SAMPLE = 0.25  # seconds in all; where threads are many, earlier lines may have used up the allowance
+_OWED_A_SAMPLE = (
+    0.25  # seconds in all; where threads are many, earlier lines may have used up the allowance
+)
 _CHEAP_TO_WATCH = 0.01  # a line this slow gets every check on every hit
 
 
@@ -45,7 +47,9 @@ class Timer:
         self._activity: Activity | None = None
         self._shape = ""
         self._cpu = 0.0
-        self._latest: dict[str, tuple[float, tuple[str, int]]] = {}  # by library: when it was last called, and where
+        self._latest: dict[
+            str, tuple[float, tuple[str, int]]
+        ] = {}  # by library: when it was last called, and where
         self._earlier: list[Any] = []
 
     def catch_up(self, frames: list[tuple[FrameType, Function]]) -> None:
@@ -69,15 +73,21 @@ class Timer:
         steps, caller = self._steps, self._steps.timed
         function.calls += 1
         if function.calls == 1 or (caller and caller.hits + caller.checks < FIRST_HITS):
-            steps.check_line(caller, full=not caller or bool(caller.libraries) or now - self.started > SLOW)
+            steps.check_line(
+                caller, full=not caller or bool(caller.libraries) or now - self.started > SLOW
+            )
         seconds = now - self.started - steps.strayed
-        self.callers.append(_Caller(self.frame, self.function, caller, self.whole, seconds, self._shape))
+        self.callers.append(
+            _Caller(self.frame, self.function, caller, self.whole, seconds, self._shape)
+        )
         self.frame, self.function = address(frame), function
         steps.timed, steps.strayed, self._activity, self._shape = None, 0.0, None, ""
 
     def leave(self, frame: FrameType | None, now: float) -> None:
         self.close(frame, now)
-        self.frame, self.function, self._steps.timed, self.whole, seconds, self._shape = self.callers.pop()
+        self.frame, self.function, self._steps.timed, self.whole, seconds, self._shape = (
+            self.callers.pop()
+        )
         self.started = perf_counter() - seconds
 
     def open(self, site: Site, frame: FrameType, now: float) -> None:
@@ -113,7 +123,11 @@ class Timer:
 
     def _shapes(self, site: Site, frame: FrameType) -> str:
         process = self._process
-        return process.owners.shapes(site.statement, process.names(frame, site.function)) if process.is_traced else ""
+        return (
+            process.owners.shapes(site.statement, process.names(frame, site.function))
+            if process.is_traced
+            else ""
+        )
 
     def _begin(self, site: Site, frame: FrameType, now: float) -> None:
         process, is_slow = self._process, site.total >= site.hits * SLOW
@@ -123,7 +137,12 @@ class Timer:
             if site.libraries and is_slow:
                 self._shape = self._shapes(site, frame)
         is_owed = not site.next_sample and site.total > _OWED_A_SAMPLE
-        is_wanted = now >= site.next_sample and is_slow and site.statement.operations and (site.hits or site.libraries)
+        is_wanted = (
+            now >= site.next_sample
+            and is_slow
+            and site.statement.operations
+            and (site.hits or site.libraries)
+        )
         if is_wanted and (is_owed or self._allowance.may_read_threads(now)):
             began = perf_counter()
             self._earlier = sorted(self._latest.items(), key=lambda item: -item[1][0])[:8]
@@ -155,7 +174,9 @@ class Timer:
         if activity and (took > SLOW or site.hits > 1):
             self._steps.check_line(site, full=False)  # for the threads that the hit has started
             earlier = [(library, place) for library, (_, place) in self._earlier]
-            site.add_sample(now, dict(activity.finish(ledger.helpers), first=site.hits == 1, earlier=earlier))
+            site.add_sample(
+                now, dict(activity.finish(ledger.helpers), first=site.hits == 1, earlier=earlier)
+            )
             self._allowance.reading_threads += perf_counter() - now
         if self._shape:
             site.add_shape(self._shape, took)
@@ -166,21 +187,32 @@ class Timer:
         process, statement = self._process, site.statement
         if statement.imports and site.hits == 1:
             site.libraries = list(filter(None, map(process.ownership.library, statement.imports)))
-        may_change = bool(site.libraries) or statement.sets_state or (site.is_opaque and bool(statement.calls))
+        may_change = (
+            bool(site.libraries)
+            or statement.sets_state
+            or (site.is_opaque and bool(statement.calls))
+        )
         if site.hits <= FIRST_HITS or (statement.sets_state and site.checks < _MOST_CHECKS):
             if may_change or took > SLOW or statement.calls:
                 self._steps.check_line(site, full=may_change or took > SLOW)
         elif may_change or took > SLOW:
-            self._steps.check_line(site, full=took > SLOW and self._allowance.is_full_check_due(now))
+            self._steps.check_line(
+                site, full=took > SLOW and self._allowance.is_full_check_due(now)
+            )
         has_fix = site.place in process.remedy.then and not site.function.is_expression
         if has_fix:
-            if process.remedy.run(process.remedy.then[site.place], process.journal) and site.hits == 1:
+            if (
+                process.remedy.run(process.remedy.then[site.place], process.journal)
+                and site.hits == 1
+            ):
                 process.journal.tell("placed")
             self._steps.check_line(None, full=site.hits <= FIRST_HITS)
         mean, watched = site.total / site.hits, statement.sets_state or has_fix
         site.attended = bool(site.libraries) or site.hits < FIRST_HITS or mean > SLOW or watched
         varied = len(site.shapes) > 1 and mean > SLOW
-        site.settled = site.hits >= _SETTLED_HITS and mean < _CHEAP_TO_WATCH and not (watched or varied)
+        site.settled = (
+            site.hits >= _SETTLED_HITS and mean < _CHEAP_TO_WATCH and not (watched or varied)
+        )
         site.next_check = now + _CHECK_EVERY
         if now > process.journal.next_save:
             process.save()

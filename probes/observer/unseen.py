@@ -41,4 +41,6 @@ def hide_this_thread() -> None:
     """From Python 3.12 a profiler or a debugger gets the events of every thread, unless its tracing is suspended."""
     if hasattr(sys, "monitoring"):
         thread = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))()
-        ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThreadState_EnterTracing", ctypes.pythonapi))(thread)
+        ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThreadState_EnterTracing", ctypes.pythonapi))(
+            thread
+        )

@@ -12,8 +12,8 @@ import pytest
 from support import DOCTOR, doctor, environment
 
 from interferencedoctor.attach.watching import attach as watch
-from interferencedoctor.rules.report import diagnose
 from interferencedoctor.progress import Progress
+from interferencedoctor.rules.report import diagnose
 
 SLEEPER = "import time; print(flush=True); time.sleep({})"
 
@@ -35,11 +35,17 @@ def test_a_pinned_main_thread(programs, start):
     assert "tvm" in [finding["culprit"], *finding["suspects"]]
     assert "interference-doctor scan" in " ".join(finding["advice"])
     assert len({thread["mask"] for thread in result.report["threads"]}) == 2
-    assert any("pinned.py" in frame for stack in result.report["program"]["stacks"].values() for frame in stack)
+    assert any(
+        "pinned.py" in frame
+        for stack in result.report["program"]["stacks"].values()
+        for frame in stack
+    )
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("arguments, prefix", [(["warm"], []), ([], ["taskset", "-c", min(os.sched_getaffinity(0))])])
+@pytest.mark.parametrize(
+    "arguments, prefix", [(["warm"], []), ([], ["taskset", "-c", min(os.sched_getaffinity(0))])]
+)
 def test_a_harmless_pin_and_a_taskset_are_healthy(programs, start, arguments, prefix):
     process = start(*prefix, python(), programs.path("pinned.py"), "long", *arguments)
     result = attach(process.pid)
@@ -53,11 +59,17 @@ PINS_ALL = "import os; os.sched_setaffinity(0, [{}]); import cv2, numpy; print(f
 
 @pytest.mark.parametrize(
     ("shell", "launcher", "answer"),
-    [("bash", "", "pin"), ("bash", "taskset -c {}", "taskset started it"), ("dash", "", "looks like `taskset`")],
+    [
+        ("bash", "", "pin"),
+        ("bash", "taskset -c {}", "taskset started it"),
+        ("dash", "", "looks like `taskset`"),
+    ],
 )
 def test_a_mask_that_all_threads_share(start, two_cpus, shell, launcher, answer):
     cpu = min(os.sched_getaffinity(0))
-    parent = start(shell, "-c", f'{launcher.format(cpu)} "$0" -c "$1"; true', python(), PINS_ALL.format(cpu))
+    parent = start(
+        shell, "-c", f'{launcher.format(cpu)} "$0" -c "$1"; true', python(), PINS_ALL.format(cpu)
+    )
     report = attach(psutil.Process(parent.pid).children()[0].pid, 1).report
     assert ("affinity" in [each["mechanism"] for each in report["findings"]]) == (answer == "pin")
     assert answer == "pin" or answer in str([report["ruled_out"], report["skipped"]])
@@ -65,7 +77,9 @@ def test_a_mask_that_all_threads_share(start, two_cpus, shell, launcher, answer)
 
 def test_a_mask_that_the_parent_has_too_is_no_pin(start, two_cpus):
     cpu = min(os.sched_getaffinity(0))
-    parent = start("taskset", "-c", cpu, "dash", "-c", '"$0" -c "$1"; true', python(), PINS_ALL.format(cpu))
+    parent = start(
+        "taskset", "-c", cpu, "dash", "-c", '"$0" -c "$1"; true', python(), PINS_ALL.format(cpu)
+    )
     report = attach(psutil.Process(parent.pid).children()[0].pid, 1).report
     assert report["findings"] == [] and "its parent has the same" in report["ruled_out"][0]
 
@@ -89,14 +103,29 @@ def test_a_child_stuck_after_fork(programs, start):
 def test_gunicorn_workers(programs, start, two_cpus, threads, errors):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address, descriptor = f"http://127.0.0.1:{listener.getsockname()[1]}/", listener.fileno()
-        command = [python("ml"), "-m", "gunicorn", "--workers=2", f"--bind=fd://{descriptor}", "server:application"]
-        env = {"OPENBLAS_NUM_THREADS": threads, "PYTHONPATH": str(programs.path("")), "HOME": str(programs.folder)}
-        server = start(*two_cpus, *command, env=env, pass_fds=[descriptor], stderr=subprocess.STDOUT)
+        command = [
+            python("ml"),
+            "-m",
+            "gunicorn",
+            "--workers=2",
+            f"--bind=fd://{descriptor}",
+            "server:application",
+        ]
+        env = {
+            "OPENBLAS_NUM_THREADS": threads,
+            "PYTHONPATH": str(programs.path("")),
+            "HOME": str(programs.folder),
+        }
+        server = start(
+            *two_cpus, *command, env=env, pass_fds=[descriptor], stderr=subprocess.STDOUT
+        )
     done, answers = threading.Event(), threading.Semaphore(0)
 
     def ask():
         while not done.is_set():
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=60).close()
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                address, timeout=60
+            ).close()
             answers.release()
 
     clients = [threading.Thread(target=ask) for _ in range(4)]
@@ -113,7 +142,9 @@ def test_gunicorn_workers(programs, start, two_cpus, threads, errors):
     assert len({thread["process"] for thread in result.report["threads"]}) == 3
 
 
-@pytest.mark.parametrize("command", [["sh", "-c", "echo; exec sleep 60"], [sys.executable, "-c", SLEEPER.format(60)]])
+@pytest.mark.parametrize(
+    "command", [["sh", "-c", "echo; exec sleep 60"], [sys.executable, "-c", SLEEPER.format(60)]]
+)
 def test_a_process_that_only_sleeps_is_no_pass(start, command):
     result = attach(start(*command).pid, 0.3)
     assert (result.code, result.report["verdict"]) == (3, "inconclusive")
@@ -130,7 +161,9 @@ def test_a_process_that_is_gone():
 def test_a_target_that_ends_gives_a_partial_report(start):
     process = start(sys.executable, "-c", "print(flush=True); input()", stdin=subprocess.PIPE)
     command = [DOCTOR, "attach", "--format", "json", "--duration", "60", str(process.pid)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as watching:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as watching:
         assert "Examining" in watching.stderr.readline()
         process.kill()
         assert "ended while watched" in watching.communicate(timeout=30)[0]
@@ -141,7 +174,9 @@ def test_the_target_outlives_a_killed_doctor(start):
     process = start(sys.executable, "-c", SLEEPER.format(60))
     for delay in (0.2, 0.32):
         command = [DOCTOR, "attach", "--duration", "0.3", str(process.pid)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as watching:
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        ) as watching:
             watching.stderr.readline()
             time.sleep(delay)
             watching.send_signal(signal.SIGKILL)
@@ -156,22 +191,30 @@ def test_without_py_spy_the_rest_is_reported(start, monkeypatch):
     monkeypatch.setattr("shutil.which", lambda *_, **__: None)
     record = watch(process.pid, 0.5, Progress())
     assert [thread.tid for thread in record.threads] == [process.pid]
-    assert any(gap.check == "stacks" and "pip install py-spy" in gap.reason for gap in diagnose(record).skipped)
+    assert any(
+        gap.check == "stacks" and "pip install py-spy" in gap.reason
+        for gap in diagnose(record).skipped
+    )
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a process of another user")
 def test_another_users_process_is_refused(start):
     process = start("sh", "-c", "echo; exec sleep 60", user=65534)
-    result = doctor("attach", process.pid, prefix=["setpriv", "--bounding-set=-all", "--inh-caps=-all"])
+    result = doctor(
+        "attach", process.pid, prefix=["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    )
     assert (result.code, len(result.err.splitlines())) == (2, 1)
     assert "not ours" in result.err
 
 
 def test_the_busy_thread_is_shown_and_pools_are_not_named_after_the_program(start):
-    waits = "".join(f"def wait{n}(): time.sleep(60)\nthreading.Thread(target=wait{n}).start()\n" for n in range(5))
-    work = (
-        "def work():\n  while True: cv2.blur(numpy.ones((999, 999)), (9, 9))\nthreading.Thread(target=work).start()\n"
+    waits = "".join(
+        f"def wait{n}(): time.sleep(60)\nthreading.Thread(target=wait{n}).start()\n"
+        for n in range(5)
     )
-    process = start(python(), "-c", f"import threading, time, cv2, numpy\n{waits}{work}print(flush=True)")
+    work = "def work():\n  while True: cv2.blur(numpy.ones((999, 999)), (9, 9))\nthreading.Thread(target=work).start()\n"
+    process = start(
+        python(), "-c", f"import threading, time, cv2, numpy\n{waits}{work}print(flush=True)"
+    )
     out = doctor("attach", "--duration", 1, process.pid).out
     assert "work (<string>" in out and "(python" not in out.partition("Stacks")[0]

@@ -16,7 +16,9 @@ from support import doctor, environment, missing
 def display():
     if not shutil.which("Xvfb"):
         missing("Xvfb")
-    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-noreset"], stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-noreset"], stdout=subprocess.PIPE, text=True
+    ) as server:
         yield {"DISPLAY": f":{server.stdout.readline().strip()}"}
         server.terminate()
 
@@ -34,7 +36,10 @@ def test_h5py_is_answered_by_the_hdf5_of_netcdf4(programs):
     finding = result.finding("import-order:h5py+netCDF4")
     assert (result.code, finding["culprit"], finding["victims"]) == (1, "netCDF4", ["h5py"])
     assert verified(finding)[0]["code"] == "import h5py"
-    assert all(word in told(finding) for word in ("h5py 3.11.0 takes", "netcdf4 1.7.1.post1's libhdf5_hl", "H5DS"))
+    assert all(
+        word in told(finding)
+        for word in ("h5py 3.11.0 takes", "netcdf4 1.7.1.post1's libhdf5_hl", "H5DS")
+    )
 
 
 def test_without_verify_that_is_a_lead(programs):
@@ -48,7 +53,11 @@ def test_without_verify_that_is_a_lead(programs):
 def test_opencv_points_qt_at_its_own_plugins(programs, display):
     result = programs.run("--verify", programs.write(field.QT_WINDOW), python="qt", env=display)
     finding = result.finding("environment:cv2")
-    assert (result.errors, finding["victims"], finding["location"]["line"]) == (["environment:cv2"], ["PyQt5"], 1)
+    assert (result.errors, finding["victims"], finding["location"]["line"]) == (
+        ["environment:cv2"],
+        ["PyQt5"],
+        1,
+    )
     code = verified(finding)[0]["code"]
     assert code.index("import cv2") < code.index("QT_QPA_PLATFORM_PLUGIN_PATH")
     assert "QT_QPA_FONTDIR" not in code
@@ -66,7 +75,10 @@ def test_numba_ends_a_forked_child(programs):
     script = programs.write(field.NUMBA_FORK)
     finding = programs.run("--verify", script, python="layers").finding("fork:numba")
     spawn, layer = verified(finding)
-    assert ("spawn" in spawn["code"], layer["env"]) == (True, {"NUMBA_THREADING_LAYER": "workqueue"})
+    assert ("spawn" in spawn["code"], layer["env"]) == (
+        True,
+        {"NUMBA_THREADING_LAYER": "workqueue"},
+    )
     assert "SIGTERM" in told(finding)
 
 
@@ -96,7 +108,12 @@ def test_each_onnxruntime_wheel_is_offered_with_what_it_keeps(programs):
 
 def test_imshow_spins_after_pyav(programs, display):
     result = programs.run(
-        "--verify", "--hang-after", "2", programs.write(field.SHOW_IMAGE), python="window", env=display
+        "--verify",
+        "--hang-after",
+        "2",
+        programs.write(field.SHOW_IMAGE),
+        python="window",
+        env=display,
     )
     finding = result.finding("import-order:av+cv2")
     assert (finding["culprit"], finding["location"]["line"]) == ("av", 5)
@@ -121,13 +138,17 @@ def test_that_spin_is_no_pass_when_stopped_or_attached_to(programs, display):
 
 def test_pyproj_crashes_after_osmium_and_a_scan_says_that_it_only_imported_them(programs):
     script = programs.write(field.PROJECTION)
-    assert verified(programs.run("--verify", script, python="projection").finding("import-order:osmium+pyproj"))
+    assert verified(
+        programs.run("--verify", script, python="projection").finding("import-order:osmium+pyproj")
+    )
     scanned = scan("osmium", "pyproj", python=environment("projection"))
     assert (scanned.code, "only imported" in gaps(scanned)) == (3, True)
 
 
 def test_a_scan_loads_the_submodule_that_clashes():
-    finding = only(scan("scipy", "highspy", "--quick", python=environment("pybind")), "import-order")
+    finding = only(
+        scan("scipy", "highspy", "--quick", python=environment("pybind")), "import-order"
+    )
     assert all(word in told(finding) for word in ("already registered", "No order works"))
     assert not [fix for fix in finding["fixes"] if "import" in (fix["code"] or "")]
 
@@ -135,7 +156,11 @@ def test_a_scan_loads_the_submodule_that_clashes():
 @two_cpus
 def test_openblas_cannot_start_its_threads(programs):
     script = programs.write(field.THREAD_LIMIT)
-    command = [*(field.NOT_ROOT if os.getuid() == 0 else []), environment("hdf5") / "bin" / "python", script]
+    command = [
+        *(field.NOT_ROOT if os.getuid() == 0 else []),
+        environment("hdf5") / "bin" / "python",
+        script,
+    ]
     finding = programs.run("--verify", *command, python="hdf5").finding("unexplained:numpy")
     assert verified(finding)[0]["env"] == {"OPENBLAS_NUM_THREADS": "1"}
     assert "pthread_create failed" in told(finding)
@@ -154,9 +179,9 @@ def test_a_model_that_gunicorn_preloads_hangs_its_worker(programs):
     programs.write(field.PRELOADED, "model.py")
     client = f"{sys.executable} {programs.path('client.py')} socket 1 2"
     server = ["gunicorn", "--preload", "--bind=unix:socket", "model:application"]
-    finding = programs.run("--verify", "--hang-after", "2", "--load", client, *server, python="preload").finding(
-        "fork:xgboost"
-    )
+    finding = programs.run(
+        "--verify", "--hang-after", "2", "--load", client, *server, python="preload"
+    ).finding("fork:xgboost")
     dropped, limited = verified(finding)
     assert (dropped["dropped"], limited["env"]) == (["--preload"], {"OMP_NUM_THREADS": "1"})
     assert not [fix for fix in finding["fixes"] if "multiprocessing" in (fix["code"] or "")]
@@ -166,17 +191,27 @@ def test_a_wild_pointer_is_the_programs_own(programs):
     script = programs.write(field.WILD_POINTER)
     result = programs.run("--verify", script)
     lead = result.finding("unexplained:program")
-    assert (result.code, accused(result), lead["culprit"], lead["location"]["line"]) == (3, [], None, 3)
+    assert (result.code, accused(result), lead["culprit"], lead["location"]["line"]) == (
+        3,
+        [],
+        None,
+        3,
+    )
     assert "without scipy" in told(lead) and "program's own" in lead["advice"][0]
 
 
 @pytest.mark.parametrize("options", [[], ["--verify"]])
 def test_nvrtc_leaves_the_calling_thread_a_locale_of_its_own(programs, options):
-    result = programs.run(*options, programs.write(field.COMPILED_KERNEL), python="nvrtc", env={"LANG": "C.UTF-8"})
+    result = programs.run(
+        *options, programs.write(field.COMPILED_KERNEL), python="nvrtc", env={"LANG": "C.UTF-8"}
+    )
     assert result.code != 0 and "own code" not in result.out and "program's own" not in result.out
     if options:
         finding = result.finding("environment:nvidia")
-        assert (finding["location"]["line"], "uselocale" in verified(finding)[0]["code"]) == (5, True)
+        assert (finding["location"]["line"], "uselocale" in verified(finding)[0]["code"]) == (
+            5,
+            True,
+        )
     else:
         assert "nvidia had changed" in told(result.finding("unexplained:program"))
 

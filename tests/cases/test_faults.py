@@ -21,8 +21,14 @@ def test_a_bare_scan_ranks_the_tvm_pin_first():
     finding = result.report["findings"][0]
     assert (result.code, finding["id"], finding["severity"]) == (1, "affinity:tvm", "error")
     assert "cv2" in finding["victims"]
-    assert (finding["fixes"][0]["env"], finding["fixes"][0]["status"]) == ({"TVM_BIND_THREADS": "0"}, "verified")
-    assert "verified" not in (status(finding, TVM_NUM_THREADS="1"), status(finding, OMP_NUM_THREADS="1"))
+    assert (finding["fixes"][0]["env"], finding["fixes"][0]["status"]) == (
+        {"TVM_BIND_THREADS": "0"},
+        "verified",
+    )
+    assert "verified" not in (
+        status(finding, TVM_NUM_THREADS="1"),
+        status(finding, OMP_NUM_THREADS="1"),
+    )
     assert not cures(finding, "threadpool_limits")
 
 
@@ -52,13 +58,17 @@ def test_pytorchs_spin_is_cured_or_where_it_is_slight_left_in_doubt():
     """It costs OpenCV 1.6x on some hosts and 1.2x on others, which is too little to confirm."""
     result = scan_in("ml", "torch", "cv2", "--thorough")
     timings = result.report["experiments"]
-    (timing,) = (each for each in timings if (each["pattern"], each["culprit"]) == ("alternating", "torch"))
+    (timing,) = (
+        each for each in timings if (each["pattern"], each["culprit"]) == ("alternating", "torch")
+    )
     if "spin:torch" in faults(result) or timing["slowdown"]["ratio"] >= 1.4:
         finding = result.finding("spin:torch")
         assert (finding["severity"], finding["victims"]) == ("warning", ["cv2"])
         assert cures(finding, "OMP_WAIT_POLICY")
     else:
-        assert f"{timing['workload']} with PyTorch" in [gap["check"] for gap in result.report["skipped"]]
+        assert f"{timing['workload']} with PyTorch" in [
+            gap["check"] for gap in result.report["skipped"]
+        ]
 
 
 def test_intel_and_llvm_openmp_abort_together():
@@ -69,7 +79,9 @@ def test_intel_and_llvm_openmp_abort_together():
 
 
 def test_a_library_between_them_that_silences_the_abort_does_not_hide_it():
-    assert scan_in("demo", "libiomp", "sklearn", "libomp", "--quick").errors == ["duplicate-runtime:libiomp+libomp"]
+    assert scan_in("demo", "libiomp", "sklearn", "libomp", "--quick").errors == [
+        "duplicate-runtime:libiomp+libomp"
+    ]
 
 
 def test_a_child_hangs_after_kmeans():
@@ -81,9 +93,14 @@ def test_gevent_flushes_subnormals_to_zero():
 
 
 def test_highspy_and_ortools_import_in_no_order():
-    finding = only(scan_in("highs", "highspy", "ortools.linear_solver.pywraplp", "--quick"), "import-order")
+    finding = only(
+        scan_in("highs", "highspy", "ortools.linear_solver.pywraplp", "--quick"), "import-order"
+    )
     assert finding["severity"] == "error"
-    assert all(word in " ".join(finding["evidence"]) for word in ("undefined symbol", "libhighs", "No order works"))
+    assert all(
+        word in " ".join(finding["evidence"])
+        for word in ("undefined symbol", "libhighs", "No order works")
+    )
     assert not [fix for fix in finding["fixes"] if "import highspy" in (fix["code"] or "")]
     assert "separate processes" in finding["advice"][0]
 
@@ -95,7 +112,9 @@ def test_numba_raises_the_thread_count_of_torch():
 
 def test_two_opencv_wheels_own_the_same_files():
     evidence = " ".join(scan_in("clash", "cv2", "--quick").finding("file-clash:cv2")["evidence"])
-    assert all(pin in evidence for pin in ("opencv-python==4.10.0.84", "opencv-python-headless==4.13.0.92"))
+    assert all(
+        pin in evidence for pin in ("opencv-python==4.10.0.84", "opencv-python-headless==4.13.0.92")
+    )
 
 
 @pytest.mark.timed

@@ -9,17 +9,25 @@ pytestmark = [pytest.mark.timed, two_cpus]
 
 def test_with_binding_off_nothing_lasts():
     """Covers a TVM kernel, one NumPy matmul and one MKL call, each followed by OpenCV."""
-    result = scan("tvm", "cv2", "mkl", "numpy", python=environment("demo"), env={"TVM_BIND_THREADS": 0})
+    result = scan(
+        "tvm", "cv2", "mkl", "numpy", python=environment("demo"), env={"TVM_BIND_THREADS": 0}
+    )
     lasting = [each for each in result.report["experiments"] if each["pattern"] == "lasting"]
     result.assert_passes()
     assert "cv2" in {each["victim"] for each in lasting}
-    assert not [each for each in lasting if (each["stage"], each["verdict"]) == ("confirm", "slower")]
+    assert not [
+        each for each in lasting if (each["stage"], each["verdict"]) == ("confirm", "slower")
+    ]
 
 
 def test_opencv_by_itself_is_not_slowed():
     result = scan("cv2", python=environment("old"))
     assert result.errors == []
-    assert {each["mechanism"] for each in result.report["findings"]} <= {"environment", "oversubscription", "fork"}
+    assert {each["mechanism"] for each in result.report["findings"]} <= {
+        "environment",
+        "oversubscription",
+        "fork",
+    }
 
 
 @pytest.mark.skipif(len(CPUS) != 2, reason="with more CPUs, TVM's kernels use its pool")

@@ -13,7 +13,8 @@ HOMES |= dict.fromkeys(["xgboost", "lightgbm", "tensorflow", "jax"], "more")
 
 
 @pytest.mark.parametrize(
-    ("library", "home"), [*((name, HOMES.get(name, "demo")) for name in built_in()), ("cv2", "old"), ("numpy", "old")]
+    ("library", "home"),
+    [*((name, HOMES.get(name, "demo")) for name in built_in()), ("cv2", "old"), ("numpy", "old")],
 )
 def test_a_probe_runs_its_library(library, home):
     result = scan(library, "--quick", python=environment(home))

@@ -5,10 +5,24 @@ from support import doctor, environment
 
 
 def bisect(programs, good, bad, source, *options):
-    words = ["--good", programs.write(good, "good.txt"), "--bad", bad, "--python", environment("python3.11"), *options]
-    result = doctor("bisect", "--format", "json", *words, programs.write(source), cwd=programs.folder)
+    words = [
+        "--good",
+        programs.write(good, "good.txt"),
+        "--bad",
+        bad,
+        "--python",
+        environment("python3.11"),
+        *options,
+    ]
+    result = doctor(
+        "bisect", "--format", "json", *words, programs.write(source), cwd=programs.folder
+    )
     (finding,) = result.report["findings"]
-    assert (result.code, finding["id"], finding["fixes"][0]["status"]) == (1, "package-version:numpy", "verified")
+    assert (result.code, finding["id"], finding["fixes"][0]["status"]) == (
+        1,
+        "package-version:numpy",
+        "verified",
+    )
     return finding
 
 
@@ -28,6 +42,13 @@ def test_a_newer_numpy_is_slower_at_finding_distinct_integers(programs):
             numpy.unique(numpy.arange(1_000_000))
     """
     bad = programs.write("numpy==2.4.6\npackaging==24.2\nsix==1.17.0\ntqdm==4.67.1", "bad.txt")
-    finding = bisect(programs, "numpy==2.2.6\npackaging==23.2\nsix==1.16.0\ntqdm==4.66.1", bad, source, "--budget", "1")
+    finding = bisect(
+        programs,
+        "numpy==2.2.6\npackaging==23.2\nsix==1.16.0\ntqdm==4.66.1",
+        bad,
+        source,
+        "--budget",
+        "1",
+    )
     assert (finding["fixes"][0]["pins"], finding["location"]["line"]) == (["numpy==2.2.6"], 3)
     assert finding["slowdown"]["low"] > 1.2

@@ -26,7 +26,13 @@ STARTS = {
 def test_the_cure_for_fork(programs, two_cpus):
     demo = environment("demo")
     assert scan(
-        "sklearn", "--thorough", "--fixes", "prelude.py", python=demo, cwd=programs.folder, prefix=two_cpus
+        "sklearn",
+        "--thorough",
+        "--fixes",
+        "prelude.py",
+        python=demo,
+        cwd=programs.folder,
+        prefix=two_cpus,
     ).finding("fork:sklearn")
     for start in STARTS.values():
         program = programs.write(f"{FORKS}\n    fit()\n    {start}\n")

@@ -24,10 +24,20 @@ def saved(tmp_path):
 
     def save(*findings, name="r.json", **fields):
         entries = [
-            {"id": id, "mechanism": id.split(":")[0], "culprit": id.split(":")[1], "severity": severity} | more
+            {
+                "id": id,
+                "mechanism": id.split(":")[0],
+                "culprit": id.split(":")[1],
+                "severity": severity,
+            }
+            | more
             for id, severity, more in findings
         ]
-        report = {"schema_version": 1, "verdict": "found" if findings else "clear", "findings": entries} | fields
+        report = {
+            "schema_version": 1,
+            "verdict": "found" if findings else "clear",
+            "findings": entries,
+        } | fields
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(json.dumps(report))
         return tmp_path / name

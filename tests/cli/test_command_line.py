@@ -55,7 +55,10 @@ def test_bad_input_gets_one_line(words, message):
     ("words", "program"),
     [
         (["--verify", "app.py", "--verify", "--", "-h"], ["app.py", "--verify", "--", "-h"]),
-        (["--verify", "--python", "env", "-m", "pkg", "--format", "x"], ["-m", "pkg", "--format", "x"]),
+        (
+            ["--verify", "--python", "env", "-m", "pkg", "--format", "x"],
+            ["-m", "pkg", "--format", "x"],
+        ),
         (["-o", "r.json", "--verify", "--duration=2", "-mpkg", "-m"], ["-m", "pkg", "-m"]),
         (["--verify", "--", "-odd.py"], ["-odd.py"]),
     ],
@@ -72,13 +75,20 @@ def test_libraries_may_stand_between_options():
 def test_the_manual_names_every_option():
     manual = (ROOT / "docs" / "commands.md").read_text()
     for parser in arguments.parsers()[1].values():
-        assert [flag for flag in re.findall(r"--[a-z-]+[a-z]", parser.format_usage()) if flag not in manual] == []
+        assert [
+            flag
+            for flag in re.findall(r"--[a-z-]+[a-z]", parser.format_usage())
+            if flag not in manual
+        ] == []
 
 
 def test_explain_prints_the_docs_page():
     listed = [line.split()[0] for line in doctor("explain").out.split("\n\n")[0].splitlines()]
     assert listed == sorted(MECHANISMS)
-    assert doctor("explain", "Affinity:tvm").out == (ROOT / "docs" / "mechanisms" / "affinity.md").read_text()
+    assert (
+        doctor("explain", "Affinity:tvm").out
+        == (ROOT / "docs" / "mechanisms" / "affinity.md").read_text()
+    )
 
 
 def test_a_bug_of_ours_is_one_line_and_a_log_and_no_finding(monkeypatch, capsys, tmp_path):
@@ -93,10 +103,17 @@ def test_a_bug_of_ours_is_one_line_and_a_log_and_no_finding(monkeypatch, capsys,
 
 @pytest.mark.parametrize(
     ("before", "after", "steps", "orders"),
-    [([], [], False, False), ([], ["-v"], True, False), (["-v"], [], True, False), ([], ["-vv"], True, True)],
+    [
+        ([], [], False, False),
+        ([], ["-v"], True, False),
+        (["-v"], [], True, False),
+        ([], ["-vv"], True, True),
+    ],
 )
 def test_v_logs_the_steps_and_vv_the_workers_commands(before, after, steps, orders):
-    result = doctor(*before, "scan", "json", "--quick", "--python", sys.executable, "--format", "json", *after)
+    result = doctor(
+        *before, "scan", "json", "--quick", "--python", sys.executable, "--format", "json", *after
+    )
     assert ("starts: import json" in result.err, ": load {" in result.err) == (steps, orders)
     assert result.report["quick"]
 
@@ -121,13 +138,18 @@ def test_a_full_disk_does_not_lose_the_report(saved):
 @pytest.mark.parametrize("form", ["terminal", "markdown", "json"])
 def test_an_ascii_terminal_without_colour(saved, form):
     report = saved(("spin:x", "error", {"title": "naïve → \x1b[2J [bold]pool"}))
-    result = doctor("report", report, "--format", form, env={"PYTHONIOENCODING": "ascii", "NO_COLOR": 1})
+    result = doctor(
+        "report", report, "--format", form, env={"PYTHONIOENCODING": "ascii", "NO_COLOR": 1}
+    )
     assert (result.code, result.err) == (1, "")
     assert "bold" in result.out and "\x1b" not in result.out
 
 
 def test_redirected_markdown_is_utf8_in_any_locale(saved):
-    report, locale = saved(("spin:x", "error", {"title": "naïve"})), {"LC_ALL": "C", "PYTHONUTF8": 0}
+    report, locale = (
+        saved(("spin:x", "error", {"title": "naïve"})),
+        {"LC_ALL": "C", "PYTHONUTF8": 0},
+    )
     assert "naïve" in doctor("report", report, "--format", "markdown", env=locale).out
 
 
@@ -137,7 +159,9 @@ def test_progress_on_a_terminal_redraws_one_line_and_obeys_no_library():
         "from interferencedoctor.cli.screen import StderrProgress\n"
         "with StderrProgress() as progress: progress.status('a\\x1b[2J' + 'b' * 500); progress.say('[red]kept')"
     )
-    subprocess.run([sys.executable, "-c", code], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
+    subprocess.run(
+        [sys.executable, "-c", code], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
+    )
     shown = ""
     while "kept\r\n" not in shown:
         shown += os.read(ours, 10_000).decode()
@@ -150,13 +174,25 @@ def test_progress_on_a_terminal_redraws_one_line_and_obeys_no_library():
 def test_a_cache_that_cannot_be_written_costs_only_a_line():
     Path("file").touch()
     Path("app.py").write_text("print('hello')")
-    result = doctor("run", "--python", sys.executable, "app.py", env={"XDG_CACHE_HOME": Path("file").resolve()})
+    result = doctor(
+        "run", "--python", sys.executable, "app.py", env={"XDG_CACHE_HOME": Path("file").resolve()}
+    )
     assert result.code == 0 and "hello" in result.out and "is not kept" in result.err
 
 
 def test_sigterm_keeps_the_results_so_far():
     Path("slow.py").write_text("import time\nopen('started', 'w').close()\ntime.sleep(100)")
-    command = [DOCTOR, "scan", "slow", "--python", sys.executable, "--timeout", "600", "--format", "json"]
+    command = [
+        DOCTOR,
+        "scan",
+        "slow",
+        "--python",
+        sys.executable,
+        "--timeout",
+        "600",
+        "--format",
+        "json",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as scan:
         while not Path("started").exists() and scan.poll() is None:
             time.sleep(0.05)

@@ -5,7 +5,11 @@ from support import doctor
 
 
 def pin(severity="error", ratio=2.0, width=0.1):
-    return "affinity:tvm", severity, {"slowdown": {"ratio": ratio, "low": ratio - width, "high": ratio + width}}
+    return (
+        "affinity:tvm",
+        severity,
+        {"slowdown": {"ratio": ratio, "low": ratio - width, "high": ratio + width}},
+    )
 
 
 SPIN = ("spin:mkl", "warning", {})
@@ -23,7 +27,10 @@ SPIN = ("spin:mkl", "warning", {})
     ],
 )
 def test_a_baseline_fails_only_what_is_new_or_clearly_worse(saved, now, code):
-    assert doctor("report", saved(*now), "--baseline", saved(pin(), SPIN, name="old.json")).code == code
+    assert (
+        doctor("report", saved(*now), "--baseline", saved(pin(), SPIN, name="old.json")).code
+        == code
+    )
 
 
 def test_an_ignored_finding_stays_in_the_report(saved):
@@ -80,18 +87,31 @@ def test_bad_settings_are_named(line, message):
 
 def test_a_gate_can_accept_could_not_tell_and_nothing_more(saved):
     gap = {"skipped": [{"check": "timings", "reason": "other processes kept the CPUs busy"}]}
-    result = doctor("report", saved(**gap), "--allow-inconclusive", "-o", "allowed.json", "-o", "junit.xml")
-    assert result.code == 0 and "Could not tell" in result.out and "<error" not in Path("junit.xml").read_text()
+    result = doctor(
+        "report", saved(**gap), "--allow-inconclusive", "-o", "allowed.json", "-o", "junit.xml"
+    )
+    assert (
+        result.code == 0
+        and "Could not tell" in result.out
+        and "<error" not in Path("junit.xml").read_text()
+    )
     assert doctor("report", "allowed.json").code == 3
     compare = ["compare", "allowed.json", "allowed.json", "--fail-on", "error"]
     assert (doctor(*compare).code, doctor(*compare, "--allow-inconclusive").code) == (3, 0)
     Path("pyproject.toml").write_text("[tool.interference-doctor]\nallow-inconclusive = true")
-    assert (doctor("report", "allowed.json").code, doctor("report", saved(pin(), **gap)).code) == (0, 1)
+    assert (doctor("report", "allowed.json").code, doctor("report", saved(pin(), **gap)).code) == (
+        0,
+        1,
+    )
 
 
 def test_a_baseline_entry_that_no_longer_occurs_is_pointed_out(saved):
     words = ["--baseline", saved(pin(), SPIN, ("environment:cv2", "note", {}), name="old.json")]
-    assert doctor("report", saved(SPIN), *words, "--format", "json").report["stale"] == ["affinity:tvm"]
-    assert "no longer found: affinity:tvm" in " ".join(doctor("report", saved(SPIN), *words).out.split())
+    assert doctor("report", saved(SPIN), *words, "--format", "json").report["stale"] == [
+        "affinity:tvm"
+    ]
+    assert "no longer found: affinity:tvm" in " ".join(
+        doctor("report", saved(SPIN), *words).out.split()
+    )
     unsure = saved(SPIN, skipped=[{"check": "timings", "reason": "out of time"}])
     assert "no longer" not in " ".join(doctor("report", unsure, *words).out.split())

@@ -17,7 +17,10 @@ from interferencedoctor.errors import UsageError
 # Written by the last release that wrote no checksums. They are never made again.
 EARLIER = Path(__file__).with_name("earlier")
 REPORTS = ["r.json", "r.md", "r.html", "r.xml"]
-SCRIPT, REQUIREMENTS = "scripts/repro_float_mode_flusher.py", "scripts/repro_float_mode_flusher.requirements.txt"
+SCRIPT, REQUIREMENTS = (
+    "scripts/repro_float_mode_flusher.py",
+    "scripts/repro_float_mode_flusher.requirements.txt",
+)
 EVERY_OUTPUT = [*(f"--output={name}" for name in REPORTS), "--fixes", ".env", "--repro", "scripts"]
 EVERY_FILE = [*REPORTS, ".env", SCRIPT, REQUIREMENTS]
 
@@ -121,7 +124,9 @@ def test_a_file_of_the_users_stays_unless_forced(name):
 
 
 @pytest.mark.parametrize("name", EVERY_FILE)
-@pytest.mark.parametrize("edit", ["a line added", "a word changed", "a word changed and the checksum dropped"])
+@pytest.mark.parametrize(
+    "edit", ["a line added", "a word changed", "a word changed and the checksum dropped"]
+)
 def test_an_edit_stays_unless_forced(name, edit):
     command("report", "source.json", *EVERY_OUTPUT)
     text = Path(name).read_text()
@@ -130,8 +135,12 @@ def test_an_edit_stays_unless_forced(name, edit):
     elif edit == "a word changed":
         Path(name).write_text(text.replace("flusher", "mine", 1))
     else:
-        lines = [line for line in text.replace("flusher", "mine", 1).splitlines() if "sha256" not in line]
-        Path(name).write_text("\n".join(lines).replace("</testsuites>", "<!-- mine --></testsuites>").strip() + "\n")
+        lines = [
+            line for line in text.replace("flusher", "mine", 1).splitlines() if "sha256" not in line
+        ]
+        Path(name).write_text(
+            "\n".join(lines).replace("</testsuites>", "<!-- mine --></testsuites>").strip() + "\n"
+        )
     assert_refused(["report", "source.json", *EVERY_OUTPUT], "edited")
     command("report", "source.json", *EVERY_OUTPUT, "--force")
     assert Path(name).read_text() == text
@@ -142,9 +151,13 @@ def test_our_own_files_are_replaced_whatever_their_line_endings(ending):
     command("report", "source.json", *EVERY_OUTPUT)
     for path in map(Path, EVERY_FILE):
         path.write_bytes(path.read_bytes().replace(b"\n", ending))
-    Path("source.json").write_text(Path("source.json").read_text().replace('"1.0"', '"7.7"').replace("FTZ", "V7"))
+    Path("source.json").write_text(
+        Path("source.json").read_text().replace('"1.0"', '"7.7"').replace("FTZ", "V7")
+    )
     assert command("report", "source.json", *EVERY_OUTPUT) == 1
-    assert [name for name in EVERY_FILE if "FLUSHER_V7" not in Path(name).read_text()] == [REQUIREMENTS]
+    assert [name for name in EVERY_FILE if "FLUSHER_V7" not in Path(name).read_text()] == [
+        REQUIREMENTS
+    ]
     assert "flusher==7.7" in Path(REQUIREMENTS).read_text()
 
 
@@ -161,9 +174,14 @@ def test_empty_files_streams_and_what_was_redirected_are_written_to():
     Path("r.md").write_text(doctor("report", "source.json", "--format", "markdown").out)
     Path("log").write_text("earlier lines\n")
     words = ["-o", "empty.json", "-o", "r.md", "--fixes", "/dev/stdout", "--fixes-format", "shell"]
-    assert doctor("report", "source.json", *words, prefix=["sh", "-c", '"$@" >> log', "sh"]).code == 1
+    assert (
+        doctor("report", "source.json", *words, prefix=["sh", "-c", '"$@" >> log', "sh"]).code == 1
+    )
     assert json.loads(Path("empty.json").read_text())["verdict"] == "found"
-    assert Path("log").read_text().startswith("earlier lines") and "export FLUSHER_FTZ=0" in Path("log").read_text()
+    assert (
+        Path("log").read_text().startswith("earlier lines")
+        and "export FLUSHER_FTZ=0" in Path("log").read_text()
+    )
 
 
 @pytest.mark.parametrize("name", [*REPORTS, "c.json", "c.md"])
@@ -177,7 +195,9 @@ def test_a_report_of_an_earlier_release_is_replaced_unless_it_was_added_to(name)
 
 
 def test_a_note_in_the_json_of_an_earlier_release_stays():
-    Path("r.json").write_text(Path("source.json").read_text().replace("{\n", '{\n  "note": "mine",\n', 1))
+    Path("r.json").write_text(
+        Path("source.json").read_text().replace("{\n", '{\n  "note": "mine",\n', 1)
+    )
     assert_refused(["report", "source.json", "-o", "r.json"], "edited")
 
 
@@ -210,10 +230,15 @@ def test_the_baseline_of_the_settings_can_be_recorded_anew():
     command("report", "source.json", "-o", "baseline.json")
     assert command("report", ROOT / "tests/report/recorded/run.json", "-o", "baseline.json") == 1
     assert command("report", ROOT / "tests/report/recorded/run.json") == 0
-    assert_refused(["report", "source.json", "--force", "--fixes=baseline.json", "--fixes-format=shell"], "inputs")
+    assert_refused(
+        ["report", "source.json", "--force", "--fixes=baseline.json", "--fixes-format=shell"],
+        "inputs",
+    )
 
 
-@pytest.mark.parametrize("option", [("-o", "README.md"), ("--fixes", ".env"), ("--repro", "scripts")])
+@pytest.mark.parametrize(
+    "option", [("-o", "README.md"), ("--fixes", ".env"), ("--repro", "scripts")]
+)
 def test_the_refusal_comes_before_the_program_runs(option):
     command("report", "source.json", *EVERY_OUTPUT)
     for name in ("README.md", ".env", SCRIPT):
@@ -225,8 +250,25 @@ def test_the_refusal_comes_before_the_program_runs(option):
 
 def test_what_is_written_during_the_measuring_stays_and_the_report_is_not_lost():
     command("report", "source.json", "-o", "edited.md")
-    Path("app.py").write_text("open('new.json', 'w').write('mine')\nopen('edited.md', 'a').write('mine')")
-    result = doctor("run", "-o", "new.json", "-o", "edited.md", "-o", "r.xml", "--python", sys.executable, "app.py")
-    assert result.code == 2 and "new.json exists" in result.err and "edited.md was edited" in result.err
+    Path("app.py").write_text(
+        "open('new.json', 'w').write('mine')\nopen('edited.md', 'a').write('mine')"
+    )
+    result = doctor(
+        "run",
+        "-o",
+        "new.json",
+        "-o",
+        "edited.md",
+        "-o",
+        "r.xml",
+        "--python",
+        sys.executable,
+        "app.py",
+    )
+    assert (
+        result.code == 2
+        and "new.json exists" in result.err
+        and "edited.md was edited" in result.err
+    )
     assert Path("new.json").read_text() == "mine" and Path("edited.md").read_text().endswith("mine")
     assert "app.py" in result.out and "<testsuite" in Path("r.xml").read_text()

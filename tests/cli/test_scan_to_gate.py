@@ -25,21 +25,31 @@ def test_scan_then_saved_report_then_fixes_then_a_passing_gate(tmp_path, monkeyp
     assert status(doctor(*scan).finding("affinity:callpin"), CALLPIN_BIND="0") == "verified"
     assert doctor("report", "--fixes", "fixes.sh", "-o", "before.json").code == 1
     assert "export CALLPIN_BIND=0" in Path("fixes.sh").read_text()
-    cured = doctor(*scan, "-o", "after.json", prefix=["sh", "-c", '. ./fixes.sh && exec "$@"', "sh"])
+    cured = doctor(
+        *scan, "-o", "after.json", prefix=["sh", "-c", '. ./fixes.sh && exec "$@"', "sh"]
+    )
     cured.assert_passes()
-    differences = doctor("compare", "before.json", "after.json", "--format", "json").report["differences"]
+    differences = doctor("compare", "before.json", "after.json", "--format", "json").report[
+        "differences"
+    ]
     assert "affinity:callpin" in [each["name"] for each in differences]
 
 
 def test_the_api_returns_a_report_and_leaves_its_caller_alone(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("PYTHONPATH", str(build(tmp_path).folder))
-    report = interferencedoctor.scan("flusher", python=sys.executable, quick=True, ignore=["float-mode:flusher"])
+    report = interferencedoctor.scan(
+        "flusher", python=sys.executable, quick=True, ignore=["float-mode:flusher"]
+    )
     assert isinstance(report, interferencedoctor.Report) and report.redacted
-    assert [(each.id, each.accepted) for each in report.findings] == [("float-mode:flusher", "ignored")]
+    assert [(each.id, each.accepted) for each in report.findings] == [
+        ("float-mode:flusher", "ignored")
+    ]
     assert "flusher" not in sys.modules and capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("keywords", [{"libraries": ["no_such_thing"]}, {"workers": 0}, {"baseline": "gone.json"}])
+@pytest.mark.parametrize(
+    "keywords", [{"libraries": ["no_such_thing"]}, {"workers": 0}, {"baseline": "gone.json"}]
+)
 def test_the_api_raises_on_bad_input(keywords):
     with pytest.raises(interferencedoctor.UsageError):
         interferencedoctor.scan(python=sys.executable, **keywords)

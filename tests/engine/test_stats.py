@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from interferencedoctor.rules.ratios import verdict_of
 from interferencedoctor.engine import stats
 from interferencedoctor.model.timing import Block, Pair
+from interferencedoctor.rules.ratios import verdict_of
 
 seeded = settings(derandomize=True, deadline=None)
 timings = some.lists(some.floats(0.01, 1000), min_size=1, max_size=5)
@@ -35,7 +35,9 @@ def test_the_ratio_lies_within_its_interval(pairs):
 @given(pairs)
 def test_the_unit_of_time_does_not_matter(pairs):
     slower_host = [Pair(scaled(pair.control, 64), scaled(pair.treatment, 64)) for pair in pairs]
-    assert stats.estimate(slower_host).ratio == pytest.approx(stats.estimate(pairs).ratio, rel=1e-6, abs=0.002)
+    assert stats.estimate(slower_host).ratio == pytest.approx(
+        stats.estimate(pairs).ratio, rel=1e-6, abs=0.002
+    )
 
 
 @seeded
@@ -48,7 +50,9 @@ def test_an_exact_factor_is_recovered(pairs, factor):
 @seeded
 @given(pairs)
 def test_identical_arms_are_never_slower(pairs):
-    assert verdict_of(stats.estimate([Pair(pair.control, pair.control) for pair in pairs])) != "slower"
+    assert (
+        verdict_of(stats.estimate([Pair(pair.control, pair.control) for pair in pairs])) != "slower"
+    )
 
 
 @seeded
@@ -71,14 +75,21 @@ def test_large_ratios_that_scatter_widely_are_still_slower():
 @pytest.mark.parametrize("scatter", [0.2, 0.5, 1])
 def test_wild_scatter_around_no_effect_is_seldom_called_slower(scatter):
     chance = random.Random(1)
-    draws = [[chance.lognormvariate(0, scatter) for _ in range(max(stats.LOOKS))] for _ in range(2000)]
-    accused = [any(verdict_of(stats.interval_over(each[:look])) == "slower" for look in stats.LOOKS) for each in draws]
+    draws = [
+        [chance.lognormvariate(0, scatter) for _ in range(max(stats.LOOKS))] for _ in range(2000)
+    ]
+    accused = [
+        any(verdict_of(stats.interval_over(each[:look])) == "slower" for look in stats.LOOKS)
+        for each in draws
+    ]
     assert sum(accused) <= 0.025 * len(draws)
 
 
 def crowd_stopped_early(chance, truth, scatter):
     """Each pair has two of its arm's three processes at work, and luck of its own from the scheduler."""
-    luck = [[chance.lognormvariate(0, stats.PROCESS_LUCK / 2**0.5) for _ in range(3)] for _ in range(2)]
+    luck = [
+        [chance.lognormvariate(0, stats.PROCESS_LUCK / 2**0.5) for _ in range(3)] for _ in range(2)
+    ]
     ratios = []
     for look in stats.CROWD_LOOKS:
         for pair in range(len(ratios), look):
@@ -108,7 +119,9 @@ class Recording(msgspec.Struct):
     pairs: list[Pair]
 
 
-RECORDINGS = msgspec.json.decode(Path(__file__).with_name("recorded.json").read_bytes(), type=list[Recording])
+RECORDINGS = msgspec.json.decode(
+    Path(__file__).with_name("recorded.json").read_bytes(), type=list[Recording]
+)
 
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda recording: recording.what)

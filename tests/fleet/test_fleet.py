@@ -51,11 +51,21 @@ class Cluster:
 
     def arguments(self, *more):
         scan = ["hashlib", "--quick", f"--probe={self.folder / 'shard.py'}"]
-        return ["fleet", *scan, f"--address={self._ray.address}", f"--folder={self.folder / 'fleet'}", *more]
+        return [
+            "fleet",
+            *scan,
+            f"--address={self._ray.address}",
+            f"--folder={self.folder / 'fleet'}",
+            *more,
+        ]
 
     def visits(self):
         """The node, Ray's variable and the process of each load of the probe."""
-        return [line.split() for line in self.log.read_text().splitlines()] if self.log.exists() else []
+        return (
+            [line.split() for line in self.log.read_text().splitlines()]
+            if self.log.exists()
+            else []
+        )
 
 
 @pytest.fixture
@@ -80,7 +90,10 @@ def test_a_faulty_node_a_killed_one_and_a_rerun(cluster, two_cpus):
     assert out.startswith("{"), out
     comparison = json.loads(out)
     assert (fleet.returncode, comparison["reports"]) == (3, 2)
-    assert [doomed.node_id[:12] in node and "died" in why for node, why in comparison["not_scanned"].items()] == [True]
+    assert [
+        doomed.node_id[:12] in node and "died" in why
+        for node, why in comparison["not_scanned"].items()
+    ] == [True]
     (pinned,) = [group for group in comparison["groups"] if "affinity:shard" in group["findings"]]
     assert pinned["reports"] == [f"node-{faulty.node_id[:12]}.json"]
     assert "SHARD_BIND_THREADS" in [each["name"] for each in comparison["differences"]]
@@ -88,7 +101,9 @@ def test_a_faulty_node_a_killed_one_and_a_rerun(cluster, two_cpus):
 
     nodes = [node for node, _, _ in cluster.visits()]
     assert nodes == sorted(nodes, key=nodes.index), "two scans ran at once on one host"
-    assert {threads for _, threads, _ in cluster.visits()} == {"1"}, "the scan did not get Ray's variables"
+    assert {threads for _, threads, _ in cluster.visits()} == {"1"}, (
+        "the scan did not get Ray's variables"
+    )
 
     cluster.log.unlink()
     cluster.add("new")
@@ -116,5 +131,7 @@ def test_without_a_cluster_nothing_is_started(tmp_path):
 
 def test_without_ray_the_extra_is_named(tmp_path):
     code = "import sys; sys.modules['ray'] = None; from interferencedoctor.cli import main; sys.exit(main(['fleet']))"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path
+    )
     assert done.returncode == 2 and "`fleet` extra" in done.stderr

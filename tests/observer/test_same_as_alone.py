@@ -74,7 +74,8 @@ def later():
     return gone()
 print(later(), {type(name) for name in globals()}, len(marshal.dumps(later.__code__)) > 0)
 """,
-    "a fork after a hot loop": HOT + "import os\nos.waitpid(os.fork() or os._exit(0), 0)\nprint(total)",
+    "a fork after a hot loop": HOT
+    + "import os\nos.waitpid(os.fork() or os._exit(0), 0)\nprint(total)",
     "its own trace function": HOT
     + """
 import sys
@@ -177,7 +178,10 @@ print(events)
 
 
 def write_neighbours(programs):
-    programs.write("def each(name):\n    return name.upper()\ndef fail():\n    raise KeyError('x')", "helper.py")
+    programs.write(
+        "def each(name):\n    return name.upper()\ndef fail():\n    raise KeyError('x')",
+        "helper.py",
+    )
     programs.write("import warnings\nwarnings.warn('old', stacklevel=2)", "deprecated.py")
     programs.write("seven", "input.txt")
 
@@ -188,8 +192,12 @@ def run_both(programs, python, words, stdin=b""):
     shell = ["sh", "-c", '"$@" 7<input.txt 2>&1; exit $?', "sh"]
     options = {"cwd": programs.folder, "input": stdin, "stdout": subprocess.PIPE, "timeout": 120}
     alone = subprocess.run([*shell, interpreter, *words], **options)
-    observed = subprocess.run([*shell, DOCTOR, "run", "--python", interpreter, "-o", report, *words], **options)
-    printed = re.search(r"(?s)Examining.*?\n(.*)interference-doctor run", observed.stdout.decode())[1]
+    observed = subprocess.run(
+        [*shell, DOCTOR, "run", "--python", interpreter, "-o", report, *words], **options
+    )
+    printed = re.search(r"(?s)Examining.*?\n(.*)interference-doctor run", observed.stdout.decode())[
+        1
+    ]
     saved = json.loads(report.read_text())
     assert (printed, saved["program"]["exit_code"]) == (alone.stdout.decode(), alone.returncode)
     return saved
@@ -221,16 +229,21 @@ def test_stepping_in_a_debugger(programs, python):
         os.environ["SEEN"] = "1"
     """)
     report = run_both(programs, python, [script.name], stdin=b"s\ns\ns\nnumber = 8\ns\ns\ns\nc\n")
-    assert [each["location"]["line"] for each in report["changes"] if each["subject"] == "SEEN"] == [7]
+    assert [
+        each["location"]["line"] for each in report["changes"] if each["subject"] == "SEEN"
+    ] == [7]
 
 
 def test_coverage_measures_the_same(programs):
     write_neighbours(programs)
-    programs.write(HOT + "import helper\nif helper.each('a'):\n    print(total)\nelse:\n    print()")
+    programs.write(
+        HOT + "import helper\nif helper.each('a'):\n    print(total)\nelse:\n    print()"
+    )
     measure = ["-m", "coverage", "run", "--branch", "--omit=both.py", "program.py"]
     commands = [measure, ["-m", "coverage", "report", "--show-missing"]]
     script = programs.write(
-        f"import subprocess, sys\n[subprocess.run([sys.executable, *c]) for c in {commands}]", "both.py"
+        f"import subprocess, sys\n[subprocess.run([sys.executable, *c]) for c in {commands}]",
+        "both.py",
     )
     report = run_both(programs, "ml", [script.name])
     assert "program.py" in {line["location"]["file"] for line in report["lines"]}
@@ -269,7 +282,14 @@ def test_the_programs_own_faulthandler_prints_its_dump(programs):
 
 
 def doctor_on(programs, source, *options, **keywords):
-    command = [DOCTOR, "run", "--python", environment("python3.11"), *options, programs.write(source)]
+    command = [
+        DOCTOR,
+        "run",
+        "--python",
+        environment("python3.11"),
+        *options,
+        programs.write(source),
+    ]
     return subprocess.Popen(command, cwd=programs.folder, text=True, **keywords)
 
 
@@ -296,7 +316,9 @@ def test_a_daemon_writes_after_the_doctor_has_gone(programs):
 
 
 def test_the_terminal_can_be_opened_with_stdin_a_pipe(programs):
-    script = programs.write("import sys\nprint('on the terminal', sys.stderr.isatty(), file=open('/dev/tty', 'w'))")
+    script = programs.write(
+        "import sys\nprint('on the terminal', sys.stderr.isatty(), file=open('/dev/tty', 'w'))"
+    )
     pid, terminal = pty.fork()
     if not pid:
         os.execvp("sh", ["sh", "-c", 'echo | "$@"', "sh", DOCTOR, "run", str(script)])
@@ -318,7 +340,10 @@ def test_a_crash_after_closing_all_descriptors_spares_the_users_files(programs):
     """)
     result = programs.run(script, python="python3.11")
     assert [(programs.folder / name).read_text() for name in ("first", "second")] == ["", ""]
-    assert (result.code, "died of SIGSEGV" in result.report["watch"]["endings"][0]["fate"]["message"]) == (3, True)
+    assert (
+        result.code,
+        "died of SIGSEGV" in result.report["watch"]["endings"][0]["fate"]["message"],
+    ) == (3, True)
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
@@ -333,7 +358,9 @@ def test_a_save_after_ctrl_c_finishes_unless_it_is_pressed_again(programs, send,
             time.sleep(4)
             open("checkpoint", "w")
     """
-    with doctor_on(programs, source, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as running:
+    with doctor_on(
+        programs, source, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+    ) as running:
         running.stdout.readline()
         send(running.pid, signal.SIGINT)
         assert any("Ctrl-C ends it now" in line for line in running.stderr)
@@ -350,7 +377,11 @@ def test_every_run_gets_all_its_input_where_files_must_be_small(programs, librar
         print(len(sys.stdin.read()), open(sys.argv[1]).read().strip(), open(7).read(), file=open("seen", "a"))
     """)
     programs.write("seven", "input.txt")
-    command = f"ulimit -f 1024; {DOCTOR} run --verify --in-place program.py <(echo hello) 7<input.txt"
-    subprocess.run(["bash", "-c", command], cwd=programs.folder, input=b"x" * 5_000_000, capture_output=True)
+    command = (
+        f"ulimit -f 1024; {DOCTOR} run --verify --in-place program.py <(echo hello) 7<input.txt"
+    )
+    subprocess.run(
+        ["bash", "-c", command], cwd=programs.folder, input=b"x" * 5_000_000, capture_output=True
+    )
     seen = (programs.folder / "seen").read_text().splitlines()
     assert (set(seen), len(seen) > 1) == ({"5000000 hello seven"}, True)

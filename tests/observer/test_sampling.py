@@ -24,13 +24,17 @@ AFTER = {
 }
 
 
-@pytest.mark.parametrize("options", [[], ["--verify", "--budget", "0.001"]], ids=["plain", "traced"])
+@pytest.mark.parametrize(
+    "options", [[], ["--verify", "--budget", "0.001"]], ids=["plain", "traced"]
+)
 @pytest.mark.parametrize("python", VERSIONS)
 def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, options):
     library("bully")
     expected = {}
     for number, (name, source) in enumerate(AFTER.items()):
-        is_traced = options and "RecursionError" not in name  # Python drops a trace function that it cannot call
+        is_traced = (
+            options and "RecursionError" not in name
+        )  # Python drops a trace function that it cannot call
         is_exact = is_traced or python in ("python3.12", "python3.13")
         lines = f"import bully\n{source}\nprint(bully.__name__)".splitlines()
         programs.write("\n".join(lines), f"case{number}.py")
@@ -44,10 +48,13 @@ def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, opti
     report = programs.run(*options, script, python=python, prefix=two_cpus).report
     pins = {each["location"]["file"]: each for each in report["changes"] if each["kind"] == "mask"}
     found = {
-        file: (expected[file][0], pin["location"]["line"], pin["owner"], pin["estimated"]) for file, pin in pins.items()
+        file: (expected[file][0], pin["location"]["line"], pin["owner"], pin["estimated"])
+        for file, pin in pins.items()
     }
     assert found == expected
-    assert not [process for process in report["watch"]["processes"] if process.get("dropped_events")]
+    assert not [
+        process for process in report["watch"]["processes"] if process.get("dropped_events")
+    ]
 
 
 def test_a_change_among_hot_lines_accuses_nobody(programs, library, two_cpus):
@@ -59,20 +66,34 @@ def test_a_change_among_hot_lines_accuses_nobody(programs, library, two_cpus):
             (bully.native.pin if number == 200000 else bully.native.enter)()
         print(number)
     """)
-    (pin,) = [each for each in programs.run(script, prefix=two_cpus).report["changes"] if each["kind"] == "mask"]
+    (pin,) = [
+        each
+        for each in programs.run(script, prefix=two_cpus).report["changes"]
+        if each["kind"] == "mask"
+    ]
     assert (pin["owner"], pin["untraced"], pin["estimated"]) == (None, True, True)
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("python", ["python3.8", "python3.11", "python3.13", "python3.14", "free-threaded"])
+@pytest.mark.parametrize(
+    "python", ["python3.8", "python3.11", "python3.13", "python3.14", "free-threaded"]
+)
 def test_plain_python_is_ranked_by_its_real_cost(programs, python):
     result = programs.run(programs.path("plain.py"), python=python)
     seconds = {name: float(value) for name, value in map(str.split, result.err.splitlines()[1:])}
     source = programs.path("plain.py").read_text().splitlines()
     for name, measured in seconds.items():
-        own = [line for line in result.report["lines"] if source[line["location"]["line"] - 1].endswith(f"# {name}")]
-        assert all(line["estimated"] or line["hits"] == 1 for line in own)  # one hit can be timed whole
-        assert sum(line["total_ms"] for line in own) == pytest.approx(1000 * measured, rel=0.25, abs=30)
+        own = [
+            line
+            for line in result.report["lines"]
+            if source[line["location"]["line"] - 1].endswith(f"# {name}")
+        ]
+        assert all(
+            line["estimated"] or line["hits"] == 1 for line in own
+        )  # one hit can be timed whole
+        assert sum(line["total_ms"] for line in own) == pytest.approx(
+            1000 * measured, rel=0.25, abs=30
+        )
     assert (result.code, len(seconds)) == (0, 3)
 
 

@@ -19,7 +19,9 @@ def tree(tmp_path):
         point = str(mount).replace(" ", "\\040")
         mounts = f"20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:26 {root} {point} rw shared:9 - {filesystem}\n"
         contents = {proc / "self/mountinfo": mounts, proc / "self/cgroup": membership + "\n"}
-        for path, text in (contents | {mount / name: text + "\n" for name, text in files.items()}).items():
+        for path, text in (
+            contents | {mount / name: text + "\n" for name, text in files.items()}
+        ).items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
         return proc
@@ -38,17 +40,39 @@ def v1_limit(group, quota, period=100000):
         (V2, "0::/pod", {"pod/cpu.max": "max 100000"}, None),
         (V2, "0::/", {"cpu.max": "5000 20000"}, 0.25),
         (V2, "0::/pod/app", {"pod/cpu.max": "200000 100000", "pod/app/cpu.max": "max 100000"}, 2),
-        (V2, "0::/pod/app", {"pod/cpu.max": "200000 100000", "pod/app/cpu.max": "800000 100000"}, 2),
-        (V2, "0::/pod/app", {"pod/cpu.max": "200000 100000", "pod/app/cpu.max": "50000 100000"}, 0.5),
+        (
+            V2,
+            "0::/pod/app",
+            {"pod/cpu.max": "200000 100000", "pod/app/cpu.max": "800000 100000"},
+            2,
+        ),
+        (
+            V2,
+            "0::/pod/app",
+            {"pod/cpu.max": "200000 100000", "pod/app/cpu.max": "50000 100000"},
+            0.5,
+        ),
         (V2, "0::/pod", {"pod/cpu.max": "max 100000", "other/cpu.max": "50000 100000"}, None),
         (V2, "0::/a:b", {"a:b/cpu.max": "300000 100000"}, 3),
         (V1, "4:cpu,cpuacct:/job", v1_limit("job", 250000), 2.5),
         (V1, "4:cpu,cpuacct:/job", v1_limit("job", -1), None),
-        (V1, "4:cpu,cpuacct:/job/step", v1_limit("job", 50000, 50000) | v1_limit("job/step", -1), 1),
-        (V1, "5:cpuset:/other\n4:cpu,cpuacct:/job\n0::/other", v1_limit("job", -1) | v1_limit("other", 1000), None),
+        (
+            V1,
+            "4:cpu,cpuacct:/job/step",
+            v1_limit("job", 50000, 50000) | v1_limit("job/step", -1),
+            1,
+        ),
+        (
+            V1,
+            "5:cpuset:/other\n4:cpu,cpuacct:/job\n0::/other",
+            v1_limit("job", -1) | v1_limit("other", 1000),
+            None,
+        ),
     ],
 )
-def test_the_tightest_quota_on_the_way_to_the_root_counts(tree, filesystem, membership, files, cpus):
+def test_the_tightest_quota_on_the_way_to_the_root_counts(
+    tree, filesystem, membership, files, cpus
+):
     quota = find_quota(proc=tree(filesystem, membership, files))
     assert (quota and quota.cpus) == cpus
 
@@ -63,12 +87,18 @@ def test_a_system_without_cgroups_has_no_limits(tmp_path):
 
 
 def test_throttling_is_the_share_of_periods_since_an_earlier_look(tree):
-    proc = tree(V2, "0::/", {"cpu.max": "50000 100000", "cpu.stat": "nr_periods 140\nnr_throttled 40"})
+    proc = tree(
+        V2, "0::/", {"cpu.max": "50000 100000", "cpu.stat": "nr_periods 140\nnr_throttled 40"}
+    )
     assert find_quota(proc=proc).throttled_since((100, 10)) == 0.75
 
 
 def test_the_page_cache_counts_as_room(tree):
-    files = {"pod/memory.max": "1000", "pod/memory.stat": "anon 300\nfile 600", "pod/app/memory.max": "max"}
+    files = {
+        "pod/memory.max": "1000",
+        "pod/memory.stat": "anon 300\nfile 600",
+        "pod/app/memory.max": "max",
+    }
     assert memory_room(tree(V2, "0::/pod/app", files)) == 700
 
 
@@ -87,5 +117,7 @@ def test_a_group_outside_our_namespace_is_a_refusal_and_not_our_own(tree):
 
 
 def test_idle_time_goes_by_number_where_a_cpu_is_offline(tmp_path):
-    (tmp_path / "stat").write_text("cpu  0 0 0 900 0\ncpu0 1 1 1 100 0\ncpu2 1 1 1 300 100\ncpu3 1 1 1 500 0\n")
+    (tmp_path / "stat").write_text(
+        "cpu  0 0 0 900 0\ncpu0 1 1 1 100 0\ncpu2 1 1 1 300 100\ncpu3 1 1 1 500 0\n"
+    )
     assert idle_seconds([2, 3], tmp_path / "stat") == 9

@@ -10,15 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import doctor
 
-from interferencedoctor.profiles.read import LIMIT_MB, read_profile
 from interferencedoctor.errors import UsageError
+from interferencedoctor.profiles.read import LIMIT_MB, read_profile
 from interferencedoctor.rules.report import diagnose
 
 SAMPLES = Path(__file__).with_name("tables")
 NAMES = sorted(path.name for path in SAMPLES.iterdir())
-POST = (
-    "Hi all,\n2 things puzzle me {sic}. A frame takes 263 ms...\n\n```text\n%s\n```\n\n...\n3 days lost. Any ideas?\n"
-)
+POST = "Hi all,\n2 things puzzle me {sic}. A frame takes 263 ms...\n\n```text\n%s\n```\n\n...\n3 days lost. Any ideas?\n"
 PASTES = {
     "post": lambda text: (POST % text).encode(),
     "quoted": lambda text: re.sub(r"(?m)^", "> ", text).encode(),
@@ -44,15 +42,23 @@ def sample(name):
 @pytest.mark.parametrize("paste", PASTES)
 @pytest.mark.parametrize("name", NAMES)
 def test_pasted_text_reads_the_same(tmp_path, name, paste):
-    assert read(tmp_path, PASTES[paste](sample(name))).profile == read(tmp_path, sample(name)).profile
+    assert (
+        read(tmp_path, PASTES[paste](sample(name))).profile == read(tmp_path, sample(name)).profile
+    )
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name.endswith(".txt") and not name.startswith("t")])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name.endswith(".txt") and not name.startswith("t")]
+)
 def test_rows_without_a_header(tmp_path, name):
     rows = [line for line in sample(name).splitlines() if re.match(r" *\d|Timer unit", line)]
     bare, whole = read(tmp_path, "\n".join(rows)).profile, read(tmp_path, sample(name)).profile
-    assert [(row.id, row.ms) for row in bare.rows] == [(row.id, pytest.approx(row.ms, 1e-3)) for row in whole.rows]
-    assert bare.functions == [] or [each.calls for each in bare.functions] == [each.calls for each in whole.functions]
+    assert [(row.id, row.ms) for row in bare.rows] == [
+        (row.id, pytest.approx(row.ms, 1e-3)) for row in whole.rows
+    ]
+    assert bare.functions == [] or [each.calls for each in bare.functions] == [
+        each.calls for each in whole.functions
+    ]
 
 
 def test_a_markdown_table_and_a_log(tmp_path):
@@ -88,7 +94,9 @@ def test_a_damaged_row_is_counted_and_shown(tmp_path, name, sound, damaged):
     text, whole = sample(name), read(tmp_path, sample(name)).profile
     record = read(tmp_path, text.replace(sound, damaged, 1))
     line = text[: text.index(sound)].count("\n") + 1
-    assert record.profile.unread_count == 1 and record.profile.unread[0].startswith(f"line {line}: ")
+    assert record.profile.unread_count == 1 and record.profile.unread[0].startswith(
+        f"line {line}: "
+    )
     assert record.profile.missing_ids == whole.missing_ids
     assert diagnose(record).skipped[0].check == "1 row that could not be read"
 
@@ -100,7 +108,9 @@ def test_a_trace_that_was_cut_short(tmp_path):
 
 
 def test_decimal_commas_and_thousands_where_they_are_plain(tmp_path):
-    assert read(tmp_path, "0 a/conv 5,0 400,0 1,25\n1 a/add 0,0 1,200.5 0,250").profile.total_ms == 1.5
+    assert (
+        read(tmp_path, "0 a/conv 5,0 400,0 1,25\n1 a/add 0,0 1,200.5 0,250").profile.total_ms == 1.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +123,11 @@ def test_decimal_commas_and_thousands_where_they_are_plain(tmp_path):
         (gzip.compress(b"[]", mtime=0)[:-9], None, "cannot unpack"),
         (lzma.compress(b"[]"), None, "compressed"),
         ("0 a/conv 5.0 400.0 1,820", None, "line 1: the number 1,820 is ambiguous"),
-        ("Layer ID Name Operator Time(us)\n0 a CONV 2.100", None, "line 2: the number 2.100 is ambiguous"),
+        (
+            "Layer ID Name Operator Time(us)\n0 a CONV 2.100",
+            None,
+            "line 2: the number 2.100 is ambiguous",
+        ),
         ("Layer ID Name Operator Time\n0 a CONV 21", None, "no unit"),
         ("Layer ID Name Operator Time(ticks)\n0 a CONV 21", None, "'ticks' is unknown"),
         ("3 400 3960.0 9.9 99.0 f(x)", None, "Timer unit"),
@@ -135,7 +149,9 @@ def test_a_file_past_the_limit_exits_with_2(tmp_path):
     assert result.code == 2 and f"{LIMIT_MB} MB" in " ".join(result.err.split())
 
 
-EDITS = st.tuples(st.floats(0, 1), st.integers(0, 400), st.text('0123456789 \n.,e-{}[]":', max_size=8))
+EDITS = st.tuples(
+    st.floats(0, 1), st.integers(0, 400), st.text('0123456789 \n.,e-{}[]":', max_size=8)
+)
 
 
 @settings(deadline=None, derandomize=True, database=None, max_examples=300)
@@ -150,7 +166,9 @@ def test_any_damage_ends_in_a_report_or_a_message(tmp_path_factory, name, edits)
     except UsageError as error:
         assert "\n" not in str(error)
     else:
-        assert report.profile.total_ms >= 0 and {each.severity for each in report.findings} <= {"note"}
+        assert report.profile.total_ms >= 0 and {each.severity for each in report.findings} <= {
+            "note"
+        }
 
 
 @pytest.mark.parametrize(
@@ -163,13 +181,17 @@ def test_any_damage_ends_in_a_report_or_a_message(tmp_path_factory, name, edits)
 )
 def test_a_spreadsheets_columns_are_read_by_their_names(tmp_path, text):
     (tmp_path / "layers.csv").write_text(text, encoding="utf-8")
-    assert [(row.name, row.ms) for row in read_profile(tmp_path / "layers.csv", None).profile.rows] == [
-        ("Conv:stem", 2.4)
-    ]
+    assert [
+        (row.name, row.ms) for row in read_profile(tmp_path / "layers.csv", None).profile.rows
+    ] == [("Conv:stem", 2.4)]
 
 
 @pytest.mark.parametrize(
-    "text", ['ID,OpType,DataType,Time(us)\n1,Conv,INT8,"2,400"', "Count;Duration (us);Name;Percent\n1;2.400;conv;99,5"]
+    "text",
+    [
+        'ID,OpType,DataType,Time(us)\n1,Conv,INT8,"2,400"',
+        "Count;Duration (us);Name;Percent\n1;2.400;conv;99,5",
+    ],
 )
 def test_a_cell_that_may_group_thousands_is_refused(tmp_path, text):
     (tmp_path / "layers.csv").write_text(text)

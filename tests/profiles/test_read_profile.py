@@ -33,7 +33,9 @@ def ids(report):
 
 def trace(*events):
     keys = ("name", "ts", "dur", "tid")
-    return json.dumps({"traceEvents": [{"ph": "X", "cat": "cpu_op", **dict(zip(keys, each))} for each in events]})
+    return json.dumps(
+        {"traceEvents": [{"ph": "X", "cat": "cpu_op", **dict(zip(keys, each))} for each in events]}
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,9 @@ def test_every_format_is_recognised_and_read_whole(judge, name, format, rows, ms
 
 
 def test_time_in_no_row_and_a_missing_layer():
-    result = doctor("read-profile", SAMPLES / "rknn_toolkit1.txt", "--wall", "160ms", "--format", "json")
+    result = doctor(
+        "read-profile", SAMPLES / "rknn_toolkit1.txt", "--wall", "160ms", "--format", "json"
+    )
     finding = result.finding("unaccounted-time:profile")
     assert (result.code, result.report["verdict"], finding["severity"]) == (0, "clear", "note")
     assert finding["title"].startswith("70%") and "Layer 5 is missing" in finding["evidence"]
@@ -72,7 +76,9 @@ def test_a_table_that_matches_the_clock_raises_nothing(judge):
 
 
 def test_rows_beyond_the_clock_are_pointed_out(judge):
-    assert "more than the 0.50 ms" in judge(sample("rknn_simulator.txt"), "500us").skipped[-1].reason
+    assert (
+        "more than the 0.50 ms" in judge(sample("rknn_simulator.txt"), "500us").skipped[-1].reason
+    )
 
 
 def test_a_total_alone_needs_the_clock(judge):
@@ -82,7 +88,9 @@ def test_a_total_alone_needs_the_clock(judge):
 
 
 def test_wrapped_names_are_joined(judge):
-    assert judge(sample("rknn_toolkit1.txt")).profile.rows[1].name.endswith("pointwise_conv/Relu6_2_2")
+    assert (
+        judge(sample("rknn_toolkit1.txt")).profile.rows[1].name.endswith("pointwise_conv/Relu6_2_2")
+    )
 
 
 def test_hot_spots_come_costliest_first_and_heavy_work_is_none():
@@ -92,7 +100,9 @@ def test_hot_spots_come_costliest_first_and_heavy_work_is_none():
 
 
 def test_a_time_that_touches_the_bandwidth(judge):
-    assert judge("0 a/conv 5.0 400.0 1.000\n1 a/Softmax 1.0 0.31386.800").profile.total_ms == pytest.approx(1387.8)
+    assert judge(
+        "0 a/conv 5.0 400.0 1.000\n1 a/Softmax 1.0 0.31386.800"
+    ).profile.total_ms == pytest.approx(1387.8)
 
 
 def test_a_table_printed_twice_is_two_runs(judge):
@@ -104,7 +114,9 @@ def test_a_table_printed_twice_is_two_runs(judge):
 def test_functions_are_compared_per_call(judge):
     report = judge(sample("line_profiler.txt"))
     assert [each.calls for each in report.profile.functions] == [1, 1225, 400]
-    small = {finding.id: finding for finding in report.findings if finding.mechanism == "small-calls"}
+    small = {
+        finding.id: finding for finding in report.findings if finding.mechanism == "small-calls"
+    }
     assert set(small) == {"small-calls:suppress_one_by_one", "small-calls:overlap"}
     comparison = "Per call, suppress_one_by_one takes 436x as long as suppress_at_once; their totals suggest 1.1x"
     assert comparison in small["small-calls:overlap"].evidence
@@ -116,13 +128,19 @@ def test_a_function_that_starts_with_a_loop(judge):
 
 
 def test_nested_events_and_parallel_threads_count_once(judge):
-    profile = judge(trace(("inner", 100, 600, 1), ("outer", 100, 1000, 1), ("beside", 600, 1000, 2))).profile
+    profile = judge(
+        trace(("inner", 100, 600, 1), ("outer", 100, 1000, 1), ("beside", 600, 1000, 2))
+    ).profile
     assert {row.name: row.ms for row in profile.rows} == {"inner": 0.6, "outer": 0.4, "beside": 1}
     assert profile.total_ms == 1.5
 
 
 def test_begin_and_end_events(judge):
-    events = [{"ph": "B", "name": "a", "ts": 0}, {"ph": "E", "ts": 2000}, {"ph": "B", "name": "cut", "ts": 2500}]
+    events = [
+        {"ph": "B", "name": "a", "ts": 0},
+        {"ph": "E", "ts": 2000},
+        {"ph": "B", "name": "cut", "ts": 2500},
+    ]
     profile = judge(json.dumps(events)).profile
     assert (profile.total_ms, profile.unread_count) == (2, 1)
 
@@ -142,7 +160,9 @@ def test_a_long_table_keeps_its_costliest_rows_and_judges_them_all(judge):
 
 def test_profiles_fresh_from_the_real_tools(tmp_path):
     program = ROOT / "tests" / "programs" / "lookalikes" / "make_profiles.py"
-    subprocess.run([environment("ml") / "bin" / "python", program], cwd=tmp_path, check=True, timeout=300)
+    subprocess.run(
+        [environment("ml") / "bin" / "python", program], cwd=tmp_path, check=True, timeout=300
+    )
     for name, ending in itertools.product(["torch", "torch_loop"], [".json.gz", "_table.txt"]):
         own = json.loads((tmp_path / f"{name}.self.json").read_text())
         profile = read_profile(tmp_path / f"{name}{ending}", None).profile
@@ -169,4 +189,6 @@ def test_gpu_time_and_cpu_time_are_kept_apart(judge):
     report = judge(json.dumps([{"ph": "X", **dict(zip(keys, each))} for each in events]), "40ms")
     assert (report.profile.gpu_ms, report.profile.cpu_ms) == pytest.approx((39, 1.2))
     assert set(ids(report)) == {"deferred-work:profile", "hot-spot:implicit_gemm"}
-    assert any("77% of the profiled time on the GPU" in finding.title for finding in report.findings)
+    assert any(
+        "77% of the profiled time on the GPU" in finding.title for finding in report.findings
+    )

@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 
 from interferencedoctor.profiles.read import read_profile
-from interferencedoctor.rules.report import diagnose
 from interferencedoctor.report.render import render
+from interferencedoctor.rules.report import diagnose
 
 SAMPLES = Path(__file__).with_name("tables")
 HEADER = "Layer ID Name Operator Time(us)\n"
 LAYERS = (
-    HEADER + "0 in_0 CONVOLUTION 11000\n1 mid_1 CONVOLUTION 10000\n2 out_2 CONVOLUTION 9000\nTotal Time(us): 30000\n"
+    HEADER
+    + "0 in_0 CONVOLUTION 11000\n1 mid_1 CONVOLUTION 10000\n2 out_2 CONVOLUTION 9000\nTotal Time(us): 30000\n"
 )
 
 
@@ -41,7 +42,15 @@ def uses(report):
 
 
 def event(category, name, thread, start, us):
-    return {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": thread, "ts": start, "dur": us}
+    return {
+        "ph": "X",
+        "cat": category,
+        "name": name,
+        "pid": 1,
+        "tid": thread,
+        "ts": start,
+        "dur": us,
+    }
 
 
 @pytest.mark.parametrize("wall", ["90ms", None])
@@ -68,19 +77,29 @@ def test_the_table_of_zeros_from_the_build_is_no_run(judge):
 
 
 def test_a_row_without_a_name_is_named_by_its_operator(judge):
-    assert judge(sample("rknn_toolkit2.txt").replace("Conv:stem", "")).profile.rows[1].name == "ConvRelu"
+    assert (
+        judge(sample("rknn_toolkit2.txt").replace("Conv:stem", "")).profile.rows[1].name
+        == "ConvRelu"
+    )
 
 
 def test_two_models_are_not_averaged_nor_held_against_one_clock(judge):
     report = judge(HEADER + "0 tiny_0 POOLING 100\n1 tiny_1 POOLING 100\n" + LAYERS, "90ms")
-    assert uses(report) == [("the table at line 1", 0.2, "unexamined"), ("the table at line 4", 30, "counted")]
+    assert uses(report) == [
+        ("the table at line 1", 0.2, "unexamined"),
+        ("the table at line 4", 30, "counted"),
+    ]
     assert (report.profile.total_ms, titles(report), report.exit_code()) == (30, [], 3)
     assert "not examined" in render(report, "markdown")
 
 
 def test_runs_of_one_model_are_named(judge):
     report = judge(LAYERS + LAYERS.replace("9000", "19000").replace("30000", "40000"), "35ms")
-    assert ([ms for _, ms, _ in uses(report)], report.profile.runs, titles(report)) == ([30, 40], 2, [])
+    assert ([ms for _, ms, _ in uses(report)], report.profile.runs, titles(report)) == (
+        [30, 40],
+        2,
+        [],
+    )
 
 
 def test_runs_in_two_threads_each_fill_the_clock(judge):
@@ -91,12 +110,17 @@ def test_runs_in_two_threads_each_fill_the_clock(judge):
         for name, at in [("a", 0), ("b", 5000)]
     ]
     report = judge(runs + nodes, "10ms")
-    assert (titles(report), uses(report)) == ([], [("thread 1", 10, "counted"), ("thread 2", 10, "counted")])
+    assert (titles(report), uses(report)) == (
+        [],
+        [("thread 1", 10, "counted"), ("thread 2", 10, "counted")],
+    )
 
 
 def test_the_traces_of_two_sessions_do_not_overlap(judge):
     text = sample("onnxruntime.json")
-    assert judge(text + text).profile.accounted_ms == pytest.approx(judge(text).profile.accounted_ms)
+    assert judge(text + text).profile.accounted_ms == pytest.approx(
+        judge(text).profile.accounted_ms
+    )
     assert judge(text + text.replace("mm_", "conv_")).profile.has_other_models
 
 
@@ -109,7 +133,9 @@ def test_a_thread_that_only_waits_holds_no_share(judge):
 
 
 def test_work_that_touches_the_bandwidth(judge):
-    profile = judge("0 data 0.0150000.5 0.004\n1 conv 90.0 800.0 6.000\n2 pool 1.0 500.0 1.000").profile
+    profile = judge(
+        "0 data 0.0150000.5 0.004\n1 conv 90.0 800.0 6.000\n2 pool 1.0 500.0 1.000"
+    ).profile
     assert (profile.row_count, profile.unread) == (3, [])
 
 
@@ -119,13 +145,18 @@ def test_work_that_touches_the_bandwidth(judge):
 def test_comma_semicolon_and_tab_files_read_alike(judge, name, delimiter, quoting):
     rows, saved = list(csv.reader(sample(name).splitlines())), io.StringIO()
     if delimiter == ";":
-        rows = [[cell.replace(".", ",") if re.fullmatch(r"[\d.]+", cell) else cell for cell in row] for row in rows]
+        rows = [
+            [cell.replace(".", ",") if re.fullmatch(r"[\d.]+", cell) else cell for cell in row]
+            for row in rows
+        ]
     csv.writer(saved, delimiter=delimiter, quoting=quoting).writerows(rows)
     assert judge(saved.getvalue()).profile == judge(sample(name)).profile
 
 
 def test_rknn_writes_its_csv_without_a_header(judge):
-    assert judge(sample("rknn_eval_perf.csv").partition("\n")[2]).profile.total_ms == pytest.approx(2.5)
+    assert judge(sample("rknn_eval_perf.csv").partition("\n")[2]).profile.total_ms == pytest.approx(
+        2.5
+    )
 
 
 def test_a_kernel_counts_once_in_a_table_for_cuda(judge):
@@ -137,6 +168,7 @@ def test_a_kernel_counts_once_in_a_table_for_cuda(judge):
 
 def test_the_first_rows_of_a_table_are_not_taken_for_all_of_it(judge):
     report = judge(
-        "aten::mm 30.00% 3.000ms 30.00% 3.000ms 1.000ms 3\naten::add 10.00% 1.000ms 10.00% 1.000ms 1.000ms 1", "10ms"
+        "aten::mm 30.00% 3.000ms 30.00% 3.000ms 1.000ms 3\naten::add 10.00% 1.000ms 10.00% 1.000ms 1.000ms 1",
+        "10ms",
     )
     assert (report.profile.total_ms, titles(report)) == (10, [])

@@ -15,9 +15,9 @@ def cluster_again():
 
 if __name__ == "__main__":
     KMeans(8, n_init=1, max_iter=5).fit(points)  # trigger
-    child = (multiprocessing.get_context("spawn") if "spawn" in sys.argv else multiprocessing).Process(
-        target=cluster_again
-    )
+    child = (
+        multiprocessing.get_context("spawn") if "spawn" in sys.argv else multiprocessing
+    ).Process(target=cluster_again)
     child.start()
     print("ready", flush=True)
     child.join()

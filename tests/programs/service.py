@@ -6,7 +6,9 @@ import torch
 
 picture = numpy.random.randint(0, 256, (540, 960, 3), "uint8")
 basis = numpy.random.rand(576, 192).astype("float32")
-layers = torch.nn.Sequential(torch.nn.Linear(192, 1024), torch.nn.GELU(), torch.nn.Linear(1024, 384)).eval()
+layers = torch.nn.Sequential(
+    torch.nn.Linear(192, 1024), torch.nn.GELU(), torch.nn.Linear(1024, 384)
+).eval()
 
 
 def application(environ, start_response):

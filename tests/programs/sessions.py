@@ -14,7 +14,13 @@ def field(number, *parts):
 def squaring_model():
     floats = field(2, field(1, b"\x08\x01"))
     node = field(1, field(1, b"x"), field(1, b"x"), field(2, b"y"), field(4, b"MatMul"))
-    graph = field(7, node, field(2, b"g"), field(11, field(1, b"x"), floats), field(12, field(1, b"y"), floats))
+    graph = field(
+        7,
+        node,
+        field(2, b"g"),
+        field(11, field(1, b"x"), floats),
+        field(12, field(1, b"y"), floats),
+    )
     return b"\x08\x07" + graph + field(8, b"\x10\x0d")
 
 

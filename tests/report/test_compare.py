@@ -9,7 +9,11 @@ def fleet(saved):
     """Five hosts with the fault and three with its cure. They differ in ways that do not matter, too."""
     for index in range(8):
         cured, ratio = index >= 5, 1.9 + index / 10
-        findings = [] if cured else [("affinity:tvm", "error", {"slowdown": {"ratio": ratio, "low": 1, "high": 3}})]
+        findings = (
+            []
+            if cured
+            else [("affinity:tvm", "error", {"slowdown": {"ratio": ratio, "low": 1, "high": 3}})]
+        )
         saved(
             *findings,
             name=f"fleet/{index}.json",
@@ -20,8 +24,12 @@ def fleet(saved):
                 "quota": 1.5 if index == 7 else None,
             },
             environment={
-                "variables": {"TVM_BIND_THREADS": "0", "TF_API_TOKEN": "s3cr3tvalue"} if cured else {},
-                "libraries": [{"name": "cv2", "title": "OpenCV", "version": "4.9" if index == 7 else "4.10"}],
+                "variables": {"TVM_BIND_THREADS": "0", "TF_API_TOKEN": "s3cr3tvalue"}
+                if cured
+                else {},
+                "libraries": [
+                    {"name": "cv2", "title": "OpenCV", "version": "4.9" if index == 7 else "4.10"}
+                ],
             },
         )
     return "fleet"
@@ -29,10 +37,20 @@ def fleet(saved):
 
 def test_alike_hosts_are_grouped_and_the_differences_named(fleet):
     result = doctor("compare", fleet, "--format", "json")
-    groups, differences = result.report["groups"], {each["name"]: each for each in result.report["differences"]}
+    groups, differences = (
+        result.report["groups"],
+        {each["name"]: each for each in result.report["differences"]},
+    )
     assert result.code == 0 and [len(group["reports"]) for group in groups] == [5, 2, 1]
     assert groups[0]["slowdowns"] == {"affinity:tvm": [1.9, pytest.approx(2.3)]}
-    assert set(differences) == {"affinity:tvm", "CPU quota", "TVM_BIND_THREADS", "TF_API_TOKEN", "cv2", "verdict"}
+    assert set(differences) == {
+        "affinity:tvm",
+        "CPU quota",
+        "TVM_BIND_THREADS",
+        "TF_API_TOKEN",
+        "cv2",
+        "verdict",
+    }
     assert differences["affinity:tvm"]["tells_apart"] == ["TF_API_TOKEN", "TVM_BIND_THREADS"]
     assert differences["cv2"]["values"][1] == {"value": "4.9", "reports": 1, "groups": [3]}
 
@@ -41,7 +59,10 @@ def test_every_format_names_them_and_keeps_secrets(fleet):
     result = doctor("compare", Path(fleet).resolve(), "-o", "c.md", "--fail-on", "error")
     assert result.code == 1
     for text in (result.out, Path("c.md").read_text()):
-        assert all(word in text for word in ("3 groups", "affinity:tvm", "TVM_BIND_THREADS", "4.9", "1.5", "7.json"))
+        assert all(
+            word in text
+            for word in ("3 groups", "affinity:tvm", "TVM_BIND_THREADS", "4.9", "1.5", "7.json")
+        )
         assert "s3cr3tvalue" not in text and str(Path.cwd()) not in text
 
 

@@ -7,12 +7,11 @@ import pytest
 from support import doctor
 
 from interferencedoctor import load_report
-from interferencedoctor.rules import devices
-from interferencedoctor.model.observations import Fate
-from interferencedoctor.model.watch import Ending
+from interferencedoctor.model.failure import Failure
 from interferencedoctor.report import storage
 from interferencedoctor.report.error_text import Scrubber
 from interferencedoctor.report.redaction import redact
+from interferencedoctor.rules import devices
 
 REAL = [
     "OMP: Error #15: Initializing libiomp5.so, but found libomp.so.5 already initialized.",
@@ -132,7 +131,10 @@ def test_a_value_goes_by_its_place_whatever_it_looks_like(form, secret):
 @pytest.mark.parametrize(
     ("message", "shown"),
     [
-        ("404 for https://a.invalid:8443/m.onnx?sp=r&sig=abc.", "404 for https://a.invalid:8443/<hidden>."),
+        (
+            "404 for https://a.invalid:8443/m.onnx?sp=r&sig=abc.",
+            "404 for https://a.invalid:8443/<hidden>.",
+        ),
         ("redis://u:Fake55/b@h.invalid is down", "redis://<hidden>@h.invalid is down"),
         ("url: s3://a/x, to='s3://b/y'", "url: s3://a/<hidden>, to='s3://b/<hidden>'"),
         ("KeyError: 'size', KeyError: 'swordfish'", "KeyError: 'size', KeyError: '<hidden>'"),
@@ -140,7 +142,10 @@ def test_a_value_goes_by_its_place_whatever_it_looks_like(form, secret):
         ("https://a.invalid/x?to=me@there.invalid", "https://a.invalid/<hidden>"),
         ("Uid=sa;Pwd=a;b;Port=1433", "Uid=<hidden>;Pwd=<hidden>;Port=1433"),
         ("bad key sk_live_Fake56aaaa given", "bad key <hidden> given"),
-        ("id 550e8400-e29b-41d4-a716-446655440000, key 7KQ2-M9XA-44TD", "id <hidden>, key <hidden>"),
+        (
+            "id 550e8400-e29b-41d4-a716-446655440000, key 7KQ2-M9XA-44TD",
+            "id <hidden>, key <hidden>",
+        ),
         ("tried hunter2 and p@ss!word", "tried <hidden> and <hidden>"),
         ("Command '['mysql', '-pabc']' failed", "Command '['mysql', '<hidden>']' failed"),
         ("shape=(3, 4), dtype=float32, name=bob", "shape=(3, 4), dtype=float32, name=<hidden>"),
@@ -154,15 +159,19 @@ def test_random_keys_go_wherever_they_stand():
     chance = random.Random(0)
     for letters in (string.ascii_letters + string.digits, string.ascii_letters, "abcdef0123456789"):
         keys = ["".join(chance.choices(letters, k=chance.randint(20, 40))) for _ in range(300)]
-        assert {scrub(f"the key {key} was refused") for key in keys} == {"the key <hidden> was refused"}
+        assert {scrub(f"the key {key} was refused") for key in keys} == {
+            "the key <hidden> was refused"
+        }
 
 
 def test_what_the_judge_reads_survives_even_in_quotes():
     message = "Failed: RuntimeError('bob: CUDA out of memory. Tried to allocate 90.00 GiB', 'initialization error')"
-    ending = Ending(pid=1, fate=Fate(kind="error", message=scrub(message)))
-    assert "bob" not in ending.fate.message
+    ending = Failure(pid=1, fate=Failure(kind="error", message=scrub(message)))
+    assert "bob" not in ending.message
     assert devices.ran_out(ending) and devices.cannot_start(ending)
-    assert [devices.would_have_fitted(ending, devices.Holding(None, 1, mb)) for mb in (80_000, 100_000)] == [
+    assert [
+        devices.would_have_fitted(ending, devices.Holding(None, 1, mb)) for mb in (80_000, 100_000)
+    ] == [
         False,
         True,
     ]
@@ -171,8 +180,19 @@ def test_what_the_judge_reads_survives_even_in_quotes():
 @pytest.mark.parametrize("seed", range(4))
 def test_redacting_twice_changes_nothing(saved, seed):
     chance = random.Random(seed)
-    pieces = [*REAL, *(form.format("Fake51aaaa") for form in FORMS), "/home/ada/x.py", "'", '"', "token=", "a:"]
-    messages = [chance.choice(" \n").join(chance.sample(pieces, 3))[: chance.randint(30, 400)] for _ in range(150)]
+    pieces = [
+        *REAL,
+        *(form.format("Fake51aaaa") for form in FORMS),
+        "/home/ada/x.py",
+        "'",
+        '"',
+        "token=",
+        "a:",
+    ]
+    messages = [
+        chance.choice(" \n").join(chance.sample(pieces, 3))[: chance.randint(30, 400)]
+        for _ in range(150)
+    ]
     once = redact(load_report(saved(failures=list(map(failure, messages)))))
     assert storage.dumps(redact(once)) == storage.dumps(once)
 
@@ -180,7 +200,9 @@ def test_redacting_twice_changes_nothing(saved, seed):
 def test_a_sentence_that_quotes_the_start_of_a_message_hides_the_same(saved):
     message = "ValueError: the server refused 'swordfish' and then Fake51aaaa\nmore"
     evidence = [f"It moves to b: {message[:36]}", f"({message[:-9]})"]
-    report = redact(load_report(saved(("spin:a", "error", {"evidence": evidence}), failures=[failure(message)])))
+    report = redact(
+        load_report(saved(("spin:a", "error", {"evidence": evidence}), failures=[failure(message)]))
+    )
     assert report.findings[0].evidence == [
         "It moves to b: ValueError: the server refused '<hidden>",
         "(ValueError: the server refused '<hidden>' and then <hidden>)",
@@ -195,7 +217,10 @@ def test_every_field_of_outside_text_is_scrubbed(saved):
         retries=[{"fate": fate, "said": f"2 {said}"}],
         attempts=[{"goal": "use", "libraries": ["a"], "fate": fate | {"message": f"3 {said}"}}],
         coverage={"missed": [{"check": "fork", "cause": "failed", "detail": f"4 {said}"}]},
-        tuning={"settings": [], "runs": [{"reading": {"seconds": 1, "cpu": 1}, "failure": f"5 {said}"}]},
+        tuning={
+            "settings": [],
+            "runs": [{"reading": {"seconds": 1, "cpu": 1}, "failure": f"5 {said}"}],
+        },
         bisection={"mixes": [{"moved": [], "refusal": f"6 {said}", "failures": [f"7 {said}"]}]},
         profile={"format": "rknn", "unread": [f"line 8: {said}"]},
     )
@@ -204,16 +229,22 @@ def test_every_field_of_outside_text_is_scrubbed(saved):
 
 
 def test_a_packages_signed_url_under_not_tried(saved):
-    line = "beta @ https://h.invalid/beta-1.0.whl?sig=Fake61aaaa, of the bad side, which no index has"
+    line = (
+        "beta @ https://h.invalid/beta-1.0.whl?sig=Fake61aaaa, of the bad side, which no index has"
+    )
     gap = {"check": line, "reason": "not tried", "could_hide": "note"}
-    report = redact(storage.load(saved(command="bisect", bisection={"untried": [line]}, skipped=[gap])))
+    report = redact(
+        storage.load(saved(command="bisect", bisection={"untried": [line]}, skipped=[gap]))
+    )
     shown = "beta @ https://h.invalid/<hidden>, of the bad side, which no index has"
     assert (report.bisection.untried, report.skipped[0].check) == ([shown], shown)
 
 
 def test_a_report_that_an_earlier_release_redacted_loses_what_that_let_through(saved):
     message = "OSError: Uid=sa;Pwd=Fake54aaaa"
-    path = saved(("spin:a", "error", {"evidence": [message]}), failures=[failure(message)], redacted=True)
+    path = saved(
+        ("spin:a", "error", {"evidence": [message]}), failures=[failure(message)], redacted=True
+    )
     out = doctor("report", path, "--format", "json").out
     assert out.count("OSError: Uid=<hidden>;Pwd=<hidden>") == 2
 
@@ -226,7 +257,9 @@ def test_a_variable_costs_no_library_or_module_its_name(saved, monkeypatch):
 
 
 def test_why_a_node_was_not_scanned(saved):
-    saved(name="fleet/a.json").with_name("node-1.missing").write_text("Ray says: no access for 'swordfish'")
+    saved(name="fleet/a.json").with_name("node-1.missing").write_text(
+        "Ray says: no access for 'swordfish'"
+    )
     assert doctor("compare", "fleet", "--format", "json").report["not_scanned"] == {
         "node-1": "Ray says: no access for '<hidden>'"
     }
@@ -248,7 +281,12 @@ def test_a_version_is_never_hidden(saved, monkeypatch, version):
 
 def test_a_fix_names_a_line_with_hidden_strings_by_its_place(saved):
     step, place = 'model.load("s3cret")', {"file": "/srv/app.py", "line": 15}
-    fix = {"then": "restore()", "after_step": step, "after_line": place, "label": f"restore the mask after {step}"}
+    fix = {
+        "then": "restore()",
+        "after_step": step,
+        "after_line": place,
+        "label": f"restore the mask after {step}",
+    }
     path = saved(("affinity:a", "error", {"trigger": step, "location": place, "fixes": [fix]}))
     (shown,) = redact(load_report(path)).findings[0].fixes
     assert shown.code == "# ... then, right after line 15 of app.py:\nrestore()"
@@ -257,9 +295,16 @@ def test_a_fix_names_a_line_with_hidden_strings_by_its_place(saved):
 
 @pytest.mark.parametrize(
     ("step", "shown"),
-    [('cv2.imshow("frame", 0)  # swordfish', 'cv2.imshow("frame", 0)'), ('cv2.f("Zq81xK2p")', 'cv2.f("<hidden>")')],
+    [
+        ('cv2.imshow("frame", 0)  # swordfish', 'cv2.imshow("frame", 0)'),
+        ('cv2.f("Zq81xK2p")', 'cv2.f("<hidden>")'),
+    ],
 )
 def test_a_fix_that_copies_a_call_can_be_pasted_unless_that_holds_a_key(saved, step, shown):
-    more = {"trigger": step, "location": {"file": "app.py", "line": 5}, "fixes": [{"first": f"import cv2\n{step}"}]}
+    more = {
+        "trigger": step,
+        "location": {"file": "app.py", "line": 5},
+        "fixes": [{"first": f"import cv2\n{step}"}],
+    }
     (fix,) = redact(load_report(saved(("import-order:a", "error", more)))).findings[0].fixes
     assert (fix.first, fix.code) == (f"import cv2\n{shown}",) * 2

@@ -15,7 +15,9 @@ def finding(id, *fixes):
 def written(report, name, *more):
     result = doctor("report", report, "--fixes", name, *more)
     assert result.code == 1, result.err
-    return [line for line in Path(name).read_text().splitlines() if line and line[0] != "#"], result.err
+    return [
+        line for line in Path(name).read_text().splitlines() if line and line[0] != "#"
+    ], result.err
 
 
 @pytest.mark.parametrize(
@@ -30,7 +32,12 @@ def written(report, name, *more):
 )
 def test_each_form_holds_the_verified_fix_only(saved, name, lines):
     useless = {"env": {"TVM_NUM_THREADS": "1"}, "status": "ineffective"}
-    assert written(saved(finding("affinity:tvm", useless, {"env": {"TVM_BIND_THREADS": "0"}})), name)[0] == lines
+    assert (
+        written(saved(finding("affinity:tvm", useless, {"env": {"TVM_BIND_THREADS": "0"}})), name)[
+            0
+        ]
+        == lines
+    )
 
 
 def test_values_and_ids_stay_data(saved, monkeypatch):
@@ -42,8 +49,14 @@ def test_values_and_ids_stay_data(saved, monkeypatch):
     written(report, "shell", "--fixes-format", "shell")
     written(report, "prelude.py")
     shell = ["sh", "-c", '. ./shell; printf %s "$ODD$GONE"']
-    python = [sys.executable, "-c", "import prelude, os; print(os.getenv('ODD') + os.getenv('GONE', ''), end='')"]
-    assert [subprocess.check_output(command, text=True) for command in (shell, python)] == [AWKWARD] * 2
+    python = [
+        sys.executable,
+        "-c",
+        "import prelude, os; print(os.getenv('ODD') + os.getenv('GONE', ''), end='')",
+    ]
+    assert [subprocess.check_output(command, text=True) for command in (shell, python)] == [
+        AWKWARD
+    ] * 2
     assert not Path("ran").exists()
 
 
@@ -57,7 +70,11 @@ def test_a_form_takes_the_alternative_that_it_can_carry_and_names_the_rest(saved
         finding("affinity:e", {"env": {"OMP_PROC_BIND": None}}),
         finding("quota:f", {"env": {"A_THREADS": "2"}}),
         finding("fork:g", {"env": {"B": "1"}, "status": "untested"}),
-        cure={"fixes": [code | {"status": "verified"}], "status": "verified", "cures": ["spin:a", "import-order:b"]},
+        cure={
+            "fixes": [code | {"status": "verified"}],
+            "status": "verified",
+            "cures": ["spin:a", "import-order:b"],
+        },
     )
     lines, said = written(report, "fixes.env")
     assert lines == ["A_THREADS=1"] and "spin:a" not in said

@@ -11,7 +11,16 @@ from interferencedoctor.report.secrets import scrub
 
 ENV = "/home/quentin/my envs/ml"
 GOMP = f"{ENV}/lib/python3.11/site-packages/torch/lib/libgomp.so.1"
-PRIVATE = ["quentin", "my envs", "gpubox17", "acme", "hunter2hunter2", "s3cr3tvalue", "opaque-value", "tiger99"]
+PRIVATE = [
+    "quentin",
+    "my envs",
+    "gpubox17",
+    "acme",
+    "hunter2hunter2",
+    "s3cr3tvalue",
+    "opaque-value",
+    "tiger99",
+]
 
 
 @pytest.fixture
@@ -30,7 +39,11 @@ def leaky(saved):
         environment={
             "python": f"{ENV}/bin/python",
             "prefixes": [ENV],
-            "variables": {"OMP_NUM_THREADS": "2", "TF_API_TOKEN": "s3cr3tvalue", "CUSTOMER": "acme"},
+            "variables": {
+                "OMP_NUM_THREADS": "2",
+                "TF_API_TOKEN": "s3cr3tvalue",
+                "CUSTOMER": "acme",
+            },
         },
         program={"command": ["/srv/acme/app.py", "--api-key", "hunter2hunter2", "--size", "9"]},
         changes=[{"kind": "variable", "subject": "PROJECT", "after": "opaque-value"}],
@@ -60,13 +73,21 @@ def test_a_fix_file_gets_the_real_path(leaky):
     assert "redacted path" in doctor("report", "redacted.json", "--fixes", "lost.sh").err
 
 
-@pytest.mark.parametrize("name", ["tvm", "error", "affinity", "os", "0", "app", "worker", "verified"])
+@pytest.mark.parametrize(
+    "name", ["tvm", "error", "affinity", "os", "0", "app", "worker", "verified"]
+)
 def test_a_name_that_is_a_common_word_corrupts_nothing(saved, monkeypatch, name):
     monkeypatch.setenv("USER", name)
     fix = {"env": {"TVM_BIND_THREADS": "0"}, "code": "import os, tvm", "status": "verified"}
-    more = {"title": "tvm pins a worker to CPU 0", "fixes": [fix], "location": {"file": "app.py", "line": 1}}
+    more = {
+        "title": "tvm pins a worker to CPU 0",
+        "fixes": [fix],
+        "location": {"file": "app.py", "line": 1},
+    }
     libraries = [{"name": "tvm", "title": "TVM"}]
-    path = saved(("affinity:tvm", "error", more), host={"name": name}, environment={"libraries": libraries})
+    path = saved(
+        ("affinity:tvm", "error", more), host={"name": name}, environment={"libraries": libraries}
+    )
     before = load_report(path)
     after = redact(before)
     assert (after.findings, after.host.mask, after.host.name) == (before.findings, "0", "")
@@ -106,17 +127,23 @@ def test_secrets_are_known_by_their_label_or_shape(text):
 
 
 def test_a_url_loses_its_password_in_any_sentence(saved):
-    report = redact(load_report(saved(("spin:a", "note", {"title": "waits for redis://:sesame@cache"}))))
+    report = redact(
+        load_report(saved(("spin:a", "note", {"title": "waits for redis://:sesame@cache"})))
+    )
     assert report.findings[0].title == "waits for redis://<hidden>@cache"
 
 
-@pytest.mark.parametrize("text", ["TOKENIZERS_PARALLELISM=false", "--max-tokens 50", "sorted(x, key=len)", "bypass: 1"])
+@pytest.mark.parametrize(
+    "text", ["TOKENIZERS_PARALLELISM=false", "--max-tokens 50", "sorted(x, key=len)", "bypass: 1"]
+)
 def test_what_only_sounds_secret_stays(text):
     assert scrub(text) == text
 
 
 def test_an_error_that_prints_a_secret_variable(tmp_path):
-    Path("chatty.py").write_text("import os\nraise OSError(f\"{os.environ['SERVICE_KEY']} in {__file__}\")")
+    Path("chatty.py").write_text(
+        "import os\nraise OSError(f\"{os.environ['SERVICE_KEY']} in {__file__}\")"
+    )
     words = ["scan", "chatty", "--quick", "--python", sys.executable, "--format", "json"]
     result = doctor(*words, env={"SERVICE_KEY": "zq81-plain-value"})
     assert "OSError: <secret> in chatty.py" in result.out

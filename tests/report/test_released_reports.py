@@ -26,7 +26,10 @@ def test_it_opens_whole_and_renders(path):
     result = doctor("report", path, "--format", "json", "-o", "r.md", "-o", "r.html", "-o", "r.xml")
     assert is_within(old, result.report)
     assert result.err == ""
-    texts = [doctor("report", path).out, *(Path(f"r.{ending}").read_text() for ending in ("md", "html", "xml"))]
+    texts = [
+        doctor("report", path).out,
+        *(Path(f"r.{ending}").read_text() for ending in ("md", "html", "xml")),
+    ]
     assert all(old["findings"][0]["id"] in text for text in texts)
     jsonschema.validate(old, json.loads(schema_text()))
 
@@ -34,4 +37,9 @@ def test_it_opens_whole_and_renders(path):
 def test_it_serves_as_a_baseline_for_a_report_of_today():
     today = ROOT / "tests" / "report" / "recorded" / "run.json"
     assert doctor("report", today).code == 1
-    assert doctor("report", today, "--baseline", ROOT / "tests" / "report" / "version-1" / "run.json").code == 0
+    assert (
+        doctor(
+            "report", today, "--baseline", ROOT / "tests" / "report" / "version-1" / "run.json"
+        ).code
+        == 0
+    )

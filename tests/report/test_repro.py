@@ -33,7 +33,9 @@ def steps_of(script):
 def run(script, *words, python="python3.7", env=None, prefix=()):
     steps_of(script)
     command = [*prefix, environment(python) / "bin" / "python", Path("scripts", script), *words]
-    done = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300
+    )
     assert "Traceback" not in done.stderr or done.returncode, done.stderr
     return done.returncode, done.stdout.splitlines()[-1]
 
@@ -43,7 +45,14 @@ def with_and_without(script, **options):
 
 
 def scan(fixtures, *names, more=(), **options):
-    words = [*fixtures.arguments(*names), "--python", environment("python3.7"), "--repro", "scripts", *more]
+    words = [
+        *fixtures.arguments(*names),
+        "--python",
+        environment("python3.7"),
+        "--repro",
+        "scripts",
+        *more,
+    ]
     return doctor("scan", *words, env=fixtures.env, **options)
 
 
@@ -75,7 +84,10 @@ def test_a_report_of_the_first_release_gets_a_script_too():
 )
 def test_a_fault_that_needs_no_timing_and_its_cure(fixtures, names, script):
     scan(fixtures, *names)
-    assert (run(script, env=fixtures.env), run(script, "--fix", env=fixtures.env)) == (SHOWS, IS_GONE)
+    assert (run(script, env=fixtures.env), run(script, "--fix", env=fixtures.env)) == (
+        SHOWS,
+        IS_GONE,
+    )
 
 
 def test_a_wrong_answer(fixtures):
@@ -103,7 +115,9 @@ def test_a_slowdown_and_its_cure(fixtures, names, workers, script):
 @pytest.mark.timed
 def test_a_thread_count_and_its_cure(fixtures):
     with (fixtures.folder / "resizer.py").open("a") as probe:
-        probe.write('if kit.os.environ.get("RESIZER_THREADS"):\n    kit.Pool("victim").set(threads=2)\n')
+        probe.write(
+            'if kit.os.environ.get("RESIZER_THREADS"):\n    kit.Pool("victim").set(threads=2)\n'
+        )
         probe.write('REMEDIES = [{"for": "thread-count", "env": {"RESIZER_THREADS": "2"}}]\n')
     scan(fixtures, "victim", more=["--workers", 1, "--probe", fixtures.folder / "resizer.py"])
     assert with_and_without("repro_thread_count_resizer.py", env=fixtures.env) == (1, 0)
@@ -114,7 +128,9 @@ def test_a_thread_count_and_its_cure(fixtures):
 @pytest.mark.timed
 def test_a_quota_and_its_cure():
     with quota(1) as prefix:
-        doctor("scan", "numpy", "--python", environment("demo"), "--repro", "scripts", prefix=prefix)
+        doctor(
+            "scan", "numpy", "--python", environment("demo"), "--repro", "scripts", prefix=prefix
+        )
         assert with_and_without("repro_quota_numpy.py", python="demo", prefix=prefix) == (1, 0)
 
 
@@ -125,7 +141,10 @@ def test_a_library_that_is_missing_is_not_the_fault(fixtures):
 
 def test_a_file_clash(fixtures):
     scan(fixtures, "twofold", more=["--quick"])
-    assert (run("repro_file_clash_twofold.py", env=fixtures.env), run("repro_file_clash_twofold.py")) == (
+    assert (
+        run("repro_file_clash_twofold.py", env=fixtures.env),
+        run("repro_file_clash_twofold.py"),
+    ) == (
         SHOWS,
         IS_GONE,
     )
@@ -148,10 +167,23 @@ def installed(monkeypatch):
 def run_program(source, *options, libraries, wrapper=()):
     for name, calls in libraries.items():
         compile_library("stranger.c", Path(f"lib{name}.so").resolve())
-        lines = ["import ctypes", f"native = ctypes.CDLL('./lib{name}.so')", *(f"native.{call}()" for call in calls)]
+        lines = [
+            "import ctypes",
+            f"native = ctypes.CDLL('./lib{name}.so')",
+            *(f"native.{call}()" for call in calls),
+        ]
         Path("site-packages", f"{name}.py").write_text("\n".join(lines))
     Path("app.py").write_text(source)
-    words = ["--verify", "--python", environment("python3.7"), "--repro", "scripts", *options, *wrapper, "app.py"]
+    words = [
+        "--verify",
+        "--python",
+        environment("python3.7"),
+        "--repro",
+        "scripts",
+        *options,
+        *wrapper,
+        "app.py",
+    ]
     return doctor("run", *words)
 
 
@@ -164,7 +196,12 @@ LONG = "padding = 1\n" * 20
     [
         ("import early, late\nlate.native.use()", CLASH, [], "import_order_early_late"),
         (f"import early, late\n{LONG}late.native.use()", CLASH, [], "import_order_early_late"),
-        ("import early, late\nlate.native.use()", CLASH, ["env", "python"], "import_order_early_late"),
+        (
+            "import early, late\nlate.native.use()",
+            CLASH,
+            ["env", "python"],
+            "import_order_early_late",
+        ),
         (
             "import early\nimport late\nit = late.native\nit.enter(), it.use()",
             CLASH | {"late": []},
@@ -189,13 +226,26 @@ def test_a_finding_in_a_program_and_its_cure(installed, source, libraries, wrapp
 @pytest.mark.slow
 @pytest.mark.timed
 def test_a_slow_program_and_its_cure():
-    words = ["--verify", "--python", environment("demo"), "--repro", "scripts", ROOT / "tests/programs/workers.py"]
-    doctor("run", *words, prefix=["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))])
+    words = [
+        "--verify",
+        "--python",
+        environment("demo"),
+        "--repro",
+        "scripts",
+        ROOT / "tests/programs/workers.py",
+    ]
+    doctor(
+        "run",
+        *words,
+        prefix=["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))],
+    )
     assert with_and_without("repro_oversubscription_numpy.py", python="demo") == (1, 0)
 
 
 def test_bug_reports_open_with_the_steps_of_the_script(installed):
-    run_program("import early, late\nlate.native.use()", "-o", "r.md", "-o", "r.html", libraries=CLASH)
+    run_program(
+        "import early, late\nlate.native.use()", "-o", "r.md", "-o", "r.html", libraries=CLASH
+    )
     steps, markdown, page = (
         steps_of("repro_import_order_early_late.py"),
         Path("r.md").read_text(),
@@ -208,21 +258,36 @@ def test_bug_reports_open_with_the_steps_of_the_script(installed):
         == html.unescape(re.search("(?s)<pre.*?>(.*?)</pre>", page)[1])
     )
     for text in (markdown, page):
-        places = [text.index(word) for word in ("Steps to reproduce", "Expected", "Actual", "Versions", "Cure")]
+        places = [
+            text.index(word)
+            for word in ("Steps to reproduce", "Expected", "Actual", "Versions", "Cure")
+        ]
         assert places == sorted(places)
 
 
 def test_text_from_a_report_stays_data(saved):
     odd = "\n'''\"\"\"\r\x0copen('ran', 'w') # coding: utf-7 \\"
-    scenario = {"kind": "state", "treatment": {"steps": [{"kind": "import", "library": odd}]}, "watch": [odd, odd]}
+    scenario = {
+        "kind": "state",
+        "treatment": {"steps": [{"kind": "import", "library": odd}]},
+        "watch": [odd, odd],
+    }
     libraries = [{"name": odd, "title": odd, "package": "-r evil", "version": odd, "module": odd}]
     report = saved(
-        (f"affinity:../../{odd}", "error", {"title": odd, "scenario": scenario, "fixes": [{"command": odd}]}),
+        (
+            f"affinity:../../{odd}",
+            "error",
+            {"title": odd, "scenario": scenario, "fixes": [{"command": odd}]},
+        ),
         ("duplicate-runtime:x", "note", {}),
         environment={"version": odd, "variables": {"OMP_X": odd}, "libraries": libraries},
     )
     doctor("report", report, "--repro", "scripts")
     (script,) = Path("scripts").glob("*.py")
-    assert odd in [node.value for node in ast.walk(ast.parse(steps_of(script.name))) if isinstance(node, ast.Constant)]
+    assert odd in [
+        node.value
+        for node in ast.walk(ast.parse(steps_of(script.name)))
+        if isinstance(node, ast.Constant)
+    ]
     assert run(script.name)[0] == 3 and not Path("ran").exists()
     assert script.with_suffix(".requirements.txt").read_text() == ""

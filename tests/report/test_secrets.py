@@ -47,7 +47,9 @@ class Planter(random.Random):
         self.planted = []
 
     def plant(self, template="{}"):
-        letters = self.choice([string.ascii_letters + string.digits, string.ascii_letters, "abcdef0123456789"])
+        letters = self.choice(
+            [string.ascii_letters + string.digits, string.ascii_letters, "abcdef0123456789"]
+        )
         self.planted.append("Zq" + "".join(self.choices(letters, k=self.randint(8, 30))) + "X")
         return template.format(self.planted[-1])
 
@@ -62,7 +64,9 @@ def run(planter, lines, *options):
     arguments = [planter.plant(each) for each in ARGUMENTS]
     options = [*options, "--check", f"true {planter.plant('--to {}')}", "--python", sys.executable]
     options += ["--details", "--repro", "scripts", *(f"--output={name}" for name in OUTPUTS)]
-    result = doctor("run", *options, "app.py", *arguments, env={name: planter.plant() for name in VARIABLES})
+    result = doctor(
+        "run", *options, "app.py", *arguments, env={name: planter.plant() for name in VARIABLES}
+    )
     return everything(result)
 
 
@@ -74,7 +78,10 @@ def everything(result):
 @pytest.mark.parametrize("seed", range(8))
 def test_planted_secrets_reach_no_format(seed):
     planter = Planter(seed)
-    lines = [planter.plant(each) for each in planter.sample(STATEMENTS, len(STATEMENTS) if seed % 2 else 4)]
+    lines = [
+        planter.plant(each)
+        for each in planter.sample(STATEMENTS, len(STATEMENTS) if seed % 2 else 4)
+    ]
     lines += [planter.plant(FAILURES[seed % 3])] * (seed > 1)
     text = run(planter, lines, *["--verify"] * (seed % 4 != 2))  # a traced trial lists every line
     assert "work(" in text and planter.found_in(text) == []
@@ -86,10 +93,14 @@ def test_secrets_in_an_exception_and_on_stderr_reach_no_format(seed):
     planter = Planter(seed)
     forms = planter.sample(MESSAGES, len(MESSAGES))
     Path("said").write_text("\n".join(["the last words", *map(planter.plant, forms[:6])]))
-    Path("raised").write_text(", and ".join(["the service is down", *map(planter.plant, forms[6:])]))
+    Path("raised").write_text(
+        ", and ".join(["the service is down", *map(planter.plant, forms[6:])])
+    )
     ending = ['raise OSError(open("raised").read())', "os.abort()"][seed == 3]
     text = run(planter, ['os.write(2, open("said", "rb").read() + b"\\n")', ending])
-    assert "the last words" in text and ["OSError: the service is down", "SIGABRT"][seed == 3] in text
+    assert (
+        "the last words" in text and ["OSError: the service is down", "SIGABRT"][seed == 3] in text
+    )
     assert planter.found_in(text) == []
     again = doctor("report", "out.json", "--format", "json")
     assert (again.out, again.err) == (Path("out.json").read_text(), "")
@@ -100,9 +111,20 @@ def test_plain_words_and_numbers_that_a_command_passes_reach_no_format():
         "import os, sys\nraise OSError(' '.join([*map(os.getenv, 'ABC'), sys.argv[2], 'refused'.upper()]))"
     )
     Path("start.sh").write_text(f'export B="marzipan"\nexec {sys.executable} app.py "$@"')
-    command = ["sh", "-c", 'A=swordfish; export A; exec sh start.sh "$@"', "sh", "--otp", "771234", "--steps", "50000"]
+    command = [
+        "sh",
+        "-c",
+        'A=swordfish; export A; exec sh start.sh "$@"',
+        "sh",
+        "--otp",
+        "771234",
+        "--steps",
+        "50000",
+    ]
     outputs = [f"--output={name}" for name in OUTPUTS]
-    text = everything(doctor("run", "--repro", "scripts", *outputs, *command, env={"C": "tangerine"}))
+    text = everything(
+        doctor("run", "--repro", "scripts", *outputs, *command, env={"C": "tangerine"})
+    )
     assert "OSError: <hidden> <hidden> <hidden> <secret> REFUSED" in text and "50000" in text
     assert [word for word in ("swordfish", "marzipan", "tangerine", "771234") if word in text] == []
 
@@ -113,7 +135,10 @@ def test_no_redact_shows_them_and_a_later_report_hides_them():
     in_source = list(planter.planted)
     assert set(in_source) <= set(planter.found_in(run(planter, lines, "--verify", "--no-redact")))
     for format in ("json", "markdown", "terminal"):
-        assert planter.found_in(doctor("report", "out.json", "--details", "--format", format).out) == []
+        assert (
+            planter.found_in(doctor("report", "out.json", "--details", "--format", format).out)
+            == []
+        )
 
 
 def test_the_line_of_a_syntax_error_is_not_echoed():
@@ -122,7 +147,11 @@ def test_the_line_of_a_syntax_error_is_not_echoed():
 
 
 def test_the_source_in_a_line_profile():
-    rows = ["1 def f():", '2 1 900.0 900.0 90.0 g("Fake1aaaa", """', '3 1 100.0 100.0 10.0 Fake2aaaa""" % x)']
+    rows = [
+        "1 def f():",
+        '2 1 900.0 900.0 90.0 g("Fake1aaaa", """',
+        '3 1 100.0 100.0 10.0 Fake2aaaa""" % x)',
+    ]
     Path("lines.txt").write_text("\n".join(["Timer unit: 1e-06 s", *rows]))
     out = doctor("read-profile", "lines.txt", "--format", "json").out
     assert "% x)" in out and "Fake" not in out
@@ -158,7 +187,10 @@ def test_a_string_inside_an_f_string():
         ("python -m pkg.cli --name bob", "python -m pkg.cli --name <hidden>"),
         ("app.py --pin-token 1234 KEY=abc", "app.py --pin-token <secret> KEY=<hidden>"),
         ("app.py --seed 20240131 --n 123456 250000 65536 1080 --pin 0 --want 2.1.0rc1", None),
-        ("app.py --otp 771234 --to 771234 --pin=7712", "app.py --otp <secret> --to <hidden> --pin=<hidden>"),
+        (
+            "app.py --otp 771234 --to 771234 --pin=7712",
+            "app.py --otp <secret> --to <hidden> --pin=<hidden>",
+        ),
     ],
 )
 def test_what_stays_of_a_command(line, shown):

@@ -18,10 +18,14 @@ TRAVELS = {
     "utf-16 without a bom": lambda text: text.encode("utf-16-be"),
     "fence": lambda text: f"```json\n{text}\n```\n".encode(),
     "fence on one line": lambda text: f"```{json.dumps(json.loads(text))}```".encode(),
-    "post": lambda text: f"It is slow:\r\n```\nlog\n```\n<details>\n\n~~~~\n{text}\n~~~~\nThanks {{me}}".encode(
-        "utf-16"
+    "post": lambda text: (
+        f"It is slow:\r\n```\nlog\n```\n<details>\n\n~~~~\n{text}\n~~~~\nThanks {{me}}".encode(
+            "utf-16"
+        )
     ),
-    "quoted": lambda text: "".join(f"> {line}\n" for line in f"```json\n{text}\n```".split("\n")).encode(),
+    "quoted": lambda text: "".join(
+        f"> {line}\n" for line in f"```json\n{text}\n```".split("\n")
+    ).encode(),
     "no-break spaces": lambda text: text.replace("\n  ", "\n\xa0\xa0").encode(),
 }
 
@@ -46,7 +50,10 @@ def test_a_travelled_report_loads_as_the_clean_one(founding, travel):
         ('{"schema_version": 1, "verdict": "fou', "truncated"),
         ('```json\n{"schema_version": 1, "findings": [{}\n```', "truncated"),
         ('{"schema_version": 1, "verdict": "fine", "findings": []}', "verdict"),
-        ('{"schema_version": 1, "verdict": "clear", "findings": [], "host": {"mask": "0-99999999"}}', "mask"),
+        (
+            '{"schema_version": 1, "verdict": "clear", "findings": [], "host": {"mask": "0-99999999"}}',
+            "mask",
+        ),
         pytest.param('{"a":' * 100_000, "nested deeper", id="objects"),
         pytest.param("[" * 100_000, "nested deeper", id="arrays"),
     ],
@@ -64,7 +71,13 @@ def test_size_is_limited_before_reading():
     assert result.code == 2 and f"limit of {storage.LIMIT_MB} MB" in result.err
 
 
-@settings(max_examples=60, deadline=None, suppress_health_check=list(HealthCheck), database=None, derandomize=True)
+@settings(
+    max_examples=60,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    database=None,
+    derandomize=True,
+)
 @given(text=st.text(st.characters(exclude_categories=["Cs"]) | st.sampled_from('[]{}"\\\n1, ')))
 def test_any_text_survives_saving(saved, text):
     report = load_report(saved(("spin:x", "note", {"title": text * 40})))
@@ -81,16 +94,24 @@ def test_a_path_that_is_not_utf8_can_be_loaded_again(saved):
 
 def test_the_first_format_still_renders_and_unknown_fields_are_passed_over(founding):
     Path("r.json").write_text(json.dumps(founding | {"added_later": [1]}))
-    result = doctor("report", "r.json", "--format", "json", "-o", "r.md", "-o", "r.html", "-o", "r.xml")
+    result = doctor(
+        "report", "r.json", "--format", "json", "-o", "r.md", "-o", "r.html", "-o", "r.xml"
+    )
     assert result.code == 1 and list(result.report)[:3] == ["schema_version", "verdict", "findings"]
-    assert all("TVM_BIND_THREADS" in Path(f"r.{ending}").read_text() for ending in ("md", "html", "xml"))
+    assert all(
+        "TVM_BIND_THREADS" in Path(f"r.{ending}").read_text() for ending in ("md", "html", "xml")
+    )
     jsonschema.validate(founding, json.loads(schema_text()))
 
 
 def test_the_published_schema_is_current_and_fits_the_published_report():
     published = (ROOT / "reports" / "schema.json").read_text()
-    assert json.loads(published) == json.loads(schema_text()), "run tools/make_reports.py --schema-only"
-    jsonschema.validate(json.loads((ROOT / "reports" / "tvm-opencv.json").read_text()), json.loads(published))
+    assert json.loads(published) == json.loads(schema_text()), (
+        "run tools/make_reports.py --schema-only"
+    )
+    jsonschema.validate(
+        json.loads((ROOT / "reports" / "tvm-opencv.json").read_text()), json.loads(published)
+    )
 
 
 def test_the_cache_keeps_the_last_twenty(saved):

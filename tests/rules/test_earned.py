@@ -11,32 +11,38 @@ from fixtures.simulation import simulated_scan
 from msgspec.structs import replace
 from support import ROOT, doctor
 
-from interferencedoctor.platforms.os_errors import read_text, recorded_in
-from interferencedoctor.rules.report import diagnose
-from interferencedoctor.rules.ratios import is_blurred
-from interferencedoctor.subjects.workers.simulated import Behaviour, Noise
 from interferencedoctor.model.observations import Change
 from interferencedoctor.model.record import Record
 from interferencedoctor.model.timing import Block, Conditions, Pair
+from interferencedoctor.platforms.os_errors import read_text, recorded_in
 from interferencedoctor.report import storage
+from interferencedoctor.rules.ratios import is_blurred
+from interferencedoctor.rules.report import diagnose
+from interferencedoctor.subjects.workers.simulated import Behaviour, Noise
 
 RECORDED = ROOT / "tests" / "report" / "recorded"
 
 
 def simulated(behaviour):
-    return simulated_scan(8, {"bully": behaviour, "meek": Behaviour(), "mild": Behaviour()}, Noise(), 0)[0]
+    return simulated_scan(
+        8, {"bully": behaviour, "meek": Behaviour(), "mild": Behaviour()}, Noise(), 0
+    )[0]
 
 
 def faulty_record(name):
     if name.startswith("simulated"):
-        return simulated(Behaviour(pins=0.5, cured_by="CURE") if "pin" in name else Behaviour(drag=2))
+        return simulated(
+            Behaviour(pins=0.5, cured_by="CURE") if "pin" in name else Behaviour(drag=2)
+        )
     return storage.load(RECORDED / f"{name}.json").record
 
 
 def thinned(value, chance, share):
     """Without some of the entries of its lists of observations, at any depth."""
     if isinstance(value, msgspec.Struct):
-        fields = {name: thinned(getattr(value, name), chance, share) for name in value.__struct_fields__}
+        fields = {
+            name: thinned(getattr(value, name), chance, share) for name in value.__struct_fields__
+        }
         return replace(value, **fields)
     if isinstance(value, list) and all(isinstance(each, msgspec.Struct) for each in value):
         return [thinned(each, chance, share) for each in value if chance.random() >= share]
@@ -48,7 +54,9 @@ def test_removing_observations_never_clears_a_fault(name):
     record, chance = faulty_record(name), random.Random(0)
     assert diagnose(record).verdict == "found"
     for field in Record.__struct_fields__:
-        assert diagnose(replace(record, **{field: getattr(Record(), field)})).verdict != "clear", field
+        assert diagnose(replace(record, **{field: getattr(Record(), field)})).verdict != "clear", (
+            field
+        )
     for share in [0.02, 0.1, 0.3, 0.6, 0.9] * 8:
         assert diagnose(thinned(record, chance, share)).verdict != "clear"
 
@@ -69,7 +77,9 @@ def test_a_saved_report_is_judged_by_its_samples(tmp_path, folder):
     (tmp_path / "r.json").write_text(json.dumps(saved))
     result = doctor("report", tmp_path / "r.json", "--format", "json")
     assert (result.errors, result.report["cure"]) == ([], None)
-    assert "verified" not in [fix["status"] for each in result.report["findings"] for fix in each["fixes"]]
+    assert "verified" not in [
+        fix["status"] for each in result.report["findings"] for fix in each["fixes"]
+    ]
     assert "judged again" in result.err
 
 
@@ -125,6 +135,15 @@ def test_a_pool_that_sized_itself_under_a_pin_is_part_of_that_finding():
 
 
 def test_a_remedy_of_several_lines_has_a_name_that_can_be_read():
-    changes = [Change(kind="variable", subject="POOL", after="1", owner="tvm", step="import tvm", imported="tvm")]
+    changes = [
+        Change(
+            kind="variable",
+            subject="POOL",
+            after="1",
+            owner="tvm",
+            step="import tvm",
+            imported="tvm",
+        )
+    ]
     (finding, _) = diagnose(scan_record(timing([2, 2, 2]), changes=changes)).findings
     assert finding.fixes[0].name == "restore POOL after import tvm"

@@ -3,17 +3,17 @@
 import pytest
 from fixtures.records import blocks, scan_record, timing
 
-from interferencedoctor.rules.report import diagnose
-from interferencedoctor.rules.grading import grade
-from interferencedoctor.rules.diagnosis import Ruling
+from interferencedoctor.model.failure import Failure
 from interferencedoctor.model.findings import Finding
-from interferencedoctor.model.observations import Fate
 from interferencedoctor.model.record import Round, Trial
 from interferencedoctor.model.scenario import Recipe, Remedy, Scenario
 from interferencedoctor.model.timing import Pair
+from interferencedoctor.rules.diagnosis import Diagnosis
+from interferencedoctor.rules.grading import grade
+from interferencedoctor.rules.report import diagnose
 
 RECORD = scan_record(timing([2, 2, 2]))
-SLOWDOWN = Ruling(RECORD).findings[0]
+SLOWDOWN = Diagnosis(RECORD).findings[0]
 
 
 def fault(mechanism, kind):
@@ -21,16 +21,26 @@ def fault(mechanism, kind):
     return Finding(id="a:b", mechanism=mechanism, severity="error", culprit="b", scenario=scenario)
 
 
-FAULTS = [SLOWDOWN, fault("fork", "fork"), fault("import-order", "failure"), fault("float-mode", "state")]
+FAULTS = [
+    SLOWDOWN,
+    fault("fork", "fork"),
+    fault("import-order", "failure"),
+    fault("float-mode", "state"),
+]
 
 
 def status(finding, rounds):
-    return grade(RECORD, finding, Trial(finding=finding.id, remedies=[Remedy(first="cure()")], rounds=rounds)).status
+    return grade(
+        RECORD, finding, Trial(finding=finding.id, remedies=[Remedy(first="cure()")], rounds=rounds)
+    ).status
 
 
 def timed(*ratios, **fields):
     """The victim takes 1 ms alone and 2 ms with the culprit."""
-    return [Round(control=blocks(1), treatment=blocks(2), fixed=blocks(ratio), **fields) for ratio in ratios]
+    return [
+        Round(control=blocks(1), treatment=blocks(2), fixed=blocks(ratio), **fields)
+        for ratio in ratios
+    ]
 
 
 @pytest.mark.parametrize(
@@ -57,12 +67,17 @@ def test_a_cure_that_costs_the_culprit_more_than_it_gains_is_harmful():
 
 @pytest.mark.parametrize("finding", FAULTS, ids=lambda finding: finding.mechanism)
 def test_a_fix_whose_code_raises_is_untested_at_every_stage(finding):
-    assert status(finding, [Round(fate=Fate(kind="error", phase="code", message="NameError: cure"))]) == "untested"
+    assert (
+        status(
+            finding, [Round(fate=Failure(kind="error", phase="code", message="NameError: cure"))]
+        )
+        == "untested"
+    )
 
 
 def test_a_failure_is_cured_only_if_it_stays_away_twice():
     forks = FAULTS[1]
-    again = Round(fate=Fate(kind="hang", phase="fork", message="asleep"))
+    again = Round(fate=Failure(kind="hang", phase="fork", message="asleep"))
     assert [status(forks, rounds) for rounds in ([Round()], [Round()] * 2, [Round(), again])] == [
         "untested",
         "verified",
@@ -75,6 +90,8 @@ def test_the_cure_that_costs_the_culprit_least_comes_first_unless_that_is_noise(
     record = scan_record(timing([2, 2, 2]))
     for number, cost in enumerate(costs):
         rounds = timed(1, 1.01, 0.99, culprit=Pair(blocks(1), blocks(cost)))
-        record.fix_trials.append(Trial(finding=SLOWDOWN.id, remedies=[Remedy(env={f"C{number}": "0"})], rounds=rounds))
+        record.fix_trials.append(
+            Trial(finding=SLOWDOWN.id, remedies=[Remedy(env={f"C{number}": "0"})], rounds=rounds)
+        )
     best, other = diagnose(record).findings[0].fixes
     assert (best.env, best.status, other.status) == ({f"C{first}": "0"}, "verified", "verified")

@@ -11,7 +11,16 @@ pytestmark = pytest.mark.timed
 
 def run(env, program, *arguments, options=("--verify", "--budget", "0.001")):
     """By default each call is timed in a traced trial, and no setting is tried."""
-    result = doctor("run", "--python", environment(env), "--format", "json", *options, PROGRAMS / program, *arguments)
+    result = doctor(
+        "run",
+        "--python",
+        environment(env),
+        "--format",
+        "json",
+        *options,
+        PROGRAMS / program,
+        *arguments,
+    )
     assert result.report["program"]["exit_code"] == 0, result.err
     return result
 
@@ -21,7 +30,9 @@ def mechanisms(result):
 
 
 def line_marked(program, word):
-    return [line.endswith(f"# {word}") for line in (PROGRAMS / program).read_text().splitlines()].index(True) + 1
+    return [
+        line.endswith(f"# {word}") for line in (PROGRAMS / program).read_text().splitlines()
+    ].index(True) + 1
 
 
 def note(result, id):
@@ -32,7 +43,8 @@ def note(result, id):
 
 
 @pytest.mark.parametrize(
-    ("env", "library", "wait"), [("mxnet", "mxnet", "wait_to_read"), ("more", "jax", "block_until_ready")]
+    ("env", "library", "wait"),
+    [("mxnet", "mxnet", "wait_to_read"), ("more", "jax", "block_until_ready")],
 )
 def test_a_read_that_waits_for_queued_work(env, library, wait):
     program = f"{library}_dot.py"
@@ -46,13 +58,15 @@ def test_a_read_that_waits_for_queued_work(env, library, wait):
     ("env", "words", "mark", "id", "lead"),
     [
         ("mxnet", ["mxnet_dot.py"], "waits", "deferred-work:mxnet", "may only wait"),
-        ("demo", ["convert.py", "Lab"], "converts", "hot-spot:program", "warm-up"),
+        ("demo", ["convert.py", "WorkerPool"], "converts", "hot-spot:program", "warm-up"),
         ("ml", ["boxes.py", "loop"], None, "hot-spot:program", "small-calls"),
     ],
 )
 def test_samples_give_the_lead(env, words, mark, id, lead):
     finding = note(run(env, *words, options=()), id)
-    assert lead in finding["title"] + finding["advice"][0] and "--verify" in " ".join(finding["advice"])
+    assert lead in finding["title"] + finding["advice"][0] and "--verify" in " ".join(
+        finding["advice"]
+    )
     assert not mark or finding["location"]["line"] == line_marked(words[0], mark)
 
 
@@ -64,7 +78,7 @@ def test_parallel_calls_sleeps_and_io_are_only_hot_spots():
 
 
 def test_the_first_lab_conversion():
-    finding = note(run("demo", "convert.py", "Lab"), "warm-up:cv2")
+    finding = note(run("demo", "convert.py", "WorkerPool"), "warm-up:cv2")
     assert finding["location"]["line"] == line_marked("convert.py", "converts")
     assert "warm-up" not in mechanisms(run("demo", "convert.py", "GRAY"))
 
@@ -75,7 +89,10 @@ def test_a_compilation_for_each_shape():
 
 
 def test_a_box_suppression_loop():
-    assert "torchvision.ops.nms" in note(run("ml", "boxes.py", "loop"), "small-calls:torch")["advice"][0]
+    assert (
+        "torchvision.ops.nms"
+        in note(run("ml", "boxes.py", "loop"), "small-calls:torch")["advice"][0]
+    )
     assert "small-calls" not in mechanisms(run("ml", "boxes.py", "vectorised"))
 
 

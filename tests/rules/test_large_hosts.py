@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as some
 from rich.console import Console
 
-from interferencedoctor.scan.setup import workload_scale
-from interferencedoctor.rules.report import diagnose
-from interferencedoctor.rules.diagnosis import Ruling
-from interferencedoctor.model.observations import Change, Thread
 from interferencedoctor.model.host import Host
+from interferencedoctor.model.observations import Change, Thread
 from interferencedoctor.model.timing import Conditions
 from interferencedoctor.report.render import render, terminal
+from interferencedoctor.rules.diagnosis import Diagnosis
+from interferencedoctor.rules.report import diagnose
+from interferencedoctor.scan.setup import workload_scale
 from interferencedoctor.words import cpu_list, cpu_set
 
 HOSTS = {
@@ -33,7 +33,13 @@ def host(request):
 
 
 def slowed(host, pattern, culprit, victim, verdict="slower", **after):
-    usual = {"mask": host.mask, "reach": host.mask, "threads": host.cpus, "working": host.cpus, "demand": host.cpus}
+    usual = {
+        "mask": host.mask,
+        "reach": host.mask,
+        "threads": host.cpus,
+        "working": host.cpus,
+        "demand": host.cpus,
+    }
     ratios = [25 if verdict == "slower" else 1] * 6
     conditions = {"before": Conditions(**usual), "after": Conditions(**usual | after)}
     return timing(ratios, pattern=pattern, culprit=culprit, victim=victim, **conditions)
@@ -44,14 +50,16 @@ def ids(host, *timings):
 
 
 def proposed(host, slow):
-    ruling = Ruling(scan_record(slow, host=host))
-    return [remedy.env for remedy in ruling.candidates(ruling.findings[0])]
+    diagnosis = Diagnosis(scan_record(slow, host=host))
+    return [remedy.env for remedy in diagnosis.candidates(diagnosis.findings[0])]
 
 
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_a_narrowed_mask_is_the_cause_and_the_smaller_pool_its_effect(host, share):
     kept = sorted(cpu_set(host.mask))[: max(1, int(host.cpus * share))]
-    pinned = slowed(host, "lasting", "tvm", "cv2", mask=cpu_list(kept), reach=cpu_list(kept), threads=len(kept))
+    pinned = slowed(
+        host, "lasting", "tvm", "cv2", mask=cpu_list(kept), reach=cpu_list(kept), threads=len(kept)
+    )
     assert ids(host, pinned) == ["affinity:tvm"]
 
 
@@ -66,13 +74,19 @@ def test_a_host_full_of_spinning_threads(host):
 
 
 def test_a_smaller_pool_under_the_same_mask_is_a_thread_count(host):
-    assert ids(host, slowed(host, "lasting", "torch", "cv2", threads=1, working=1)) == ["thread-count:torch"]
+    assert ids(host, slowed(host, "lasting", "torch", "cv2", threads=1, working=1)) == [
+        "thread-count:torch"
+    ]
 
 
 @pytest.mark.parametrize("workers", [2, 5, 200])
 def test_workers_share_the_allowed_cpus(host, workers):
-    crowded = slowed(host, "workers", "numba", "numba", callers=workers, working=workers * host.cpus)
-    assert {"NUMBA_NUM_THREADS": str(max(1, len(cpu_set(host.mask)) // workers))} in proposed(host, crowded)
+    crowded = slowed(
+        host, "workers", "numba", "numba", callers=workers, working=workers * host.cpus
+    )
+    assert {"NUMBA_NUM_THREADS": str(max(1, len(cpu_set(host.mask)) // workers))} in proposed(
+        host, crowded
+    )
 
 
 @pytest.mark.parametrize(("quota", "threads"), [(0.5, "1"), (2.5, "2"), (6, "6")])
@@ -84,7 +98,11 @@ def test_a_quota_sets_the_budget_whatever_the_size_of_the_host(host, quota, thre
 
 
 @settings(derandomize=True, deadline=None)
-@given(some.sets(some.integers(0, 127), min_size=8), some.none() | some.floats(0.1, 256), some.integers(1, 256))
+@given(
+    some.sets(some.integers(0, 127), min_size=8),
+    some.none() | some.floats(0.1, 256),
+    some.integers(1, 256),
+)
 def test_a_budget_is_the_most_threads_that_fit(cpus, quota, workers):
     budget = Host(mask=cpu_list(cpus), quota=quota).thread_budget(workers)
     room = min(len(cpus), quota or len(cpus))
@@ -103,8 +121,15 @@ def test_a_report_stays_short_however_many_threads_there_are(host):
     record = scan_record(
         slowed(host, "lasting", "tvm", "cv2", mask=first, reach=first),
         host=host,
-        changes=[Change(kind="mask", before=host.mask, after=first, owner="tvm", step="a constructed step")],
-        threads=[Thread(process="tvm", tid=100 + cpu, name="python", pool="tvm", mask=str(cpu)) for cpu in cpus],
+        changes=[
+            Change(
+                kind="mask", before=host.mask, after=first, owner="tvm", step="a constructed step"
+            )
+        ],
+        threads=[
+            Thread(process="tvm", tid=100 + cpu, name="python", pool="tvm", mask=str(cpu))
+            for cpu in cpus
+        ],
     )
     report, screen = diagnose(record), io.StringIO()
     terminal.show(report, Console(file=screen, width=80), "error")

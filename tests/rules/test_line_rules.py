@@ -2,38 +2,66 @@
 
 import pytest
 
-from interferencedoctor.rules.diagnosis import Ruling
 from interferencedoctor.model.base import Location
 from interferencedoctor.model.costs import Line, ShapeCost
 from interferencedoctor.model.record import Record
+from interferencedoctor.rules.diagnosis import Diagnosis
 
 
 def line(number, ms, hits=10, first=None, **fields):
     first, steady = first or ms, ms if hits > 1 else None
-    times = {"total_ms": first + ms * (hits - 1), "first_ms": first, "median_ms": ms, "steady_ms": steady}
-    defaults = {"source": "y = f(x)", "call": "f", "library": "lib", "native": True, "slow_steady_ms": steady}
+    times = {
+        "total_ms": first + ms * (hits - 1),
+        "first_ms": first,
+        "median_ms": ms,
+        "steady_ms": steady,
+    }
+    defaults = {
+        "source": "y = f(x)",
+        "call": "f",
+        "library": "lib",
+        "native": True,
+        "slow_steady_ms": steady,
+    }
     return Line(location=Location("app.py", number), hits=hits, **times, **defaults | fields)
 
 
 def waiting(**fields):
-    return line(2, 100, **{"caller_busy": 0.02, "helpers": {"lib": 1.9}, "queued_by": Location("app.py", 1)} | fields)
+    return line(
+        2,
+        100,
+        **{"caller_busy": 0.02, "helpers": {"lib": 1.9}, "queued_by": Location("app.py", 1)}
+        | fields,
+    )
 
 
 def found(*lines):
-    return Ruling(Record(command="run", lines=list(lines))).findings
+    return Diagnosis(Record(command="run", lines=list(lines))).findings
 
 
 CASES = {
     "a wait": ("deferred-work", [line(1, 0.3), waiting()]),
     "a parallel call": ("hot-spot", [line(1, 0.3), waiting(caller_busy=1)]),
     "a sleep": ("hot-spot", [line(1, 0.3), waiting(helpers={})]),
-    "a wait after a call that did its own work": ("hot-spot", [line(1, 90, helpers={"lib": 1.9}), waiting()]),
+    "a wait after a call that did its own work": (
+        "hot-spot",
+        [line(1, 90, helpers={"lib": 1.9}), waiting()],
+    ),
     "a wait after a compilation": ("deferred-work", [line(1, 90), waiting()]),
     "a slow first call": ("warm-up", [line(1, 2, first=70)]),
-    "a first call timed apart": ("warm-up", [line(1, 70, hits=1, source="first = f(x)"), line(3, 2)]),
-    "another call of the same function": (None, [line(1, 70, hits=1, source="y = f(z)"), line(3, 2)]),
+    "a first call timed apart": (
+        "warm-up",
+        [line(1, 70, hits=1, source="first = f(x)"), line(3, 2)],
+    ),
+    "another call of the same function": (
+        None,
+        [line(1, 70, hits=1, source="y = f(z)"), line(3, 2)],
+    ),
     "an uneven line": (None, [line(1, 2, first=70, slow_steady_ms=60)]),
-    "a large first input": (None, [line(1, 2, first=70, shapes=[ShapeCost("900", 70, None), ShapeCost("9", 2, 2)])]),
+    "a large first input": (
+        None,
+        [line(1, 2, first=70, shapes=[ShapeCost("900", 70, None), ShapeCost("9", 2, 2)])],
+    ),
     "an import": (None, [line(1, 1, first=900, is_import=True)]),
     "tiny calls": ("small-calls", [line(1, 0.02, hits=9000, operations=3)]),
     "a loop of plain Python": ("hot-spot", [line(1, 0.02, hits=9000, native=False)]),
@@ -49,8 +77,15 @@ def test_the_verdict(case):
 
 
 def test_the_cost_of_a_wait_moves_to_the_line_that_queued_it():
-    assert found(line(1, 2), waiting())[0].evidence[-1].endswith("app.py:1 costs 100 ms and app.py:2 costs 2.00 ms")
+    assert (
+        found(line(1, 2), waiting())[0]
+        .evidence[-1]
+        .endswith("app.py:1 costs 100 ms and app.py:2 costs 2.00 ms")
+    )
 
 
 def test_a_warm_up_gives_both_figures():
-    assert found(line(1, 2, first=70))[0].title == "The first call of f takes 70.0 ms, later ones 2.00 ms"
+    assert (
+        found(line(1, 2, first=70))[0].title
+        == "The first call of f takes 70.0 ms, later ones 2.00 ms"
+    )

@@ -4,21 +4,25 @@ import random
 
 import pytest
 
-from interferencedoctor.subjects.program.program import Rerun
-from interferencedoctor.rules import retries
-from interferencedoctor.model.record import Record
 from interferencedoctor.model.host import Environment, Library
+from interferencedoctor.model.record import Record
 from interferencedoctor.model.tuning import Reading
 from interferencedoctor.model.watch import Watch
 from interferencedoctor.progress import Progress
+from interferencedoctor.rules import retries
 from interferencedoctor.strategies.triage import Triage
+from interferencedoctor.subjects.program.program import Rerun
 
 NAMES = [f"library{number}" for number in range(6)]
 
 
 def cures(seed, chance_of_failure):
     libraries = [Library(name=name, title=name, module=name) for name in NAMES]
-    record = Record(command="run", environment=Environment(libraries=libraries), watch=Watch(exit_code=1, used=NAMES))
+    record = Record(
+        command="run",
+        environment=Environment(libraries=libraries),
+        watch=Watch(exit_code=1, used=NAMES),
+    )
     luck = random.Random(seed)
 
     def run_again(remedies):

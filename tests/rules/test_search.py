@@ -3,14 +3,17 @@
 import math
 import random
 
-from interferencedoctor.rules.tuning import confirmation
 from interferencedoctor.model.record import Record
 from interferencedoctor.model.scenario import Remedy
 from interferencedoctor.model.tuning import Reading, Run, Setting
 from interferencedoctor.progress import Progress
+from interferencedoctor.rules.tuning import confirmation
 from interferencedoctor.strategies.search import Search
 
-SETTINGS = [Setting(name, Remedy(env={name: "1"}), "threads" if name in "ABC" else "") for name in "ABCDEFGH"]
+SETTINGS = [
+    Setting(name, Remedy(env={name: "1"}), "threads" if name in "ABC" else "")
+    for name in "ABCDEFGH"
+]
 
 
 def search(cost, seed, noise=0.03):
@@ -21,11 +24,17 @@ def search(cost, seed, noise=0.03):
         true = cost({name for remedy in remedies for name in remedy.env})
         seconds = (true or 0.1) * math.exp(chance.gauss(0, noise))
         reading = Reading(min(seconds, cutoff or seconds), seconds)
-        return Run(reading=reading, cut_short=reading.seconds < seconds, failure="" if true else "it failed")
+        return Run(
+            reading=reading,
+            cut_short=reading.seconds < seconds,
+            failure="" if true else "it failed",
+        )
 
     Search(record, SETTINGS, stopwatch, Progress()).run(300)
     verified = confirmation(record, record.tuning).status == "verified"
-    return "".join("ABCDEFGH"[index] for index in record.tuning.best if verified), len(record.tuning.runs)
+    return "".join("ABCDEFGH"[index] for index in record.tuning.best if verified), len(
+        record.tuning.runs
+    )
 
 
 def test_luck_is_seldom_taken_for_a_gain():

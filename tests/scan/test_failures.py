@@ -27,7 +27,11 @@ def test_a_clash_in_one_order_gets_the_order_that_works(faulty, how, when):
     result = scan_fixtures(faulty, "late early", *IMPATIENT, env={"RIVALRY": f"{how} {when} one"})
     finding, seen = only(result, "import-order"), failure(result)
     assert (result.code, result.errors) == (1, [finding["id"]])
-    assert (seen["kind"], seen["libraries"], seen["working_order"]) == (how, ["early", "late"], ["late", "early"])
+    assert (seen["kind"], seen["libraries"], seen["working_order"]) == (
+        how,
+        ["early", "late"],
+        ["late", "early"],
+    )
     assert verified(finding)
 
 
@@ -53,27 +57,38 @@ def test_two_runtimes_that_abort_are_traced_to_their_packages(faulty):
     finding = only(result, "duplicate-runtime")
     evidence = " ".join(finding["evidence"])
     assert result.errors == [finding["id"]]
-    assert all(word in evidence for word in ("libteams_left.so", "team-left", "libteams_right.so", "team-right"))
+    assert all(
+        word in evidence
+        for word in ("libteams_left.so", "team-left", "libteams_right.so", "team-right")
+    )
     assert not any("KMP_DUPLICATE_LIB_OK" in fix["env"] for fix in verified(finding))
 
 
 @two_cpus
 @pytest.mark.parametrize(("child", "kind"), [("sleep", "hang"), ("spin", "spin"), ("die", "crash")])
 def test_a_child_that_cannot_use_the_pool_is_found(faulty, child, kind):
-    result = scan_fixtures(faulty, "forker metronome", "--thorough", "--workers", "1", env={"FORKER_CHILD": child})
+    result = scan_fixtures(
+        faulty, "forker metronome", "--thorough", "--workers", "1", env={"FORKER_CHILD": child}
+    )
     finding = result.finding("fork:forker")
     assert finding["severity"] == "warning"
-    assert [each["kind"] for each in result.report["failures"] if each["context"] == "fork"] == [kind]
+    assert [each["kind"] for each in result.report["failures"] if each["context"] == "fork"] == [
+        kind
+    ]
     assert verified(finding)
 
 
 def test_a_failure_of_each_parents_first_child_is_found(faulty):
-    result = scan_fixtures(faulty, "forker metronome", "--workers", "1", env={"FORKER_ONCE": "parent"})
+    result = scan_fixtures(
+        faulty, "forker metronome", "--workers", "1", env={"FORKER_ONCE": "parent"}
+    )
     assert faults(result) == ["fork:forker"]
 
 
 def test_a_child_that_fails_once_is_neither_a_finding_nor_ruled_out(faulty, tmp_path):
-    result = scan_fixtures(faulty, "forker metronome", "--workers", "1", env={"FORKER_ONCE": tmp_path / "forked"})
+    result = scan_fixtures(
+        faulty, "forker metronome", "--workers", "1", env={"FORKER_ONCE": tmp_path / "forked"}
+    )
     survivors = next(each for each in result.report["ruled_out"] if "forked child" in each)
     assert (faults(result), "forker" in survivors, "metronome" in survivors) == ([], False, True)
     assert "not every time" in gaps(result)

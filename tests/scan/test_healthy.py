@@ -50,7 +50,9 @@ def test_keeping_to_the_mask_from_taskset_raises_nothing(healthy):
 
 
 def test_processes_grow_linearly_with_healthy_libraries(healthy):
-    few, many = (scan_fixtures(healthy, " ".join(healthy.copies("metronome", count))) for count in (5, 50))
+    few, many = (
+        scan_fixtures(healthy, " ".join(healthy.copies("metronome", count))) for count in (5, 50)
+    )
     assert (len(examined(many)), faults(many)) == (50, [])
     # Ten times the libraries: every pair would take over a hundred times the processes.
     assert many.report["processes_started"] <= 15 * few.report["processes_started"]

@@ -41,16 +41,27 @@ def on_full_disk(folder):
 
 
 def command(fixtures, *arguments):
-    return [DOCTOR, "scan", "--python", sys.executable, *fixtures.arguments(*FAULT.split()), *arguments]
+    return [
+        DOCTOR,
+        "scan",
+        "--python",
+        sys.executable,
+        *fixtures.arguments(*FAULT.split()),
+        *arguments,
+    ]
 
 
 def on_terminal(fixtures, columns, **env):
     """All that a quick scan writes to a terminal."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")
+    }
     variables = inherited | fixtures.env | {"TERM": "xterm-256color"} | env
-    process = subprocess.Popen(command(fixtures, "--quick"), stdin=theirs, stdout=theirs, stderr=theirs, env=variables)
+    process = subprocess.Popen(
+        command(fixtures, "--quick"), stdin=theirs, stdout=theirs, stderr=theirs, env=variables
+    )
     os.close(theirs)
     written = b""
     with contextlib.suppress(OSError):  # how Linux says that the other end has closed
@@ -63,29 +74,44 @@ def on_terminal(fixtures, columns, **env):
 
 def test_an_ordinary_user_with_a_read_only_home_and_working_folder(faulty, tmp_path):
     tmp_path.chmod(0o555)
-    options = {"env": {"HOME": tmp_path, "XDG_CACHE_HOME": ""}, "cwd": tmp_path, "prefix": ordinary_user()}
+    options = {
+        "env": {"HOME": tmp_path, "XDG_CACHE_HOME": ""},
+        "cwd": tmp_path,
+        "prefix": ordinary_user(),
+    }
     result = scan_fixtures(faulty, FAULT, **options)
     assert (result.code, result.errors) == FOUND
-    assert_refused(scan_fixtures(faulty, FAULT, "--output", "r.json", **options), "r.json", "Permission denied")
+    assert_refused(
+        scan_fixtures(faulty, FAULT, "--output", "r.json", **options), "r.json", "Permission denied"
+    )
     assert not list(tmp_path.iterdir())
 
 
 def test_no_compiler_or_any_other_program():
-    result = scan("cv2", "numpy", "libgomp", "--quick", python=environment("demo"), env={"PATH": "/absent"})
+    result = scan(
+        "cv2", "numpy", "libgomp", "--quick", python=environment("demo"), env={"PATH": "/absent"}
+    )
     assert (examined(result), result.report["failures"]) == ({"cv2", "numpy", "libgomp"}, [])
 
 
 def test_a_full_disk(faulty, tmp_path):
-    options = {"env": {"TMPDIR": tmp_path, "XDG_CACHE_HOME": tmp_path}, "prefix": on_full_disk(tmp_path)}
+    options = {
+        "env": {"TMPDIR": tmp_path, "XDG_CACHE_HOME": tmp_path},
+        "prefix": on_full_disk(tmp_path),
+    }
     result = scan_fixtures(faulty, FAULT, **options)
     assert (result.code, result.errors) == FOUND
-    assert_refused(scan_fixtures(faulty, FAULT, "--output", tmp_path / "r.json", **options), "No space left")
+    assert_refused(
+        scan_fixtures(faulty, FAULT, "--output", tmp_path / "r.json", **options), "No space left"
+    )
 
 
 @pytest.mark.parametrize("closed", ["stdout", "stderr"])
 def test_a_pipe_closed_early(faulty, closed):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command(faulty, "--quick"), env=os.environ | faulty.env, text=True, **pipes) as process:
+    with subprocess.Popen(
+        command(faulty, "--quick"), env=os.environ | faulty.env, text=True, **pipes
+    ) as process:
         getattr(process, closed).close()
         other = (process.stderr if closed == "stdout" else process.stdout).read()
     assert process.returncode == 1
@@ -102,7 +128,11 @@ def test_no_color(faulty):
 def test_a_terminal_of_60_columns(faulty):
     """Paths and code are left whole, so that they can be copied; the terminal itself wraps the progress lines."""
     text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", on_terminal(faulty, 60).decode())
-    prose = [line.rstrip() for line in re.split("[\r\n]", text) if not re.search("[/(`=]|^Found error:", line)]
+    prose = [
+        line.rstrip()
+        for line in re.split("[\r\n]", text)
+        if not re.search("[/(`=]|^Found error:", line)
+    ]
     assert "flusher" in text
     assert [line for line in prose if len(line) > 60] == []
 
@@ -129,7 +159,9 @@ def test_a_working_folder_with_its_own_cv2_and_probes(tmp_path):
         (tmp_path / name).write_text("raise SystemExit('the working folder was imported')")
     result = scan("cv2", "numpy", "--quick", python=environment("demo"), cwd=tmp_path)
     assert (examined(result), result.report["failures"]) == ({"cv2", "numpy"}, [])
-    assert all("site-packages" in library["path"] for library in result.report["environment"]["libraries"])
+    assert all(
+        "site-packages" in library["path"] for library in result.report["environment"]["libraries"]
+    )
 
 
 def test_conda_with_numpy_on_mkl():
@@ -146,15 +178,23 @@ def test_conda_with_numpy_on_mkl():
 def test_every_examined_python(faulty, version):
     result = scan_fixtures(faulty, "loadpin victim", python=environment(f"python{version}"))
     assert result.report["environment"]["version"].startswith(version + ".")
-    assert (result.finding("affinity:loadpin")["severity"], result.report["failures"]) == ("error", [])
+    assert (result.finding("affinity:loadpin")["severity"], result.report["failures"]) == (
+        "error",
+        [],
+    )
 
 
 @pytest.mark.timed
 @two_cpus
 def test_two_scans_at_once(faulty, healthy):
     with ThreadPoolExecutor(2) as pool:
-        ill, well = pool.map(lambda fixtures: scan_fixtures(fixtures, "loadpin victim"), (faulty, healthy))
+        ill, well = pool.map(
+            lambda fixtures: scan_fixtures(fixtures, "loadpin victim"), (faulty, healthy)
+        )
     assert faults(ill) == ["affinity:loadpin"]
     assert ill.code in (1, 3)
     assert well.code in (0, 3)
-    assert doctor("report", "--format", "json").report["seed"] in (ill.report["seed"], well.report["seed"])
+    assert doctor("report", "--format", "json").report["seed"] in (
+        ill.report["seed"],
+        well.report["seed"],
+    )

@@ -14,7 +14,9 @@ from interferencedoctor import bundled
 
 
 def run(*command, **options):
-    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=600, **options).stdout
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, timeout=600, **options
+    ).stdout
 
 
 @pytest.fixture(scope="module")
@@ -23,10 +25,22 @@ def repository(tmp_path_factory):
     if not shutil.which("git"):
         missing("git")
     folder = tmp_path_factory.mktemp("repository") / "source"
-    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests", "build", "dist"))
+    shutil.copytree(
+        ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests", "build", "dist")
+    )
     run("git", "init", cwd=folder)
     run("git", "add", ".", cwd=folder)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "Test", cwd=folder)
+    run(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "commit",
+        "-m",
+        "Test",
+        cwd=folder,
+    )
     return folder
 
 
@@ -51,10 +65,18 @@ def test_an_installed_doctor_scans_and_explains(source, wheel, repository, fault
     programs = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
     pip = (sys.executable, "-m", "pip", "--python", programs / "python")
-    run(*pip, "install", "--no-compile", wheel if source == "wheel" else f"git+{repository.as_uri()}")
+    run(
+        *pip,
+        "install",
+        "--no-compile",
+        wheel if source == "wheel" else f"git+{repository.as_uri()}",
+    )
     assert not list(programs.parent.glob("lib/*/site-packages/numpy"))
 
-    doctor, options = programs / "interference-doctor", {"cwd": tmp_path, "env": os.environ | faulty.env}
+    doctor, options = (
+        programs / "interference-doctor",
+        {"cwd": tmp_path, "env": os.environ | faulty.env},
+    )
     scan = ("scan", "flusher", "--quick", "--python", programs.parent, "--format", "json")
     done = subprocess.run([doctor, *scan], capture_output=True, text=True, **options)
     assert done.returncode == 1, done.stderr

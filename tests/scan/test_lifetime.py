@@ -49,7 +49,11 @@ class RunningScan:
         return []
 
     def leftovers(self):
-        processes = [each.pid for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(self.folder)]
+        processes = [
+            each.pid
+            for each in psutil.process_iter(["cwd"])
+            if each.info["cwd"] == str(self.folder)
+        ]
         return processes + list(self.scratch.iterdir())
 
     def finish(self):
@@ -91,7 +95,9 @@ def test_a_frozen_worker_dies_with_the_doctor(faulty, tmp_path, ending):
 @two_cpus
 def test_a_workers_own_child_dies_with_the_doctor(faulty, tmp_path):
     scan = RunningScan(tmp_path, faulty, "forker", env={"FORKER_CHILD": "spin"})
-    assert until(lambda: len(scan.process.children(recursive=True)) > len(scan.process.children()) > 1)
+    assert until(
+        lambda: len(scan.process.children(recursive=True)) > len(scan.process.children()) > 1
+    )
     scan.process.kill()
     assert scan.finish().code == -signal.SIGKILL
 
@@ -123,13 +129,21 @@ def test_a_worker_killed_at_a_random_moment_accuses_nobody(healthy, tmp_path):
 def test_a_process_in_a_session_of_its_own_ends_with_the_scan(programs):
     starts = "subprocess.Popen(['sleep', '600'], start_new_session=True, stdout=-3, stderr=-3).pid"
     programs.write(
-        f"import subprocess\nprint({starts}, file=open({str(programs.folder / 'pids')!r}, 'a'))", "daemon.py"
+        f"import subprocess\nprint({starts}, file=open({str(programs.folder / 'pids')!r}, 'a'))",
+        "daemon.py",
     )
     scan("daemon", "--quick", env={"PYTHONPATH": programs.folder})
     pids = list(map(int, (programs.folder / "pids").read_text().split()))
-    assert pids and all(not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie" for pid in pids)
+    assert pids and all(
+        not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie" for pid in pids
+    )
 
 
 def test_the_timeout_bounds_an_interpreter_that_is_slow_to_start(programs):
-    programs.write("import sys, time\nif 'inventory' in sys.orig_argv: time.sleep(600)", "sitecustomize.py")
-    assert "did not answer in 3 s" in scan("zlib", "--timeout", 3, env={"PYTHONPATH": programs.folder}).err
+    programs.write(
+        "import sys, time\nif 'inventory' in sys.orig_argv: time.sleep(600)", "sitecustomize.py"
+    )
+    assert (
+        "did not answer in 3 s"
+        in scan("zlib", "--timeout", 3, env={"PYTHONPATH": programs.folder}).err
+    )

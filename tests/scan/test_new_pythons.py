@@ -28,22 +28,33 @@ def older(tmp_path):
 
 
 def test_a_scan_finds_who_turns_the_gil_on(older):
-    finding = scan("older", python=environment("free-threaded"), env=older).finding("thread-count:older")
+    finding = scan("older", python=environment("free-threaded"), env=older).finding(
+        "thread-count:older"
+    )
     assert "GIL" in finding["title"] and verified(finding)[0]["env"] == {"PYTHON_GIL": "0"}
 
 
 def test_a_run_finds_its_line(older, programs):
     program = programs.write("import json\nimport older\n")
-    finding = programs.run("--verify", program, python="free-threaded", env=older).finding("thread-count:older")
+    finding = programs.run("--verify", program, python="free-threaded", env=older).finding(
+        "thread-count:older"
+    )
     assert (finding["location"]["line"], finding["fixes"][0]["status"]) == (2, "verified")
-    assert faults(programs.run(program, python="free-threaded", env=older | {"PYTHON_GIL": 0})) == []
+    assert (
+        faults(programs.run(program, python="free-threaded", env=older | {"PYTHON_GIL": 0})) == []
+    )
 
 
 @BOTH
 def test_a_crash_in_a_scan_has_its_own_stack(programs, python):
     programs.write(CRASH, "crasher.py")
-    report = scan("crasher", "--quick", python=environment(python), env={"PYTHONPATH": programs.folder}).report
-    assert [frame.split()[0] for frame in report["attempts"][0]["fate"]["stack"][:2]] == ["string_at", "misread"]
+    report = scan(
+        "crasher", "--quick", python=environment(python), env={"PYTHONPATH": programs.folder}
+    ).report
+    assert [frame.split()[0] for frame in report["attempts"][0]["fate"]["stack"][:2]] == [
+        "string_at",
+        "misread",
+    ]
 
 
 @BOTH
@@ -57,7 +68,9 @@ def test_a_healthy_library_changes_no_handler(programs, library, python):
     library("calm")
     options = {"env": {"PYTHONPATH": programs.folder / "site-packages"}}
     assert (
-        programs.run(programs.write("import calm\ncalm.native.enough()"), python=python, **options).report["findings"]
+        programs.run(
+            programs.write("import calm\ncalm.native.enough()"), python=python, **options
+        ).report["findings"]
         == []
     )
     assert scan("calm", "--quick", python=environment(python), **options).report["findings"] == []

@@ -7,7 +7,16 @@ import sys
 
 import pytest
 from fixtures.build import record_package
-from fixtures.scans import ONE_CPU, assert_refused, examined, faults, gaps, scan, scan_fixtures, two_cpus
+from fixtures.scans import (
+    ONE_CPU,
+    assert_refused,
+    examined,
+    faults,
+    gaps,
+    scan,
+    scan_fixtures,
+    two_cpus,
+)
 from support import doctor, environment
 
 
@@ -43,16 +52,24 @@ def test_an_empty_environment_is_no_pass():
 
 def test_list_imports_nothing(tmp_path):
     (tmp_path / "telltale.py").write_text("open(__file__ + '.imported', 'w').close()")
-    result = doctor("scan", "--list", "--python", sys.executable, "telltale", env={"PYTHONPATH": tmp_path})
+    result = doctor(
+        "scan", "--list", "--python", sys.executable, "telltale", env={"PYTHONPATH": tmp_path}
+    )
     assert result.code == 0
     assert "telltale" in result.out
     assert not (tmp_path / "telltale.py.imported").exists()
 
 
 def test_package_names_work_in_any_case():
-    result = doctor("scan", "--list", "--python", environment("demo"), "OpenCV-Python", "Scikit_Learn")
+    result = doctor(
+        "scan", "--list", "--python", environment("demo"), "OpenCV-Python", "Scikit_Learn"
+    )
     assert result.code == 0
-    assert ("cv2" in result.out, "sklearn" in result.out, "tvm" in result.out) == (True, True, False)
+    assert ("cv2" in result.out, "sklearn" in result.out, "tvm" in result.out) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_all_finds_the_packages_with_native_code(faulty):
@@ -87,7 +104,9 @@ def test_the_users_own_media_are_decoded(tmp_path):
         "[video.write(frame) for _ in range(6)]; video.release()"
     )
     subprocess.run([python, "-c", make], cwd=tmp_path, check=True)
-    result = scan("cv2", "--quick", "--video", "clip.avi", "--image", "still.png", python=python, cwd=tmp_path)
+    result = scan(
+        "cv2", "--quick", "--video", "clip.avi", "--image", "still.png", python=python, cwd=tmp_path
+    )
     assert (examined(result), result.report["failures"]) == ({"cv2"}, [])
 
 
@@ -121,6 +140,8 @@ def test_bad_input_is_refused(tmp_path, arguments, words):
     assert_refused(scan(*arguments, cwd=tmp_path), *words)
 
 
-@pytest.mark.parametrize("python", ["absent/python", os.path.dirname(__file__), __file__, shutil.which("true")])
+@pytest.mark.parametrize(
+    "python", ["absent/python", os.path.dirname(__file__), __file__, shutil.which("true")]
+)
 def test_a_bad_interpreter_is_refused(python):
     assert_refused(scan(python=python), python)

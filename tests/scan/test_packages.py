@@ -14,7 +14,9 @@ def install(tmp_path):
         for file, content in files.items():
             path = tmp_path / file
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content) if isinstance(content, str) else compile_library(content[0], path, *content[1:])
+            path.write_text(content) if isinstance(content, str) else compile_library(
+                content[0], path, *content[1:]
+            )
         record_package(tmp_path, name, {file: (tmp_path / file).read_bytes() for file in files})
 
     return make
@@ -26,9 +28,17 @@ def scan_packages(folder, *names):
 
 def test_a_clash_in_a_submodule_is_found_past_one_that_is_broken(install, tmp_path):
     registers = "import sys\nassert not hasattr(sys, 'taken'), 'registered twice'\nsys.taken = True"
-    parts = {"calm": "", "broken": "import no_such_dependency", "solver": registers, "tests": "raise SystemExit"}
+    parts = {
+        "calm": "",
+        "broken": "import no_such_dependency",
+        "solver": registers,
+        "tests": "raise SystemExit",
+    }
     files = {f"large/{name}/__init__.py": code for name, code in parts.items()}
-    install("large", {"large/__init__.py": "", **files, **{f"large/{name}/_core.abi3.so": "" for name in parts}})
+    install(
+        "large",
+        {"large/__init__.py": "", **files, **{f"large/{name}/_core.abi3.so": "" for name in parts}},
+    )
     install("small", {"small.py": registers})
     result = scan_packages(tmp_path, "large", "small")
     steps = only(result, "import-order")["scenario"]["treatment"]["steps"]
@@ -42,7 +52,13 @@ def lender(install, tmp_path, name, more=""):
     own = tmp_path / name / "libcodec.so"
     files = {
         f"{name}/libcodec.so": ["codec.c", "-DSYMBOL=decode", "-Wl,-soname,libcodec.so"],
-        f"{name}/libuser.so": ["codec.c", "-DSYMBOL=decode", "-DUSER", str(own), "-Wl,-rpath,$ORIGIN"],
+        f"{name}/libuser.so": [
+            "codec.c",
+            "-DSYMBOL=decode",
+            "-DUSER",
+            str(own),
+            "-Wl,-rpath,$ORIGIN",
+        ],
         f"{name}/__init__.py": f"import ctypes, sys\nctypes.CDLL(__path__[0] + '/libuser.so')\n{more}",
     }
     install(name, files)
@@ -51,7 +67,9 @@ def lender(install, tmp_path, name, more=""):
 def test_symbols_that_another_package_answers_are_evidence_and_no_finding(install, tmp_path):
     lender(install, tmp_path, "one"), lender(install, tmp_path, "two")
     result = scan_packages(tmp_path, "one", "two")
-    bound = {(each["package"], each["lender"], *each["symbols"]) for each in result.report["bindings"]}
+    bound = {
+        (each["package"], each["lender"], *each["symbols"]) for each in result.report["bindings"]
+    }
     assert (bound, faults(result)) == ({("one", "two", "decode"), ("two", "one", "decode")}, [])
 
 

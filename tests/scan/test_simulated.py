@@ -6,12 +6,17 @@ import pytest
 from fixtures.records import scan_record
 from fixtures.simulation import simulated_scan
 
-from interferencedoctor.scan.timer import Question, Timer
 from interferencedoctor.inventory.catalog import built_in
-from interferencedoctor.rules.report import diagnose
-from interferencedoctor.subjects.workers.simulated import Behaviour, Noise, ReplayedSampler, SimulatedSampler
 from interferencedoctor.model.scenario import Recipe, Scenario, Step
 from interferencedoctor.report import storage
+from interferencedoctor.rules.report import diagnose
+from interferencedoctor.scan.timer import Question, Timer
+from interferencedoctor.subjects.workers.simulated import (
+    Behaviour,
+    Noise,
+    ReplayedSampler,
+    SimulatedSampler,
+)
 
 SIZES = [2, 8, 32, 128]
 QUIET, BURSTY, CROWDED = Noise(), Noise(bursts=0.25), Noise(neighbour=0.5)
@@ -42,7 +47,11 @@ def test_on_a_quiet_host_a_fault_is_found_and_only_its_cure_is_verified(cpus, me
         (finding,) = report.findings
         statuses = {name: fix.status for fix in finding.fixes for name in fix.env}
         assert finding.id == f"{mechanism}:bully"
-        assert (statuses["CURE"], statuses["USELESS"], report.cure.status) == ("verified", "ineffective", "verified")
+        assert (statuses["CURE"], statuses["USELESS"], report.cure.status) == (
+            "verified",
+            "ineffective",
+            "verified",
+        )
 
 
 @pytest.mark.parametrize("cpus", SIZES)
@@ -85,16 +94,22 @@ class SlowToStart(SimulatedSampler):
 
 
 @pytest.mark.parametrize("sampler_type", [SimulatedSampler, SlowToStart])
-@pytest.mark.parametrize("noise", [QUIET, BURSTY, Noise(luck=0.06, bursts=0.5)], ids=["quiet", "bursty", "wild"])
+@pytest.mark.parametrize(
+    "noise", [QUIET, BURSTY, Noise(luck=0.06, bursts=0.5)], ids=["quiet", "bursty", "wild"]
+)
 @pytest.mark.parametrize("truth", [1, 1.15, 1.3, 2])
 def test_intervals_cover_the_truth_with_retiming_and_early_stops(sampler_type, noise, truth):
     alone = Recipe((Step("import", "cv2"),))
     treatment = Recipe((Step("import", "tvm"), *alone.steps))
-    scenario = Scenario(kind="lasting", control=alone, treatment=treatment, work=built_in()["cv2"].first_work)
+    scenario = Scenario(
+        kind="lasting", control=alone, treatment=treatment, work=built_in()["cv2"].first_work
+    )
     covered = 0
     for seed in range(200):
         sampler = sampler_type(2, {"tvm": Behaviour(drag=truth)}, noise, seed)
-        interval = Timer(sampler, scan_record(), built_in()).confirm(Question(scenario, "tvm")).slowdown
+        interval = (
+            Timer(sampler, scan_record(), built_in()).confirm(Question(scenario, "tvm")).slowdown
+        )
         covered += interval.low <= truth <= interval.high
     assert covered >= 184  # a true coverage of 95% gives less than this 2% of the time
 
@@ -113,15 +128,27 @@ def test_replaying_a_real_confirmation_gives_its_interval_again():
 def test_the_default_depth_passes_no_fault_and_moves_no_blame(cpus, noise, mechanism):
     libraries = HEALTHY | ({"bully": FAULTS[mechanism]} if mechanism else {})
     for seed in range(4):
-        report = diagnose(simulated_scan(cpus, libraries, noise, seed, workers=None, thorough=False)[0])
+        report = diagnose(
+            simulated_scan(cpus, libraries, noise, seed, workers=None, thorough=False)[0]
+        )
         assert {finding.culprit for finding in report.findings} <= {"bully"}
         assert not mechanism or report.exit_code("warning") != 0
 
 
 def test_by_default_an_error_is_cured_and_a_warning_takes_one_screen():
     libraries = HEALTHY | {"pinner": FAULTS["affinity"], "spinner": FAULTS["spin"]}
-    (record, sampler), (_, thorough) = (simulated_scan(8, libraries, QUIET, 0, None, each) for each in (False, True))
+    (record, sampler), (_, thorough) = (
+        simulated_scan(8, libraries, QUIET, 0, None, each) for each in (False, True)
+    )
     pin, spin = diagnose(record).findings
-    assert (pin.id, pin.measurements[0].basis, pin.fixes[0].status) == ("affinity:pinner", "3 pairs", "verified")
-    assert (spin.id, spin.measurements[0].basis, spin.fixes[0].status) == ("spin:spinner", "1 pair", "untested")
+    assert (pin.id, pin.measurements[0].basis, pin.fixes[0].status) == (
+        "affinity:pinner",
+        "3 pairs",
+        "verified",
+    )
+    assert (spin.id, spin.measurements[0].basis, spin.fixes[0].status) == (
+        "spin:spinner",
+        "1 pair",
+        "untested",
+    )
     assert 2 * len(sampler.started) < len(thorough.started)

@@ -7,14 +7,22 @@ from fixtures.scans import CPUS, ONE_CPU, faults, quota, scan_fixtures, status, 
 from support import CouldNotTell
 
 pytestmark = [pytest.mark.timed, two_cpus]
-ONE_WORKER = ("--workers", "1")  # spares a stage that is slow for spinning pools, where it is beside the point
+ONE_WORKER = (
+    "--workers",
+    "1",
+)  # spares a stage that is slow for spinning pools, where it is beside the point
 
 
 def test_a_pin_at_load_is_found_and_cured_by_restoring_the_mask(faulty):
     result = scan_fixtures(faulty, "loadpin victim")
     finding = result.finding("affinity:loadpin")
     assert (result.code, result.errors, finding["victims"]) == (1, ["affinity:loadpin"], ["victim"])
-    assert 1 < finding["slowdown"]["low"] <= finding["slowdown"]["ratio"] <= finding["slowdown"]["high"]
+    assert (
+        1
+        < finding["slowdown"]["low"]
+        <= finding["slowdown"]["ratio"]
+        <= finding["slowdown"]["high"]
+    )
     assert "import loadpin" in finding["trigger"]
     assert any("sched_setaffinity" in (fix["code"] or "") for fix in verified(finding))
 
@@ -28,8 +36,13 @@ def test_a_pin_at_the_first_call_shows_the_fix_that_works_and_the_one_that_does_
 
 
 def test_a_fix_that_crashes_is_harmful_and_spoils_no_other(faulty):
-    finding = scan_fixtures(faulty, "callpin victim", env={"CALLPIN_FRAIL": 1}).finding("affinity:callpin")
-    assert (status(finding, CALLPIN_BIND="0"), status(finding, CALLPIN_THREADS="1")) == ("verified", "harmful")
+    finding = scan_fixtures(faulty, "callpin victim", env={"CALLPIN_FRAIL": 1}).finding(
+        "affinity:callpin"
+    )
+    assert (status(finding, CALLPIN_BIND="0"), status(finding, CALLPIN_THREADS="1")) == (
+        "verified",
+        "harmful",
+    )
 
 
 def test_one_cause_is_one_finding_however_many_it_slows(faulty):
@@ -38,7 +51,9 @@ def test_one_cause_is_one_finding_however_many_it_slows(faulty):
     named = sorted(result.finding("affinity:loadpin")["victims"])
     assert result.errors == ["affinity:loadpin"]
     others = [
-        each for each in result.report["experiments"] if each["culprit"] == "loadpin" and each["victim"] not in named
+        each
+        for each in result.report["experiments"]
+        if each["culprit"] == "loadpin" and each["victim"] not in named
     ]
     if others and all(each["slowdown"]["low"] < 1.2 <= each["slowdown"]["high"] for each in others):
         raise CouldNotTell([each["slowdown"] for each in others])
@@ -60,17 +75,27 @@ def test_escaping_the_mask_from_taskset_is_found(faulty):
 def test_spin_after_calls_is_a_warning_that_fails_only_a_stricter_gate(faulty):
     result = scan_fixtures(faulty, "spinner victim", *ONE_WORKER, "--fail-on", "warning")
     finding = result.finding("spin:spinner")
-    assert (result.code, result.errors, finding["severity"], finding["victims"]) == (1, [], "warning", ["victim"])
+    assert (result.code, result.errors, finding["severity"], finding["victims"]) == (
+        1,
+        [],
+        "warning",
+        ["victim"],
+    )
     assert status(finding, SPINNER_WAIT="sleep") == "verified"
 
 
 @pytest.mark.parametrize(
-    ("names", "id"), [("spinner victim", "spin:spinner"), ("crowder metronome", "oversubscription:crowder")]
+    ("names", "id"),
+    [("spinner victim", "spin:spinner"), ("crowder metronome", "oversubscription:crowder")],
 )
 def test_by_default_a_usage_pattern_gets_one_screen_and_no_trial(faulty, names, id):
     result = scan_fixtures(faulty, names)
     finding = result.finding(id)
-    assert (result.errors, finding["severity"], finding["measurements"][0]["basis"]) == ([], "warning", "1 pair")
+    assert (result.errors, finding["severity"], finding["measurements"][0]["basis"]) == (
+        [],
+        "warning",
+        "1 pair",
+    )
     assert (result.report["thorough"], result.report["fix_trials"]) == (False, [])
 
 
@@ -88,7 +113,9 @@ def test_oversubscription_gets_a_verified_thread_budget(faulty):
 
 def test_a_pool_that_suits_several_processes_is_still_tried_in_several_threads(faulty):
     result = scan_fixtures(faulty, "teamer metronome", "--thorough")
-    guilty = {each["pattern"] for each in result.report["experiments"] if each["verdict"] == "slower"}
+    guilty = {
+        each["pattern"] for each in result.report["experiments"] if each["verdict"] == "slower"
+    }
     assert verified(result.finding("oversubscription:teamer"))
     assert (faults(result), guilty) == (["oversubscription:teamer"], {"threads"})
 
@@ -115,7 +142,10 @@ def test_a_steady_neighbour_does_not_make_a_fault_pass(faulty, culprit):
         finally:
             neighbour.kill()
     assert result.code in (1, 3)
-    assert any(each["culprit"] == culprit and each["verdict"] != "clear" for each in result.report["experiments"])
+    assert any(
+        each["culprit"] == culprit and each["verdict"] != "clear"
+        for each in result.report["experiments"]
+    )
 
 
 def test_a_slowdown_without_evidence_is_called_unexplained(faulty):
@@ -134,4 +164,6 @@ def test_a_second_pin_hidden_by_the_first_is_found_and_both_are_cured_together(f
 
 
 def test_spin_hidden_by_a_pin_is_found(faulty):
-    assert {"affinity:masker", "spin:masker"} <= set(faults(scan_fixtures(faulty, "masker victim", *ONE_WORKER)))
+    assert {"affinity:masker", "spin:masker"} <= set(
+        faults(scan_fixtures(faulty, "masker victim", *ONE_WORKER))
+    )

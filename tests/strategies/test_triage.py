@@ -24,9 +24,16 @@ def test_a_crash_is_cured_by_another_order(programs, library, at_import):
     library("bystander"), library("early", "claim"), library("late", "enter", *["use"] * at_import)
     result = verify(programs, "import bystander, early\nimport late\nlate.native.use()")
     finding = result.finding("import-order:early+late")
-    assert (finding["culprit"], finding["victims"], finding["location"]["line"]) == ("early", ["late"], 3 - at_import)
+    assert (finding["culprit"], finding["victims"], finding["location"]["line"]) == (
+        "early",
+        ["late"],
+        3 - at_import,
+    )
     assert finding["stack"][0] == "use (liblate.so)"
-    assert (finding["fixes"][0]["code"], finding["fixes"][0]["status"]) == ("import late", "verified")
+    assert (finding["fixes"][0]["code"], finding["fixes"][0]["status"]) == (
+        "import late",
+        "verified",
+    )
     assert result.report["cure"]["cures"] == [finding["id"]]
 
 
@@ -39,20 +46,28 @@ def test_a_crash_is_cured_by_another_order(programs, library, at_import):
 )
 def test_so_is_an_ordinary_exception_or_a_wrong_answer(programs, library, ending, options):
     library("early", "claim"), library("late", "enter")
-    finding = verify(programs, f"import early, late\n{ending}", *options).finding("import-order:early+late")
+    finding = verify(programs, f"import early, late\n{ending}", *options).finding(
+        "import-order:early+late"
+    )
     assert (finding["culprit"], len(verified(finding))) == ("early", 1)
 
 
 def test_an_order_that_only_moves_the_failure_is_no_cure(programs, library):
     library("left", "enter", "claim"), library("right", "enter", "claim")
-    result = verify(programs, "import left, right\nleft.native.enough()\nright.native.use()\nleft.native.use()")
+    result = verify(
+        programs, "import left, right\nleft.native.enough()\nright.native.use()\nleft.native.use()"
+    )
     finding = result.finding("import-order:left+right")
     assert "Loading right first only moves the failure to left" in told(finding)
     assert not verified(finding)
 
 
-@pytest.mark.parametrize("later", ["", "from early import native\nnative.enough()", "early.native.enough()"])
-def test_a_clash_in_every_order_is_cured_by_leaving_a_package_out_until_it_is_needed(programs, library, later):
+@pytest.mark.parametrize(
+    "later", ["", "from early import native\nnative.enough()", "early.native.enough()"]
+)
+def test_a_clash_in_every_order_is_cured_by_leaving_a_package_out_until_it_is_needed(
+    programs, library, later
+):
     library("early", "claim"), library("late")
     source = f"import early\nimport late\nhold = late.native\nhold.enter(), hold.use()\n{later}"
     finding = verify(programs, source).finding("import-order:early+late")
@@ -76,19 +91,25 @@ def test_a_package_that_only_a_library_imports_is_kept_out(programs, library):
         ("ignore_children", "os.system('true') == 0", "SIGCHLD"),
     ],
 )
-def test_changed_state_is_followed_to_the_call_that_it_harms(programs, library, change, harmed, restored, at_import):
+def test_changed_state_is_followed_to_the_call_that_it_harms(
+    programs, library, change, harmed, restored, at_import
+):
     library("meddler", *[change] * at_import)
     call = "pass" if at_import else f"meddler.native.{change}()"
     result = verify(programs, f"import locale, os\nimport meddler\n{call}\nassert {harmed}")
     finding = result.finding("environment:meddler")
     assert (result.errors, finding["location"]["line"]) == ([finding["id"]], 3 - at_import)
     assert "program.py:4" in told(finding)
-    assert restored in verified(finding)[0]["code"] and "HARMLESS" not in verified(finding)[0]["code"]
+    assert (
+        restored in verified(finding)[0]["code"] and "HARMLESS" not in verified(finding)[0]["code"]
+    )
 
 
 def test_a_knob_in_a_strangers_binary_cures(programs, library):
     library("needy")
-    finding = verify(programs, "import needy\nneedy.native.need_few_threads()").finding("unexplained:needy")
+    finding = verify(programs, "import needy\nneedy.native.need_few_threads()").finding(
+        "unexplained:needy"
+    )
     assert verified(finding)[0]["env"] == {"STRANGER_THREADS": "1"}
 
 
@@ -97,7 +118,11 @@ def test_a_variable_of_the_users_is_unset(programs, library):
     script = programs.write("import bystander, os\nassert 'OMP_PLACES' not in os.environ")
     result = programs.run("--verify", script, env={"OMP_PLACES": "cores"}, **PLAIN)
     finding = result.finding("unexplained:program")
-    assert (result.code, finding["culprit"], verified(finding)[0]["env"]) == (1, None, {"OMP_PLACES": None})
+    assert (result.code, finding["culprit"], verified(finding)[0]["env"]) == (
+        1,
+        None,
+        {"OMP_PLACES": None},
+    )
 
 
 @pytest.mark.parametrize("options", [[], ["--verify"]])
@@ -113,7 +138,11 @@ def test_a_key_error_is_the_programs_own(programs, library):
     result = verify(programs, "import early, late\nsettings = {}\nsettings['size']")
     lead = result.finding("unexplained:program")
     assert_nobody_is_accused(result)
-    assert (lead["title"], lead["location"]["line"], lead["suspects"]) == ("The program fails in its own code", 3, [])
+    assert (lead["title"], lead["location"]["line"], lead["suspects"]) == (
+        "The program fails in its own code",
+        3,
+        [],
+    )
     assert "KeyError: 'size'" in told(lead)
 
 
@@ -127,7 +156,9 @@ def test_a_crash_that_came_only_once_is_not_pursued(programs, library):
 
 def test_a_failure_in_every_other_run_is_cured_by_nothing(programs, library):
     library("early"), library("late")
-    source = "import early, late\nruns = open('runs', 'a')\nruns.write('.')\nassert runs.tell() % 2 == 0"
+    source = (
+        "import early, late\nruns = open('runs', 'a')\nruns.write('.')\nassert runs.tell() % 2 == 0"
+    )
     assert_nobody_is_accused(verify(programs, source, "--in-place"))
 
 
@@ -142,14 +173,22 @@ def test_plain_run_gives_the_leads_and_the_command(programs, library):
 
 def test_a_spin_is_a_hang(programs, library):
     library("stuck")
-    result = programs.run("--hang-after", "1", programs.write("import stuck\nstuck.native.wait_busily()"), **PLAIN)
+    result = programs.run(
+        "--hang-after", "1", programs.write("import stuck\nstuck.native.wait_busily()"), **PLAIN
+    )
     finding = result.finding("unexplained:program")
-    assert (result.code, finding["location"]["line"], finding["stack"][0]) == (1, 2, "wait_busily (libstuck.so)")
+    assert (result.code, finding["location"]["line"], finding["stack"][0]) == (
+        1,
+        2,
+        "wait_busily (libstuck.so)",
+    )
 
 
 def test_a_long_computation_is_none(programs, library):
     library("busy")
-    result = programs.run("--hang-after", "1", programs.write("import busy\nbusy.native.compute_for(4)"), **PLAIN)
+    result = programs.run(
+        "--hang-after", "1", programs.write("import busy\nbusy.native.compute_for(4)"), **PLAIN
+    )
     assert (result.code, result.report["program"]["exit_code"]) == (0, 0)
 
 
@@ -213,7 +252,9 @@ def test_a_program_that_asks_for_fork_by_name_is_spawned_too(programs, library):
             child = multiprocessing.get_context("fork").Process(target=work)
             child.start(), child.join()
     """
-    assert '"fork" to "spawn"' in verified(verify(programs, source).finding("fork:pooled"))[0]["note"]
+    assert (
+        '"fork" to "spawn"' in verified(verify(programs, source).finding("fork:pooled"))[0]["note"]
+    )
 
 
 def test_an_exception_that_native_code_only_prints_is_not_the_failure(programs):
@@ -228,5 +269,7 @@ def test_an_exception_that_native_code_only_prints_is_not_the_failure(programs):
 
 def test_a_trial_on_an_older_python_has_its_native_stack(programs, library):
     library("brittle", "claim", "enter")
-    result = programs.run("--verify", programs.write("import brittle\nbrittle.native.use()"), python="python3.8")
+    result = programs.run(
+        "--verify", programs.write("import brittle\nbrittle.native.use()"), python="python3.8"
+    )
     assert result.finding("unexplained:program")["stack"][0] == "use (libbrittle.so)"

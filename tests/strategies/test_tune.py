@@ -30,7 +30,14 @@ BOTH = {"LARGE_GAIN": "1", "SECOND_GAIN": "1"}
 
 
 def arguments(programs, source, *options, probe=PROBE):
-    common = ["--python", environment("python3.11"), "--format", "json", "--probe", programs.write(probe, "knobs.py")]
+    common = [
+        "--python",
+        environment("python3.11"),
+        "--format",
+        "json",
+        "--probe",
+        programs.write(probe, "knobs.py"),
+    ]
     return ["tune", *common, *options, programs.write(source)]
 
 
@@ -42,15 +49,25 @@ def test_it_combines_the_winners_and_nothing_else(programs):
     result = tune(programs, PROGRAM, "--check", "grep -q right answer", "--fixes", "best.env")
     best, gain = result.report["findings"][0]["fixes"][0], result.report["cure"]["gain"]
     assert (result.code, best["env"], best["status"]) == (0, BOTH, "verified")
-    assert 1 < gain["ratio"]["low"] < gain["before"]["seconds"] / gain["after"]["seconds"] < gain["ratio"]["high"]
+    assert (
+        1
+        < gain["ratio"]["low"]
+        < gain["before"]["seconds"] / gain["after"]["seconds"]
+        < gain["ratio"]["high"]
+    )
     assert gain["before"]["cpu"] > 0
     assert (programs.folder / "best.env").read_text().endswith("LARGE_GAIN=1\nSECOND_GAIN=1\n")
     assert "will run many times" in result.err.splitlines()[1]
     shown = " ".join(doctor("report").out.split())
-    assert all(text in shown for text in ("CPU time", "WRONG=1: --check exited with code 1", "export SECOND_GAIN=1"))
+    assert all(
+        text in shown
+        for text in ("CPU time", "WRONG=1: --check exited with code 1", "export SECOND_GAIN=1")
+    )
 
 
-@pytest.mark.parametrize("options, best", [([], {"NO_GAIN": "1"}), (["--higher-is-better"], {"LARGE_GAIN": "1"})])
+@pytest.mark.parametrize(
+    "options, best", [([], {"NO_GAIN": "1"}), (["--higher-is-better"], {"LARGE_GAIN": "1"})]
+)
 def test_it_compares_a_printed_figure(programs, options, best):
     source = """
         import os
@@ -75,22 +92,27 @@ def test_code_and_a_wrappers_own_variable_are_tried_too(programs):
         time.sleep(0.3 * (1 + int(os.environ["SLOW"]) - hasattr(builtins, "QUICK")))
     """
     words = arguments(programs, source, probe=probe)[:-1]
-    best = doctor(*words, programs.write("SLOW=1 python program.py", "start.sh"), cwd=programs.folder).report[
-        "findings"
-    ][0]
+    best = doctor(
+        *words, programs.write("SLOW=1 python program.py", "start.sh"), cwd=programs.folder
+    ).report["findings"][0]
     assert (best["fixes"][0]["env"], best["fixes"][0]["code"]) == ({"SLOW": "0"}, code)
     assert "The command itself sets SLOW" in doctor("report").out
 
 
 def test_ctrl_c_keeps_the_best_so_far(programs):
-    command = [DOCTOR, *arguments(programs, PROGRAM, "--check", "grep -q right answer", "-o", "report.json")]
+    command = [
+        DOCTOR,
+        *arguments(programs, PROGRAM, "--check", "grep -q right answer", "-o", "report.json"),
+    ]
     with subprocess.Popen(
         command, cwd=programs.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as running:
         assert any("confirming" in line for line in running.stderr)
         running.send_signal(signal.SIGINT)
         running.communicate(timeout=60)
-    best = doctor("report", "--format", "json", programs.folder / "report.json").report["findings"][0]["fixes"][0]
+    best = doctor("report", "--format", "json", programs.folder / "report.json").report["findings"][
+        0
+    ]["fixes"][0]
     assert (running.returncode, best["env"], best["status"]) == (3, BOTH, "untested")
 
 
@@ -117,7 +139,9 @@ def test_verify_searches_where_no_rule_fits(programs, library):
         for _ in range(25 if "LARGE_GAIN" in os.environ else 50):
             plodder.native.usleep(20000)
     """)
-    result = programs.run("--verify", "--probe", programs.write(PROBE, "knobs.py"), script, python="python3.11")
+    result = programs.run(
+        "--verify", "--probe", programs.write(PROBE, "knobs.py"), script, python="python3.11"
+    )
     finding = result.finding("unexplained:settings")
     assert (result.code, finding["culprit"], finding["fixes"][0]["status"]) == (1, None, "verified")
     assert finding["fixes"][0]["env"] == {"LARGE_GAIN": "1"}

@@ -45,7 +45,9 @@ def table(results: dict[str, Section]) -> str:
     hosts: dict[str, list[str]] = {}
     for name in filter(results.__contains__, SECTIONS):
         hosts.setdefault(results[name].hardware, []).append(name)
-    stolen = ", ".join(f"{name} {results[name].stolen:.1%}" for name in filter(results.__contains__, SECTIONS))
+    stolen = ", ".join(
+        f"{name} {results[name].stolen:.1%}" for name in filter(results.__contains__, SECTIONS)
+    )
     notes = [f"Measured on {hardware}: {', '.join(names)}." for hardware, names in hosts.items()]
     notes.append(f"CPU time taken by the hypervisor: {stolen}.")
     return "\n".join([*lines, "", *notes, ""])
@@ -53,13 +55,21 @@ def table(results: dict[str, Section]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"default: all of {', '.join(SECTIONS)}")
-    parser.add_argument("--share", type=float, default=1, help="a trial with this share of the scans; saves nothing")
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"default: all of {', '.join(SECTIONS)}"
+    )
+    parser.add_argument(
+        "--share", type=float, default=1, help="a trial with this share of the scans; saves nothing"
+    )
     arguments = parser.parse_args()
     for unknown in set(arguments.sections) - SECTIONS.keys():
         parser.error(f"there is no section {unknown}; choose from {', '.join(SECTIONS)}")
     saving = arguments.share == 1
-    results = msgspec.json.decode(RESULTS.read_bytes(), type=dict[str, Section]) if saving and RESULTS.exists() else {}
+    results = (
+        msgspec.json.decode(RESULTS.read_bytes(), type=dict[str, Section])
+        if saving and RESULTS.exists()
+        else {}
+    )
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), arguments.share)
         for name in arguments.sections or SECTIONS:
@@ -69,7 +79,9 @@ def main() -> None:
             stolen = round(psutil.cpu_times_percent().steal / 100, 3)  # since the last call
             results[name] = Section(_hardware(), round(time.monotonic() - began), stolen, rows)
             if saving:
-                write_atomically(RESULTS, msgspec.json.format(msgspec.json.encode(results)).decode() + "\n")
+                write_atomically(
+                    RESULTS, msgspec.json.format(msgspec.json.encode(results)).decode() + "\n"
+                )
                 write_atomically(PAGE, _TABLE.sub(lambda _: table(results), PAGE.read_text()))
     print(table(results))
 

@@ -7,10 +7,10 @@ import subprocess
 import time
 
 from interferencedoctor.inventory.catalog import read_probe
-from interferencedoctor.subjects.interpreter import choose
 from interferencedoctor.platforms.machine import allowed_cpus
-from interferencedoctor.subjects.targets import Target, select
 from interferencedoctor.rules.thresholds import SLOWER
+from interferencedoctor.subjects.interpreter import choose
+from interferencedoctor.subjects.targets import Target, select
 
 from ..environments import ROOT
 from .cases import Case
@@ -26,11 +26,19 @@ def _targets(rig: Rig, case: Case) -> list[Target]:
 
 def _python(rig: Rig, case: Case, *arguments: str) -> str:
     command = [rig.python(case), *arguments]
-    return subprocess.run(command, env=rig.env(case), cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        command, env=rig.env(case), cwd=ROOT, check=True, capture_output=True, text=True
+    ).stdout
 
 
 def _naive(rig: Rig, case: Case, targets: list[Target]) -> str:
-    context = {"cpus": len(allowed_cpus()), "scale": 1, "folder": str(rig.folder), "video": None, "image": None}
+    context = {
+        "cpus": len(allowed_cpus()),
+        "scale": 1,
+        "folder": str(rig.folder),
+        "video": None,
+        "image": None,
+    }
     specs = [
         {
             "name": each.name,

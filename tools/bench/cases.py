@@ -28,7 +28,9 @@ class Case:
 
 
 def injected(factor: float) -> Case:
-    return Case("dragger metronome", "faulty", "unexplained:dragger", env={"DRAG_FACTOR": str(factor)})
+    return Case(
+        "dragger metronome", "faulty", "unexplained:dragger", env={"DRAG_FACTOR": str(factor)}
+    )
 
 
 FOUR = Case("tvm cv2 mkl numpy", "demo", "affinity:tvm")
@@ -36,7 +38,8 @@ DEMO = Case("", "demo", "affinity:tvm")
 TEN = Case("tvm cv2 mkl numpy scipy torch sklearn onnxruntime numba av", "ml", "affinity:tvm")
 # A scan of real libraries takes several times as long as one of fixtures, so they are taken less often.
 _TWINS = [
-    Case(pair, "healthy") for pair in ("callpin victim", "dragger metronome", "spinner metronome", "loadpin metronome")
+    Case(pair, "healthy")
+    for pair in ("callpin victim", "dragger metronome", "spinner metronome", "loadpin metronome")
 ]
 HEALTHY = [Case("tbb cv2", "demo"), *_TWINS, Case("mkl tbb", "demo"), *_TWINS]
 REAL_FAULTS = [

@@ -24,15 +24,26 @@ def _report(stage: Stage) -> Report:
     command, *options = case.doctor.format(environment=stage.environment).split()
     options += ["--format=json", f"--python={stage.environment}"]
     if command != "scan":
-        options += [f"--load={shlex.join(stage.client)}"] * bool(case.load) + ["--", *case.command.split()]
+        options += [f"--load={shlex.join(stage.client)}"] * bool(case.load) + [
+            "--",
+            *case.command.split(),
+        ]
     report = msgspec.json.decode(stage.output(DOCTOR, command, *options), type=Report)
-    found = [(each.id, [fix.status for fix in each.fixes]) for each in report.findings if each.severity != "note"]
+    found = [
+        (each.id, [fix.status for fix in each.fixes])
+        for each in report.findings
+        if each.severity != "note"
+    ]
     print(f"{report.seconds:5.1f} s  {case.title}: {found}", file=sys.stderr)
     return report
 
 
 def _shortfall(stage: Stage, report: Report) -> str:
-    right = [each for each in report.findings if fnmatchcase(each.id, stage.case.answer) and each.severity != "note"]
+    right = [
+        each
+        for each in report.findings
+        if fnmatchcase(each.id, stage.case.answer) and each.severity != "note"
+    ]
     if not right:
         return "cause"
     return "" if any(fix.status == "verified" for each in right for fix in each.fixes) else "cure"
@@ -58,9 +69,15 @@ def field(rig: Rig) -> Iterator[Row]:
     cured = sum(not each for each in shortfalls.values())
     measure = "Real faults that get the right cause and a verified cure"
     yield Row(measure, f"**{cured} of {len(FAULTS)}, or {cured / len(FAULTS):.0%}**")
-    for lack, measure in {"cure": "The right cause, but no verified cure", "cause": "Not the right cause"}.items():
+    for lack, measure in {
+        "cure": "The right cause, but no verified cure",
+        "cause": "Not the right cause",
+    }.items():
         yield Row(measure, _named([title for title, each in shortfalls.items() if each == lack]))
-    yield Row("Time to the answer: median, and longest", f"{statistics.median(seconds):.0f} s, {max(seconds):.0f} s")
+    yield Row(
+        "Time to the answer: median, and longest",
+        f"{statistics.median(seconds):.0f} s, {max(seconds):.0f} s",
+    )
     for case in NO_FAULTS:
         with staged(rig, case) as stage:
             wrong += [] if _is_right(stage) else [case.title]

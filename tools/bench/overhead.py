@@ -20,7 +20,9 @@ _LOOPS = [
 
 
 def _seconds(rig: Rig, command: list[str]) -> float:
-    return float(subprocess.check_output(command, env=rig.variables, stderr=subprocess.DEVNULL).split()[0])
+    return float(
+        subprocess.check_output(command, env=rig.variables, stderr=subprocess.DEVNULL).split()[0]
+    )
 
 
 def _quiet_half(seconds: tuple[float, ...]) -> float:
@@ -29,9 +31,20 @@ def _quiet_half(seconds: tuple[float, ...]) -> float:
 
 def overhead(rig: Rig) -> Iterator[Row]:
     for label, environment, kind, most in _LOOPS:
-        python, words = str(FOLDER / environment / "bin" / "python"), [str(ROOT / "tests/programs/loops.py"), kind]
+        python, words = (
+            str(FOLDER / environment / "bin" / "python"),
+            [str(ROOT / "tests/programs/loops.py"), kind],
+        )
         commands = [python, *words], [DOCTOR, "run", "--python", python, *words]
-        pairs = [[_seconds(rig, command) for command in commands] for _ in rig.times(20 if most < 0.05 else 8)]
+        pairs = [
+            [_seconds(rig, command) for command in commands]
+            for _ in rig.times(20 if most < 0.05 else 8)
+        ]
         alone, observed = map(_quiet_half, zip(*pairs))
         cost = observed / alone - 1
-        yield Row(f"Overhead: {label}", f"{cost:+.1%} of {alone:.2f} s", f"at most {most:.0%}", cost <= most)
+        yield Row(
+            f"Overhead: {label}",
+            f"{cost:+.1%} of {alone:.2f} s",
+            f"at most {most:.0%}",
+            cost <= most,
+        )

@@ -16,9 +16,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from interferencedoctor.platforms.os_errors import read_text
 from interferencedoctor.model.findings import Finding
 from interferencedoctor.model.report import Report
+from interferencedoctor.platforms.os_errors import read_text
 from interferencedoctor.report.storage import load
 from tests.fixtures.build import build
 
@@ -41,7 +41,14 @@ class Outcome:
     @property
     def finding(self) -> Finding | None:
         """The right one, at the right severity."""
-        return next((each for each in self.report.failing(self.case.severity) if each.id == self.case.fault), None)
+        return next(
+            (
+                each
+                for each in self.report.failing(self.case.severity)
+                if each.id == self.case.fault
+            ),
+            None,
+        )
 
 
 def _peak_mb(process: subprocess.Popen[str]) -> float:
@@ -63,7 +70,9 @@ class Rig:
         for package in ("interferencedoctor", "probes"):  # as an installer does
             compileall.compile_dir(ROOT / package, quiet=1)
         self.variables = os.environ | {"XDG_CACHE_HOME": str(folder)}
-        self.fixtures = {name: build(folder / name, faulty=name == "faulty") for name in ("faulty", "healthy")}
+        self.fixtures = {
+            name: build(folder / name, faulty=name == "faulty") for name in ("faulty", "healthy")
+        }
 
     def times(self, usual: int) -> range:
         return range(max(1, round(usual * self._share)))
@@ -79,10 +88,18 @@ class Rig:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         libraries = case.names if case.is_real else self.fixtures[case.where].arguments(*case.names)
         command = [DOCTOR, "scan", *libraries, "--python", self.python(case), *options]
-        command += ["--output", str(folder / "report.json"), *(["--repro", str(folder / "repro")] if repro else [])]
+        command += [
+            "--output",
+            str(folder / "report.json"),
+            *(["--repro", str(folder / "repro")] if repro else []),
+        ]
         began, lines = time.monotonic(), list[tuple[float, str]]()
         with subprocess.Popen(
-            command, env=self.env(case), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            command,
+            env=self.env(case),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
         ) as process:
             stamped = ((time.monotonic() - began, line) for line in process.stderr or ())
             reader = threading.Thread(target=lines.extend, args=(stamped,))
@@ -91,8 +108,13 @@ class Rig:
             seconds = time.monotonic() - began
             reader.join()
         if not (folder / "report.json").exists():
-            raise SystemExit(f"The scan of {case} gave no report:\n" + "".join(line for _, line in lines))
-        report, first = load(folder / "report.json"), next((at for at, line in lines if line[:5] == "Found"), None)
+            raise SystemExit(
+                f"The scan of {case} gave no report:\n" + "".join(line for _, line in lines)
+            )
+        report, first = (
+            load(folder / "report.json"),
+            next((at for at, line in lines if line[:5] == "Found"), None),
+        )
         faults = [each.id for each in report.failing("warning")]
         print(f"{seconds:5.1f} s  exit {process.returncode}  {case}  {faults}", file=sys.stderr)
         for gap in [] if report.quick else report.blocking():

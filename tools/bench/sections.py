@@ -29,12 +29,22 @@ def _against_floor(measure: str, seconds: float, floor: float, most: int) -> Row
 
 def _share(measure: str, hits: Sequence[bool], least: float = 0, most: float = 1) -> Row:
     target = f"at least {least:.0%}" if least else f"at most {most:.0%}" if most else "0"
-    return Row(measure, f"{sum(hits)} of {len(hits)}", target, bool(hits) and least <= statistics.fmean(hits) <= most)
+    return Row(
+        measure,
+        f"{sum(hits)} of {len(hits)}",
+        target,
+        bool(hits) and least <= statistics.fmean(hits) <= most,
+    )
 
 
-def _scans(rig: Rig, rotation: Sequence[Case], count: int, noisy: bool = False, repro: bool = False) -> list[Outcome]:
+def _scans(
+    rig: Rig, rotation: Sequence[Case], count: int, noisy: bool = False, repro: bool = False
+) -> list[Outcome]:
     with neighbour() if noisy else contextlib.nullcontext():
-        return [rig.scan(case, repro=repro) for case, _ in zip(itertools.cycle(rotation), rig.times(count))]
+        return [
+            rig.scan(case, repro=repro)
+            for case, _ in zip(itertools.cycle(rotation), rig.times(count))
+        ]
 
 
 def _seconds(*command: str) -> float:
@@ -64,14 +74,22 @@ def speed(rig: Rig) -> Iterator[Row]:
     floor = statistics.median(floors)
     first = statistics.median(each.first_finding or each.seconds for each in full)
     quick = statistics.median(rig.scan(cases.FOUR, "--quick").seconds for _ in rig.times(3))
-    seconds, peak = statistics.median(each.seconds for each in full), max(each.peak_mb for each in full)
+    seconds, peak = (
+        statistics.median(each.seconds for each in full),
+        max(each.peak_mb for each in full),
+    )
     yield _against_floor("A scan of tvm, cv2, mkl and numpy", seconds, floor, 7)
     yield _ranges(full, floors)
-    cured = [bool(each.finding and any(fix.status == "verified" for fix in each.finding.fixes)) for each in full]
+    cured = [
+        bool(each.finding and any(fix.status == "verified" for fix in each.finding.fixes))
+        for each in full
+    ]
     yield _share("Those scans find the TVM pin and verify a fix", cured, least=0.95)
     yield _against_floor("First finding on the screen", first, floor, 4)
     yield _against_floor("`scan --quick`", quick, floor, 3)
-    yield Row("Peak memory of the doctor's own process", f"{peak:.0f} MB", "under 150 MB", peak < 150)
+    yield Row(
+        "Peak memory of the doctor's own process", f"{peak:.0f} MB", "under 150 MB", peak < 150
+    )
     for option in ("--help", "--version"):
         seconds = statistics.median(_seconds(DOCTOR, option) for _ in range(9))
         yield Row(f"`{option}`", f"{seconds:.2f} s", "under 0.2 s", seconds < 0.2)
@@ -79,7 +97,9 @@ def speed(rig: Rig) -> Iterator[Row]:
 
 def _many(rig: Rig, case: Case, measure: str, count: int) -> Iterator[Row]:
     full, floors = _between_floors(rig, case, count)
-    yield _against_floor(measure, statistics.median(each.seconds for each in full), statistics.median(floors), 6)
+    yield _against_floor(
+        measure, statistics.median(each.seconds for each in full), statistics.median(floors), 6
+    )
     yield _ranges(full, floors)
 
 
@@ -91,18 +111,28 @@ def demo(rig: Rig) -> Iterator[Row]:
     return _many(rig, cases.DEMO, "The scan of `make demo`, nine libraries", 5)
 
 
-def _apart(measure: str, outcomes: Sequence[Outcome], holds: Callable[[Outcome], object], **target: float) -> Row:
+def _apart(
+    measure: str, outcomes: Sequence[Outcome], holds: Callable[[Outcome], object], **target: float
+) -> Row:
     """Counts real packages and fixtures apart. The target is for both together."""
     hits = [bool(holds(each)) for each in outcomes]
-    real, fixtures = ([hit for hit, each in zip(hits, outcomes) if each.case.is_real == kind] for kind in (True, False))
+    real, fixtures = (
+        [hit for hit, each in zip(hits, outcomes) if each.case.is_real == kind]
+        for kind in (True, False)
+    )
     row = _share(measure, hits, **target) if target else Row(measure, "")
     row.result = f"real: {sum(real)} of {len(real)}; fixtures: {sum(fixtures)} of {len(fixtures)}"
     return row
 
 
 def _healthy(rig: Rig, noisy: bool, most_undecided: float) -> Iterator[Row]:
-    outcomes, when = _scans(rig, cases.HEALTHY, 50, noisy), "beside the neighbour" if noisy else "quiet"
-    yield _apart(f"Healthy pairs that raise an error, {when}", outcomes, lambda each: each.code == 1, most=0)
+    outcomes, when = (
+        _scans(rig, cases.HEALTHY, 50, noisy),
+        "beside the neighbour" if noisy else "quiet",
+    )
+    yield _apart(
+        f"Healthy pairs that raise an error, {when}", outcomes, lambda each: each.code == 1, most=0
+    )
     measure = f'"Could not tell" on healthy pairs, {when}'
     yield _apart(measure, outcomes, lambda each: each.report.blocking(), most=most_undecided)
 
@@ -117,16 +147,32 @@ def noisy(rig: Rig) -> Iterator[Row]:
 
 def _fix_holds(rig: Rig, outcome: Outcome) -> bool:
     assert outcome.finding
-    command = [rig.python(outcome.case), str(outcome.repro / f"{file_name(outcome.finding)}.py"), "--fix"]
-    return subprocess.run(command, env=rig.env(outcome.case), stdout=subprocess.DEVNULL).returncode == 0
+    command = [
+        rig.python(outcome.case),
+        str(outcome.repro / f"{file_name(outcome.finding)}.py"),
+        "--fix",
+    ]
+    return (
+        subprocess.run(command, env=rig.env(outcome.case), stdout=subprocess.DEVNULL).returncode
+        == 0
+    )
 
 
 def faults(rig: Rig) -> Iterator[Row]:
     outcomes = _scans(rig, cases.FAULTS + 2 * cases.FIXTURE_FAULTS, 21, repro=True)
     measure = "Faults found with the right mechanism and culprit, quiet"
     yield _apart(measure, outcomes, lambda each: each.finding, least=0.95)
-    cured = [each for each in outcomes if each.finding and any(fix.status == "verified" for fix in each.finding.fixes)]
-    yield _apart("Verified fixes that hold in the repro script", cured, lambda each: _fix_holds(rig, each), least=0.95)
+    cured = [
+        each
+        for each in outcomes
+        if each.finding and any(fix.status == "verified" for fix in each.finding.fixes)
+    ]
+    yield _apart(
+        "Verified fixes that hold in the repro script",
+        cured,
+        lambda each: _fix_holds(rig, each),
+        least=0.95,
+    )
 
 
 def _passes(outcome: Outcome) -> bool:
@@ -158,8 +204,15 @@ def baseline(rig: Rig) -> Iterator[Row]:
     yield Row("Before and after: faults shown", "; ".join([f"{len(seen)} of {len(faulty)}", *seen]))
     for when, noisy in (("quiet", False), ("beside the neighbour", True)):
         with neighbour() if noisy else contextlib.nullcontext():
-            alarms = [baselines.before_and_after(rig, case) for _ in rig.times(2) for case in cases.HEALTHY]
-        yield Row(f"Before and after: healthy pairs that look slower, {when}", f"{sum(alarms)} of {len(alarms)}")
+            alarms = [
+                baselines.before_and_after(rig, case)
+                for _ in rig.times(2)
+                for case in cases.HEALTHY
+            ]
+        yield Row(
+            f"Before and after: healthy pairs that look slower, {when}",
+            f"{sum(alarms)} of {len(alarms)}",
+        )
 
 
 SECTIONS: dict[str, Callable[[Rig], Iterator[Row]]] = {

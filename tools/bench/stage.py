@@ -40,14 +40,22 @@ class Stage:
 
     def output(self, *command: str) -> str:
         words = [*self.prefix, *command]
-        done = subprocess.run(words, cwd=self.folder, env=self.variables, stdin=subprocess.DEVNULL, capture_output=True)
+        done = subprocess.run(
+            words,
+            cwd=self.folder,
+            env=self.variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
         return done.stdout.decode()
 
     def seconds(self, variables: dict[str, str], wrapper: Sequence[str] = ()) -> float | None:
         """Of the program, or of a server's client. None if it fails or hangs."""
         (self.folder / "socket").unlink(missing_ok=True)
         limit = _HANG_SECONDS if self.case.symptom == "hangs" else _MOST_SECONDS
-        with self._started([*wrapper, *self.prefix, *self.case.command.split()], variables) as program:
+        with self._started(
+            [*wrapper, *self.prefix, *self.case.command.split()], variables
+        ) as program:
             if not self.case.load:
                 return _seconds(program, limit)
             while not (self.folder / "socket").exists() and program.poll() is None:
@@ -59,11 +67,19 @@ class Stage:
             return seconds
 
     @contextlib.contextmanager
-    def _started(self, command: list[str], variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    def _started(
+        self, command: list[str], variables: dict[str, str]
+    ) -> Iterator[subprocess.Popen[bytes]]:
         """Ends with Ctrl-C, on which a profiler writes its file."""
         nowhere, env = subprocess.DEVNULL, self.variables | variables
         process = subprocess.Popen(
-            command, cwd=self.folder, env=env, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
+            command,
+            cwd=self.folder,
+            env=env,
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=nowhere,
+            start_new_session=True,
         )
         try:
             yield process
@@ -84,7 +100,9 @@ def _seconds(process: subprocess.Popen[bytes], limit: float) -> float | None:
 
 @contextlib.contextmanager
 def _display() -> Iterator[str]:
-    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-noreset"], stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-noreset"], stdout=subprocess.PIPE, text=True
+    ) as server:
         assert server.stdout
         try:
             yield f":{server.stdout.readline().strip()}"
@@ -98,9 +116,16 @@ def staged(rig: Rig, case: FieldCase) -> Iterator[Stage]:
     for name, source in ({"program.py": case.program} | case.files).items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(textwrap.dedent(source).lstrip("\n"))
-    variables = {name: value for name, value in rig.variables.items() if name != "DISPLAY"} | case.variables
+    variables = {
+        name: value for name, value in rig.variables.items() if name != "DISPLAY"
+    } | case.variables
     variables["PATH"] = f"{FOLDER / case.environment / 'bin'}:{variables['PATH']}"
     with contextlib.ExitStack() as stack:
         if case.display:
             variables["DISPLAY"] = stack.enter_context(_display())
-        yield Stage(case, folder, variables, stack.enter_context(cpu_quota(case.quota)) if case.quota else [])
+        yield Stage(
+            case,
+            folder,
+            variables,
+            stack.enter_context(cpu_quota(case.quota)) if case.quota else [],
+        )

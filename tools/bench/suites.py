@@ -32,7 +32,9 @@ _SCIKIT_LEARN = """
     sklearn.cluster.tests.test_k_means sklearn.cluster.tests.test_dbscan sklearn.cluster.tests.test_mean_shift
     sklearn.ensemble.tests.test_voting
 """
-_NUMPY = "numpy.fft numpy.polynomial numpy.ma numpy.matrixlib numpy.tests.test_ctypeslib numpy.testing"
+_NUMPY = (
+    "numpy.fft numpy.polynomial numpy.ma numpy.matrixlib numpy.tests.test_ctypeslib numpy.testing"
+)
 # These list the process's own threads, modules or hooks, which the observer adds to.
 _LISTING = re.compile("test_clear_threads_states_after_fork")
 
@@ -54,11 +56,25 @@ def _cpython(python: Path, folder: Path) -> Suite:
         if (installed / f"{name}.py").exists():
             shutil.copy(installed / f"{name}.py", folder)
             names.append(name)
-    return Suite("CPython", python, ["-m", "test", "--testdir", str(folder), "--junit-xml", "junit.xml", *names])
+    return Suite(
+        "CPython",
+        python,
+        ["-m", "test", "--testdir", str(folder), "--junit-xml", "junit.xml", *names],
+    )
 
 
 def _pytest(name: str, python: Path, modules: str) -> Suite:
-    words = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "not slow", "--junit-xml", "junit.xml"]
+    words = [
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-m",
+        "not slow",
+        "--junit-xml",
+        "junit.xml",
+    ]
     package = modules.split()[0].partition(".")[0]
     return Suite(name, python, [*words, "--pyargs", *modules.split()], ("--own", package))
 
@@ -80,11 +96,21 @@ def _run(rig: Rig, suite: Suite, is_observed: bool) -> tuple[float, dict[str, se
     command = [*(observed if is_observed else [str(suite.python)]), *suite.words]
     began = time.perf_counter()
     with (folder / "output.txt").open("w") as output:
-        subprocess.run(command, cwd=folder, env=rig.variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        subprocess.run(
+            command,
+            cwd=folder,
+            env=rig.variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
     seconds = time.perf_counter() - began
     if is_observed and (program := load(folder / "report.json").program):
         seconds = program.seconds
-    print(f"{seconds:6.1f} s  {suite.name}  {'under run' if is_observed else 'alone'}", file=sys.stderr)
+    print(
+        f"{seconds:6.1f} s  {suite.name}  {'under run' if is_observed else 'alone'}",
+        file=sys.stderr,
+    )
     return seconds, _results(folder / "junit.xml")
 
 
@@ -99,7 +125,12 @@ def _compared(rig: Rig, suite: Suite, version: str) -> Iterator[Row]:
     yield Row(f"{label}: results that differ", result, target, all(map(_LISTING.search, differing)))
     cost = seconds_observed / seconds_alone - 1
     target = f"at most {_MOST_OVERHEAD:.0%}"
-    yield Row(f"{label}: overhead", f"{cost:+.1%} of {seconds_alone:.0f} s", target, cost <= _MOST_OVERHEAD)
+    yield Row(
+        f"{label}: overhead",
+        f"{cost:+.1%} of {seconds_alone:.0f} s",
+        target,
+        cost <= _MOST_OVERHEAD,
+    )
 
 
 def suites(rig: Rig) -> Iterator[Row]:

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import msgspec
 
+from interferencedoctor.model.report import Report
+from interferencedoctor.model.tuning import Setting
+from interferencedoctor.platforms.machine import new_record
+from interferencedoctor.platforms.reaper import Reaper
+from interferencedoctor.progress import Progress
+from interferencedoctor.rules.settings import conflict
+from interferencedoctor.rules.thresholds import LOST
 from interferencedoctor.subjects.program.options import RunOptions
 from interferencedoctor.subjects.program.program import Program
 from interferencedoctor.subjects.program.target import find_target
-from interferencedoctor.platforms.machine import new_record
-from interferencedoctor.rules.settings import conflict
-from interferencedoctor.rules.thresholds import LOST
-from interferencedoctor.platforms.reaper import Reaper
-from interferencedoctor.model.report import Report
-from interferencedoctor.model.tuning import Setting
-from interferencedoctor.progress import Progress
 
 from ..environments import FOLDER, ROOT
 from .rig import DOCTOR, Rig
@@ -41,9 +41,16 @@ class _Case:
         python, socket = str(FOLDER / self.environment), rig.folder / "socket"
         if not self.served:
             return RunOptions([str(_PROGRAMS / script), *arguments], python)
-        server = ["gunicorn", f"--bind=unix:{socket}", "--no-control-socket", f"--pythonpath={_PROGRAMS}"]
+        server = [
+            "gunicorn",
+            f"--bind=unix:{socket}",
+            "--no-control-socket",
+            f"--pythonpath={_PROGRAMS}",
+        ]
         return RunOptions(
-            [*server, script, *arguments], python, load=f"{sys.executable} {_PROGRAMS}/client.py {socket} 4 12"
+            [*server, script, *arguments],
+            python,
+            load=f"{sys.executable} {_PROGRAMS}/client.py {socket} 4 12",
         )
 
 
@@ -72,7 +79,10 @@ def _tune(rig: Rig, options: RunOptions) -> Report:
         *(["--load", options.load] if options.load else []),
     ]
     done = subprocess.run(
-        [*command, *options.command], env=rig.variables, stdin=subprocess.DEVNULL, capture_output=True
+        [*command, *options.command],
+        env=rig.variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
     )
     return msgspec.json.decode(done.stdout, type=Report)
 
@@ -80,7 +90,11 @@ def _tune(rig: Rig, options: RunOptions) -> Report:
 def _combinations(settings: Sequence[Setting]) -> list[Choice]:
     found: list[Choice] = [()]
     for setting in settings:
-        found += [(*choice, setting) for choice in found if not any(conflict(each, setting) for each in choice)]
+        found += [
+            (*choice, setting)
+            for choice in found
+            if not any(conflict(each, setting) for each in choice)
+        ]
     return found
 
 
@@ -102,7 +116,9 @@ class _Stopwatch:
         for _ in range(_RUNS):
             for choice, own in zip(choices, times):
                 own += [] if float("inf") in own else [self.seconds(choice, cutoff)]
-        finalists = sorted(zip(times, choices), key=lambda pair: statistics.median(pair[0]))[:_FINALISTS]
+        finalists = sorted(zip(times, choices), key=lambda pair: statistics.median(pair[0]))[
+            :_FINALISTS
+        ]
         for _ in range(_FINAL_RUNS):
             for own, choice in finalists:
                 own.append(self.seconds(choice))
@@ -113,34 +129,62 @@ def _against_all(rig: Rig, case: _Case) -> tuple[Row, int, int]:
     options = case.options(rig)
     report = _tune(rig, options)
     assert report.tuning
-    tuned = tuple(report.tuning.settings[index] for index in report.tuning.best) if report.cure else ()
+    tuned = (
+        tuple(report.tuning.settings[index] for index in report.tuning.best) if report.cure else ()
+    )
     choices = _combinations(report.tuning.settings)
     with contextlib.closing(Reaper()) as reaper:
         target = find_target(options.command, options.python)
         stopwatch = _Stopwatch(Program(options, target, reaper, new_record(None), Progress()))
         best = stopwatch.best(choices)
         theirs, ours = stopwatch.runs, 1 + len(report.tuning.runs)
-        pairs = ((stopwatch.seconds(tuned), stopwatch.seconds(best)) for _ in range(_DECIDING_PAIRS))
-        loss = 0 if tuned == best else statistics.median(first / second for first, second in pairs) - 1
+        pairs = (
+            (stopwatch.seconds(tuned), stopwatch.seconds(best)) for _ in range(_DECIDING_PAIRS)
+        )
+        loss = (
+            0 if tuned == best else statistics.median(first / second for first, second in pairs) - 1
+        )
     ratio = report.cure and report.cure.gain and report.cure.gain.ratio
-    gain = f"{ratio.ratio:.2f}x as fast" if ratio else "no gain" if report.verdict == "clear" else "could not tell"
+    gain = (
+        f"{ratio.ratio:.2f}x as fast"
+        if ratio
+        else "no gain"
+        if report.verdict == "clear"
+        else "could not tell"
+    )
     result = f"{gain}; {loss:+.1%} over the best of {len(choices)}; {ours} runs against {theirs}"
     print(
-        case.label, result, [each.remedy.name for each in tuned], [each.remedy.name for each in best], file=sys.stderr
+        case.label,
+        result,
+        [each.remedy.name for each in tuned],
+        [each.remedy.name for each in best],
+        file=sys.stderr,
     )
     return Row(f"`tune`: {case.label}", result, "within 5%", loss <= 0.05), ours, theirs
 
 
 def tune(rig: Rig) -> Iterator[Row]:
-    rows, ours, theirs = zip(*(_against_all(rig, case) for case in _CASES[: len(rig.times(len(_CASES)))]))
+    rows, ours, theirs = zip(
+        *(_against_all(rig, case) for case in _CASES[: len(rig.times(len(_CASES)))])
+    )
     yield from rows
     share = sum(ours) / sum(theirs)
-    yield Row("Its runs in all", f"{sum(ours)} against {sum(theirs)}, or {share:.0%}", "at most 25%", share <= 0.25)
+    yield Row(
+        "Its runs in all",
+        f"{sum(ours)} against {sum(theirs)}, or {share:.0%}",
+        "at most 25%",
+        share <= 0.25,
+    )
 
 
 def no_gain(rig: Rig) -> Iterator[Row]:
     reports = [_tune(rig, _AT_THEIR_BEST[0].options(rig)) for _ in rig.times(20)]
     claims = sum(report.verdict == "found" for report in reports)
     doubts = sum(report.verdict == "inconclusive" for report in reports)
-    yield Row("`tune` claims a gain on the matrix products", f"{claims} of {len(reports)}", "0", not claims)
+    yield Row(
+        "`tune` claims a gain on the matrix products",
+        f"{claims} of {len(reports)}",
+        "0",
+        not claims,
+    )
     yield Row("It could not tell there", f"{doubts} of {len(reports)}")

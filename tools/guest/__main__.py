@@ -39,7 +39,11 @@ poweroff -f
 def _fetch_kernel() -> None:
     needs = subprocess.check_output(["apt-cache", "depends", "linux-image-amd64"], text=True)
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["apt-get", "download", re.findall(r"linux-image-\d\S+", needs)[0]], cwd=folder, check=True)
+        subprocess.run(
+            ["apt-get", "download", re.findall(r"linux-image-\d\S+", needs)[0]],
+            cwd=folder,
+            check=True,
+        )
         subprocess.run(["dpkg-deb", "--extract", *Path(folder).glob("*.deb"), _KERNEL], check=True)
 
 
@@ -57,31 +61,54 @@ def _initial_disk(folder: Path, command: list[str]) -> Path:
     root = folder / "root"
     for name in ("bin", "host", "modules"):
         (root / name).mkdir(parents=True)
-    for number, module in enumerate(dict.fromkeys(each for name in _DRIVERS for each in _modules(name))):
+    for number, module in enumerate(
+        dict.fromkeys(each for name in _DRIVERS for each in _modules(name))
+    ):
         shutil.copy(module, root / "modules" / f"{number:02}-{module.name}")
     shutil.copy(shutil.which("busybox") or "busybox", root)
     (root / "init").write_text(_INIT.format(command=shlex.join(command)))
     (root / "init").chmod(0o755)
-    subprocess.run("find . | cpio --create --format=newc --quiet > ../disk", shell=True, cwd=root, check=True)
+    subprocess.run(
+        "find . | cpio --create --format=newc --quiet > ../disk", shell=True, cwd=root, check=True
+    )
     return folder / "disk"
 
 
 def main() -> int:
-    if absent := [name for name in ("qemu-system-x86_64", "busybox", "cpio") if not shutil.which(name)]:
-        sys.exit(f"Install Debian's qemu-system-x86, busybox-static and cpio: {', '.join(absent)} not found")
+    if absent := [
+        name for name in ("qemu-system-x86_64", "busybox", "cpio") if not shutil.which(name)
+    ]:
+        sys.exit(
+            f"Install Debian's qemu-system-x86, busybox-static and cpio: {', '.join(absent)} not found"
+        )
     if not _KERNEL.exists():
         _fetch_kernel()
     RECORDS.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="guest-") as scratch:
         fixtures = build(Path(scratch, "site-packages")).folder
-        inside = [sys.executable, str(Path(__file__).with_name("inside.py")), str(fixtures), *sys.argv[1:]]
+        inside = [
+            sys.executable,
+            str(Path(__file__).with_name("inside.py")),
+            str(fixtures),
+            *sys.argv[1:],
+        ]
         machine = f"-accel tcg -cpu {_PROCESSOR} -smp cores=8,threads=2 -m 4G -nic none -nographic -no-reboot"
         command: list[str | Path] = ["qemu-system-x86_64", *machine.split()]
-        command += ["-kernel", *_KERNEL.glob("boot/vmlinuz-*"), "-initrd", _initial_disk(Path(scratch), inside)]
+        command += [
+            "-kernel",
+            *_KERNEL.glob("boot/vmlinuz-*"),
+            "-initrd",
+            _initial_disk(Path(scratch), inside),
+        ]
         command += ["-append", "console=ttyS0 quiet loglevel=0 mitigations=off panic=-1"]
-        command += ["-virtfs", "local,mount_tag=host,path=/,readonly=on,security_model=none,multidevs=remap"]
+        command += [
+            "-virtfs",
+            "local,mount_tag=host,path=/,readonly=on,security_model=none,multidevs=remap",
+        ]
         command += ["-virtfs", f"local,mount_tag=records,path={RECORDS},security_model=none"]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace") as guest:
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace"
+        ) as guest:
             is_done = False
             for line in guest.stdout or ():
                 print(line, end="", flush=True)

@@ -33,7 +33,11 @@ class Setup:
 
 SETUPS = {
     "half": Setup("import halfpin", ("halfpin",)),
-    "cores": Setup('ctypes.CDLL("libgomp.so.1")', ("libgomp",), {"OMP_PROC_BIND": "true", "OMP_PLACES": "cores"}),
+    "cores": Setup(
+        'ctypes.CDLL("libgomp.so.1")',
+        ("libgomp",),
+        {"OMP_PROC_BIND": "true", "OMP_PLACES": "cores"},
+    ),
     "cpuset": Setup(limits={"cpuset.cpus": "4-7"}),
     "nested": Setup(limits={"cpu.max": "100000 100000"}, inner="inner"),
     "fraction": Setup(limits={"cpu.max": "25000 50000"}),
@@ -62,10 +66,18 @@ def _record(name: str, setup: Setup, fixtures: str) -> None:
 
     python = f"--python={sys.executable}"
     keep(
-        prefix, "scan", "--quick", "--timeout=600", python, f"--probe={fixtures}/victim.py", *setup.scanned or ["zlib"]
+        prefix,
+        "scan",
+        "--quick",
+        "--timeout=600",
+        python,
+        f"--probe={fixtures}/victim.py",
+        *setup.scanned or ["zlib"],
     )
     keep(prefix, "run", python, "--hang-after=120", str(program), "8")
-    with subprocess.Popen([*prefix, sys.executable, program, "600"], env=env, stdout=subprocess.PIPE) as target:
+    with subprocess.Popen(
+        [*prefix, sys.executable, program, "600"], env=env, stdout=subprocess.PIPE
+    ) as target:
         assert target.stdout and target.stdout.readline()
         keep([], "attach", "--duration=5", str(target.pid))
         target.kill()

@@ -26,7 +26,11 @@ _MOST_VALUES = 6
 
 def _headline(comparison: Comparison) -> str:
     if comparison.seconds:
-        alike = "" if comparison.differences else ", alike in findings, CPU limits, variables and versions"
+        alike = (
+            ""
+            if comparison.differences
+            else ", alike in findings, CPU limits, variables and versions"
+        )
         return f"Two runs, old to new: {' -> '.join(duration(1000 * each) for each in comparison.seconds)}{alike}"
     reports, missing = count(comparison.reports, "report"), len(comparison.not_scanned)
     if comparison.differences:
@@ -34,25 +38,51 @@ def _headline(comparison: Comparison) -> str:
     elif comparison.reports > 1:
         reports += ", all alike in findings, CPU limits, variables and versions"
     unread = len(comparison.not_read)
-    lacks = joined(missing and f"{count(missing, 'node')} not scanned", unread and f"{count(unread, 'file')} not read")
+    lacks = joined(
+        missing and f"{count(missing, 'node')} not scanned",
+        unread and f"{count(unread, 'file')} not read",
+    )
     return f"{reports}. {lacks}, so this is not a pass" if lacks else reports
 
 
 def _group_row(group: Group, differing: set[str]) -> list[str]:
     """The findings that set the group apart come first."""
     ids = sorted(group.findings, key=lambda id: id not in differing)
-    ratios = {id: "-".join(dict.fromkeys(f"{end:.1f}" for end in ends)) for id, ends in group.slowdowns.items()}
+    ratios = {
+        id: "-".join(dict.fromkeys(f"{end:.1f}" for end in ends))
+        for id, ends in group.slowdowns.items()
+    }
     findings = [f"{id} ({ratios[id]}x)" if id in ratios else id for id in ids]
-    return [str(group.number), f"{len(group.reports):,}", group.verdict, listed(findings, 3), listed(group.reports, 3)]
+    return [
+        str(group.number),
+        f"{len(group.reports):,}",
+        group.verdict,
+        listed(findings, 3),
+        listed(group.reports, 3),
+    ]
 
 
 def _difference_rows(difference: Difference) -> list[list[str]]:
     rows = []
     for value in difference.values[:_MOST_VALUES]:
         text = _TITLES[difference.kind][1] if value.value is None else value.value or "(empty)"
-        rows.append([difference.name, text, f"{value.reports:,}", listed(cpu_list(value.groups).split(","), 6)])
+        rows.append(
+            [
+                difference.name,
+                text,
+                f"{value.reports:,}",
+                listed(cpu_list(value.groups).split(","), 6),
+            ]
+        )
     if rest := difference.values[_MOST_VALUES:]:
-        rows.append([difference.name, count(len(rest), "other value"), f"{sum(each.reports for each in rest):,}", ""])
+        rows.append(
+            [
+                difference.name,
+                count(len(rest), "other value"),
+                f"{sum(each.reports for each in rest):,}",
+                "",
+            ]
+        )
     return rows
 
 
@@ -70,8 +100,14 @@ def _of_two_runs(comparison: Comparison, most: int) -> list[Section]:
         shifts = [each for each in comparison.shifts if each.kind == kind]
         texts = [f"{each.name}: {each.old or absent} -> {each.new or absent}" for each in shifts]
         sections.append(Section(title, items(texts, 3 * most)))
-    lines = table(["Line", ">Total", ">A hit", "Source"], list(map(_line_row, comparison.lines)), most // 2 + 1)
-    caveat = Paragraph("One run each, so small differences are noise. ~ is an estimate from samples.", "quiet")
+    lines = table(
+        ["Line", ">Total", ">A hit", "Source"],
+        list(map(_line_row, comparison.lines)),
+        most // 2 + 1,
+    )
+    caveat = Paragraph(
+        "One run each, so small differences are noise. ~ is an estimate from samples.", "quiet"
+    )
     sections.append(Section("Lines", [*lines, caveat] if lines else []))
     return [section for section in sections if section.blocks]
 
@@ -81,14 +117,27 @@ def _sections(comparison: Comparison, most: int) -> list[Section]:
         return _of_two_runs(comparison, most)
     headers = ["Group", ">Reports", "Verdict", "Findings", "Files"]
     differing = {each.name for each in comparison.differences}
-    sections = [Section("Groups", table(headers, [_group_row(each, differing) for each in comparison.groups], most))]
-    sections.append(Section("Not scanned", items([": ".join(each) for each in comparison.not_scanned.items()], most)))
+    sections = [
+        Section(
+            "Groups",
+            table(headers, [_group_row(each, differing) for each in comparison.groups], most),
+        )
+    ]
+    sections.append(
+        Section(
+            "Not scanned", items([": ".join(each) for each in comparison.not_scanned.items()], most)
+        )
+    )
     sections.append(Section("Not read", items(comparison.not_read, most)))
     for kind, (title, _) in _TITLES.items():
         differences = [each for each in comparison.differences if each.kind == kind]
         rows = [row for each in differences for row in _difference_rows(each)]
         content: list[Block] = table(["Name", "Value", ">Reports", "Groups"], rows, 3 * most)
-        leads = [f"{each.name} goes with {listed(each.tells_apart, 5)}" for each in differences if each.tells_apart]
+        leads = [
+            f"{each.name} goes with {listed(each.tells_apart, 5)}"
+            for each in differences
+            if each.tells_apart
+        ]
         if leads:
             content += [Paragraph("Leads, not proof:", "quiet"), *items(leads, most)]
         sections += [Section(title, content)] if differences else []
@@ -98,7 +147,9 @@ def _sections(comparison: Comparison, most: int) -> list[Section]:
 def show(comparison: Comparison, console: Console) -> None:
     layout = Layout(min(console.width, WIDEST), console.encoding)
     lines = [*layout.block(Paragraph(_headline(comparison)), 0)]
-    lines += [text for section in _sections(comparison, 20) for text in layout.section(section, INDENT)]
+    lines += [
+        text for section in _sections(comparison, 20) for text in layout.section(section, INDENT)
+    ]
     for text in lines:
         console.print(text, soft_wrap=True)
 
@@ -106,7 +157,10 @@ def show(comparison: Comparison, console: Console) -> None:
 def as_markdown(comparison: Comparison) -> str:
     """Shortened until it fits an issue."""
     for most in (40, 10, 3, 1):
-        parts = [f"### {section.title}\n\n{render_blocks(section.blocks)}" for section in _sections(comparison, most)]
+        parts = [
+            f"### {section.title}\n\n{render_blocks(section.blocks)}"
+            for section in _sections(comparison, most)
+        ]
         text = document([f"## {_headline(comparison)}", *parts])
         if len(text.encode()) <= MOST_BYTES:
             break

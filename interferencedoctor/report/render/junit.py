@@ -29,7 +29,9 @@ def render(report: Report, fail_on: FailOn) -> str:
     suite.extend(cases)
     indent(root)
     xml = tostring(root, encoding="unicode")
-    return checksums.filled_in(f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n<!-- {checksums.BLANK} -->\n')
+    return checksums.filled_in(
+        f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n<!-- {checksums.BLANK} -->\n'
+    )
 
 
 def _properties(report: Report, fail_on: FailOn) -> dict[str, str]:

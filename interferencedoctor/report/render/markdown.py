@@ -64,16 +64,25 @@ def _parts(report: Report, fail_on: FailOn, limits: Limits) -> Iterator[str]:
     cards = findings.cards(report, limits)
     yield from (_card(card, folded=True) for card in cards[:UNFOLDED])
     if rest := cards[UNFOLDED:]:
-        title = f"Findings {rest[0].rank} to {rest[-1].rank}" if rest[1:] else f"Finding {rest[0].rank}"
+        title = (
+            f"Findings {rest[0].rank} to {rest[-1].rank}" if rest[1:] else f"Finding {rest[0].rank}"
+        )
         yield _fold(title, "\n\n".join(_card(card, folded=False) for card in rest))
     if left_out := findings.left_out(report, limits):
         yield left_out
-    yield from (_fold(section.title, render_blocks(section.blocks)) for section in details(report, limits))
+    yield from (
+        _fold(section.title, render_blocks(section.blocks)) for section in details(report, limits)
+    )
 
 
 def _card(card: Card, folded: bool) -> str:
     heading = f"### {card.rank}. {card.severity}: {escaped(card.title)}"
-    facts = [*card.effect, *(() if folded else card.proof), *card.remedy, Fact("Id", f"`{card.id}`")]
+    facts = [
+        *card.effect,
+        *(() if folded else card.proof),
+        *card.remedy,
+        Fact("Id", f"`{card.id}`"),
+    ]
     proof = [_fold("Evidence", _facts(card.proof))] if folded and card.proof else []
     return "\n\n".join([heading, _facts(facts), *proof])
 

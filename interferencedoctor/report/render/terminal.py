@@ -11,7 +11,20 @@ from rich.text import Text
 
 from ...model.report import FailOn, Report
 from .content import details, findings, fixes, summary, usages
-from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Section, Table, Tone, labelled
+from .document import (
+    Block,
+    Card,
+    Code,
+    Fact,
+    Facts,
+    Items,
+    Limits,
+    Paragraph,
+    Section,
+    Table,
+    Tone,
+    labelled,
+)
 from .text import joined, line, visible
 
 BRIEF = Limits(findings=60, in_full=4, rows=10, facts=3, frames=8, brief=True)
@@ -32,8 +45,12 @@ NARROWEST_PROSE = 16
 WORD = re.compile(r"(?:`[^`]+`|(?<=\d) (?=(?:us|ms|s|pairs?)\b)|\S)+")
 
 
-def show(report: Report, console: Console, fail_on: FailOn = "error", in_detail: bool = False) -> None:
-    for text in Layout(min(console.width, WIDEST), console.encoding).report(report, fail_on, in_detail):
+def show(
+    report: Report, console: Console, fail_on: FailOn = "error", in_detail: bool = False
+) -> None:
+    for text in Layout(min(console.width, WIDEST), console.encoding).report(
+        report, fail_on, in_detail
+    ):
         console.print(text, soft_wrap=True)
 
 
@@ -45,13 +62,17 @@ class Layout:
         self.encoding = encoding
 
     def report(self, whole: Report, fail_on: FailOn, in_detail: bool = False) -> Iterator[Text]:
-        limits, report = (DETAILED, whole) if in_detail else (BRIEF, findings.without_harmless(whole))
+        limits, report = (
+            (DETAILED, whole) if in_detail else (BRIEF, findings.without_harmless(whole))
+        )
         asides = [] if in_detail else usages.asides(report, fail_on)
         yield from self.heading(report, fail_on)
         report = replace(report, findings=[each for each in report.findings if each not in asides])
         yield from self.cards(report, limits)
         if asides:
-            yield from self.section(Section("Only with a usage pattern", usages.lines(asides, report)), INDENT)
+            yield from self.section(
+                Section("Only with a usage pattern", usages.lines(asides, report)), INDENT
+            )
         for section in details(report, limits):
             yield from self.section(section, INDENT)
         # Last, where the eye rests; flush left, so that its Python can be pasted.
@@ -79,9 +100,15 @@ class Layout:
         yield from self.wrapped(Text(), findings.left_out(report, limits), "dim")
 
     def card(self, card: Card) -> Iterator[Text]:
-        lead = Text.assemble(f"{card.rank}. ".ljust(INDENT), (card.severity, f"bold {STYLES[card.severity]}"))
+        lead = Text.assemble(
+            f"{card.rank}. ".ljust(INDENT), (card.severity, f"bold {STYLES[card.severity]}")
+        )
         lead.pad_right(max(1, INDENT + LABEL - len(lead)))
-        lines = list(self.wrapped(lead, f"{line(card.title)} [{card.id}]", "" if card.severity == "note" else "bold"))
+        lines = list(
+            self.wrapped(
+                lead, f"{line(card.title)} [{card.id}]", "" if card.severity == "note" else "bold"
+            )
+        )
         for text in lines[-1:]:
             text.highlight_words([f"[{card.id}]"], "not bold dim")
         yield from lines
@@ -113,8 +140,12 @@ class Layout:
     def facts(self, facts: Sequence[Fact], indent: int) -> Iterator[Text]:
         for label, run in labelled(facts):
             for index, fact in enumerate(run):
-                lead = Text.assemble(" " * indent, (("" if index and not fact.code else label).ljust(LABEL), "dim"))
-                yield from self.wrapped(lead, fact.text, STYLES[fact.tone], hang=2 if len(run) > 1 else 0)
+                lead = Text.assemble(
+                    " " * indent, (("" if index and not fact.code else label).ljust(LABEL), "dim")
+                )
+                yield from self.wrapped(
+                    lead, fact.text, STYLES[fact.tone], hang=2 if len(run) > 1 else 0
+                )
                 for code in fact.code:
                     yield from self.block(code, indent + LABEL + 2)
 
@@ -133,7 +164,9 @@ class Layout:
         for row in rows:
             style = "dim" if row is headers else ""
             for parts in zip_longest(*map(_broken, row, widths), fillvalue=""):
-                yield Text(" " * indent + "  ".join(map(_padded, parts, widths, figures)).rstrip(), style)
+                yield Text(
+                    " " * indent + "  ".join(map(_padded, parts, widths, figures)).rstrip(), style
+                )
             for spilled in row[len(widths) :]:
                 yield from self.wrapped(Text(" " * (indent + 4)), spilled, style)
 
@@ -158,14 +191,18 @@ def _broken(text: str, width: int, hang: int = 0) -> list[str]:
 
 
 def _named(headers: Sequence[str], row: Sequence[str]) -> str:
-    return joined(*(joined(header, cell, by=": ") for header, cell in zip_longest(headers, row) if cell))
+    return joined(
+        *(joined(header, cell, by=": ") for header, cell in zip_longest(headers, row) if cell)
+    )
 
 
 def _widths(rows: Sequence[Sequence[str]], room: int) -> list[int]:
     """Narrows the columns that have most to spare. Empty if they cannot fit."""
     columns = list(zip(*rows))
     widths = [max(map(cell_len, column)) for column in columns]
-    longest_words = [max(cell_len(word) for cell in column for word in WORD.findall(cell)) for column in columns]
+    longest_words = [
+        max(cell_len(word) for cell in column for word in WORD.findall(cell)) for column in columns
+    ]
     least = [max(word, min(width, NARROWEST_PROSE)) for word, width in zip(longest_words, widths)]
     room -= 2 * (len(columns) - 1)
     if sum(least) > room:

@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ... import checksums
-from .. import reproduction
 from ...errors import UsageError
 from ...model.findings import Finding
 from ...model.report import Report
+from .. import reproduction
 from . import probe_files, script
 
 _ENDING = r"\.(py|requirements\.txt)"
@@ -41,7 +41,9 @@ def file_name(finding: Finding) -> str:
 
 def is_name_for(name: str, report: Report) -> bool:
     """Tell whether one of the report's findings would get a file of this name."""
-    return any(re.fullmatch(f"{file_name(finding)}_*{_ENDING}", name) for finding in report.findings)
+    return any(
+        re.fullmatch(f"{file_name(finding)}_*{_ENDING}", name) for finding in report.findings
+    )
 
 
 def is_name_for_any(name: str, mechanisms: Iterable[str]) -> bool:
@@ -62,7 +64,9 @@ def _with_paths(report: Report, original: Report) -> Report:
     return replace(report, program=replace(report.program, command=command))
 
 
-def scripts(report: Report, original: Report, catalog: probe_files.Catalog, folder: Path) -> Iterator[Script]:
+def scripts(
+    report: Report, original: Report, catalog: probe_files.Catalog, folder: Path
+) -> Iterator[Script]:
     """Yield a script for each finding that has steps to repeat. `original` is the report before redaction."""
     report = _with_paths(report, original)
     taken: set[str] = set()
@@ -77,13 +81,17 @@ def scripts(report: Report, original: Report, catalog: probe_files.Catalog, fold
         try:
             probes = probe_files.of(report, original.environment, steps.probed, catalog, folder)
         except UsageError as error:
-            yield Script({}, f"No script for {finding.id}: {error}. Pass --repro to the scan itself.")
+            yield Script(
+                {}, f"No script for {finding.id}: {error}. Pass --repro to the scan itself."
+            )
             continue
         files = {
             folder / f"{name}.py": script.text(report, finding, steps, probes, f"{name}.py"),
             folder / f"{name}.requirements.txt": "".join(f"{pin}\n" for pin in steps.pins),
         }
         remark = f"Wrote {folder / name}.py"
-        if re.search("<hidden>|<secret>", "\n".join(line for line in steps.lines if not line.startswith("#"))):
+        if re.search(
+            "<hidden>|<secret>", "\n".join(line for line in steps.lines if not line.startswith("#"))
+        ):
             remark += ". Fill in its hidden values before you run it, or pass --no-redact"
         yield Script(files, remark)

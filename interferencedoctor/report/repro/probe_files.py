@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ...model.host import Environment, Library
 from ...model.probe import Probe
 from ...model.report import Report
-from ...model.host import Environment, Library
 from ..reproduction.calls import path_expression, probe_module
 
 Catalog = Callable[[Library], Probe]
@@ -34,9 +34,13 @@ def of(
     files = {}
     for library in map(environment.library, names):
         probe = catalog(library)
-        is_alone = library.probe and library.path in ("", library.probe) and probe.module == probe.name
+        is_alone = (
+            library.probe and library.path in ("", library.probe) and probe.module == probe.name
+        )
         path = path_expression(report.environment, report.environment.library(library.name))
         module = None if is_alone else probe.module
-        tail = _TAIL.format(cpus=report.host.cpus, path=path, workloads=list(probe.workloads), module=module)
+        tail = _TAIL.format(
+            cpus=report.host.cpus, path=path, workloads=list(probe.workloads), module=module
+        )
         files[f"{probe_module(library.name)}.py"] = _source(library, probe, folder) + tail
     return files

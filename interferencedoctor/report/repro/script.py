@@ -6,9 +6,9 @@ import re
 from ...bundled import PROBES
 from ...model.findings import Finding
 from ...model.report import Report
-from ..reproduction.steps import Arm, Steps
 from ...words import one_line
 from ..identity import ENVIRONMENT, PLACEHOLDER
+from ..reproduction.steps import Arm, Steps
 
 _IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
 _LEAST_PATIENCE = 30  # seconds
@@ -16,7 +16,11 @@ _LEAST_PATIENCE = 30  # seconds
 
 def _literal(lines: list[str]) -> str:
     text = "\n".join(lines)
-    return f"r'''\n{text}\n'''" if "'''" not in text and all(map(str.isprintable, lines)) else repr(text)
+    return (
+        f"r'''\n{text}\n'''"
+        if "'''" not in text and all(map(str.isprintable, lines))
+        else repr(text)
+    )
 
 
 def _arm(arm: Arm, steps: Steps) -> str:
@@ -29,9 +33,15 @@ def _arm(arm: Arm, steps: Steps) -> str:
     return f"dict({', '.join([f'steps={code}', *(f'{name}={value!r}' for name, value in more.items() if value)])})"
 
 
-def _heading(report: Report, finding: Finding, steps: Steps, lost: list[str], name: str) -> list[str]:
+def _heading(
+    report: Report, finding: Finding, steps: Steps, lost: list[str], name: str
+) -> list[str]:
     host, fix = report.host, steps.fix
-    quota = f", under a CPU quota of {host.quota:g} (docker run --cpus {host.quota:g})" if host.limiting_quota else ""
+    quota = (
+        f", under a CPU quota of {host.quota:g} (docker run --cpus {host.quota:g})"
+        if host.limiting_quota
+        else ""
+    )
     redacted = f" It also had {', '.join(lost)} set, to values that are redacted." if lost else ""
     rating = f", which is rated {fix.status}" if fix and fix.status != "verified" else ""
     comments = [
@@ -46,15 +56,28 @@ def _heading(report: Report, finding: Finding, steps: Steps, lost: list[str], na
 
 def _program(kind: str) -> tuple[str, list[str]]:
     """The import line and the code of a script of this kind."""
-    source = "".join((PROBES / "repro" / f"{name}.py").read_text(encoding="utf-8") for name in ("common", kind))
-    modules = sorted({line.split()[1] for line in _IMPORT.findall(source) if line.startswith("import")})
-    code = re.sub(r": (Any|str|int)\b(?=[,)])|(?<=\)) -> .*(?=:$)", "", _IMPORT.sub("", source), flags=re.MULTILINE)
+    source = "".join(
+        (PROBES / "repro" / f"{name}.py").read_text(encoding="utf-8") for name in ("common", kind)
+    )
+    modules = sorted(
+        {line.split()[1] for line in _IMPORT.findall(source) if line.startswith("import")}
+    )
+    code = re.sub(
+        r": (Any|str|int)\b(?=[,)])|(?<=\)) -> .*(?=:$)",
+        "",
+        _IMPORT.sub("", source),
+        flags=re.MULTILINE,
+    )
     code = re.sub(r": (Any|str|int) = ", "=", code)
     return f"import {', '.join(modules)}", [line for line in code.splitlines() if line]
 
 
 def text(report: Report, finding: Finding, steps: Steps, files: dict[str, str], name: str) -> str:
-    lost = [key for key, value in steps.variables.items() if PLACEHOLDER.search((value or "").replace(ENVIRONMENT, ""))]
+    lost = [
+        key
+        for key, value in steps.variables.items()
+        if PLACEHOLDER.search((value or "").replace(ENVIRONMENT, ""))
+    ]
     variables = {key: value for key, value in steps.variables.items() if key not in lost}
     by_hand = (steps.fix.command or steps.fix.note) if steps.fix else ""
     seconds = report.program.seconds if report.program else 0

@@ -14,4 +14,8 @@ def of(report: Report, finding: Finding) -> Steps | None:
         return of_scan.of_clash(report, finding)
     if finding.scenario:
         return of_scan.of_scenario(report, finding, finding.scenario)
-    return of_program.steps(report, report.program, finding) if report.program and report.command != "attach" else None
+    return (
+        of_program.steps(report, report.program, finding)
+        if report.program and report.command != "attach"
+        else None
+    )

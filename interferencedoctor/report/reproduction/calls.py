@@ -4,8 +4,8 @@ import keyword
 import re
 from collections.abc import Container, Iterator
 
-from ...model.scenario import Recipe, Step, Work
 from ...model.host import Environment, Library
+from ...model.scenario import Recipe, Step, Workload
 from ...words import file_name
 
 
@@ -18,29 +18,44 @@ def path_expression(environment: Environment, library: Library) -> str:
     for prefix in (*environment.prefixes[:1], "<env>"):
         if library.path.startswith(prefix + "/"):
             return f"sys.prefix + {library.path.removeprefix(prefix)!r}"
-    return repr(library.path if library.path.startswith(("/usr/", "/lib")) else file_name(library.path))
+    return repr(
+        library.path if library.path.startswith(("/usr/", "/lib")) else file_name(library.path)
+    )
 
 
 def _import(module: str) -> str:
-    is_plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in module.split("."))
+    is_plain = all(
+        part.isidentifier() and not keyword.iskeyword(part) for part in module.split(".")
+    )
     return f"import {module}" if is_plain else f"__import__({module!r})"
 
 
 class Calls:
-    def __init__(self, environment: Environment, probed: Container[str], works: list[Work]) -> None:
+    def __init__(
+        self, environment: Environment, probed: Container[str], works: list[Workload]
+    ) -> None:
         """`works` are those that will be called after the steps."""
         self._environment, self._probed, self._works = environment, probed, dict(works)
 
     def _example(self, name: str, key: str) -> list[str]:
         library = self._environment.library(name)
-        text = library.examples.get(key, "").replace("{name}", probe_module(name).removesuffix("_probe"))
+        text = library.examples.get(key, "").replace(
+            "{name}", probe_module(name).removesuffix("_probe")
+        )
         return text.replace("{path}", path_expression(self._environment, library)).splitlines()
 
     def _workload(self, name: str) -> list[str]:
-        first = next((key for key in self._environment.library(name).examples if key not in ("import", "query")), "")
+        first = next(
+            (
+                key
+                for key in self._environment.library(name).examples
+                if key not in ("import", "query")
+            ),
+            "",
+        )
         return self._example(name, self._works.get(name, first))
 
-    def function(self, work: Work) -> str:
+    def function(self, work: Workload) -> str:
         """An expression for something to call, once its library has taken its steps."""
         if work[0] in self._probed:
             module = probe_module(work[0])
@@ -50,7 +65,9 @@ class Calls:
     def query(self, name: str) -> str:
         module = probe_module(name)
         return (
-            f"{module}.query({module}.context)" if name in self._probed else "".join(self._example(name, "query")[-1:])
+            f"{module}.query({module}.context)"
+            if name in self._probed
+            else "".join(self._example(name, "query")[-1:])
         )
 
     def _of_step(self, step: Step) -> list[str]:
@@ -63,7 +80,11 @@ class Calls:
             return list(filter(None, [self.query(name)]))
         if name in self._probed and not step.module:
             module = probe_module(name)
-            return [f"{module}.use()" if step.kind == "use" else f"import {module}  # it is in the --repro script"]
+            return [
+                f"{module}.use()"
+                if step.kind == "use"
+                else f"import {module}  # it is in the --repro script"
+            ]
         if step.kind == "use":
             return self._workload(name)
         return (
@@ -77,10 +98,20 @@ class Calls:
         written: set[str] = set()
         for step in recipe.steps:
             lines = self._of_step(step)
-            repeated = lines if step.kind in ("code", "restore") else lines[-1:] if step.kind != "import" else []
+            repeated = (
+                lines
+                if step.kind in ("code", "restore")
+                else lines[-1:]
+                if step.kind != "import"
+                else []
+            )
             yield [line for line in lines if line in repeated or line not in written]
             written.update(lines)
 
     def lines(self, recipe: Recipe) -> list[str]:
-        restores = ["import os", "all_cpus = os.sched_getaffinity(0)"] if Step("restore") in recipe.steps else []
+        restores = (
+            ["import os", "all_cpus = os.sched_getaffinity(0)"]
+            if Step("restore") in recipe.steps
+            else []
+        )
         return restores + [line for lines in self.by_step(recipe) for line in lines]

@@ -25,11 +25,21 @@ def _quoted(report: Report, finding: Finding) -> list[str]:
     sources = {line.location: line.source for line in report.lines}
     sources |= {each.location: each.step for each in report.failures if each.location}
     places = [finding.location, *(each.location for each in finding.measurements[:1])]
-    places += [ending.location for ending in report.watch.endings[:1]] if report.watch and finding.fails else []
+    places += (
+        [ending.location for ending in report.watch.failures[:1]]
+        if report.watch and finding.fails
+        else []
+    )
     sources |= {
-        each.location: each.fate.step for each in (report.watch.endings if report.watch else ()) if each.location
+        each.location: each.step
+        for each in (report.watch.failures if report.watch else ())
+        if each.location
     }
-    return [one_line(f"# {where}: {sources[where]}") for where in dict.fromkeys(places) if where in sources]
+    return [
+        one_line(f"# {where}: {sources[where]}")
+        for where in dict.fromkeys(places)
+        if where in sources
+    ]
 
 
 def _in_python(command: list[str]) -> list[str]:
@@ -38,7 +48,11 @@ def _in_python(command: list[str]) -> list[str]:
         start = f'runpy.run_module({command[1]!r}, run_name="__main__", alter_sys=True)'
         return ["import runpy, sys", f"sys.argv = {command[1:]!r}", start]
     if command[0].endswith(".py"):
-        return ["import runpy, sys", f"sys.argv = {command!r}", f'runpy.run_path({command[0]!r}, run_name="__main__")']
+        return [
+            "import runpy, sys",
+            f"sys.argv = {command!r}",
+            f'runpy.run_path({command[0]!r}, run_name="__main__")',
+        ]
     return []
 
 
@@ -70,19 +84,32 @@ class _Writer:
         has_look = finding.mechanism in _STATES and is_in_process and not finding.fails
         self.look = LOOKS[_STATES[finding.mechanism]] if has_look else ""
         self._checks = bool(program.check and finding.fails)
-        is_whole = not program.load and not self._checks and not _REDACTED.search("\n".join(program.source))
+        is_whole = (
+            not program.load
+            and not self._checks
+            and not _REDACTED.search("\n".join(program.source))
+        )
         if not is_whole or len(self._looking(self._start + program.source)) > MOST_LINES:
             self._source = {}
 
     def _looking(self, lines: list[str]) -> list[str]:
         if not self.look:
             return lines
-        return [*["import os"] * ("os." in self.look), f"before = {self.look}", *lines, f"assert {self.look} == before"]
+        return [
+            *["import os"] * ("os." in self.look),
+            f"before = {self.look}",
+            *lines,
+            f"assert {self.look} == before",
+        ]
 
     def _started(self, command: list[str]) -> list[str]:
         if self.look:
             start = _in_python(command)
-            return [*start[:-1], "import contextlib", f"with contextlib.suppress(SystemExit): {start[-1]}"]
+            return [
+                *start[:-1],
+                "import contextlib",
+                f"with contextlib.suppress(SystemExit): {start[-1]}",
+            ]
         check = [f"subprocess.run({self._program.check!r}, shell=True, check=True)"] * self._checks
         return _in_process_of_its_own(self._program, command) + check
 
@@ -103,11 +130,17 @@ class _Writer:
         """The source, for a fix that belongs in the midst of it."""
         numbers, lines = list(self._source), list(self._source.values())
         try:
-            statements = [node for node in ast.walk(ast.parse("\n".join(lines))) if isinstance(node, ast.stmt)]
+            statements = [
+                node for node in ast.walk(ast.parse("\n".join(lines))) if isinstance(node, ast.stmt)
+            ]
         except SyntaxError:
             return None
         for step in statements:
-            if fix.after_line and step.end_lineno and numbers[step.lineno - 1] == fix.after_line.line:
+            if (
+                fix.after_line
+                and step.end_lineno
+                and numbers[step.lineno - 1] == fix.after_line.line
+            ):
                 lines.insert(step.end_lineno, textwrap.indent(fix.then, " " * step.col_offset))
                 return [*fix.first.splitlines(), *lines]
         return None
@@ -118,7 +151,11 @@ class _Writer:
             edited = self._without(fix.postponed) if fix.postponed else self._with_code(fix)
             return Arm(self._looking(self._start + edited), fix.env) if edited else None
         if self._source or self.look:
-            body = self._start + list(self._source.values()) if self._source else self._started(self._program.command)
+            body = (
+                self._start + list(self._source.values())
+                if self._source
+                else self._started(self._program.command)
+            )
             return Arm(self._looking([*fix.first.splitlines(), *body]), fix.env)
         command = [word for word in self._program.command if word not in fix.dropped]
         return Arm(self._started(command), fix.env, fix.first)

@@ -10,7 +10,9 @@ from .calls import Calls, probe_module
 from .steps import LOOKS, MOST_LINES, Arm, Steps, outcomes, pins, usable_fixes, valid_pins
 
 _TIMED_MS = 900  # long enough for several periods of a quota, and for pools that have just started to come to rest
-_PYTHON_WORK = "lambda: sum(range(50_000))"  # meanwhile, idle workers fall asleep or spend the quota
+_PYTHON_WORK = (
+    "lambda: sum(range(50_000))"  # meanwhile, idle workers fall asleep or spend the quota
+)
 _COMPOUND = re.compile(r"^\s|:$|^@")
 _RESTS = [
     "import time",
@@ -37,7 +39,9 @@ class _Writer:
         self._works = [work for work in (scenario.work, culprit_work) if work]
         failure = next((each for each in report.failures if each.scenario == scenario), None)
         self._miscounts = failure.library if failure and failure.kind == "wrong" else None
-        self.probed = [name for name in scenario.treatment.libraries if self._needs_probe(name, briefly)]
+        self.probed = [
+            name for name in scenario.treatment.libraries if self._needs_probe(name, briefly)
+        ]
         self._calls = Calls(report.environment, self.probed, self._works)
 
     def _asks(self, name: str) -> bool:
@@ -55,7 +59,12 @@ class _Writer:
         if self._asks(name):
             wanted.add("query")
         has_use = self._asks(name) or library.examples.keys() - {"import", "query"}
-        return briefly or name == self._miscounts or not has_use or not wanted <= library.examples.keys()
+        return (
+            briefly
+            or name == self._miscounts
+            or not has_use
+            or not wanted <= library.examples.keys()
+        )
 
     def _pruned(self, recipe: Recipe) -> Recipe:
         kind = self._scenario.kind
@@ -74,9 +83,7 @@ class _Writer:
         if scenario.kind == "alternating" and scenario.culprit_work and not is_control:
             between = self._calls.function(scenario.culprit_work)
         calls = min(900, max(30, round(_TIMED_MS / (row and row.after_ms or 3))))
-        times = (
-            f"timeit.repeat({self._calls.function(scenario.work)}, {between}, number=1, repeat={calls})[{calls // 3}:]"
-        )
+        times = f"timeit.repeat({self._calls.function(scenario.work)}, {between}, number=1, repeat={calls})[{calls // 3}:]"
         is_serial = is_control and scenario.serial
         lines = [*self._calls.lines(recipe), "import statistics, timeit", f"times = {times}"]
         if scenario.kind == "threads" and not is_serial:
@@ -85,7 +92,11 @@ class _Writer:
                 f"{lines[-2]}, concurrent.futures",
                 f"times = sum({pool}.map(lambda _: {times}, range({scenario.callers})), [])",
             ]
-        note = f"  # start {scenario.callers} of these at once" if scenario.is_crowd and not is_serial else ""
+        note = (
+            f"  # start {scenario.callers} of these at once"
+            if scenario.is_crowd and not is_serial
+            else ""
+        )
         return [
             *lines,
             f'print("ms a call:", {1000 * (scenario.callers if is_serial else 1)} * statistics.mean(times)){note}',
@@ -95,10 +106,18 @@ class _Writer:
         kind, subject = self._scenario.watch or ("", "")
         if kind == "restless":
             return self._calls.lines(recipe) + _RESTS
-        look = self._calls.query(subject) if kind == "count" else LOOKS.get(kind, f"os.environ.get({subject!r})")
+        look = (
+            self._calls.query(subject)
+            if kind == "count"
+            else LOOKS.get(kind, f"os.environ.get({subject!r})")
+        )
         steps = list(self._calls.by_step(recipe))
         # Asking for a thread count may start a pool, so that waits for the library's own steps.
-        own = [index + 1 for index, step in enumerate(recipe.steps) if ("count", step.library) == (kind, subject)]
+        own = [
+            index + 1
+            for index, step in enumerate(recipe.steps)
+            if ("count", step.library) == (kind, subject)
+        ]
         steps.insert(max(own, default=0), [f"before = {look}"])
         return [
             *["import os"] * ("os." in look),
@@ -108,7 +127,10 @@ class _Writer:
 
     def _fork(self, recipe: Recipe) -> list[str]:
         start = next((index for index, step in enumerate(recipe.steps) if step.kind != "code"), 0)
-        fix, work = (self._calls.lines(Recipe(steps)) for steps in (recipe.steps[:start], recipe.steps[start:]))
+        fix, work = (
+            self._calls.lines(Recipe(steps))
+            for steps in (recipe.steps[:start], recipe.steps[start:])
+        )
         return [
             *fix,
             "import multiprocessing",
@@ -123,8 +145,13 @@ class _Writer:
         ]
 
     def _wrong(self, recipe: Recipe, name: str) -> list[str]:
-        alone = (each.answers.get(name) for each in self._report.attempts if each.libraries == [name])
-        usual, use = next((each for each in alone if each is not None), 0), f"{probe_module(name)}.use()"
+        alone = (
+            each.answers.get(name) for each in self._report.attempts if each.libraries == [name]
+        )
+        usual, use = (
+            next((each for each in alone if each is not None), 0),
+            f"{probe_module(name)}.use()",
+        )
         lines = [f"result = {line}" if line == use else line for line in self._calls.lines(recipe)]
         digest = 'float(result.sum() if hasattr(result, "sum") else result)'
         return [*lines, f"assert abs({digest} - {usual!r}) <= {abs(usual) / 1000!r}"]
@@ -136,12 +163,21 @@ class _Writer:
         elif scenario.kind in ("state", "fork"):
             lines = (self._state if scenario.kind == "state" else self._fork)(recipe)
         else:
-            lines = self._calls.lines(recipe) if scenario.kind == "failure" else self._timing(recipe, is_control)
-        copies = scenario.callers if scenario.is_crowd and not (is_control and scenario.serial) else 1
+            lines = (
+                self._calls.lines(recipe)
+                if scenario.kind == "failure"
+                else self._timing(recipe, is_control)
+            )
+        copies = (
+            scenario.callers if scenario.is_crowd and not (is_control and scenario.serial) else 1
+        )
         return Arm(_packed(lines), dict(recipe.env), copies=copies)
 
     def imports(self) -> list[Arm]:
-        return [Arm(self._calls.lines(Recipe((Step("import", name),)))) for name in self._scenario.treatment.libraries]
+        return [
+            Arm(self._calls.lines(Recipe((Step("import", name),))))
+            for name in self._scenario.treatment.libraries
+        ]
 
 
 def _packed(lines: list[str]) -> list[str]:
@@ -162,7 +198,11 @@ def of_scenario(report: Report, finding: Finding, scenario: Scenario) -> Steps |
     if len(writer.arm(scenario.treatment).lines) > MOST_LINES:
         writer = _Writer(report, finding, scenario, briefly=True)
     treatment = writer.arm(scenario.treatment)
-    controls = [writer.arm(scenario.control or scenario.treatment, is_control=True)] if is_timed else writer.imports()
+    controls = (
+        [writer.arm(scenario.control or scenario.treatment, is_control=True)]
+        if is_timed
+        else writer.imports()
+    )
     fix = next(iter(usable_fixes(finding)), None)
     expected, actual = outcomes(finding)
     return Steps(
@@ -181,7 +221,12 @@ def of_scenario(report: Report, finding: Finding, scenario: Scenario) -> Steps |
 
 
 def of_clash(report: Report, finding: Finding) -> Steps:
-    installed = [pin for clash in report.clashes if clash.library == finding.culprit for pin in clash.packages]
+    installed = [
+        pin
+        for clash in report.clashes
+        if clash.library == finding.culprit
+        for pin in clash.packages
+    ]
     packages = sorted({normalized(pin.partition("==")[0]) for pin in installed})
     return Steps(
         kind="failure",

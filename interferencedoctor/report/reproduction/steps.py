@@ -40,7 +40,9 @@ class Steps:
     actual: str
     pins: list[str]
     copies: int = 1  # processes that take them at once
-    controls: list[Arm] = field(default_factory=list)  # these must work; for a timing, the one to compare with
+    controls: list[Arm] = field(
+        default_factory=list
+    )  # these must work; for a timing, the one to compare with
     cured: Arm | None = None
     fix: Fix | None = None
     probed: list[str] = field(default_factory=list)  # libraries whose probe file the lines import
@@ -48,7 +50,11 @@ class Steps:
 
 
 def usable_fixes(finding: Finding) -> list[Fix]:
-    return [fix for fix in finding.fixes if fix.status in ("verified", "partial", "untested") and not fix.command]
+    return [
+        fix
+        for fix in finding.fixes
+        if fix.status in ("verified", "partial", "untested") and not fix.command
+    ]
 
 
 def valid_pins(pins: Iterable[str]) -> list[str]:
@@ -63,9 +69,15 @@ def pins(environment: Environment, names: Sequence[str], all_of_it: bool = False
     wanted = {each.package for each in libraries} | {
         each.package for each in environment.runtimes if each.path in paths
     }
-    others = {each.package for each in environment.libraries if each.name not in ("numpy", "scipy")} - wanted
+    others = {
+        each.package for each in environment.libraries if each.name not in ("numpy", "scipy")
+    } - wanted
     versions = {each.package: each.version for each in libraries if each.package and each.version}
-    versions |= {name: version for name, version in environment.requirements.items() if all_of_it or name not in others}
+    versions |= {
+        name: version
+        for name, version in environment.requirements.items()
+        if all_of_it or name not in others
+    }
     return valid_pins(f"{normalized(name)}=={version}" for name, version in versions.items())
 
 
@@ -76,6 +88,11 @@ def outcomes(finding: Finding, message: str = "") -> tuple[str, str]:
         return "It runs to its end without an error.", f"{finding.title}. {gist}".strip()
     row = finding.measurements[0]
     what = row.workload or row.victim or "it"
-    expected = f"{what} takes {duration(row.before_ms)}" if row.before_ms else f"No slowdown of {what}"
-    figures = [duration(row.after_ms) if row.after_ms else "", f"{row.slowdown} as long" if row.slowdown else ""]
+    expected = (
+        f"{what} takes {duration(row.before_ms)}" if row.before_ms else f"No slowdown of {what}"
+    )
+    figures = [
+        duration(row.after_ms) if row.after_ms else "",
+        f"{row.slowdown} as long" if row.slowdown else "",
+    ]
     return f"{expected}.", f"{finding.title}: {', '.join(filter(None, figures)) or 'not timed'}."

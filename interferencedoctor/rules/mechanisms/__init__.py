@@ -6,6 +6,9 @@ import pkgutil
 from ..mechanism import Mechanism
 
 _FOUND: list[Mechanism] = [
-    importlib.import_module(f"{__name__}.{module.name}").MECHANISM for module in pkgutil.iter_modules(__path__)
+    importlib.import_module(f"{__name__}.{module.name}").MECHANISM
+    for module in pkgutil.iter_modules(__path__)
 ]
-MECHANISMS = {mechanism.name: mechanism for mechanism in sorted(_FOUND, key=lambda each: each.order)}
+MECHANISMS = {
+    mechanism.name: mechanism for mechanism in sorted(_FOUND, key=lambda each: each.order)
+}

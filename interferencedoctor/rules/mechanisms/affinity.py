@@ -18,7 +18,15 @@ from ..knobs import Knobs, threadpool_limits, unbinding
 from ..mechanism import Evidence, Mechanism
 from ..thresholds import BURNING, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED, TRACING
 from ..undoing import undoing
-from ..victims import MOST_VICTIMS, is_quick, line_experiment, once_a_line, seconds_since, sites_after, work_after
+from ..victims import (
+    MOST_VICTIMS,
+    is_quick,
+    line_experiment,
+    once_a_line,
+    seconds_since,
+    sites_after,
+    work_after,
+)
 
 NAME = "affinity"
 _SERIAL_BY_CHOICE = re.compile(r"set_?num_?threads\(\s*[01]\s*\)", re.IGNORECASE)
@@ -29,7 +37,9 @@ def _narrower(after: str | None, before: str | None) -> bool:
 
 
 def pins(record: Record) -> list[Change]:
-    changes = [change for each in wording.changes_by_owner(record, "mask").values() for change in each]
+    changes = [
+        change for each in wording.changes_by_owner(record, "mask").values() for change in each
+    ]
     return [change for change in changes if _narrower(change.after, change.before)]
 
 
@@ -60,7 +70,10 @@ def explains(experiment: Experiment, record: Record) -> bool:
 def _would_spread(record: Record, watch: Watch, pin: Change, site: Site) -> bool:
     """Whether the line's library would have used more CPUs. One whose workers were there before the pin still does."""
     library = record.environment.library(site.library)
-    if any(each.library == site.library and _SERIAL_BY_CHOICE.search(each.source) for each in watch.sites):
+    if any(
+        each.library == site.library and _SERIAL_BY_CHOICE.search(each.source)
+        for each in watch.sites
+    ):
         return False
     pools = [pool for pool in watch.pools if (pool.pid, pool.owner) == (site.pid, site.library)]
     if any(cpu_set(pool.mask) <= cpu_set(pin.after) for pool in pools):
@@ -85,7 +98,9 @@ def _pinned_lines(record: Record, watch: Watch, pin: Change) -> Iterator[Experim
     for site in work_after(watch, pin):
         hits = [hit for hit in site.hits if hit.at > (pin.at or 0)]
         pinned = [hit for hit in hits if cpu_set(hit.mask) <= narrow]
-        is_its_own = site.library == pin.owner and (site.pid == pin.pid or watch.process(site.pid).forked)
+        is_its_own = site.library == pin.owner and (
+            site.pid == pin.pid or watch.process(site.pid).forked
+        )
         if is_its_own or not pinned or 2 * len(pinned) < len(hits):
             continue
         if not _would_spread(record, watch, pin, site):
@@ -103,7 +118,9 @@ def _queues(watch: Watch, pin: Change) -> list[Window]:
     """The program's own workers inherit the mask too, and then queue for the CPUs in it."""
     narrow, found = cpu_set(pin.after), []
     for window in load.busy(watch, pin.at or 0):
-        inside = [each for each in window.loads if each.pool == CALLERS and cpu_set(each.mask) <= narrow]
+        inside = [
+            each for each in window.loads if each.pool == CALLERS and cpu_set(each.mask) <= narrow
+        ]
         crowded = sum(each.working for each in inside) > len(narrow)
         if crowded and sum(each.waiting for each in inside) > QUEUEING * window.seconds:
             found.append(window)
@@ -117,7 +134,10 @@ def _queued_workers(watch: Watch, pin: Change) -> Iterator[Experiment]:
         site = max(sites, key=lambda site: site.total)
         before, after = Conditions(mask=pin.before or ""), Conditions(mask=pin.after or "")
         workers = count(max(map(load.callers, queues)), "worker")
-        yield replace(line_experiment(pin, site, before, after, True), workload=f"{site.workload} in {workers}")
+        yield replace(
+            line_experiment(pin, site, before, after, True),
+            workload=f"{site.workload} in {workers}",
+        )
 
 
 def _saturated(watch: Watch, pin: Change) -> list[Window]:
@@ -163,8 +183,13 @@ def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
         if record.command == "attach":
             found += _from_outside(record, watch, pin)
         else:
-            lines = [*_pinned_lines(record, watch, pin)][:MOST_VICTIMS] or _queued_workers(watch, pin)
-            found += [replace(each, suspects=load.suspects(record, True)) if pin.untraced else each for each in lines]
+            lines = [*_pinned_lines(record, watch, pin)][:MOST_VICTIMS] or _queued_workers(
+                watch, pin
+            )
+            found += [
+                replace(each, suspects=load.suspects(record, True)) if pin.untraced else each
+                for each in lines
+            ]
     return once_a_line(found)
 
 
@@ -180,9 +205,15 @@ def _is_accounted_for(record: Record, watch: Watch, pin: Change) -> bool:
     start, seen = pin.at or 0, 0.0
     for site in sites_after(watch, pin):
         holds_the_pin = site.location == pin.location and site.count == 1
-        judged = record.environment.is_native(site.library) and not holds_the_pin and not _lacks_samples(site)
+        judged = (
+            record.environment.is_native(site.library)
+            and not holds_the_pin
+            and not _lacks_samples(site)
+        )
         # A call that keeps the GIL looks quick to the sampler, however long it is.
-        may_be_long = site.sampled and bool(site.library) and _would_spread(record, watch, pin, site)
+        may_be_long = (
+            site.sampled and bool(site.library) and _would_spread(record, watch, pin, site)
+        )
         if judged or site.imports or (is_quick(site) and not may_be_long):
             seen += seconds_since(site, start) + TRACING * site.count
     unseen = load.seconds(_saturated(watch, pin)) - seen
@@ -192,7 +223,11 @@ def _is_accounted_for(record: Record, watch: Watch, pin: Change) -> bool:
 
 def _is_harmless(evidence: Evidence, pin: Change) -> bool:
     record = evidence.record
-    timed = [each for each in evidence.experiments if each.culprit == pin.owner and each.pattern == "lasting"]
+    timed = [
+        each
+        for each in evidence.experiments
+        if each.culprit == pin.owner and each.pattern == "lasting"
+    ]
     if not record.watch:
         return bool(timed) and all(each.verdict == "clear" for each in timed)
     if any(each.slowdown for each in timed):  # trials have measured it
@@ -213,17 +248,23 @@ def _slowdown(record: Record, finding: Finding, lead: Experiment) -> Finding:
     before, after = lead.before or Conditions(), lead.after
     wide, narrow = _narrowing(lead, record) or ("", "")
     inherit = "inherit" if len(finding.victims) > 1 else "inherits"
-    finding.title = (
-        f"{_title(record, finding.culprit, narrow)}, and {wording.victim_titles(record, finding)} {inherit} it"
-    )
+    finding.title = f"{_title(record, finding.culprit, narrow)}, and {wording.victim_titles(record, finding)} {inherit} it"
     evidence = finding.evidence = [f"CPUs allowed {wide} -> {narrow}"]
     if lead.location and lead.victim_location:
         trigger, line = lead.location.within_file.capitalize(), lead.victim_location.within_file
-        victim = f"{lead.workload} on {line}" if lead.victim_location.file == lead.location.file else lead.workload
-        evidence.append(f"{trigger} pinned the calling thread; {victim} has run on {_cpus(narrow)} since")
+        victim = (
+            f"{lead.workload} on {line}"
+            if lead.victim_location.file == lead.location.file
+            else lead.workload
+        )
+        evidence.append(
+            f"{trigger} pinned the calling thread; {victim} has run on {_cpus(narrow)} since"
+        )
     if after.threads and before.threads and after.threads != before.threads:
         victim = record.environment.title(lead.victim)
-        evidence.append(f"{victim} then uses {count(after.threads, 'thread')}, not {before.threads}")
+        evidence.append(
+            f"{victim} then uses {count(after.threads, 'thread')}, not {before.threads}"
+        )
     evidence += wording.contention_evidence(before, after)
     for pin in [pin for pin in pins(record) if pin.owner == finding.culprit][:1]:
         evidence += wording.origin_evidence(pin)
@@ -253,7 +294,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         title = f"{wording.culprit_title(record, owner)} runs threads on CPUs that the process was not given"
         masks = f"The process was given CPUs {escape.before}; a thread now has CPUs {escape.after}"
         yield wording.from_change(NAME, "warning", escape, title, [masks])
-    yield from sorted((_state_only(evidence, pin) for pin in pins(record)), key=lambda each: each.severity == "note")
+    yield from sorted(
+        (_state_only(evidence, pin) for pin in pins(record)),
+        key=lambda each: each.severity == "note",
+    )
 
 
 def gaps(finding: Finding, evidence: Evidence) -> Iterator[Gap]:
@@ -264,7 +308,11 @@ def gaps(finding: Finding, evidence: Evidence) -> Iterator[Gap]:
     check = f"the harm of {record.environment.title(finding.culprit)}'s pin"
     if record.watch:
         yield Gap(check, "the work that followed it could not be traced to a library")
-    elif not any(each.culprit == finding.culprit for each in evidence.experiments if each.pattern == "lasting"):
+    elif not any(
+        each.culprit == finding.culprit
+        for each in evidence.experiments
+        if each.pattern == "lasting"
+    ):
         yield Gap(check, "no other library's workload was timed after it; name one too")
 
 
@@ -273,12 +321,22 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     yield unbinding(record)
     yield from knobs.own(NAME, threads=record.host.thread_budget())
     yield from knobs.discovered("BIND|AFFINITY|(^|_)PIN", "0")
-    unseen = Change(kind="mask", owner=finding.culprit, step=finding.trigger, location=finding.location)
-    yield undoing(record, wording.changes_by_owner(record, "mask").get(finding.culprit, [unseen])[:1])
+    unseen = Change(
+        kind="mask", owner=finding.culprit, step=finding.trigger, location=finding.location
+    )
+    yield undoing(
+        record, wording.changes_by_owner(record, "mask").get(finding.culprit, [unseen])[:1]
+    )
     yield Remedy(env={"OMP_NUM_THREADS": "1"}, usual=True)
     yield threadpool_limits(finding, record, "1", usual=True)
 
 
 MECHANISM = Mechanism(
-    name=NAME, order=20, observe=observe, explains=explains, findings=findings, gaps=gaps, remedies=remedies
+    name=NAME,
+    order=20,
+    observe=observe,
+    explains=explains,
+    findings=findings,
+    gaps=gaps,
+    remedies=remedies,
 )

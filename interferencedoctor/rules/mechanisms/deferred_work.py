@@ -12,20 +12,32 @@ from ...words import duration, listed
 from ..costs import MOST_SHOWN, note, quoted, share, working_lines
 from ..mechanism import Evidence, Mechanism
 from ..sides import waiting_ms
-from ..thresholds import BUSY, CALLER_IDLE, DOMINANT, GPU_AT_WORK, LEAST_GPU_WAIT_MS, WAIT_MS, WORK_DEFERRED
+from ..thresholds import (
+    BUSY,
+    CALLER_IDLE,
+    DOMINANT,
+    GPU_AT_WORK,
+    LEAST_GPU_WAIT_MS,
+    WAIT_MS,
+    WORK_DEFERRED,
+)
 
 NAME = "deferred-work"
 _ADVICE = [
     "Wait for the result right after the line that queues it when you time it. Optimise that line, not the read."
 ]
-_READS = re.compile(r"item|tolist|(as)?numpy|cpu|get|device_get|(as)?array|float|int|bool|print|.*(sync|ready|host).*")
+_READS = re.compile(
+    r"item|tolist|(as)?numpy|cpu|get|device_get|(as)?array|float|int|bool|print|.*(sync|ready|host).*"
+)
 _CHEAP = re.compile(r"append|detach|to|argmax|argmin|max|min|sum|mean|round|squeeze|flatten")
 
 
 def only_reads(source: str) -> bool:
     """Whether a statement fetches a result and does little else. A thread that waits for a GPU spins, as if at work."""
     calls = [name for name in re.findall(r"(\w+)\(", source) if not _CHEAP.fullmatch(name)]
-    return all(map(_READS.fullmatch, calls)) and bool(calls or re.search(r"""\.to\(["']cpu""", source))
+    return all(map(_READS.fullmatch, calls)) and bool(
+        calls or re.search(r"""\.to\(["']cpu""", source)
+    )
 
 
 def awaited_library(pools: list[Pool], libraries: list[str], hit: Hit) -> str | None:
@@ -34,7 +46,12 @@ def awaited_library(pools: list[Pool], libraries: list[str], hit: Hit) -> str | 
     own = [share for share in queued if pools[share.pool].owner in libraries]
     asleep = hit.running + hit.waiting <= CALLER_IDLE * hit.seconds
     is_delegated = hit.others >= BUSY * hit.seconds  # other Python threads are the callers
-    if not own or not asleep or is_delegated or sum(each.running for each in own) < BUSY * hit.seconds:
+    if (
+        not own
+        or not asleep
+        or is_delegated
+        or sum(each.running for each in own) < BUSY * hit.seconds
+    ):
         return None
     return pools[own[0].pool].owner
 
@@ -50,7 +67,11 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         queuer = at.get(line.queued_by) if line.queued_by else None
         if line.sampled or (queuer and queuer.sampled):
             continue
-        if queuer and queuer is not line and (_only_waits(line, queuer) or _waits_for_gpu(line, queuer)):
+        if (
+            queuer
+            and queuer is not line
+            and (_only_waits(line, queuer) or _waits_for_gpu(line, queuer))
+        ):
             pairs.setdefault(_library(record, line, queuer), []).append((line, queuer))
     for library, found in pairs.items():
         line, queuer = found[0]
@@ -68,7 +89,9 @@ def _may_only_wait(line: Line) -> bool:
 
 def _lead(record: Record, line: Line) -> Finding:
     """Samples do not show when the work began, nor how soon the line that queued it returned."""
-    title = f"{line.location} may only wait for work that {line.queued_by or 'an earlier line'} queued"
+    title = (
+        f"{line.location} may only wait for work that {line.queued_by or 'an earlier line'} queued"
+    )
     seen = f"{quoted(line)} only fetches a result, and takes about {duration(line.total_ms)} in all"
     advice = ["`run --verify` times each call, which settles it.", *_ADVICE]
     library = max(line.helpers, key=line.helpers.__getitem__, default=line.library)
@@ -86,14 +109,18 @@ def _of_profile(record: Record, profile: Profile) -> Iterator[Finding]:
 
 
 def _waits_for_gpu(line: Line, queuer: Line) -> bool:
-    is_long = line.total_ms >= WAIT_MS and line.median_ms >= max(LEAST_GPU_WAIT_MS, queuer.median_ms)
+    is_long = line.total_ms >= WAIT_MS and line.median_ms >= max(
+        LEAST_GPU_WAIT_MS, queuer.median_ms
+    )
     return (line.gpus_busy or 0) >= GPU_AT_WORK and only_reads(line.source) and is_long
 
 
 def _only_waits(line: Line, queuer: Line) -> bool:
     """In an ordinary parallel call the caller works too; in a sleep or a wait for I/O nobody does."""
     idle = line.caller_busy <= CALLER_IDLE and sum(line.helpers.values()) >= BUSY
-    return idle and line.total_ms >= WAIT_MS and _helper_ms(line) >= WORK_DEFERRED * _helper_ms(queuer)
+    return (
+        idle and line.total_ms >= WAIT_MS and _helper_ms(line) >= WORK_DEFERRED * _helper_ms(queuer)
+    )
 
 
 def _helper_ms(line: Line) -> float:
@@ -104,16 +131,28 @@ def _helper_ms(line: Line) -> float:
 def _library(record: Record, line: Line, queuer: Line) -> str | None:
     """Whose threads did the work. The read itself often goes through another library, such as numpy."""
     known = {library.name for library in record.environment.libraries}
-    busiest = max(line.helpers, key=lambda name: line.helpers[name]) if _only_waits(line, queuer) else line.library
+    busiest = (
+        max(line.helpers, key=lambda name: line.helpers[name])
+        if _only_waits(line, queuer)
+        else line.library
+    )
     return busiest if busiest in known else queuer.library or line.library
 
 
 def _evidence(record: Record, line: Line, queuer: Line) -> list[str]:
-    queues = f"{quoted(queuer)} returns after {duration(queuer.median_ms)}, with its work still to do"
+    queues = (
+        f"{quoted(queuer)} returns after {duration(queuer.median_ms)}, with its work still to do"
+    )
     if not _only_waits(line, queuer):
         reads = f"{quoted(line)} only fetches a result, and takes {duration(line.median_ms)}"
-        return [queues, reads, f"Meanwhile the GPU is at work for {share(min(line.gpus_busy or 0, 1), 1)} of the time"]
-    helpers = listed([record.environment.title(name) for name, busy in line.helpers.items() if busy >= 0.05])
+        return [
+            queues,
+            reads,
+            f"Meanwhile the GPU is at work for {share(min(line.gpus_busy or 0, 1), 1)} of the time",
+        ]
+    helpers = listed(
+        [record.environment.title(name) for name, busy in line.helpers.items() if busy >= 0.05]
+    )
     waited = line.median_ms * (1 - line.caller_busy)
     return [
         queues,

@@ -24,21 +24,41 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         step, title = holding.step, record.environment.title
         victim = title(failure.library) if failure.library else "the program"
         share = f"{holding.mb / holding.total_mb:.0%} of GPU {step.subject}"
-        lines = [f"That step took {devices.taken_mb(step):,} MB; {title(step.owner)} then held {holding}"]
+        lines = [
+            f"That step took {devices.taken_mb(step):,} MB; {title(step.owner)} then held {holding}"
+        ]
         if step.kind == "card":
-            lines.append("An estimate, from all that was in use on that GPU: NVML does not know this process")
-        lines.append(f"{failure.location}, {failure.step}: {failure.message}" if failure.location else failure.message)
-        finding = wording.from_change(
-            NAME, "error", step, f"{title(step.owner)} reserves {share}, and {victim} runs out of memory", lines
+            lines.append(
+                "An estimate, from all that was in use on that GPU: NVML does not know this process"
+            )
+        lines.append(
+            f"{failure.location}, {failure.step}: {failure.message}"
+            if failure.location
+            else failure.message
         )
-        finding.victims, finding.stack, finding.fails = list(filter(None, [failure.library])), failure.stack, True
+        finding = wording.from_change(
+            NAME,
+            "error",
+            step,
+            f"{title(step.owner)} reserves {share}, and {victim} runs out of memory",
+            lines,
+        )
+        finding.victims, finding.stack, finding.fails = (
+            list(filter(None, [failure.library])),
+            failure.stack,
+            True,
+        )
         finding.advice = [] if any(remedies(finding, evidence)) else [_ADVICE]
         yield finding
 
 
 def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     """The culprit may have reserved it through another library, as Flax does through JAX."""
-    others = [each.name for each in evidence.record.environment.libraries if each.name not in finding.victims]
+    others = [
+        each.name
+        for each in evidence.record.environment.libraries
+        if each.name not in finding.victims
+    ]
     for name in dict.fromkeys([finding.culprit or "", *others]):
         yield from Knobs(evidence.record, [name]).on_demand()
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ...model.findings import Failure, Finding
+from ...model.findings import ExplainedFailure, Finding
+from ...model.host import Runtime
 from ...model.record import Record
 from ...model.scenario import Remedy
-from ...model.host import Runtime
 from ...words import listed
 from .. import wording
 from ..knobs import Knobs, import_first
@@ -26,14 +26,14 @@ def _copies(record: Record, libraries: list[str] | None = None) -> list[Runtime]
     return [each for each in openmp if libraries is None or set(libraries) & set(each.loaded_by)]
 
 
-def _aborts_unheard(failure: Failure, copies: list[Runtime]) -> bool:
+def _aborts_unheard(failure: ExplainedFailure, copies: list[Runtime]) -> bool:
     """What a program writes to a terminal is not read. Only Intel's and LLVM's runtimes look for a twin."""
     twins = [each for each in copies if each.kind == "kmp"]
     inside = any(each.file in frame for each in twins for frame in failure.stack[:1])
     return failure.message.endswith("SIGABRT") and len(twins) > 1 and inside
 
 
-def claims(record: Record, failure: Failure) -> bool:
+def claims(record: Record, failure: ExplainedFailure) -> bool:
     """Two copies are common and mostly harmless, so the failure itself must point at one of them.
 
     A runtime that says it found its twin settles it. Once the libraries are shown to fail only together, it is
@@ -54,7 +54,9 @@ def claims(record: Record, failure: Failure) -> bool:
     text, paths = "\n".join([failure.message, *failure.stack]), {each.path for each in copies}
     named = failure.speaker or _SPEAKS.search(text) or any(each.file in text for each in copies)
     libraries = map(record.environment.library, failure.libraries)
-    only_runtimes = all(each.path in paths or (each.objects and set(each.objects) <= paths) for each in libraries)
+    only_runtimes = all(
+        each.path in paths or (each.objects and set(each.objects) <= paths) for each in libraries
+    )
     return bool(named or only_runtimes or failure.kind == "wrong")
 
 
@@ -77,9 +79,18 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     if len(copies) > 1 and not failures:
         origins = list(map(_origin, copies))
         if "KMP_DUPLICATE_LIB_OK" in record.environment.variables:
-            origins.append("KMP_DUPLICATE_LIB_OK is set, so a clash between them would not announce itself")
+            origins.append(
+                "KMP_DUPLICATE_LIB_OK is set, so a clash between them would not announce itself"
+            )
         title = f"{len(copies)} copies of OpenMP are loaded; no failure was traced to that"
-        yield Finding(id=f"{NAME}:openmp", mechanism=NAME, severity="note", culprit=None, title=title, evidence=origins)
+        yield Finding(
+            id=f"{NAME}:openmp",
+            mechanism=NAME,
+            severity="note",
+            culprit=None,
+            title=title,
+            evidence=origins,
+        )
 
 
 def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...model.findings import Failure, Finding
+from ...model.findings import ExplainedFailure, Finding
 from ...model.observations import Change
 from ...model.record import Record
 from ...words import listed
@@ -17,7 +17,9 @@ _SIGNAL_ACTIONS = {"ignored": "Ignores", "default": "Resets the handler of"}
 def _described(change: Change) -> str:
     """The values of variables stay in the record's changes, where redaction can tell which may be shown."""
     if change.kind == "signal":
-        return f"{_SIGNAL_ACTIONS.get(change.after or '', 'Installs a handler for')} {change.subject}"
+        return (
+            f"{_SIGNAL_ACTIONS.get(change.after or '', 'Installs a handler for')} {change.subject}"
+        )
     if change.kind != "variable":
         return f"Changes {undoing.subject_of(change)}: {change.before} -> {change.after}"
     if change.after is None:
@@ -27,7 +29,7 @@ def _described(change: Change) -> str:
     return f"{'Sets' if change.before is None else 'Changes'} {change.subject}"
 
 
-def _harmful(record: Record, failure: Failure) -> Finding:
+def _harmful(record: Record, failure: ExplainedFailure) -> Finding:
     """Follows a change to the call that fails by it."""
     change, victims = failure.undone[0], list(filter(None, [failure.library]))
     subjects = listed(list(map(undoing.subject_of, failure.undone)), 3)
@@ -35,13 +37,19 @@ def _harmful(record: Record, failure: Failure) -> Finding:
     title = f"{wording.culprit_title(record, change.owner)} changes {subjects}, and then {victim} {failure.summary}"
     harmed = f"{failure.location}, {failure.step}: " if failure.location else ""
     evidence = [*map(_described, failure.undone), harmed + failure.message, *failure.evidence]
-    finding = wording.from_change(_OTHER_MECHANISMS.get(change.kind, NAME), "error", change, title, evidence)
+    finding = wording.from_change(
+        _OTHER_MECHANISMS.get(change.kind, NAME), "error", change, title, evidence
+    )
     finding.victims, finding.stack, finding.fails = victims, failure.stack, True
     return finding
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
-    yield from (_harmful(evidence.record, failure) for failure in evidence.failures if failure.cause == "state")
+    yield from (
+        _harmful(evidence.record, failure)
+        for failure in evidence.failures
+        if failure.cause == "state"
+    )
     for owner, changes in wording.changes_by_owner(evidence.record, *undoing.SHARED).items():
         subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
         title = f"{wording.culprit_title(evidence.record, owner)} changes {listed(subjects, 3)}"

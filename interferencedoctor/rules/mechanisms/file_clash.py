@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from ...model.findings import Finding
-from ...model.scenario import Remedy
 from ...model.host import FileClash
+from ...model.scenario import Remedy
 from ...words import count, file_name, listed
 from .. import wording
 from ..mechanism import Evidence, Mechanism
@@ -19,8 +19,12 @@ def _pins(clashes: list[FileClash]) -> dict[str, str]:
 
 def _examples(evidence: Evidence, clash: FileClash) -> list[str]:
     """A file that an error names comes first."""
-    said = " ".join(text for failure in evidence.failures for text in (failure.message, *failure.stack))
-    return sorted(clash.examples, key=lambda file: (file not in said, file_name(file) not in said))[:3]
+    said = " ".join(
+        text for failure in evidence.failures for text in (failure.message, *failure.stack)
+    )
+    return sorted(clash.examples, key=lambda file: (file not in said, file_name(file) not in said))[
+        :3
+    ]
 
 
 def _command(pins: dict[str, str], from_conda: list[str], kept: str) -> str:
@@ -33,12 +37,12 @@ def _command(pins: dict[str, str], from_conda: list[str], kept: str) -> str:
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
-    for library, clashes in wording.grouped(evidence.record.clashes, lambda each: each.library).items():
+    for library, clashes in wording.grouped(
+        evidence.record.clashes, lambda each: each.library
+    ).items():
         lines = []
         for clash in clashes:
-            files = (
-                f"{count(clash.count, 'file')} with different contents, such as {listed(_examples(evidence, clash))}"
-            )
+            files = f"{count(clash.count, 'file')} with different contents, such as {listed(_examples(evidence, clash))}"
             lines.append(f"{listed(clash.packages)} install {files}")
         if clashes[0].on_disk:
             lines.append(f"The copy on disk is that of {clashes[0].on_disk}")
@@ -61,7 +65,9 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     pins = _pins(clashes)
     from_conda = list(dict.fromkeys(name for clash in clashes for name in clash.from_conda))
     extras = {name: objects for clash in clashes for name, objects in clash.only_in.items()}
-    for kept in sorted(pins, key=lambda name: (-len(extras.get(name, ())), name != clashes[0].on_disk)):
+    for kept in sorted(
+        pins, key=lambda name: (-len(extras.get(name, ())), name != clashes[0].on_disk)
+    ):
         gains = f", which alone has {listed(extras[kept], 3)}" if extras.get(kept) else ""
         losses = [each for name in pins if name != kept for each in extras.get(name, ())]
         yield Remedy(

@@ -20,7 +20,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         effect = "Inexact results now differ in the last digit"
         if change.after == "flush to zero":
             effect = 'float("5e-324") * 1.0 is now 0'
-        lines = [f"Float mode {change.before} -> {change.after}", f"{effect}, here and in every thread started later"]
+        lines = [
+            f"Float mode {change.before} -> {change.after}",
+            f"{effect}, here and in every thread started later",
+        ]
         for name in keepers:
             lines.append(
                 f"The threads of {evidence.record.environment.title(name)} start inside that step, and keep it"

@@ -22,14 +22,18 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         fate = _FATES[failure.kind]
         title = f"A child forked after {whose} pool has started {fate}"
         if failure.cause == "cuda":
-            title = f"A child forked after {record.environment.title(library)} has started CUDA {fate}"
+            title = (
+                f"A child forked after {record.environment.title(library)} has started CUDA {fate}"
+            )
         yield Finding(
             id=wording.finding_id(NAME, library),
             mechanism=NAME,
             severity="warning" if record.command == "scan" else "error",
             culprit=library,
             victims=[library] if library else [],
-            title=title if failure.step != "a fork" or record.command == "attach" else f"A forked child {fate}",
+            title=title
+            if failure.step != "a fork" or record.command == "attach"
+            else f"A forked child {fate}",
             trigger=failure.step,
             location=failure.location,
             evidence=[failure.message, *failure.evidence],

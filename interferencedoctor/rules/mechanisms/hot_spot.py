@@ -10,7 +10,15 @@ from ...words import count, duration
 from ..costs import MOST_SHOWN, label, note, per_call, quoted, share, summed_ms, working_lines
 from ..mechanism import Evidence, Mechanism
 from ..sides import bounding
-from ..thresholds import COLD_MS, COSTLIER_FUNCTION, DOMINANT, LAGGING, LAGGING_ALL, TINY_MS, WORTH_SAYING_MS
+from ..thresholds import (
+    COLD_MS,
+    COSTLIER_FUNCTION,
+    DOMINANT,
+    LAGGING,
+    LAGGING_ALL,
+    TINY_MS,
+    WORTH_SAYING_MS,
+)
 
 NAME = "hot-spot"
 _ADVICE = "Start here: give this step less to do, or replace it with a cheaper one."
@@ -24,7 +32,9 @@ _UNLIKE = "A layer this far behind its like often has no fast kernel for its sha
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
     if record.profile:
-        yield from (_of_functions if record.profile.functions else _of_rows)(record, bounding(record.profile))
+        yield from (_of_functions if record.profile.functions else _of_rows)(
+            record, bounding(record.profile)
+        )
     yield from _of_lines(record)
 
 
@@ -38,11 +48,20 @@ def _of_lines(record: Record) -> Iterator[Finding]:
     held = "about " * top[0].estimated + share(top[0].total_ms, whole)
     title = f"{top[0].location} holds {held} of the time, imports aside"
     advice = [_ONLY_SAMPLED, _ADVICE] if is_open else [_ADVICE]
-    yield note(record, NAME, title, [_line_cost(line, whole) for line in top], advice, location=top[0].location)
+    yield note(
+        record,
+        NAME,
+        title,
+        [_line_cost(line, whole) for line in top],
+        advice,
+        location=top[0].location,
+    )
 
 
 def _line_cost(line: Line, whole: float) -> str:
-    waits = ", mostly waiting" if line.caller_busy < 0.2 and sum(line.helpers.values()) < 0.2 else ""
+    waits = (
+        ", mostly waiting" if line.caller_busy < 0.2 and sum(line.helpers.values()) < 0.2 else ""
+    )
     hits = f"{line.hits_text} hits" if line.estimated else count(line.hits, "hit")
     cost = f"{'about ' * line.estimated}{duration(line.total_ms)} ({share(line.total_ms, whole)})"
     if not line.sampled:
@@ -57,9 +76,13 @@ def _of_rows(record: Record, profile: Profile) -> Iterator[Finding]:
     costliest = sorted(profile.rows, key=lambda row: -row.ms)
     operators = whole - sum(row.ms for row in profile.rows if row.scope)
     bar = DOMINANT if profile.row_count > 2 else 0.8  # of two rows, one always holds half
-    hot = [row for row in costliest if _dominates(row, whole, operators, bar) or _lags(row, whole)][: 2 * MOST_SHOWN]
+    hot = [row for row in costliest if _dominates(row, whole, operators, bar) or _lags(row, whole)][
+        : 2 * MOST_SHOWN
+    ]
     for row in hot:
-        twin = any(other.name == row.name and other.ms >= row.ms for other in hot if other is not row)
+        twin = any(
+            other.name == row.name and other.ms >= row.ms for other in hot if other is not row
+        )
         subject = f"{row.name}#{row.id}" if twin else row.name
         yield _row_finding(record, profile, row, subject)
 
@@ -83,13 +106,19 @@ def _row_finding(record: Record, profile: Profile, row: Row, subject: str) -> Fi
     calls = f" in {count(row.calls, 'call')} of {duration(row.call_ms)}" if row.calls > 1 else ""
     rows = "the rows shown" if profile.excerpt else "all the rows"
     side = f" on the {row.side.upper()}" if profile.gpu_ms else ""
-    evidence = [f"{label(row)} takes {duration(row.ms)}{calls}: {share(row.ms, whole)} of {rows}{side}"]
+    evidence = [
+        f"{label(row)} takes {duration(row.ms)}{calls}: {share(row.ms, whole)} of {rows}{side}"
+    ]
     title, advice = f"{row.name} holds {share(row.ms, whole)} of the profiled time{side}", _ADVICE
     if row.scope:
         evidence.append("This time is in no operator: it is Python code, or waiting")
     if row.like and _lags(row, whole):
         like = f"{count(row.like.count, f'other {row.like.kind} row' if row.like.kind else 'other row')}"
-        work = f"; with its {row.work:g} MFLOPs, expect {duration(row.like.expected_ms)}" if row.work else ""
+        work = (
+            f"; with its {row.work:g} MFLOPs, expect {duration(row.like.expected_ms)}"
+            if row.work
+            else ""
+        )
         evidence.append(f"The median of the {like} is {duration(row.like.median_ms)}{work}")
         advice = _UNLIKE
         if row.ms <= DOMINANT * whole:
@@ -105,7 +134,8 @@ def _of_functions(record: Record, profile: Profile) -> Iterator[Finding]:
     calls = {function.name: max(function.calls, 1) for function in profile.functions}
     # A helper costs its caller all the calls that it makes.
     costs = {
-        function.name: sum(row.ms for row in own[function.name]) / calls.get(function.caller or function.name, 1)
+        function.name: sum(row.ms for row in own[function.name])
+        / calls.get(function.caller or function.name, 1)
         for function in profile.functions
     }
     name, *others = sorted(costs, key=lambda each: -costs[each])
@@ -123,7 +153,15 @@ def _of_functions(record: Record, profile: Profile) -> Iterator[Finding]:
         for row in rows[:3]
         if row.ms >= whole / 10 or row is rows[0]
     ]
-    yield note(record, NAME, title, per_call(profile) + evidence, [_ADVICE], subject=name, location=rows[0].location)
+    yield note(
+        record,
+        NAME,
+        title,
+        per_call(profile) + evidence,
+        [_ADVICE],
+        subject=name,
+        location=rows[0].location,
+    )
 
 
 MECHANISM = Mechanism(name=NAME, findings=findings, last_resort=True)

@@ -19,7 +19,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         if shown and not claims(evidence.record, failure):
             finding = wording.from_failure(NAME, evidence.record, failure)
             if not failure.working_order and not retries.cures(evidence.record):
-                finding.advice = ["Keep these libraries in separate processes, or install versions that agree."]
+                finding.advice = [
+                    "Keep these libraries in separate processes, or install versions that agree."
+                ]
             yield finding
 
 

@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from ...model.findings import Experiment, Finding
+from ...model.host import Host
 from ...model.record import Record
 from ...model.scenario import Pattern, Remedy
-from ...model.host import Host
 from ...model.watch import Watch, Window
 from ...words import count, listed
 from .. import load, wording
@@ -33,20 +33,28 @@ def _fits_host(team: int, host: Host) -> bool:
 def _has_outsized_pool(window: Window, host: Host) -> bool:
     """An engine or a decoder has a thread for each CPU and a few more; twice that is a setting gone wrong."""
     helpers = load.helpers(window)
-    team = 1 + max(sum(each.working for each in helpers if each.pool == one.pool) for one in helpers)
+    team = 1 + max(
+        sum(each.working for each in helpers if each.pool == one.pool) for one in helpers
+    )
     return team >= 2 * max(2, host.cpus) or (_fits_host(team, host) and load.callers(window) == 1)
 
 
 def crowding(record: Record) -> Experiment | None:
     """Workers that outnumber the CPUs by themselves, with no pool at work, are the user's choice."""
     watch, cpus = record.watch or Watch(), record.host.cpus
-    crowded = [each for each in watch.windows if load.helpers(each) and load.demand(each) >= CROWDED * cpus]
+    crowded = [
+        each for each in watch.windows if load.helpers(each) and load.demand(each) >= CROWDED * cpus
+    ]
     pattern: Pattern = "workers"
     windows = [window for window in crowded if _workers(window) > 1]
     callers, harmful = list(map(_workers, windows)), CROWDED
     if load.seconds(windows) < SETTLED:
         pattern = "threads"
-        windows = [each for each in crowded if load.callers(each) > 1 or _has_outsized_pool(each, record.host)]
+        windows = [
+            each
+            for each in crowded
+            if load.callers(each) > 1 or _has_outsized_pool(each, record.host)
+        ]
         callers, harmful = [max(1, load.callers(window)) for window in windows], CROWDED_BY_THREADS
     if load.seconds(windows) < SETTLED:
         return None
@@ -66,7 +74,9 @@ def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
 def _callers(record: Record, lead: Experiment) -> str:
     if lead.after.burners:
         return f"{count(lead.after.callers, 'thread')} of {record.environment.title(lead.victim)}'s"
-    return count(lead.after.callers, "worker process" if lead.pattern == "workers" else "Python thread")
+    return count(
+        lead.after.callers, "worker process" if lead.pattern == "workers" else "Python thread"
+    )
 
 
 def _title(record: Record, lead: Experiment) -> str:
@@ -84,27 +94,41 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         callers = _callers(record, lead)
         wanted = f"{lead.after.demand:.1f} of {count(record.host.cpus, 'CPU')}"
         finding.title = _title(record, lead)
-        finding.evidence = [f"With {callers}, {count(lead.after.working, 'thread')} are busy, and want {wanted}"]
+        finding.evidence = [
+            f"With {callers}, {count(lead.after.working, 'thread')} are busy, and want {wanted}"
+        ]
         if finding.culprit and finding.suspects:
             others = listed(list(map(record.environment.title, finding.suspects)))
-            finding.evidence.append(f"Its calls hold most of the callers' time; the rest goes to {others}")
+            finding.evidence.append(
+                f"Its calls hold most of the callers' time; the rest goes to {others}"
+            )
         finding.evidence += wording.contention_evidence(lead.before, lead.after)
-        finding.evidence.append(f"Thread budget: {record.host.thread_budget(lead.after.callers)} for each of {callers}")
+        finding.evidence.append(
+            f"Thread budget: {record.host.thread_budget(lead.after.callers)} for each of {callers}"
+        )
         if record.command == "scan" and not record.workers:
-            finding.advice.append("This concerns only a program with several workers; describe yours with --workers N.")
+            finding.advice.append(
+                "This concerns only a program with several workers; describe yours with --workers N."
+            )
         if record.workers and record.has_more_workers_than_tried:
             budget = count(record.host.thread_budget(record.workers), "thread")
-            finding.advice.append(f"The fixes are for {callers}. With your {record.workers}, give each {budget}.")
+            finding.advice.append(
+                f"The fixes are for {callers}. With your {record.workers}, give each {budget}."
+            )
         yield finding
 
 
-def budgets(finding: Finding, record: Record, threads: int, callers: Sequence[str | None] = ()) -> Iterator[Remedy]:
+def budgets(
+    finding: Finding, record: Record, threads: int, callers: Sequence[str | None] = ()
+) -> Iterator[Remedy]:
     """Where several pools are at work, limiting one only hands the CPUs to the next. So all come first.
 
     A pool whose threads are the `callers` of another keeps its size.
     """
     watch = record.watch or Watch()
-    owners = [pool.owner for pool in load.pools_at_work(watch, watch.windows) if pool.owner not in callers]
+    owners = [
+        pool.owner for pool in load.pools_at_work(watch, watch.windows) if pool.owner not in callers
+    ]
     names = list(dict.fromkeys(filter(None, [finding.culprit, *finding.suspects, *owners])))
     if finding.culprit and len(names) > 1:
         block: dict[str, str | None] = {}
@@ -120,13 +144,24 @@ def budgets(finding: Finding, record: Record, threads: int, callers: Sequence[st
 
 def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     record = evidence.record
-    callers = max((each.after.callers for each in evidence.slowed if each.culprit == finding.culprit), default=1)
+    callers = max(
+        (each.after.callers for each in evidence.slowed if each.culprit == finding.culprit),
+        default=1,
+    )
     threads = record.host.thread_budget(callers)
-    yield from budgets(finding, record, threads, [each.victim for each in evidence.slowed if each.after.burners])
+    yield from budgets(
+        finding, record, threads, [each.victim for each in evidence.slowed if each.after.burners]
+    )
     if Knobs.of(finding, record).runtimes:
         yield threadpool_limits(finding, record, str(threads))
 
 
 MECHANISM = Mechanism(
-    name=NAME, order=50, budget=True, observe=observe, explains=explains, findings=findings, remedies=remedies
+    name=NAME,
+    order=50,
+    budget=True,
+    observe=observe,
+    explains=explains,
+    findings=findings,
+    remedies=remedies,
 )

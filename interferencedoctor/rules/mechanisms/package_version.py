@@ -29,7 +29,9 @@ def _pin(record: Record, bisection: Bisection, moves: list[Move], mix: Mix | Non
     removed = [move.name for move in moves if not move.good]
     commands = [f"pip install {shlex.join(pins)}"] if pins else []
     commands += [f"pip uninstall -y {shlex.join(removed)}"] if removed else []
-    fix = Fix(pins=pins + [f"# and uninstall {name}" for name in removed], command=" && ".join(commands))
+    fix = Fix(
+        pins=pins + [f"# and uninstall {name}" for name in removed], command=" && ".join(commands)
+    )
     if not mix or not mixes.is_proved(record, bisection, mix, "good"):
         is_bad = mix and mixes.verdict(record, bisection, mix) == "bad"
         return replace(fix, status="ineffective" if is_bad else "untested")
@@ -55,7 +57,9 @@ def _evidence(record: Record, bisection: Bisection) -> Iterator[str]:
     yield f"Of {count(len(bisection.moves), 'change')}, this alone turns the good side bad; found in {effort}"
     if bisection.companions:
         yield f"These must move with it: {_spelled(bisection, bisection.companions)}"
-    if others := [name for name in bisection.pinned if name not in bisection.guilty + bisection.companions]:
+    if others := [
+        name for name in bisection.pinned if name not in bisection.guilty + bisection.companions
+    ]:
         yield f"For the bad side to be well, these must go back too: {_spelled(bisection, others)}"
     if bisection.releases:
         good, bad = mixes.boundary(record, bisection)
@@ -84,12 +88,27 @@ def _finding(record: Record, bisection: Bisection, diagnosis: list[Finding]) -> 
         workload = "the bad side against the good"
         finding.slowdown = ratio
         finding.measurements = [
-            Measurement(victim=None, workload=workload, before_ms=None, after_ms=None, slowdown=ratio, basis=basis)
+            Measurement(
+                victim=None,
+                workload=workload,
+                before_ms=None,
+                after_ms=None,
+                slowdown=ratio,
+                basis=basis,
+            )
         ]
-    telling = [each for each in diagnosis if each.fails or each.severity != "note" or each.mechanism == "hot-spot"]
+    telling = [
+        each
+        for each in diagnosis
+        if each.fails or each.severity != "note" or each.mechanism == "hot-spot"
+    ]
     for cause in telling[:1]:
         finding.evidence += [f"On the bad side: {cause.title}", *cause.evidence[:3]]
-        finding.location, finding.trigger, finding.stack = cause.location, cause.trigger, cause.stack
+        finding.location, finding.trigger, finding.stack = (
+            cause.location,
+            cause.trigger,
+            cause.stack,
+        )
         finding.victims = cause.victims or cause.suspects[:1]
         finding.fixes += [fix for fix in cause.fixes if fix.status == "verified"]
     return finding
@@ -103,9 +122,15 @@ def conclude(record: Record, diagnosis: list[Finding]) -> tuple[list[Finding], C
     finding = _finding(record, bisection, diagnosis)
     if finding.fixes[0].status != "verified":
         return [finding], None
-    pinned = mixes.pinned_mix(bisection) if len(finding.fixes) == 1 or not finding.fixes[1].pins else None
+    pinned = (
+        mixes.pinned_mix(bisection)
+        if len(finding.fixes) == 1 or not finding.fixes[1].pins
+        else None
+    )
     gain = gains.gain(record, pinned.pairs) if pinned else None
-    return [finding], Cure(fixes=finding.fixes[:1], status="verified", cures=[finding.id], gain=gain)
+    return [finding], Cure(
+        fixes=finding.fixes[:1], status="verified", cures=[finding.id], gain=gain
+    )
 
 
 MECHANISM = Mechanism(name=NAME, findings=lambda evidence: ())

@@ -27,13 +27,20 @@ def verdict(experiment: Experiment) -> Verdict:
     """Without throttling the quota is not the cause, whatever the timing says. With it, a bad tail is no pass."""
     if experiment.after.throttled < THROTTLED:
         return "clear"
-    return "inconclusive" if experiment.verdict == "clear" and _tail_suffers(experiment) else experiment.verdict
+    return (
+        "inconclusive"
+        if experiment.verdict == "clear" and _tail_suffers(experiment)
+        else experiment.verdict
+    )
 
 
 def observe(record: Record, earlier: list[Experiment]) -> Iterator[Experiment]:
     """One busy thread is throttled by a small quota too, and no pool is to blame for that."""
     windows = [window for window in (record.watch or Watch()).windows if load.helpers(window)]
-    if record.host.limiting_quota and sum(window.throttled_periods for window in windows) >= LEAST_THROTTLED:
+    if (
+        record.host.limiting_quota
+        and sum(window.throttled_periods for window in windows) >= LEAST_THROTTLED
+    ):
         after = load.conditions(windows)
         if after.throttled >= THROTTLED and after.working > record.host.thread_budget():
             yield load.crowd(record, "quota", windows, after, "slower")
@@ -50,9 +57,13 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     for finding, lead in wording.from_slowdowns(NAME, harmed):
         threads = count(lead.after.working, "thread")
         finding.title = _title(record, finding.culprit)
-        finding.evidence = [f"{threads} at work; {lead.after.throttled:.0%} of periods are throttled"]
+        finding.evidence = [
+            f"{threads} at work; {lead.after.throttled:.0%} of periods are throttled"
+        ]
         if lead.tail_ms:
-            finding.evidence.append(f"99th percentile {duration(lead.tail_ms[0])} -> {duration(lead.tail_ms[1])}")
+            finding.evidence.append(
+                f"99th percentile {duration(lead.tail_ms[0])} -> {duration(lead.tail_ms[1])}"
+            )
         if lead.verdict != "slower":
             finding.evidence.append("The tail suffers; no loss of throughput was confirmed")
         finding.evidence.append(f"Thread budget: {record.host.thread_budget()}")
@@ -71,7 +82,10 @@ def _from_state(record: Record) -> Iterator[Finding]:
                 severity="warning",
                 culprit=library.name,
                 title=_title(record, library.name),
-                evidence=[f"It has {library.threads} threads, for a budget of {budget}", "The harm was not measured"],
+                evidence=[
+                    f"It has {library.threads} threads, for a budget of {budget}",
+                    "The harm was not measured",
+                ],
             )
 
 
@@ -91,5 +105,11 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
 
 
 MECHANISM = Mechanism(
-    name=NAME, order=10, budget=True, observe=observe, explains=explains, findings=findings, remedies=remedies
+    name=NAME,
+    order=10,
+    budget=True,
+    observe=observe,
+    explains=explains,
+    findings=findings,
+    remedies=remedies,
 )

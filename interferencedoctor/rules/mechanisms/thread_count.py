@@ -28,10 +28,20 @@ def _is_raised(change: Change) -> bool:
 
 def _changes(record: Record) -> list[Change]:
     """Of other libraries' counts. One that only follows a pin is part of that finding."""
-    changes = [each for each in record.changes if each.kind == "count" and each.owner not in (None, each.subject)]
-    if record.host.thread_budget() == 1:  # a count that was only read at the end may be the library's own choice
+    changes = [
+        each
+        for each in record.changes
+        if each.kind == "count" and each.owner not in (None, each.subject)
+    ]
+    if (
+        record.host.thread_budget() == 1
+    ):  # a count that was only read at the end may be the library's own choice
         changes = [change for change in changes if not (change.estimated and change.imported)]
-    return [each for each in changes if _is_raised(each) or not pin_behind(record, [each.owner], _number(each.after))]
+    return [
+        each
+        for each in changes
+        if _is_raised(each) or not pin_behind(record, [each.owner], _number(each.after))
+    ]
 
 
 def _counts(experiment: Experiment) -> tuple[int, int]:
@@ -52,9 +62,18 @@ def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
     found = []
     for change in _changes(record):
         if not _is_raised(change) and last[change.pid, change.subject].after == change.after:
-            before, now = Conditions(threads=_number(change.before)), Conditions(threads=_number(change.after))
-            sites = [site for site in work_after(record.watch or Watch(), change) if site.library == change.subject]
-            found += [line_experiment(change, site, before, now, True) for site in sites[:MOST_VICTIMS]]
+            before, now = (
+                Conditions(threads=_number(change.before)),
+                Conditions(threads=_number(change.after)),
+            )
+            sites = [
+                site
+                for site in work_after(record.watch or Watch(), change)
+                if site.library == change.subject
+            ]
+            found += [
+                line_experiment(change, site, before, now, True) for site in sites[:MOST_VICTIMS]
+            ]
     return once_a_line(found)
 
 
@@ -65,15 +84,21 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         finding.title = f"{wording.culprit_title(record, finding.culprit)} changes {title(lead.victim)}'s thread count"
         finding.evidence = [f"{title(lead.victim)}'s threads {before} -> {now}"]
         variables = wording.changes_by_owner(record, "variable").get(finding.culprit, [])
-        finding.evidence += [f"It sets {each.subject}={each.after}" for each in variables if "THREAD" in each.subject]
+        finding.evidence += [
+            f"It sets {each.subject}={each.after}" for each in variables if "THREAD" in each.subject
+        ]
         yield finding
     yield from _of_gil(record)
     for owner, changes in wording.grouped(_changes(record), lambda each: each.owner).items():
         first = max(changes, key=_is_raised)
-        counts = [f"{title(each.subject)}'s threads {each.before} -> {each.after}" for each in changes]
+        counts = [
+            f"{title(each.subject)}'s threads {each.before} -> {each.after}" for each in changes
+        ]
         headline = f"{title(owner)} changes {title(first.subject)}'s thread count"
         # A raised count undoes a limit, which hurts as soon as workers share the host.
-        finding = wording.from_change(NAME, "warning" if _is_raised(first) else "note", first, headline, counts)
+        finding = wording.from_change(
+            NAME, "warning" if _is_raised(first) else "note", first, headline, counts
+        )
         finding.victims = list(dict.fromkeys(each.subject for each in changes))
         yield finding
 
@@ -81,7 +106,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def _of_gil(record: Record) -> Iterator[Finding]:
     for owner, (change, *_) in wording.changes_by_owner(record, "gil").items():
         title = f"{wording.culprit_title(record, owner)} turns the GIL back on, so Python's threads run one at a time"
-        finding = wording.from_change(NAME, "warning", change, title, ["The GIL was off until that step"])
+        finding = wording.from_change(
+            NAME, "warning", change, title, ["The GIL was off until that step"]
+        )
         finding.advice = ["Install a release of it that supports free threading."]
         yield finding
 
@@ -89,10 +116,17 @@ def _of_gil(record: Record) -> Iterator[Finding]:
 def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     record, knobs = evidence.record, Knobs.of(finding, evidence.record)
     if finding.culprit in wording.changes_by_owner(record, "gil") and not finding.measurements:
-        yield Remedy(env={"PYTHON_GIL": "0"}, note="at your own risk: it has not declared itself safe without the GIL")
+        yield Remedy(
+            env={"PYTHON_GIL": "0"},
+            note="at your own risk: it has not declared itself safe without the GIL",
+        )
         return
     yield from undoings(record, finding.culprit, ["variable"])
-    changes = [change for change in _changes(record) if change.owner == finding.culprit and _number(change.before)]
+    changes = [
+        change
+        for change in _changes(record)
+        if change.owner == finding.culprit and _number(change.before)
+    ]
     if changes:
         change = max(changes, key=_is_raised)
         threads = _number(change.before)
@@ -104,9 +138,13 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
                 yield Remedy(first=f"import {change.imported}\n{setter.first}")
             elif setter.first:
                 yield after(change, setter.first)
-        yield after(change, f"from threadpoolctl import threadpool_limits\nthreadpool_limits({threads})")
+        yield after(
+            change, f"from threadpoolctl import threadpool_limits\nthreadpool_limits({threads})"
+        )
     yield import_first(record, finding.victims)
     yield import_first(record, [finding.culprit] if finding.culprit else [])
 
 
-MECHANISM = Mechanism(name=NAME, order=40, observe=observe, explains=explains, findings=findings, remedies=remedies)
+MECHANISM = Mechanism(
+    name=NAME, order=40, observe=observe, explains=explains, findings=findings, remedies=remedies
+)

@@ -41,7 +41,10 @@ def _shortfalls(profile: Profile) -> Iterator[tuple[str, str]]:
         if whole and whole - seen >= UNACCOUNTED * whole:
             lost = share(whole - seen, whole)
             sums = f"The profile accounts for {duration(seen)}, and {clock} says {duration(whole)}"
-            yield f"{lost} of the time is in no row", f"{sums}: {duration(whole - seen)} ({lost}) is unaccounted for"
+            yield (
+                f"{lost} of the time is in no row",
+                f"{sums}: {duration(whole - seen)} ({lost}) is unaccounted for",
+            )
 
 
 def _caveats(profile: Profile) -> Iterator[str]:

@@ -21,7 +21,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     proved = [each for each in evidence.slowed if each.verdict == "slower"]
     for finding, lead in wording.from_slowdowns(NAME, proved):
         when = " when calls alternate" if lead.pattern == "alternating" else ""
-        culprit, victims = wording.culprit_title(record, finding.culprit), wording.victim_titles(record, finding)
+        culprit, victims = (
+            wording.culprit_title(record, finding.culprit),
+            wording.victim_titles(record, finding),
+        )
         finding.title = f"{culprit} slows {victims}{when}, for a reason that the doctor cannot see"
         finding.evidence = ["No narrowed mask, no spinning threads and no change of thread count"]
         if lead.suspects:
@@ -29,7 +32,11 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         finding.evidence += wording.contention_evidence(lead.before, lead.after)
         yield finding
     for failure in evidence.failures:
-        if not record.watch or failure.context not in ("program", "alone") or claims(record, failure):
+        if (
+            not record.watch
+            or failure.context not in ("program", "alone")
+            or claims(record, failure)
+        ):
             continue
         if failure.cause == "setting":
             yield leads.cured(record, failure)
@@ -47,7 +54,9 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     if finding.fails:
         return
     yield from undoings(evidence.record, finding.culprit)
-    yield import_first(evidence.record, [name for name in finding.victims if name != finding.culprit])
+    yield import_first(
+        evidence.record, [name for name in finding.victims if name != finding.culprit]
+    )
     yield from Knobs.of(finding, evidence.record).thread_limits(1)
 
 

@@ -14,7 +14,9 @@ from ..thresholds import BUSY, COLD, COLD_MS
 from ..wording import grouped
 
 NAME = "warm-up"
-_ADVICE = ["Make one throwaway call for each input shape at start-up, and leave it out of any benchmark."]
+_ADVICE = [
+    "Make one throwaway call for each input shape at start-up, and leave it out of any benchmark."
+]
 
 
 class _Start(NamedTuple):
@@ -28,7 +30,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
     lines = [line for line in working_lines(record) if not line.sampled]
     starts = {line.location: start for line in lines if (start := _slow_start(line, lines))}
-    slow = sorted((line for line in lines if line.location in starts), key=lambda line: -starts[line.location].first_ms)
+    slow = sorted(
+        (line for line in lines if line.location in starts),
+        key=lambda line: -starts[line.location].first_ms,
+    )
     for library, group in grouped(slow, lambda line: line.library).items():
         line, start = group[0], starts[group[0].location]
         which = f"of {line.call}" if line.call else f"at {line.location}"
@@ -36,7 +41,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         title = f"The first call {which} takes {duration(start.first_ms)}, later ones {duration(start.steady_ms)}"
         details = [f"{quoted(each)}: {starts[each.location].detail}" for each in group[:MOST_SHOWN]]
         contexts = (each.location for each in devices.changes(record) if each.before == "0")
-        details += [f"{where} also makes the GPU's context" for where in contexts if where == line.location]
+        details += [
+            f"{where} also makes the GPU's context" for where in contexts if where == line.location
+        ]
         yield note(record, NAME, title, details, _ADVICE, library=library, location=line.location)
 
 
@@ -45,7 +52,9 @@ def _far_slower(first_ms: float, steady_ms: float | None) -> bool:
 
 
 def _slow_start(line: Line, lines: list[Line]) -> _Start | None:
-    if line.first_busy < BUSY and line.gpus_busy is None:  # it only waited, as the first of several joins does
+    if (
+        line.first_busy < BUSY and line.gpus_busy is None
+    ):  # it only waited, as the first of several joins does
         return None
     # The shapes speak for the line only if its slow first call is among them.
     if len(line.shapes) > 1 and line.first_ms <= 2 * max(each.first_ms for each in line.shapes):
@@ -57,17 +66,30 @@ def _slow_start(line: Line, lines: list[Line]) -> _Start | None:
     # A line whose later calls are often slow too is uneven, not cold.
     if not _far_slower(line.first_ms, steady) or line.first_ms < 2 * (later.slow_steady_ms or 0):
         return None
-    calls = count(line.hits - 1, "call") if later is line else f"{count(later.hits, 'call')} at {later.location}"
-    return _Start(line.first_ms, steady, f"first {duration(line.first_ms)}, then {duration(steady)} over {calls}")
+    calls = (
+        count(line.hits - 1, "call")
+        if later is line
+        else f"{count(later.hits, 'call')} at {later.location}"
+    )
+    return _Start(
+        line.first_ms,
+        steady,
+        f"first {duration(line.first_ms)}, then {duration(steady)} over {calls}",
+    )
 
 
 def _by_shape(line: Line) -> _Start | None:
     """Each shape is judged against itself: a large first input is no warm-up."""
-    cold = [(each, each.steady_ms or 0) for each in line.shapes if _far_slower(each.first_ms, each.steady_ms)]
+    cold = [
+        (each, each.steady_ms or 0)
+        for each in line.shapes
+        if _far_slower(each.first_ms, each.steady_ms)
+    ]
     if not cold or (len(cold) == 1 and cold[0][0] is not line.shapes[0]):
         return None
     detail = "; ".join(
-        f"shape {each.shape} first {duration(each.first_ms)}, then {duration(steady)}" for each, steady in cold[:4]
+        f"shape {each.shape} first {duration(each.first_ms)}, then {duration(steady)}"
+        for each, steady in cold[:4]
     )
     return _Start(cold[0][0].first_ms, cold[0][1], detail, per_shape=len(cold) > 1)
 
@@ -76,7 +98,10 @@ def _repeat_of(line: Line, lines: list[Line]) -> Line | None:
     """Another line that makes the very same call: people time the first call apart from the loop."""
     if not line.call or line.first_ms < COLD_MS:
         return None
-    return next((other for other in lines if other is not line and _call_key(other) == _call_key(line)), None)
+    return next(
+        (other for other in lines if other is not line and _call_key(other) == _call_key(line)),
+        None,
+    )
 
 
 def _call_key(line: Line) -> tuple[object, ...]:

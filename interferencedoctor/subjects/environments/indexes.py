@@ -40,7 +40,12 @@ def _pips_settings(prefix: str) -> dict[str, str]:
         files.read(_files(prefix), encoding="utf-8-sig")
     except (configparser.Error, UnicodeError) as error:
         raise UsageError(f"cannot read pip's settings: {str(error).splitlines()[0]}") from None
-    items = [item for section in ("global", "install") if files.has_section(section) for item in files.items(section)]
+    items = [
+        item
+        for section in ("global", "install")
+        if files.has_section(section)
+        for item in files.items(section)
+    ]
     items += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
     return {name.lower().replace("_", "-"): value for name, value in items if value}
 
@@ -48,11 +53,21 @@ def _pips_settings(prefix: str) -> dict[str, str]:
 def for_uv(prefix: str) -> tuple[dict[str, str], list[str]]:
     """Variables, which keep a password off the command line, and options. Those that are set for uv stay."""
     settings = _pips_settings(prefix)
-    variables = {_UV_NAMES[name]: " ".join(value.split()) for name, value in settings.items() if name in _UV_NAMES}
+    variables = {
+        _UV_NAMES[name]: " ".join(value.split())
+        for name, value in settings.items()
+        if name in _UV_NAMES
+    }
     if "UV_FIND_LINKS" in variables:  # pip passes over a folder that is not there
-        links = [each for each in variables.pop("UV_FIND_LINKS").split() if "://" in each or os.path.exists(each)]
+        links = [
+            each
+            for each in variables.pop("UV_FIND_LINKS").split()
+            if "://" in each or os.path.exists(each)
+        ]
         variables |= {"UV_FIND_LINKS": ",".join(links)} if links else {}
     if "extra-index-url" in settings:
         variables["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # as pip chooses
     has_no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
-    return {name: value for name, value in variables.items() if name not in os.environ}, ["--no-index"] * has_no_index
+    return {name: value for name, value in variables.items() if name not in os.environ}, [
+        "--no-index"
+    ] * has_no_index

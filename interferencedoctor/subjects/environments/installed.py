@@ -38,11 +38,17 @@ def _line(name: str, distribution: Distribution) -> str:
         return f"-e {origin['url']}"
     source = origin.get("vcs_info")
     url = f"{source['vcs']}+{origin['url']}@{source['commit_id']}" if source else origin["url"]
-    return f"{name} @ {url}" + (f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else "")
+    return f"{name} @ {url}" + (
+        f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+    )
 
 
 def _requirements(distribution: Distribution, python: str) -> Iterator[Requirement]:
-    markers = {"extra": "", "python_version": ".".join(python.split(".")[:2]), "python_full_version": python}
+    markers = {
+        "extra": "",
+        "python_version": ".".join(python.split(".")[:2]),
+        "python_full_version": python,
+    }
     for text in distribution.requires or ():
         try:
             requirement = Requirement(text)
@@ -60,14 +66,18 @@ def contents(path: Iterable[str], python: str) -> Contents:
         if name != "pip" and name not in found:
             requires = tuple(_requirements(distribution, python))
             built_here = distribution if "dir_info" in _origin(distribution) else None
-            found[name] = Installed(distribution.version, _line(name, distribution), requires, built_here)
+            found[name] = Installed(
+                distribution.version, _line(name, distribution), requires, built_here
+            )
     return dict(sorted(found.items()))
 
 
 def _is_met(requirement: Requirement, side: Contents) -> bool:
     installed = side.get(normalized(requirement.name))
     try:
-        return bool(installed and requirement.specifier.contains(installed.version, prereleases=True))
+        return bool(
+            installed and requirement.specifier.contains(installed.version, prereleases=True)
+        )
     except InvalidVersion:
         return True
 

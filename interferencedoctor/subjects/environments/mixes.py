@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import UsageError
-from ..interpreter import Interpreter, choose
-from ...rules.endings import first_ending
-from ...platforms.reaper import Reaper
 from ...model.bisection import Bisection, Mix, Move
 from ...model.record import Record
 from ...model.watch import Watch
+from ...platforms.reaper import Reaper
 from ...progress import Progress
+from ...rules.endings import first_ending
+from ..interpreter import Interpreter, choose
 from ..program.options import RunOptions
 from ..program.program import Program
 from ..program.target import Target, find_target
 from .installed import Contents, differing, ties
 from .sides import Side
-from .venv_builder import Refused, Workshop, find_python
+from .venv_builder import Refused, VenvBuilder, find_python
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def _untried(good: Side, bad: Side, python: Interpreter) -> list[str]:
     names = sorted(good.conda_only | bad.conda_only)
     moves = [Move(name, good.conda_only.get(name), bad.conda_only.get(name)) for name in names]
     found = [f"{move}, which only conda has" for move in moves if move.good != move.bad]
-    others = dict.fromkeys(side.python for side in (good, bad) if side.python not in ("", python.version))
+    others = dict.fromkeys(
+        side.python for side in (good, bad) if side.python not in ("", python.version)
+    )
     return found + [f"Python {version}: every mix runs on {python.version}" for version in others]
 
 
@@ -51,19 +53,28 @@ def _signature(watch: Watch) -> str:
     if not ending:
         return ""
     if not ending.pid:
-        return ending.fate.message
-    what = ending.fate.message.partition(":")[0] if ending.fate.kind == "error" else f"a {ending.fate.kind}"
+        return ending.message
+    what = ending.message.partition(":")[0] if ending.kind == "error" else f"a {ending.kind}"
     return f"{what} at {ending.location}" if ending.location and not ending.estimated else what
 
 
 class Mixes:
     """Keeps one environment as the bad side, and turns another into each mix."""
 
-    def __init__(self, good: Side, bad: Side, options: RunOptions, reaper: Reaper, record: Record) -> None:
-        self._sides, self._options, self._reaper, self._record = (good, bad), options, reaper, record
+    def __init__(
+        self, good: Side, bad: Side, options: RunOptions, reaper: Reaper, record: Record
+    ) -> None:
+        self._sides, self._options, self._reaper, self._record = (
+            (good, bad),
+            options,
+            reaper,
+            record,
+        )
         python = _python(options.python, [bad, good])
-        folder = reaper.another_folder(os.path.dirname(reaper.folder))  # what a trial writes to it must not last
-        self._workshop = Workshop(Path(folder), python, bad.index_options + good.index_options)
+        folder = reaper.another_folder(
+            os.path.dirname(reaper.folder)
+        )  # what a trial writes to it must not last
+        self._workshop = VenvBuilder(Path(folder), python, bad.index_options + good.index_options)
         self.bisection = record.bisection = Bisection(untried=_untried(good, bad, python))
         self._good: Contents = {}
         self._bad: Contents = {}
@@ -81,7 +92,9 @@ class Mixes:
             missing = self._workshop.build(place, side)
         except Refused as refusal:
             raise UsageError(f"cannot install the {name} side: {refusal}") from None
-        self.bisection.untried += [f"{line}, of the {name} side, which no index has" for line in missing]
+        self.bisection.untried += [
+            f"{line}, of the {name} side, which no index has" for line in missing
+        ]
         return self._workshop.contents(place)
 
     def build_sides(self, progress: Progress) -> None:
@@ -94,9 +107,13 @@ class Mixes:
         if bad.is_partial:
             self._bad = self._good | self._bad
             workshop.sync(workshop.bad, [each.line for each in self._bad.values()])
-        versions = [{name: each.version for name, each in side.items()} for side in (self._good, self._bad)]
+        versions = [
+            {name: each.version for name, each in side.items()} for side in (self._good, self._bad)
+        ]
         names = differing(self._good, self._bad)
-        self.bisection.moves = [Move(name, versions[0].get(name), versions[1].get(name)) for name in names]
+        self.bisection.moves = [
+            Move(name, versions[0].get(name), versions[1].get(name)) for name in names
+        ]
         self.needs = ties(self._good, self._bad)
 
     def requires(self, name: str) -> int:
@@ -144,7 +161,9 @@ class Mixes:
             mix.refusal = str(refusal)
             return
         self.program.move_to(self._built[1])
-        if is_new or self.bisection.symptom == "failure":  # a first run reads from the disk, and so is never timed
+        if (
+            is_new or self.bisection.symptom == "failure"
+        ):  # a first run reads from the disk, and so is never timed
             mix.failures.append(_signature(self.program.run_again([]).watch))
         if self.bisection.symptom == "slowdown" and not any(mix.failures):
             here, there = self.program.time([], None), self.return_to_bad().time([], None)
@@ -155,4 +174,8 @@ class Mixes:
         return _signature(self.return_to_bad().run_again([]).watch)
 
     def releases(self, move: Move) -> list[str]:
-        return self._workshop.releases(move.name, move.good, move.bad) if move.good and move.bad else []
+        return (
+            self._workshop.releases(move.name, move.good, move.bad)
+            if move.good and move.bad
+            else []
+        )

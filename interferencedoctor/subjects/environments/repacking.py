@@ -9,16 +9,27 @@ from pathlib import Path, PurePosixPath
 
 from ...words import normalized
 
-_OF_THE_INSTALLER = {"RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json"}
+_OF_THE_INSTALLER = {
+    "RECORD",
+    "INSTALLER",
+    "REQUESTED",
+    "direct_url.json",
+    "uv_cache.json",
+    "uv_build.json",
+}
 
 
 def _members(distribution: Distribution, data_folder: str) -> dict[str, Path]:
     """Return the installed files by their names in a wheel, without those that an installer makes."""
-    commands = {point.name for point in distribution.entry_points if point.group.endswith("_scripts")}
+    commands = {
+        point.name for point in distribution.entry_points if point.group.endswith("_scripts")
+    }
     members = {}
     for name, *_ in filter(None, csv.reader((distribution.read_text("RECORD") or "").splitlines())):
         recorded, path = PurePosixPath(name), Path(str(distribution.locate_file(name)))
-        is_installers = recorded.parent.suffix == ".dist-info" and recorded.name in _OF_THE_INSTALLER
+        is_installers = (
+            recorded.parent.suffix == ".dist-info" and recorded.name in _OF_THE_INSTALLER
+        )
         if is_installers or "__pycache__" in recorded.parts or not path.is_file():
             continue
         from_prefix = [part for part in recorded.parts if part != ".."]
@@ -45,7 +56,14 @@ def repack(distribution: Distribution, folder: Path) -> str | None:
     name = normalized(distribution.metadata["Name"])
     stem = f"{name.replace('-', '_')}-{distribution.version}"
     members = _members(distribution, f"{stem}.data")
-    info = next((member.removesuffix("/WHEEL") for member in members if member.endswith(".dist-info/WHEEL")), None)
+    info = next(
+        (
+            member.removesuffix("/WHEEL")
+            for member in members
+            if member.endswith(".dist-info/WHEEL")
+        ),
+        None,
+    )
     if not info:
         return None
     folder.mkdir(exist_ok=True)
@@ -59,7 +77,9 @@ def repack(distribution: Distribution, folder: Path) -> str | None:
         with wheel.open(f"{info}/RECORD", "w") as record:
             for member in [*members, f"{info}/RECORD"]:
                 record.write(os.fsencode(f'"{member}",,\n'))
-    path = folder / digest.hexdigest()[:16] / f"{stem}-py3-none-any.whl"  # it is for this machine and Python only
+    path = (
+        folder / digest.hexdigest()[:16] / f"{stem}-py3-none-any.whl"
+    )  # it is for this machine and Python only
     if not path.exists():
         path.parent.mkdir()
         (folder / "unnamed").rename(path)

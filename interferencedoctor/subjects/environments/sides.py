@@ -10,11 +10,13 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from ...errors import UsageError
 from ...files import read_input
-from ..interpreter import Interpreter, choose
 from ...report import storage
+from ..interpreter import Interpreter, choose
 from . import installed
 
-_INDEX_OPTION = re.compile(r"(?m)^\s*(?:-i|-f|--index-url|--extra-index-url|--find-links|--no-index)\b.*$")
+_INDEX_OPTION = re.compile(
+    r"(?m)^\s*(?:-i|-f|--index-url|--extra-index-url|--find-links|--no-index)\b.*$"
+)
 _TABLE_HEAD = re.compile(r"(?m)^\s*Package\s+Version.*\n[- ]+$")
 _CONDA_EXPORT = re.compile(r"(?m)^(dependencies:|# platform:|@EXPLICIT|# packages in environment)")
 
@@ -28,18 +30,32 @@ class Side:
     index_options: list[str] = field(default_factory=list)
     is_partial: bool = False  # a report lists only what was loaded
     conda_only: dict[str, str] = field(default_factory=dict)
-    built_here: dict[str, Distribution] = field(default_factory=dict)  # from a local folder; by their lines
+    built_here: dict[str, Distribution] = field(
+        default_factory=dict
+    )  # from a local folder; by their lines
 
 
 def _of_environment(given: str) -> Side:
     interpreter = choose(given)
-    inherited = set(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
-    found = installed.contents((entry for entry in interpreter.path if entry not in inherited), interpreter.version)
-    conda = (each for each in interpreter.packages.all if not each.info and each.name not in (*found, "python", "pip"))
+    inherited = set(
+        map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    )
+    found = installed.contents(
+        (entry for entry in interpreter.path if entry not in inherited), interpreter.version
+    )
+    conda = (
+        each
+        for each in interpreter.packages.all
+        if not each.info and each.name not in (*found, "python", "pip")
+    )
     lines = [each.line for each in found.values()]
     conda_only = {package.name: package.version for package in conda}
-    built_here = {package.line: package.built_here for package in found.values() if package.built_here}
-    return Side(lines, interpreter, interpreter.version, conda_only=conda_only, built_here=built_here)
+    built_here = {
+        package.line: package.built_here for package in found.values() if package.built_here
+    }
+    return Side(
+        lines, interpreter, interpreter.version, conda_only=conda_only, built_here=built_here
+    )
 
 
 def _of_report(path: Path) -> Side:
@@ -58,13 +74,17 @@ def _check_lines(path: Path, lines: list[str], options_allowed: bool = True) -> 
             if text and not (options_allowed and re.match(r"[-./]|[\w+]+://", text)):
                 Requirement(text)
         except InvalidRequirement:
-            raise UsageError(f"line {number} of {path} is not a requirement: {text[:80]!r}") from None
+            raise UsageError(
+                f"line {number} of {path} is not a requirement: {text[:80]!r}"
+            ) from None
 
 
 def _of_requirements(path: Path, text: str) -> Side:
     """Also takes the table of `pip list`, and either as pasted from a post."""
     if _CONDA_EXPORT.search(text):
-        raise UsageError(f"{path} lists conda packages; give that environment's folder, or its `pip freeze`")
+        raise UsageError(
+            f"{path} lists conda packages; give that environment's folder, or its `pip freeze`"
+        )
     text = re.sub(r"(?m)^[> \t]+|^(```|~~~).*$", "", text.replace("\xa0", " "))
     if head := _TABLE_HEAD.search(text):
         text = re.sub(r"(?m)^(\S+) +(\d\S*).*$", r"\1==\2", text[head.end() :])
@@ -74,7 +94,10 @@ def _of_requirements(path: Path, text: str) -> Side:
         raise UsageError(f"{path} names no package")
     folder = path.resolve().parent
     relative = r"^((?:-f|--find-links)[ =]+)(?![\w+]+://|/)"
-    options = [re.sub(relative, lambda found: f"{found[1]}{folder}/", line) for line in _INDEX_OPTION.findall(text)]
+    options = [
+        re.sub(relative, lambda found: f"{found[1]}{folder}/", line)
+        for line in _INDEX_OPTION.findall(text)
+    ]
     return Side(lines, folder=folder, index_options=options)
 
 
@@ -85,4 +108,8 @@ def read_side(given: str) -> Side:
     if path.is_dir() or re.fullmatch(r"(python|pypy)[\d.]*t?(\.exe)?", path.name):
         return _of_environment(given)
     text = read_input(path, storage.LIMIT_MB).lstrip("\ufeff")
-    return _of_report(path) if '"schema_version"' in text or path.suffix == ".json" else _of_requirements(path, text)
+    return (
+        _of_report(path)
+        if '"schema_version"' in text or path.suffix == ".json"
+        else _of_requirements(path, text)
+    )

@@ -27,7 +27,9 @@ def _tree_to_copy(project: Path) -> Path:
     for tree in [*repositories[:1], project]:
         if _LIMIT.admits(str(tree)):
             return tree
-    raise UsageError(f"{project} is over {_LIMIT}, too large to build in a copy; name a wheel of it, or an environment")
+    raise UsageError(
+        f"{project} is over {_LIMIT}, too large to build in a copy; name a wheel of it, or an environment"
+    )
 
 
 class SourceCopies:
@@ -45,16 +47,22 @@ class SourceCopies:
             include = _INCLUDE.fullmatch(line)
             if include and depth and (folder / include["file"]).is_file():
                 path = folder / include["file"]
-                flat += self._flattened(read_input(path, LIMIT_MB).splitlines(), path.parent, depth - 1)
+                flat += self._flattened(
+                    read_input(path, LIMIT_MB).splitlines(), path.parent, depth - 1
+                )
             else:
-                flat.append(re.sub(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://)", rf"\g<1>{folder}/", line))
+                flat.append(
+                    re.sub(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://)", rf"\g<1>{folder}/", line)
+                )
         return flat
 
     def _redirect(self, line: str, start: Path) -> str:
         parts = _LOCAL.fullmatch(line)
         if not parts or not (parts["before"].strip() or re.search(r"^\.|[/\\]", parts["path"])):
             return line
-        written = os.path.expandvars(parts["path"].strip("\"'").replace("${PROJECT_ROOT}", str(start)))
+        written = os.path.expandvars(
+            parts["path"].strip("\"'").replace("${PROJECT_ROOT}", str(start))
+        )
         if parts["url"]:
             written = unquote(written)
         project = (start / os.path.expanduser(written)).resolve()

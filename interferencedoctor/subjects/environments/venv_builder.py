@@ -37,8 +37,17 @@ def find_uv() -> str:
 
 def find_python(version: str) -> str:
     """One of that minor version that is installed here; else nothing."""
-    command = [find_uv(), "python", "find", "--system", "--no-project", ".".join(version.split(".")[:2])]
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout.strip()
+    command = [
+        find_uv(),
+        "python",
+        "find",
+        "--system",
+        "--no-project",
+        ".".join(version.split(".")[:2]),
+    ]
+    return subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    ).stdout.strip()
 
 
 def _remove_loose_bytecode(place: Path) -> None:
@@ -47,11 +56,13 @@ def _remove_loose_bytecode(place: Path) -> None:
         shutil.rmtree(folder)
 
 
-class Workshop:
+class VenvBuilder:
     def __init__(self, folder: Path, python: Interpreter, index_options: list[str]) -> None:
         self._uv, self._python, self._index_options = find_uv(), python, index_options
         variables, self._options = indexes.for_uv(python.prefix)
-        self._variables = user_variables() | variables | {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+        self._variables = (
+            user_variables() | variables | {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+        )
         self.bad, self.mix = folder / "bad", folder / "mix"
         self._wheels, self._sources = folder / "wheels", SourceCopies(folder / "sources")
 
@@ -71,11 +82,21 @@ class Workshop:
             raise Refused(" ".join(re.sub(r"[^\x00-\x7e]|^error:", " ", done.stderr).split())[:400])
         return done.stdout
 
-    def _pip(self, verb: str, place: Path, lines: Iterable[str], *options: str, cwd: Path | None = None) -> str:
+    def _pip(
+        self, verb: str, place: Path, lines: Iterable[str], *options: str, cwd: Path | None = None
+    ) -> str:
         if not place.exists():
             self._run("venv", "--no-project", "--python", self._python.executable, place)
         source = ["-r", "-"] if verb == "install" else ["-"]
-        words = ["pip", verb, *source, "--python", str(place / "bin" / "python"), *self._options, *options]
+        words = [
+            "pip",
+            verb,
+            *source,
+            "--python",
+            str(place / "bin" / "python"),
+            *self._options,
+            *options,
+        ]
         if verb != "compile":  # what a trial compiles is thrown away, so each would do it again
             words.append("--compile-bytecode")
             _remove_loose_bytecode(place)
@@ -84,12 +105,18 @@ class Workshop:
 
     def contents(self, place: Path) -> Contents:
         path = inspect(str(place / "bin" / "python"), "").path
-        return contents((entry for entry in path if entry.startswith(str(place))), self._python.version)
+        return contents(
+            (entry for entry in path if entry.startswith(str(place))), self._python.version
+        )
 
     def sync(self, place: Path, lines: list[str]) -> None:
         """Exactly these. A package that goes may take another's files with it, so then all are installed again."""
-        removes = place.exists() and len(self.contents(place).keys() - {re.split("[= ]", line)[0] for line in lines})
-        self._pip("sync", place, lines, "--allow-empty-requirements", *["--reinstall"] * bool(removes))
+        removes = place.exists() and len(
+            self.contents(place).keys() - {re.split("[= ]", line)[0] for line in lines}
+        )
+        self._pip(
+            "sync", place, lines, "--allow-empty-requirements", *["--reinstall"] * bool(removes)
+        )
 
     def add(self, place: Path, line: str) -> None:
         """With whatever it needs."""
@@ -111,7 +138,9 @@ class Workshop:
             else:
                 self._pip("install", place, side.lines, cwd=side.folder)
         except Refused:
-            if not side.interpreter:  # a freeze of a real environment may break its packages' own rules
+            if (
+                not side.interpreter
+            ):  # a freeze of a real environment may break its packages' own rules
                 self._pip("install", place, side.lines, "--no-deps", cwd=side.folder)
                 return []
             missing = [line for line in side.lines if not self._is_available(place, lines[line])]

@@ -11,9 +11,9 @@ from ...inventory.catalog import built_in
 from ...inventory.packages import Packages
 from ...model.base import Location
 from ...model.watch import Pool
-from ...words import cpu_list
 from ...watch.libraries import Libraries
 from ...watch.watcher import Key
+from ...words import cpu_list
 from .estimates import USERS_TOOLS, Estimates
 from .execution import Outcome
 from .journal import Event, Journal, Place, Step
@@ -46,17 +46,34 @@ class Attribution:
     def __init__(self, outcome: Outcome, packages: Packages) -> None:
         self.outcome, self.journals = outcome, outcome.journals
         self._imports = self._events("import")
-        self.imported = list(dict.fromkeys(event.name for event in self._imports))  # libraries, in order
-        parts = {each.name: name for each in self._imports for name in each.step.chain if each.name.startswith(name)}
-        self.libraries = Libraries(packages, {part: name for part, name in parts.items() if part not in built_in()})
+        self.imported = list(
+            dict.fromkeys(event.name for event in self._imports)
+        )  # libraries, in order
+        parts = {
+            each.name: name
+            for each in self._imports
+            for name in each.step.chain
+            if each.name.startswith(name)
+        }
+        self.libraries = Libraries(
+            packages, {part: name for part, name in parts.items() if part not in built_in()}
+        )
         self.estimates = Estimates(self.libraries)
         self._opened: dict[Place | None, str] = {}  # the lines that open a shared object themselves
         for event in self._events("objects"):
             self._add_objects(event)
         self._files = {event.name: event for event in self._events("file") if event.place}
-        self.files = {name: each.place[0] for name, each in self._files.items() if each.place}  # the user's
-        self._texts = {each.place[0]: each.message for each in self._events("file") if each.place and each.message}
-        self.applications = [found[1] for found in map(_INSTALLED.search, self.files.values()) if found]
+        self.files = {
+            name: each.place[0] for name, each in self._files.items() if each.place
+        }  # the user's
+        self._texts = {
+            each.place[0]: each.message
+            for each in self._events("file")
+            if each.place and each.message
+        }
+        self.applications = [
+            found[1] for found in map(_INSTALLED.search, self.files.values()) if found
+        ]
         self.pools: list[Pool] = []
         self.members: dict[Key, int] = {}  # by thread, its pool
         self._origins = {journal: _origins(journal) for journal in self.journals}
@@ -97,15 +114,24 @@ class Attribution:
         by_origin: dict[str, list[int]] = {}
         for tid in event.tids:
             if origins.get(tid) != _PYTHON:
-                by_origin.setdefault(origins.get(tid, "") if event.step.estimated else "", []).append(tid)
-        return [(self.estimates.of_threads(event.step, origin), tids) for origin, tids in by_origin.items()]
+                by_origin.setdefault(
+                    origins.get(tid, "") if event.step.estimated else "", []
+                ).append(tid)
+        return [
+            (self.estimates.of_threads(event.step, origin), tids)
+            for origin, tids in by_origin.items()
+        ]
 
     def _add_objects(self, event: Event) -> None:
         step = self.step_of_objects(event)
         if not step.chain and step.place:
             paths = [each.path for each in event.objects]
             named = self.libraries.names([path for path in paths if stem(path) in step.source])
-            if not named and not step.libraries and re.search("CDLL|LoadLibrary|dlopen", step.source):
+            if (
+                not named
+                and not step.libraries
+                and re.search("CDLL|LoadLibrary|dlopen", step.source)
+            ):
                 named = sorted(self.libraries.names(paths), key=lambda name: name not in built_in())
             if named:
                 self._opened.setdefault(step.place, named[0])
@@ -116,7 +142,9 @@ class Attribution:
         """A line that starts threads again and again has one pool, unless the earlier ones are still there."""
         numbers: dict[Pool, int] = {}
         births = [
-            (event, *birth) for event in journal.all("threads") for birth in self.steps_of_threads(journal, event)
+            (event, *birth)
+            for event in journal.all("threads")
+            for birth in self.steps_of_threads(journal, event)
         ]
         for event, step, tids in births:
             if not self.owner(step):
@@ -132,7 +160,8 @@ class Attribution:
             )
             number = numbers.get(replace(pool, size=0), -1)
             if number < 0 or (
-                not step.chain and number in (self.members.get((journal.pid, tid)) for tid in event.alive)
+                not step.chain
+                and number in (self.members.get((journal.pid, tid)) for tid in event.alive)
             ):
                 number = numbers[replace(pool, size=0)] = len(self.pools)
                 self.pools.append(replace(pool, started=self.since_start(event.at)))
@@ -144,7 +173,9 @@ class Attribution:
             return self._opened[step.place]
         names = self.libraries.names(step.chain[-1:] or step.libraries)
         if len(names) > 1:
-            names.sort(key=lambda name: not self.libraries.starts_threads(name) and name not in USERS_TOOLS)
+            names.sort(
+                key=lambda name: not self.libraries.starts_threads(name) and name not in USERS_TOOLS
+            )
         return names[0] if names and (step.chain or names[0] not in USERS_TOOLS) else None
 
     def imported_by(self, step: Step) -> str | None:
@@ -159,5 +190,11 @@ class Attribution:
     @property
     def used(self) -> list[str]:
         """The native libraries that the user's own lines brought in, in order."""
-        direct = [event.name for event in self._imports if event.step.place and not event.step.chain]
-        return [name for name in dict.fromkeys([*direct, *self._opened.values()]) if self.libraries.is_native(name)]
+        direct = [
+            event.name for event in self._imports if event.step.place and not event.step.chain
+        ]
+        return [
+            name
+            for name in dict.fromkeys([*direct, *self._opened.values()])
+            if self.libraries.is_native(name)
+        ]

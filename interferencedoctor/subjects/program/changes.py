@@ -7,15 +7,19 @@ from msgspec.structs import replace
 
 from ...model.observations import Change
 from ...model.watch import Process
-from ...words import cpu_list, cpu_set
 from ...watch import summary
+from ...words import cpu_list, cpu_set
 from .attribution import Attribution, location
 from .estimates import ASKS_FOR, USERS_TOOLS
 from .journal import Event, Journal, Step
 
 _MINOR = ("threads", "variable", "signal")
 _MOST_MINOR = 300
-_ASKED_OF_LIBRARIES = ("float", "variable", "locale")  # asking a library for just this change makes it the user's
+_ASKED_OF_LIBRARIES = (
+    "float",
+    "variable",
+    "locale",
+)  # asking a library for just this change makes it the user's
 
 
 def _file_asks_for(run: Attribution, step: Step, kind: str) -> bool:
@@ -29,7 +33,9 @@ def _is_untraced_pin(run: Attribution, step: Step) -> bool:
     if step.chain or (owner and run.libraries.is_native(owner)):
         return False
     if step.libraries or step.suspects:
-        return not ASKS_FOR["mask"].search(step.source) and not USERS_TOOLS.intersection(step.libraries)
+        return not ASKS_FOR["mask"].search(step.source) and not USERS_TOOLS.intersection(
+            step.libraries
+        )
     return not _file_asks_for(run, step, "mask")
 
 
@@ -42,7 +48,11 @@ def _is_untraced(run: Attribution, step: Step, kind: str) -> bool:
 
 
 def _placed(run: Attribution, journal: Journal, event: Event, step: Step, change: Change) -> Change:
-    users_own = change.kind in _ASKED_OF_LIBRARIES and not step.chain and ASKS_FOR[change.kind].search(step.source)
+    users_own = (
+        change.kind in _ASKED_OF_LIBRARIES
+        and not step.chain
+        and ASKS_FOR[change.kind].search(step.source)
+    )
     untraced = not users_own and _is_untraced(run, step, change.kind)
     return replace(
         change,
@@ -67,10 +77,14 @@ def _setting(run: Attribution, event: Event, given: frozenset[int]) -> Change:
             return Change(kind="escape", before=cpu_list(given), after=cpu_list(mask))
         return Change(kind="mask", before=cpu_list(cpu_set(event.before)), after=cpu_list(mask))
     library = run.libraries.name(event.subject) if event.kind == "count" else None
-    return Change(kind=event.kind, subject=library or event.subject, before=event.before, after=event.after)
+    return Change(
+        kind=event.kind, subject=library or event.subject, before=event.before, after=event.after
+    )
 
 
-def _of_threads(run: Attribution, pid: int, event: Event, tids: list[int], given: frozenset[int]) -> Iterator[Change]:
+def _of_threads(
+    run: Attribution, pid: int, event: Event, tids: list[int], given: frozenset[int]
+) -> Iterator[Change]:
     lives = run.outcome.watcher.lives
     if event.before != "default":
         yield Change(kind="inherited", after=event.before)
@@ -83,10 +97,16 @@ def _of_limit(run: Attribution, journal: Journal, event: Event) -> Iterator[Chan
     """A thread count that was 1 at the end is put down to the import of the one library whose source sets it."""
     variables = journal.start.python.variables if journal.start.python else {}
     is_given = any("THREAD" in name and value == "1" for name, value in variables.items())
-    counted = [run.libraries.name(change.subject) for change in journal.all("change") if change.kind == "count"]
+    counted = [
+        run.libraries.name(change.subject)
+        for change in journal.all("change")
+        if change.kind == "count"
+    ]
     imports = [start for start in journal.all("import") if [start.name] == event.names]
     if imports and not is_given and event.subject not in counted:
-        step = replace(imports[0].step, chain=[*imports[0].step.chain, imports[0].name], estimated=True)
+        step = replace(
+            imports[0].step, chain=[*imports[0].step.chain, imports[0].name], estimated=True
+        )
         change = Change(kind="count", subject=event.subject, before=event.before, after="1")
         yield _placed(run, journal, imports[0], step, change)
 
@@ -98,24 +118,39 @@ def _of_process(run: Attribution, journal: Journal, given: frozenset[int]) -> It
         for runtime in (found for found in event.objects if found.kind):
             yield place(run.step_of_objects(event), Change(kind="runtime", subject=runtime.path))
         if event.event == "change" and event.kind:
-            yield place(run.estimates.of_change(event.step, event.kind, event.subject), _setting(run, event, given))
+            yield place(
+                run.estimates.of_change(event.step, event.kind, event.subject),
+                _setting(run, event, given),
+            )
         if event.event == "limited":
             yield from _of_limit(run, journal, event)
         for step, tids in run.steps_of_threads(journal, event) if event.event == "threads" else ():
             if run.owner(step):
-                yield place(step, Change(kind="threads", before=str(threads), after=str(threads + len(tids))))
-                yield from (place(step, change) for change in _of_threads(run, journal.pid, event, tids, given))
+                yield place(
+                    step,
+                    Change(kind="threads", before=str(threads), after=str(threads + len(tids))),
+                )
+                yield from (
+                    place(step, change)
+                    for change in _of_threads(run, journal.pid, event, tids, given)
+                )
                 threads += len(tids)
 
 
 def _is_undone(change: Change, changes: list[Change]) -> bool:
     """A setting that the user's code puts back is under the user's control, unless other threads keep it."""
     setting = change.kind, change.subject, change.pid
-    alike = (each for each in changes if (each.kind, each.subject, each.pid) == setting and each is not change)
+    alike = (
+        each
+        for each in changes
+        if (each.kind, each.subject, each.pid) == setting and each is not change
+    )
     following = next((each for each in alike if (each.at or 0) >= (change.at or 0)), None)
     heirs = (each.owner for each in changes if (each.kind, each.step) == ("inherited", change.step))
     lives_on = change.kind == "float" and any(heir != change.owner for heir in heirs)
-    return bool(following and not following.owner and following.after == change.before and not lives_on)
+    return bool(
+        following and not following.owner and following.after == change.before and not lives_on
+    )
 
 
 def _without_passing(changes: list[Change]) -> list[Change]:
@@ -126,14 +161,22 @@ def _without_passing(changes: list[Change]) -> list[Change]:
 
     before = {spell(change): change.before for change in reversed(changes)}
     after = {spell(change): change.after for change in changes}
-    return [each for each in changes if each.kind != "variable" or before[spell(each)] != after[spell(each)]]
+    return [
+        each
+        for each in changes
+        if each.kind != "variable" or before[spell(each)] != after[spell(each)]
+    ]
 
 
-def _add_outside_view(run: Attribution, changes: list[Change], pid: int, given: frozenset[int]) -> None:
+def _add_outside_view(
+    run: Attribution, changes: list[Change], pid: int, given: frozenset[int]
+) -> None:
     """The observer may see a pin late, and does not see it at all if it is blind."""
     journal = next((each for each in run.journals if each.pid == pid), None)
     at_start = frozenset(journal.start.mask if journal else ())
-    for pin in summary.pins(run.outcome.watcher, pid, at_start or (given if pid == run.outcome.pid else at_start)):
+    for pin in summary.pins(
+        run.outcome.watcher, pid, at_start or (given if pid == run.outcome.pid else at_start)
+    ):
         own = [each for each in changes if each.kind in ("mask", "escape") and each.pid == pid]
         traced = next((each for each in own if each.after == pin.after), None)
         if traced:
@@ -144,7 +187,9 @@ def _add_outside_view(run: Attribution, changes: list[Change], pid: int, given: 
 
 def timeline(run: Attribution, processes: list[Process], given: frozenset[int]) -> list[Change]:
     """What several workers do alike is shown once."""
-    changes = _without_passing([change for journal in run.journals for change in _of_process(run, journal, given)])
+    changes = _without_passing(
+        [change for journal in run.journals for change in _of_process(run, journal, given)]
+    )
     for index, change in enumerate(changes):
         if change.kind in ("float", "count") and _is_undone(change, changes):
             changes[index] = replace(change, owner=None)
@@ -154,6 +199,8 @@ def timeline(run: Attribution, processes: list[Process], given: frozenset[int]) 
     first: dict[tuple[object, ...], Change] = {}
     for change in sorted(changes, key=lambda change: change.at or 0):
         value = None if change.kind in _MINOR else change.after
-        first.setdefault((change.kind, change.subject, change.owner, change.location, value), change)
+        first.setdefault(
+            (change.kind, change.subject, change.owner, change.location, value), change
+        )
     surplus = [change for change in first.values() if change.kind in _MINOR][_MOST_MINOR:]
     return [change for change in first.values() if change not in surplus]

@@ -36,16 +36,22 @@ class _Preparation:
 class Child:
     """It stays in our process group and session, and inherits every descriptor that we did."""
 
-    def __init__(self, command: list[str] | str, prepare: Callable[[], None] | None = None, **options: Any) -> None:
+    def __init__(
+        self, command: list[str] | str, prepare: Callable[[], None] | None = None, **options: Any
+    ) -> None:
         """`prepare` is called in the new process before the command starts. Its time does not count."""
         preparation = None
         if prepare and os.name == "posix":
             preparation = options["preexec_fn"] = _Preparation(prepare)
         self.began, self._cpu_before = time.perf_counter(), _children_cpu()
         try:
-            self._process = subprocess.Popen(command, shell=isinstance(command, str), close_fds=False, **options)
+            self._process = subprocess.Popen(
+                command, shell=isinstance(command, str), close_fds=False, **options
+            )
         except (FileNotFoundError, PermissionError) as error:
-            raise UsageError(f"cannot start {command[0]}, or what its first line names: {error.strerror}") from None
+            raise UsageError(
+                f"cannot start {command[0]}, or what its first line names: {error.strerror}"
+            ) from None
         except subprocess.SubprocessError:
             raise OSError("a trial's process could not be kept apart from the real files") from None
         if preparation:

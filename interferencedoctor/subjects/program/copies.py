@@ -4,10 +4,10 @@ import itertools
 
 from ...inventory import binaries, bindings
 from ...inventory.packages import Package
-from ...rules.knobs import import_first
 from ...model.observations import Overlap
 from ...model.record import Record
 from ...model.scenario import Remedy
+from ...rules.knobs import import_first
 from .imports import fate_of_code
 from .program import Program
 
@@ -15,7 +15,11 @@ _MOST_LIBRARIES = 12
 
 
 def _bundled(package: Package) -> dict[str, str]:
-    return {binaries.stem(path): path for path in package.native if binaries.stem(path).startswith("lib")}
+    return {
+        binaries.stem(path): path
+        for path in package.native
+        if binaries.stem(path).startswith("lib")
+    }
 
 
 def _twins(program: Program, record: Record) -> list[Overlap]:
@@ -32,7 +36,11 @@ def _twins(program: Program, record: Record) -> list[Overlap]:
 
 def find_copies(program: Program, record: Record) -> None:
     """Without --verify the program runs only once, so then its imports stand in for it."""
-    if not record.watch or record.watch.succeeded or not any(each.package for each in record.environment.libraries):
+    if (
+        not record.watch
+        or record.watch.succeeded
+        or not any(each.package for each in record.environment.libraries)
+    ):
         return
     record.twins = _twins(program, record)
     with bindings.logged(program.reaper.folder) as log:

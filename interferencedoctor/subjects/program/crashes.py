@@ -8,7 +8,13 @@ from ...platforms.os_errors import read_text
 from ...watch.hangs import Halt, is_forked, library_frames
 from .stopping import send
 
-_SIGNALS = {"Segmentation": "SIGSEGV", "Aborted": "SIGABRT", "Bus": "SIGBUS", "Illegal": "SIGILL", "Floating": "SIGFPE"}
+_SIGNALS = {
+    "Segmentation": "SIGSEGV",
+    "Aborted": "SIGABRT",
+    "Bus": "SIGBUS",
+    "Illegal": "SIGILL",
+    "Floating": "SIGFPE",
+}
 
 
 def _faulting(threads: list[list[stacks.Frame]], python: list[stacks.Frame]) -> list[stacks.Frame]:
@@ -31,7 +37,9 @@ def catch_crash(folder: Path, pid: int) -> Halt | None:
     except stacks.NoStacks as error:
         reason = str(error)
     text = read_text(path, "journals")
-    name = _SIGNALS.get(text.partition("error: ")[2].partition("\n")[0].partition(" ")[0], "SIGABRT")
+    name = _SIGNALS.get(
+        text.partition("error: ")[2].partition("\n")[0].partition(" ")[0], "SIGABRT"
+    )
     send([pid], getattr(signal, name))
     frames = _faulting(list(threads.values()), stacks.fault_stack(text))
     return Halt(pid, "crash", frames, forked, signal=name, no_stacks=reason)

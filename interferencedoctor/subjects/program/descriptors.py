@@ -40,7 +40,11 @@ def inherited_files() -> list[OpenFile]:
         with contextlib.suppress(OSError):
             status, flags = os.fstat(number), fcntl.fcntl(number, fcntl.F_GETFL)
             is_written = stat.S_ISREG(status.st_mode) and flags & (os.O_WRONLY | os.O_RDWR)
-            if number > 2 and os.get_inheritable(number) and (is_written or stat.S_ISDIR(status.st_mode)):
+            if (
+                number > 2
+                and os.get_inheritable(number)
+                and (is_written or stat.S_ISDIR(status.st_mode))
+            ):
                 path = _path_of(number)
                 if os.path.exists(path):
                     found.append(OpenFile(number, path, flags, os.lseek(number, 0, os.SEEK_CUR)))

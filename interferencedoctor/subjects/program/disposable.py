@@ -7,8 +7,12 @@ import re
 from ...platforms.linux.files.paths import is_within, lineage
 from . import places
 
-_CACHE_NAME = re.compile(r"__pycache__|\.cache|\.\w+_cache|Caches|\.nv|\.triton|\.numba|torchinductor_.*")
-_KEPT_BY_TOOLS = re.compile(r"pytest-of-.*|ray|ompi\..*|hsperfdata_.*|__KMP_REGISTERED_LIB_.*|.*\.lock")
+_CACHE_NAME = re.compile(
+    r"__pycache__|\.cache|\.\w+_cache|Caches|\.nv|\.triton|\.numba|torchinductor_.*"
+)
+_KEPT_BY_TOOLS = re.compile(
+    r"pytest-of-.*|ray|ompi\..*|hsperfdata_.*|__KMP_REGISTERED_LIB_.*|.*\.lock"
+)
 _NOT_FILES = ("/dev", "/proc", "/sys")
 
 
@@ -16,7 +20,10 @@ def is_cache(path: str) -> bool:
     """A project may itself lie in a cache, so the folders above the working folder do not count."""
     working = os.getcwd()
     for folder in lineage(path):
-        is_named_so = _CACHE_NAME.fullmatch(os.path.basename(folder)) or folder in (places.cache_folder(), "/var/cache")
+        is_named_so = _CACHE_NAME.fullmatch(os.path.basename(folder)) or folder in (
+            places.cache_folder(),
+            "/var/cache",
+        )
         if is_named_so and not (is_within(working, folder) and is_within(path, working)):
             return True
     return False
@@ -50,7 +57,11 @@ class TemporaryFiles:
             is_at_top = os.path.dirname(outer) in self._folders
             if is_at_top and not os.path.lexists(outer):
                 return True
-            if is_at_top and _KEPT_BY_TOOLS.fullmatch(os.path.basename(outer)) and not is_within(os.getcwd(), outer):
+            if (
+                is_at_top
+                and _KEPT_BY_TOOLS.fullmatch(os.path.basename(outer))
+                and not is_within(os.getcwd(), outer)
+            ):
                 return True
         return False
 

@@ -8,12 +8,18 @@ from msgspec.structs import replace
 from ...watch.libraries import Libraries
 from .journal import Step
 
-USERS_TOOLS = {"psutil", "threadpoolctl", "dotenv"}  # these do to the process exactly what the line tells them to
+USERS_TOOLS = {
+    "psutil",
+    "threadpoolctl",
+    "dotenv",
+}  # these do to the process exactly what the line tells them to
 # By the kind of change, the words with which a line asks for just that.
 ASKS_FOR = {
     "mask": re.compile("set_?affinity|cpu_affinity|taskset", re.IGNORECASE),
     "float": re.compile("denormal|fesetround|fesetenv"),
-    "variable": re.compile(r"environ\[.*\] *=[^=]|environ\.(update|setdefault|pop)|putenv|del .*environ"),
+    "variable": re.compile(
+        r"environ\[.*\] *=[^=]|environ\.(update|setdefault|pop)|putenv|del .*environ"
+    ),
     "locale": re.compile("setlocale"),
     "signal": re.compile(r"\bsignal\(|faulthandler"),
     "dlopen": re.compile("setdlopenflags"),
@@ -61,7 +67,9 @@ class Estimates:
             return self._narrowed(step, self._libraries.may_pin)
         if kind == "count":
             resized = self._libraries.name(subject)
-            return self._narrowed(step, lambda name: name != resized and self._libraries.may_set_counts(name))
+            return self._narrowed(
+                step, lambda name: name != resized and self._libraries.may_set_counts(name)
+            )
         return self._narrowed(step, lambda name: True)
 
     def of_threads(self, step: Step, origin: str) -> Step:

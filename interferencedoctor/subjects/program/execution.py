@@ -10,15 +10,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..interpreter import user_variables
-from ...platforms.os_errors import read_text, tolerated
-from ...platforms.stacks import Frame, fault_stack
-from ...platforms.reaper import Reaper
 from ...model.watch import Stop
+from ...platforms.os_errors import read_text, tolerated
+from ...platforms.reaper import Reaper
+from ...platforms.stacks import Frame, fault_stack
 from ...progress import Progress
-from ...words import signal_name
 from ...watch.hangs import Halt, stack_of
 from ...watch.watcher import Watcher
+from ...words import signal_name
+from ..interpreter import user_variables
 from . import gpu_server, signals, stopping
 from .child import Child
 from .exits import Exits
@@ -84,7 +84,9 @@ class _Execution:
         self._signals = caught
         variables = launch.prepare(folder, workspace.folder)
         self._output = Output(launch)
-        _log.info("running %s, with %s", launch.target.command, launch.env or launch.first or "no remedy")
+        _log.info(
+            "running %s, with %s", launch.target.command, launch.env or launch.first or "no remedy"
+        )
         stdin = subprocess.DEVNULL if os.isatty(0) and not launch.shown else None
         self._program = self._start(launch.target.command, env=variables, stdin=stdin)
         self._watcher = Watcher(self._program.pid)
@@ -96,13 +98,17 @@ class _Execution:
         self._reaped = {self._program.pid}
 
     def _start(self, command: list[str] | str, **options: object) -> Child:
-        child = self._workspace.start(command, stdout=self._output.stdout, stderr=self._output.stderr, **options)
+        child = self._workspace.start(
+            command, stdout=self._output.stdout, stderr=self._output.stderr, **options
+        )
         self._reaper.watch(child.pid)
         return child
 
     def _start_users(self, command: str) -> Child:
         """The client and the check are no part of the program: they get neither the observer nor the remedy."""
-        return self._start(command, env=user_variables(self._launch.target.env.items()), stdin=subprocess.DEVNULL)
+        return self._start(
+            command, env=user_variables(self._launch.target.env.items()), stdin=subprocess.DEVNULL
+        )
 
     def _end_users(self, child: Child) -> None:
         if not child.ended.is_set():
@@ -134,7 +140,9 @@ class _Execution:
             stalled = self._stop(stopped, hung, stood if should_end else {})
         elif self._was_asked_to_end():
             stopped = "interrupt"
-            died = [halt for halt in died if halt.signal not in map(signal_name, self._signals.received)]
+            died = [
+                halt for halt in died if halt.signal not in map(signal_name, self._signals.received)
+            ]
         self._program.ended.wait(_AFTER_OUR_STOP)
         for pid in self._reaped:
             self._reaper.forget(pid)
@@ -151,7 +159,12 @@ class _Execution:
             stopped=stopped,
             errors=errors,
             journals=read_journals(self._folder),
-            halts=[*self._halts.crashes.values(), *hung, *(each for each in died if each.pid not in stuck), *stalled],
+            halts=[
+                *self._halts.crashes.values(),
+                *hung,
+                *(each for each in died if each.pid not in stuck),
+                *stalled,
+            ],
             stood=stood,
             should_end=should_end,
             watcher=self._watcher,
@@ -164,14 +177,18 @@ class _Execution:
     def _wait_unwatched(self) -> None:
         """A fault of the doctor's is no reason to end the user's own run."""
         options = self._options
-        while not (options.verify or options.load or options.duration or self._program.ended.wait(0.1)):
+        while not (
+            options.verify or options.load or options.duration or self._program.ended.wait(0.1)
+        ):
             self._signals.pass_on(self._program.pid)
         for pid in self._reaped if self._program.ended.is_set() else ():
             self._reaper.forget(pid)
 
     def _was_asked_to_end(self) -> bool:
         """Whether the program ended after a signal to the doctor that asks for that, or died of any other."""
-        return self._signals.asked_to_end or -(self._program.exit_code or 0) in self._signals.received
+        return (
+            self._signals.asked_to_end or -(self._program.exit_code or 0) in self._signals.received
+        )
 
     def _stacks(self) -> dict[int, list[Frame]]:
         pythons = [pid for pid in stopping.heads(self._watcher) if pid in self._watcher.pythons]
@@ -217,7 +234,9 @@ class _Execution:
             return None
         if not self._options.ends_hangs:
             for halt in self._halts.new_suspicions():
-                self._progress.say(f"The program may be hung. {halt}. Still waiting; Ctrl-C ends it with a report.")
+                self._progress.say(
+                    f"The program may be hung. {halt}. Still waiting; Ctrl-C ends it with a report."
+                )
         elif self._halts.is_hung():
             return "hang"
         if self._options.duration and age >= self._options.duration:
@@ -255,7 +274,9 @@ class _Execution:
             self._end_users(check)
         return -stopping.KILL if check.exit_code is None else check.exit_code
 
-    def _stop(self, why: Stop | None, hung: list[Halt], stood: dict[int, list[Frame]]) -> list[Halt]:
+    def _stop(
+        self, why: Stop | None, hung: list[Halt], stood: dict[int, list[Frame]]
+    ) -> list[Halt]:
         """Stop the program. Return those of `stood` that ignored SIGINT because they were in a native call."""
         watcher, stalled = self._watcher, []
         is_hopeless = why in ("hang", None) or (bool(hung) and all(halt.certain for halt in hung))
@@ -280,5 +301,7 @@ class _Execution:
         if not stopping.has_ended(self._watcher, heads, 1) and is_patient:
             patience = _AFTER_INTERRUPT if why == "interrupt" else _AFTER_OUR_STOP
             if self._launch.shown or why == "interrupt":
-                self._progress.say(f"Giving the program up to {patience:.0f} s to end. Ctrl-C ends it now.")
+                self._progress.say(
+                    f"Giving the program up to {patience:.0f} s to end. Ctrl-C ends it now."
+                )
             stopping.has_ended(self._watcher, heads, patience)

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from ...platforms.os_errors import read_text, tolerated
 from ...platforms.threads import LINUX
-from ...words import signal_name
 from ...watch.hangs import Halt
+from ...words import signal_name
 from .journal import Journal
 
 _SO_PEERPIDFD = 77
@@ -35,7 +35,9 @@ def _status_in_pidfd(pidfd: int) -> int | None:
     import fcntl
 
     with contextlib.suppress(OSError):  # an older kernel
-        given, status = _INFO.unpack(fcntl.ioctl(pidfd, _PIDFD_GET_INFO, _INFO.pack(_WANTS_EXIT, 0)))
+        given, status = _INFO.unpack(
+            fcntl.ioctl(pidfd, _PIDFD_GET_INFO, _INFO.pack(_WANTS_EXIT, 0))
+        )
         return int(status) if given & _WANTS_EXIT else None
     return None
 
@@ -45,10 +47,14 @@ class Exits:
         self._folder = folder
         self._server: socket.socket | None = None
         self._pidfds: dict[int, int | None] = {}  # of those that have not ended
-        self.codes: dict[int, int | None] = {}  # of those that have: as Popen gives them, or None if not known
+        self.codes: dict[
+            int, int | None
+        ] = {}  # of those that have: as Popen gives them, or None if not known
         with tolerated("observer"):
             if LINUX:
-                self._server = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+                self._server = socket.socket(
+                    socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK
+                )
                 self._server.bind(address(folder))
                 self._server.listen(socket.SOMAXCONN)
 
@@ -68,7 +74,9 @@ class Exits:
                 yield self._server.accept()[0]
 
     def _take_call(self, connection: socket.socket) -> int:
-        pid: int = _CREDENTIALS.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        pid: int = _CREDENTIALS.unpack(
+            connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        )[0]
         self._forget(pid)
         self._pidfds[pid] = None
         with contextlib.suppress(OSError):  # an older kernel
@@ -96,7 +104,9 @@ class Exits:
 
     def _was_signalled_by_program(self, pid: int) -> bool:
         """probes/observer/audit.py leaves the marks."""
-        return (self._folder / f"{pid}.signalled").exists() or (self._folder / "group.signalled").exists()
+        return (self._folder / f"{pid}.signalled").exists() or (
+            self._folder / "group.signalled"
+        ).exists()
 
     def deaths(self, journals: list[Journal]) -> Iterator[Halt]:
         """The processes that crashed, and the children of a Python that died of a signal which it did not send."""
@@ -105,7 +115,9 @@ class Exits:
             code, start = self.codes[pid], latest[pid].start
             is_unasked = start.parent in latest and not self._was_signalled_by_program(pid)
             name = signal_name(-code) if code and code < 0 else ""
-            if name in _FAULTS or (name and is_unasked and name != signal.SIGINT.name):  # a terminal sends that to all
+            if name in _FAULTS or (
+                name and is_unasked and name != signal.SIGINT.name
+            ):  # a terminal sends that to all
                 yield Halt(pid, "crash", [], start.forked, signal=name)
             elif code is None and is_unasked and latest[pid].lacks_its_end:
                 yield Halt(pid, "crash", [], start.forked)

@@ -9,8 +9,8 @@ from typing import Any
 from ...platforms.linux.files import trees
 from ...platforms.linux.files.paths import entries, is_within, lineage
 from ...platforms.reaper import Reaper, remove_tree
-from ...words import listed
 from ...stages import Unprotected
+from ...words import listed
 from . import write_guard
 from .child import Child
 from .descriptors import inherited_files
@@ -40,7 +40,11 @@ class _CopyWorkspace(TrialWorkspace):
                 return found[0]
             return self.folder + found[0].removeprefix(self._real)
 
-        return re.sub(rf"(?<![^\s=:,;'\"]){re.escape(self._real)}(?:[/\\][^\s:,;'\"]*|(?![^:,;'\"]))", moved, text)
+        return re.sub(
+            rf"(?<![^\s=:,;'\"]){re.escape(self._real)}(?:[/\\][^\s:,;'\"]*|(?![^:,;'\"]))",
+            moved,
+            text,
+        )
 
     def start(self, command: list[str] | str, **options: Any) -> Child:
         variables = options.pop("env", None) or os.environ
@@ -83,7 +87,9 @@ class FolderCopies:
         self._free_folders.append(self._mirror)
 
     def _mirrored(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._mirror, "root", os.path.relpath(path, lineage(path)[0])))
+        return os.path.normpath(
+            os.path.join(self._mirror, "root", os.path.relpath(path, lineage(path)[0]))
+        )
 
     @property
     def protection(self) -> str:

@@ -24,7 +24,11 @@ def address(folder: Path) -> str:
 def _state(driver: gpus.Driver, pid: int, at_start: dict[int, int]) -> dict[str, dict[int, int]]:
     """By the kind of `Change`."""
     held = driver.held([pid])
-    growth = {number: used - at_start.get(number, used) for number, used in driver.used().items() if held is None}
+    growth = {
+        number: used - at_start.get(number, used)
+        for number, used in driver.used().items()
+        if held is None
+    }
     return {
         "cuda": {0: 1} if held or gpus.has_started_cuda(pid) else {},
         "device": held or {},
@@ -42,7 +46,9 @@ def serving(folder: Path) -> Iterator[None]:
             assert driver
             peer = self.request.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
             with contextlib.suppress(ConnectionError):
-                self.request.sendall(msgspec.json.encode(_state(driver, _CREDENTIALS.unpack(peer)[0], at_start)))
+                self.request.sendall(
+                    msgspec.json.encode(_state(driver, _CREDENTIALS.unpack(peer)[0], at_start))
+                )
 
     with contextlib.ExitStack() as stack:
         with tolerated("gpus"):

@@ -4,8 +4,8 @@ import contextlib
 import time
 from pathlib import Path
 
-from ...platforms.os_errors import tolerated
 from ...model.watch import Stop
+from ...platforms.os_errors import tolerated
 from ...watch.hangs import Halt, Hangs
 from ...watch.watcher import Watcher
 from .child import Child
@@ -18,12 +18,16 @@ _BRIEF = 3.0  # seconds; in a run that ends for another reason, a hang this long
 
 
 class Halts:
-    def __init__(self, launch: Launch, folder: Path, program: Child, watcher: Watcher, exits: Exits) -> None:
+    def __init__(
+        self, launch: Launch, folder: Path, program: Child, watcher: Watcher, exits: Exits
+    ) -> None:
         self._launch, self._folder, self._program = launch, folder, program
         self._watcher, self._exits = watcher, exits
         self._hang_after = launch.options.hang_after
         self.hangs = Hangs(watcher, self._hang_after, self._progress_of)
-        self.crashes: dict[int, Halt] = {}  # those whose stack was caught, which takes a traced trial
+        self.crashes: dict[
+            int, Halt
+        ] = {}  # those whose stack was caught, which takes a traced trial
         self._last_stuck: list[Halt] = []  # when the program was last seen alive
         self._reported: set[int] = set()
 
@@ -60,7 +64,9 @@ class Halts:
 
     def new_suspicions(self) -> list[Halt]:
         """Return the signs of a hang that were not returned before."""
-        stuck = [halt for halt in self.hangs.confirmed(self._hang_after) if halt.pid in self._watcher.now]
+        stuck = [
+            halt for halt in self.hangs.confirmed(self._hang_after) if halt.pid in self._watcher.now
+        ]
         new = [halt for halt in [*stuck, *self._lost_workers()] if halt.pid not in self._reported]
         self._reported.update(halt.pid for halt in new)
         return new
@@ -78,5 +84,9 @@ class Halts:
         return [halt for halt in hung if halt.pid in self._watcher.now or self._was_killed(halt)]
 
     def _was_killed(self, halt: Halt) -> bool:
-        code = self._program.exit_code if halt.pid == self._program.pid else self._exits.codes.get(halt.pid)
+        code = (
+            self._program.exit_code
+            if halt.pid == self._program.pid
+            else self._exits.codes.get(halt.pid)
+        )
         return halt.certain if code is None else code < 0

@@ -6,27 +6,30 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ..interpreter import user_variables
+from ...engine.minimiser import smallest
+from ...model.failure import Failure
+from ...model.observations import Attempt
+from ...model.record import Record
+from ...model.watch import Watch
+from ...platforms.reaper import kill_group
 from ...rules.endings import company_of
 from ...rules.knobs import import_first
 from ...rules.thresholds import REPEATS
+from ..interpreter import user_variables
 from ..workers.channel import exit_text
-from ...platforms.reaper import kill_group
-from ...model.observations import Attempt, Fate
-from ...model.record import Record
-from ...model.watch import Watch
-from ...engine.minimiser import smallest
 from .program import Program
 from .surroundings import IMPORT
 
 
-def fate_of_code(program: Program, code: str, variables: Mapping[str, str] = {}) -> Fate | None:
+def fate_of_code(program: Program, code: str, variables: Mapping[str, str] = {}) -> Failure | None:
     """In a process of its own, with the path that the program has."""
     path = [*map(os.path.dirname, program.files[:1]), os.getcwd(), *program.python.path]
     command = [program.python.executable, "-c", f"import sys\nsys.path[:] = {path!r}\n{code}"]
     null, env = subprocess.DEVNULL, user_variables(variables.items())
     with program.isolation.experiment() as workspace:
-        child = workspace.start(command, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True)
+        child = workspace.start(
+            command, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True
+        )
         program.reaper.watch(child.pid)
         try:
             child.ended.wait(max(program.options.hang_after, 2 * program.seconds))
@@ -36,10 +39,10 @@ def fate_of_code(program: Program, code: str, variables: Mapping[str, str] = {})
             child.ended.wait()
             program.reaper.forget(child.pid)
     if status is None:
-        return Fate(kind="hang", message="it did not end")
+        return Failure(kind="hang", message="it did not end")
     if status == 0:
         return None
-    return Fate(kind="crash" if status < 0 else "error", message=exit_text(status))
+    return Failure(kind="crash" if status < 0 else "error", message=exit_text(status))
 
 
 def _try_imports(program: Program, record: Record, earlier: list[str], library: str) -> None:
@@ -47,7 +50,9 @@ def _try_imports(program: Program, record: Record, earlier: list[str], library: 
         order = [*others, library]
         fate = fate_of_code(program, import_first(record, first or order).first)
         fate = fate and replace(fate, phase="import", library=library)
-        attempt = Attempt(goal="import", libraries=order, imported_first=list(first), replica=replica, fate=fate)
+        attempt = Attempt(
+            goal="import", libraries=order, imported_first=list(first), replica=replica, fate=fate
+        )
         record.attempts.append(attempt)
         return bool(fate)
 
@@ -60,7 +65,7 @@ def _try_imports(program: Program, record: Record, earlier: list[str], library: 
 
 def import_alone(program: Program, record: Record) -> None:
     watch = record.watch or Watch()
-    failing = [each.called for each in watch.endings if IMPORT.match(each.fate.step)]
+    failing = [each.called for each in watch.failures if IMPORT.match(each.step)]
     for library in dict.fromkeys(filter(None, failing)):
         earlier = [name for name in company_of(watch, library) if name != library]
         _try_imports(program, record, earlier, library)

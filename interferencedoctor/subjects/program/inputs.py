@@ -48,7 +48,11 @@ class _Pipe:
         return self._chunks[index]
 
     def _feed(self, inlet: int) -> None:
-        with os_errors.tolerated("input"), contextlib.suppress(BrokenPipeError), open(inlet, "wb") as pipe:
+        with (
+            os_errors.tolerated("input"),
+            contextlib.suppress(BrokenPipeError),
+            open(inlet, "wb") as pipe,
+        ):
             index = 0
             while data := self._chunk(index):
                 pipe.write(data)
@@ -75,15 +79,27 @@ def _inherited() -> Iterator[tuple[int, int]]:
 class Inputs:
     def __init__(self, command: list[str]) -> None:
         """Other pipes than stdin and those named in the command may be anybody's, such as make's."""
-        named = {0, *(int(number) for word in command for number in _NAMED_DESCRIPTOR.findall(word))}
+        named = {
+            0,
+            *(int(number) for word in command for number in _NAMED_DESCRIPTOR.findall(word)),
+        }
         modes = dict(_inherited())
-        self._offsets = {number: os.lseek(number, 0, os.SEEK_CUR) for number in modes if stat.S_ISREG(modes[number])}
-        streams = [number for number, mode in modes.items() if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)]
+        self._offsets = {
+            number: os.lseek(number, 0, os.SEEK_CUR)
+            for number in modes
+            if stat.S_ISREG(modes[number])
+        }
+        streams = [
+            number for number, mode in modes.items() if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+        ]
         self._pipes = [_Pipe(number) for number in streams if number in named]
 
     def rewind(self) -> None:
         if any(pipe.size > _MOST_KEPT for pipe in self._pipes):
-            raise TooMuchInput(0, f"over {_MOST_KEPT >> 20} MB of input is too much to give again; put it in a file")
+            raise TooMuchInput(
+                0,
+                f"over {_MOST_KEPT >> 20} MB of input is too much to give again; put it in a file",
+            )
         for number, offset in self._offsets.items():
             os.lseek(number, offset, os.SEEK_SET)
         for pipe in self._pipes:

@@ -18,13 +18,17 @@ _NOT_PROTECTED = "Requests to databases and other hosts are not protected."
 
 
 class _RealFiles:
-    protection = "With --in-place every run writes to the real files, and starts from what the last one left"
+    protection = (
+        "With --in-place every run writes to the real files, and starts from what the last one left"
+    )
 
     def __init__(self, reaper: Reaper, follows_users_run: bool = False) -> None:
         self._reaper, self._follows_users_run = reaper, follows_users_run
 
     def workspace(self) -> contextlib.AbstractContextManager[Workspace]:
-        if self._follows_users_run and not psutil.LINUX:  # there, the user's daemons would be taken for a trial's
+        if (
+            self._follows_users_run and not psutil.LINUX
+        ):  # there, the user's daemons would be taken for a trial's
             return contextlib.nullcontext(Workspace())
         return TrialWorkspace(self._reaper).in_use()
 
@@ -47,7 +51,9 @@ class Isolation:
         try:
             return PrivateViews(self._options, self._reaper)
         except OSError as refusal:
-            if not self._options.verify:  # its only trials are imports, which the user's own run has made already
+            if (
+                not self._options.verify
+            ):  # its only trials are imports, which the user's own run has made already
                 return _RealFiles(self._reaper, follows_users_run=True)
             return FolderCopies(self._options, self._reaper, refusal.strerror or str(refusal))
 

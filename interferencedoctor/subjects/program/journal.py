@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ...model.observations import ChangeKind
 from ...platforms.os_errors import tolerated
 from ..workers.worker import SharedObject
-from ...model.observations import ChangeKind
 
 Place = tuple[str, int]
 
@@ -19,9 +19,13 @@ class Step(Struct, frozen=True):
     libraries: list[str] = []
     place: Place | None = None
     source: str = ""
-    estimated: bool = False  # it is a stretch of lines that was only sampled, or the likeliest of those
+    estimated: bool = (
+        False  # it is a stretch of lines that was only sampled, or the likeliest of those
+    )
     candidates: list["Step"] = []  # the lines of that stretch
-    seen: float | None = None  # when this line, or else a later one of its stretch, was first sampled
+    seen: float | None = (
+        None  # when this line, or else a later one of its stretch, was first sampled
+    )
     # estimates.py fills these in.
     span: tuple[int, int] | None = None  # the first and the last of them
     suspects: list[str] = []  # where several libraries could have made the change
@@ -132,7 +136,9 @@ class Journal:
     @property
     def lacks_its_end(self) -> bool:
         """Whether it would have said that it ends. A child of a bare `os.fork` mostly leaves by `os._exit`."""
-        return not self.all("end") and (not self.start.forked or self.start.name == "multiprocessing")
+        return not self.all("end") and (
+            not self.start.forked or self.start.name == "multiprocessing"
+        )
 
     def all(self, event: str) -> list[Event]:
         return [each for each in self.events if each.event == event]
@@ -147,7 +153,9 @@ def _read(path: Path) -> Journal | None:
         with contextlib.suppress(msgspec.DecodeError):
             sites = msgspec.json.decode(path.with_suffix(".lines").read_bytes(), type=list[Site])
     with tolerated("journals"), contextlib.suppress(msgspec.DecodeError):
-        position = msgspec.json.decode(path.with_suffix(".position").read_bytes().partition(b"\n")[0], type=Step)
+        position = msgspec.json.decode(
+            path.with_suffix(".position").read_bytes().partition(b"\n")[0], type=Step
+        )
     if not events or events[0].event != "start":
         return None
     return Journal(events[0], events, sites, path.with_suffix(".whole").exists(), position)
@@ -155,4 +163,6 @@ def _read(path: Path) -> Journal | None:
 
 def read_journals(folder: Path) -> list[Journal]:
     """In the order that the processes started."""
-    return sorted(filter(None, map(_read, folder.glob("*.events"))), key=lambda journal: journal.start.at)
+    return sorted(
+        filter(None, map(_read, folder.glob("*.events"))), key=lambda journal: journal.start.at
+    )

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from ...bundled import PROBES
-from ..interpreter import user_variables
-from ...platforms.os_errors import tolerated
-from ...model.probe import Probe
 from ...model.host import RUNTIME_VARIABLE
+from ...model.probe import Probe
+from ...platforms.os_errors import tolerated
+from ..interpreter import user_variables
 from . import exits, gpu_server
 from .journal import Place
 from .options import RunOptions
@@ -36,7 +36,9 @@ class Launch:
     first: str = ""  # code to run before the program's
     then: Sequence[tuple[Place, str]] = ()  # code to run after a line
     postponed: Sequence[str] = ()
-    wrappers: dict[str, str | None] = field(default_factory=dict)  # variables that the command itself sets
+    wrappers: dict[str, str | None] = field(
+        default_factory=dict
+    )  # variables that the command itself sets
 
     def prepare(self, folder: Path, working_folder: str) -> dict[str, str]:
         """Writes the observer's settings, and gives the program's variables."""
@@ -48,9 +50,15 @@ class Launch:
             "known": [probe.name for probe in self.probes],
             "own": self.options.own,
             "notebook": self.target.notebook,
-            "counts": {probe.name: probe.thread_count for probe in self.probes if probe.thread_count},
+            "counts": {
+                probe.name: probe.thread_count for probe in self.probes if probe.thread_count
+            },
             "bear": "|".join([RUNTIME_VARIABLE.pattern, *self._knob_variables()]),
-            "overridden": {name: (value, self.env[name]) for name, value in self.wrappers.items() if name in self.env},
+            "overridden": {
+                name: (value, self.env[name])
+                for name, value in self.wrappers.items()
+                if name in self.env
+            },
             "gpu_desk": gpu_server.address(folder),
             "first": self.first,
             "postponed": self.postponed,
@@ -64,7 +72,10 @@ class Launch:
             if not self.target.interpreter:
                 variables |= keep_observer(self.target.command, _BOOT, folder, variables)
         path = filter(None, [str(_BOOT), variables.get("PYTHONPATH")])
-        return variables | {"PYTHONPATH": os.pathsep.join(path), "INTERFERENCE_DOCTOR_OBSERVE": str(folder)}
+        return variables | {
+            "PYTHONPATH": os.pathsep.join(path),
+            "INTERFERENCE_DOCTOR_OBSERVE": str(folder),
+        }
 
     def _knob_variables(self) -> list[str]:
         names = {name for probe in self.probes for knob in probe.remedies for name in knob.env}

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
-from ...rules.mechanisms.deferred_work import awaited_library, only_reads
 from ...engine.stats import percentile
 from ...model.base import Location
 from ...model.costs import Line, ShapeCost
+from ...rules.mechanisms.deferred_work import awaited_library, only_reads
 from .attribution import Attribution, location
 from .journal import Place, Sample, Site
 from .view import hit_of, queuing_line
@@ -25,24 +25,38 @@ def _ms(seconds: float) -> float:
 
 def _queuer(run: Attribution, pid: int, site: Site, sample: Sample) -> Place | None:
     """The line whose work this hit only waited for."""
-    library = awaited_library(run.pools, run.libraries.names(site.libraries), hit_of(run, pid, site, sample))
+    library = awaited_library(
+        run.pools, run.libraries.names(site.libraries), hit_of(run, pid, site, sample)
+    )
     return queuing_line(run, site, sample, library) if library else None
 
 
 def _gpu_queuer(run: Attribution, site: Site, sample: Sample) -> Place | None:
     """The last other line that used a library of this one's."""
-    others = (each for journal in run.journals for each in journal.sites if each.place != site.place)
-    akin = {each.place for each in others if not each.imports and set(each.libraries) & set(site.libraries)}
+    others = (
+        each for journal in run.journals for each in journal.sites if each.place != site.place
+    )
+    akin = {
+        each.place
+        for each in others
+        if not each.imports and set(each.libraries) & set(site.libraries)
+    }
     return next((place for _, place in sample.earlier if place in akin), None)
 
 
 def _gpus_busy(run: Attribution, copies: Copies) -> float | None:
     pid, site = max(copies, key=lambda copy: copy[1].total)
-    changes = (event for journal in run.journals if journal.pid == pid for event in journal.all("change"))
+    changes = (
+        event for journal in run.journals if journal.pid == pid for event in journal.all("change")
+    )
     if not site.libraries or not any(event.kind in ("device", "card") for event in changes):
         return None
     start, end = site.first_at - site.first, max([site.first_at, *(at for at, _ in site.timings)])
-    busy = [look.gpus_busy for look in run.outcome.watcher.looks if start <= look.at + look.seconds and look.at <= end]
+    busy = [
+        look.gpus_busy
+        for look in run.outcome.watcher.looks
+        if start <= look.at + look.seconds and look.at <= end
+    ]
     return round(statistics.fmean(busy), 2) if busy else 0
 
 
@@ -59,7 +73,13 @@ def _line(run: Attribution, copies: Copies) -> Line:
     sites = [site for _, site in copies]
     lead = max(sites, key=lambda site: (bool(site.timed), site.hits))
     # Leaving a `with` block hits its line again, for other work than entering it.
-    later = [took for site in sites if site.timed for _, took in site.timings if not site.source.startswith("with ")]
+    later = [
+        took
+        for site in sites
+        if site.timed
+        for _, took in site.timings
+        if not site.source.startswith("with ")
+    ]
     samples = [(pid, sample) for pid, site in copies for sample in site.steady_samples]
     wall = sum(sample.wall for _, sample in samples)
     helpers: dict[str, float] = defaultdict(float)
@@ -91,7 +111,9 @@ def _line(run: Attribution, copies: Copies) -> Line:
             ShapeCost(shape, _ms(first), _ms(statistics.median(rest)) if rest else None)
             for shape, (first, *rest) in lead.shapes.items()
         ],
-        caller_busy=round(min(1.0, sum(sample.caller[0] for _, sample in samples) / wall), 3) if wall else 1,
+        caller_busy=round(min(1.0, sum(sample.caller[0] for _, sample in samples) / wall), 3)
+        if wall
+        else 1,
         helpers={name: round(cpus, 3) for name, cpus in helpers.items() if cpus >= 0.01},
         gpus_busy=gpus_busy,
         queued_by=_queued_by(run, copies, gpus_busy),
@@ -110,15 +132,22 @@ def lines(run: Attribution) -> list[Line]:
     by_location = {location(copies[0][1].place): copies for copies in reversed(ranked)}
     costliest = dict.fromkeys(location(copies[0][1].place) for copies in ranked[:_MOST_LINES])
     found = {where: _line(run, by_location[where]) for where in costliest}
-    for where in {line.queued_by for line in found.values() if line.queued_by} & by_location.keys() - found.keys():
+    for where in {
+        line.queued_by for line in found.values() if line.queued_by
+    } & by_location.keys() - found.keys():
         found[where] = _line(run, by_location[where])
-    return sorted(found.values(), key=lambda line: (line.location.file, line.location.cell or 0, line.location.line))
+    return sorted(
+        found.values(),
+        key=lambda line: (line.location.file, line.location.cell or 0, line.location.line),
+    )
 
 
 def with_untraced_totals(traced: list[Line], untraced: list[Line]) -> list[Line]:
     """A trace function slows plain Python, so a hot line of that keeps the time that it took without one."""
     totals = {line.location: line.total_ms for line in untraced}
     return [
-        replace(line, total_ms=totals.get(line.location, 0)) if line.estimated and not line.native else line
+        replace(line, total_ms=totals.get(line.location, 0))
+        if line.estimated and not line.native
+        else line
         for line in traced
     ]

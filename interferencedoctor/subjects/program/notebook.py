@@ -43,11 +43,17 @@ def read_notebook(path: Path) -> Notebook:
     except msgspec.DecodeError as error:
         raise UsageError(f"{path} is not a notebook of format 4: {error}") from None
     if not file.metadata.kernelspec.language.lower().startswith("python"):
-        raise UsageError(f"{path} is a notebook in {file.metadata.kernelspec.language}, not in Python")
+        raise UsageError(
+            f"{path} is a notebook in {file.metadata.kernelspec.language}, not in Python"
+        )
     notebook = Notebook(str(path.absolute()))
     for number, cell in enumerate(file.cells, 1):
         source = "".join(cell.source)
-        if cell.cell_type == "code" and source.strip() and "skip-execution" not in cell.metadata.tags:
+        if (
+            cell.cell_type == "code"
+            and source.strip()
+            and "skip-execution" not in cell.metadata.tags
+        ):
             notebook.cells.append((number, source))
         if "raises-exception" in cell.metadata.tags:
             notebook.may_raise.append(number)

@@ -9,7 +9,9 @@ from ...model.tuning import Yardstick
 
 @dataclass(frozen=True)
 class RunOptions:
-    command: list[str]  # a script, a notebook or a command, with its arguments; or ["-m", module, ...]
+    command: list[
+        str
+    ]  # a script, a notebook or a command, with its arguments; or ["-m", module, ...]
     python: str | None = None
     verify: bool = False
     duration: float | None = None

@@ -19,7 +19,9 @@ class Output:
         self.stdout: int | None = None
         if not launch.shown:
             self.stdout = self.stderr if launch.options.metric else subprocess.DEVNULL
-        elif launch.options.stdout_to_stderr or os.path.sameopenfile(1, 2):  # one pipe keeps their order
+        elif launch.options.stdout_to_stderr or os.path.sameopenfile(
+            1, 2
+        ):  # one pipe keeps their order
             self.stdout = self.stderr
 
     def _tap(self, echo: bool) -> None:

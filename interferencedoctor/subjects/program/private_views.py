@@ -17,7 +17,9 @@ from .descriptors import inherited_files
 from .options import RunOptions
 from .workspace import TrialWorkspace, Workspace
 
-_SHARE_OF_MEMORY = 4  # a view that no disk can take may fill one part in this many of the free memory
+_SHARE_OF_MEMORY = (
+    4  # a view that no disk can take may fill one part in this many of the free memory
+)
 
 
 class _ViewWorkspace(TrialWorkspace):
@@ -62,7 +64,9 @@ class PrivateViews:
         for parent in [beside_scratch, "/var/tmp", places.cache_folder(), places.home()]:
             if survey.is_on_disk(parent):
                 return self._reaper.another_folder(parent), 0
-        return self._reaper.another_folder(beside_scratch), psutil.virtual_memory().available // _SHARE_OF_MEMORY
+        return self._reaper.another_folder(
+            beside_scratch
+        ), psutil.virtual_memory().available // _SHARE_OF_MEMORY
 
     @property
     def protection(self) -> str:
@@ -75,7 +79,11 @@ class PrivateViews:
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[view.View]:
-        shared = [os.path.realpath(self._reaper.folder), *survey.live_sockets(self._named), *self._fifos]
+        shared = [
+            os.path.realpath(self._reaper.folder),
+            *survey.live_sockets(self._named),
+            *self._fifos,
+        ]
         storage = tempfile.mkdtemp(dir=self._storage)
         try:
             with view.opened(Layout(storage, self._memory_limit, shared, self._foreign)) as private:

@@ -5,24 +5,25 @@ import re
 from collections.abc import Sequence
 
 from ...errors import UsageError
-from ...platforms import gpus, os_errors
 from ...inventory.catalog import built_in, read_user_probe
-from ..interpreter import user_variables
 from ...inventory.packages import Packages
-from ...platforms.stacks import shown
-from ...rules.endings import trouble_of
-from ...rules.tracing import shows_the_same
-from ...platforms.reaper import Reaper
 from ...model import costs
-from ...model.observations import Change, Fate
+from ...model.failure import Failure
+from ...model.host import runtime_variables
+from ...model.observations import Change
 from ...model.record import Record
 from ...model.scenario import Remedy
-from ...model.host import runtime_variables
 from ...model.tuning import Reading, Run
 from ...model.watch import Watch
+from ...platforms import gpus, os_errors
+from ...platforms.reaper import Reaper
+from ...platforms.stacks import shown
 from ...progress import Progress
-from ...words import cpu_list, cpu_set
+from ...rules.endings import trouble_of
+from ...rules.tracing import shows_the_same
 from ...watch import summary
+from ...words import cpu_list, cpu_set
+from ..interpreter import user_variables
 from . import surroundings
 from .attribution import Attribution, place_of
 from .changes import timeline
@@ -40,13 +41,15 @@ from .view import ending, watch_of
 # A fix can make a program run for ever: spawned workers that fail as they start are replaced without end.
 _PATIENCE = 4
 _PATIENCE_WITH_TRACING = 10
-_SLOWED_BY_TRACING = 1.5  # times the first run; then the clock of a traced trial says little of the program
+_SLOWED_BY_TRACING = (
+    1.5  # times the first run; then the clock of a traced trial says little of the program
+)
 _KNOWN_HANG = 3.0  # seconds; once a program has hung, the next hang need not be waited out
 
 
 @dataclasses.dataclass(frozen=True)
 class Rerun:
-    fate: Fate | None  # of the remedies' own code
+    fate: Failure | None  # of the remedies' own code
     changes: list[Change]
     watch: Watch
     reading: Reading
@@ -56,29 +59,49 @@ def _figure(pattern: str, output: str) -> float | None:
     """The last that was printed. Commas between groups of three digits are dropped."""
     matches = list(re.finditer(pattern, output, re.MULTILINE))
     text = next(filter(None, [*matches[-1].groups(), matches[-1][0]]), "") if matches else ""
-    number = re.search(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.sub(r",(?=\d{3}\b)", "", text).replace(",", "."))
+    number = re.search(
+        r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.sub(r",(?=\d{3}\b)", "", text).replace(",", ".")
+    )
     return float(number[0]) if number and 0 < float(number[0]) < float("inf") else None
 
 
-def _fate_of_code(outcome: Outcome, remedies: Sequence[Remedy]) -> Fate | None:
+def _fate_of_code(outcome: Outcome, remedies: Sequence[Remedy]) -> Failure | None:
     """A helper that runs in another environment may lack the library, and that is no matter."""
-    raised = [event for journal in outcome.journals for event in journal.all("exception") if event.name == "fix"]
+    raised = [
+        event
+        for journal in outcome.journals
+        for event in journal.all("exception")
+        if event.name == "fix"
+    ]
     if any(journal.all("fixed") for journal in outcome.journals):
         raised = [event for event in raised if not event.message.startswith("ModuleNotFoundError")]
     if raised:
-        return Fate(kind="error", phase="code", message=raised[0].message)
-    is_displaced = any(event.displaced for journal in outcome.journals for event in journal.all("end"))
+        return Failure(kind="error", phase="code", message=raised[0].message)
+    is_displaced = any(
+        event.displaced for journal in outcome.journals for event in journal.all("end")
+    )
     if (
         is_displaced
         and any(remedy.then for remedy in remedies)
         and not any(run.all("placed") for run in outcome.journals)
     ):
-        return Fate(kind="error", phase="code", message="it needs the trace function, and the program has its own")
+        return Failure(
+            kind="error",
+            phase="code",
+            message="it needs the trace function, and the program has its own",
+        )
     return None
 
 
 class Program:
-    def __init__(self, options: RunOptions, target: Target, reaper: Reaper, record: Record, progress: Progress) -> None:
+    def __init__(
+        self,
+        options: RunOptions,
+        target: Target,
+        reaper: Reaper,
+        record: Record,
+        progress: Progress,
+    ) -> None:
         self.options, self.reaper, self._record, self._progress = options, reaper, record, progress
         self._given = list(map(read_user_probe, options.probes))
         self._launch = Launch(target, options, [*built_in().values(), *self._given])
@@ -123,7 +146,11 @@ class Program:
         for variables in (start.python.variables for start in first if start.python):
             names = [*variables, *runtime_variables(ours)]
             self._launch.wrappers.update(
-                {name: variables.get(name) for name in names if variables.get(name) != ours.get(name)}
+                {
+                    name: variables.get(name)
+                    for name in names
+                    if variables.get(name) != ours.get(name)
+                }
             )
 
     def observe(self, show: bool = True) -> Outcome:
@@ -133,7 +160,9 @@ class Program:
         self._record.host.gpus = gpus.describe()
         self._keep(*self._attributed(outcome))
         if outcome.stopped == "hang":
-            impatient = dataclasses.replace(self.options, hang_after=min(self.options.hang_after, _KNOWN_HANG))
+            impatient = dataclasses.replace(
+                self.options, hang_after=min(self.options.hang_after, _KNOWN_HANG)
+            )
             self._launch = dataclasses.replace(self._launch, options=impatient)
         return outcome
 
@@ -155,7 +184,9 @@ class Program:
         self._tracing_slows = outcome.seconds > _SLOWED_BY_TRACING * self.seconds + 1
         first_lines, seconds = record.lines, self.seconds
         self._keep(run, watch, changes)
-        record.lines = with_untraced_totals(record.lines, first_lines) if self._tracing_slows else record.lines
+        record.lines = (
+            with_untraced_totals(record.lines, first_lines) if self._tracing_slows else record.lines
+        )
         assert record.program
         record.program.seconds = round(seconds, 3)
 
@@ -186,7 +217,9 @@ class Program:
         record.threads = summary.thread_table(outcome.watcher, run.pools, run.members)
         record.environment = surroundings.environment(run, watch, target, self._given)
         if not watch.succeeded:
-            record.clashes = [clash for name in run.imported for clash in self.packages.clashes(name)]
+            record.clashes = [
+                clash for name in run.imported for clash in self.packages.clashes(name)
+            ]
         for halt in outcome.halts:
             if halt.no_stacks:
                 os_errors.note("stacks", "", halt.no_stacks)
@@ -198,17 +231,25 @@ class Program:
             for line in outcome.errors.splitlines()[-20:]:
                 self._progress.say(line)
         elif watch.succeeded and self.options.metric and self._reading(outcome).figure is None:
-            raise UsageError(f"--metric finds no number above 0 in the output, which ends: {outcome.errors[-200:]!r}")
+            raise UsageError(
+                f"--metric finds no number above 0 in the output, which ends: {outcome.errors[-200:]!r}"
+            )
 
     def _with(self, remedies: Sequence[Remedy], **changes: float | None) -> Outcome:
         target, dropped = self._launch.target, [word for each in remedies for word in each.dropped]
         launch = dataclasses.replace(
             self._launch,
-            target=dataclasses.replace(target, command=[word for word in target.command if word not in dropped]),
+            target=dataclasses.replace(
+                target, command=[word for word in target.command if word not in dropped]
+            ),
             postponed=[name for each in remedies for name in each.postponed],
             env={name: value for each in remedies for name, value in each.env.items()},
             first="\n".join(each.first for each in remedies if each.first),
-            then=[(place_of(each.after_line), each.then) for each in remedies if each.then and each.after_line],
+            then=[
+                (place_of(each.after_line), each.then)
+                for each in remedies
+                if each.then and each.after_line
+            ],
             **{"limit": _PATIENCE * self.seconds + 30, **changes},  # type: ignore[arg-type]
         )
         outcome = self._execute(launch)
@@ -219,11 +260,18 @@ class Program:
     def run_again(self, remedies: Sequence[Remedy], beside: Sequence[Remedy] = ()) -> Rerun:
         """`beside` are the remedies of the runs that this one is compared with."""
         if obstacle := self._obstacle_to(remedies):
-            return Rerun(Fate(kind="error", phase="code", message=obstacle), [], Watch(), Reading(0, 0))
+            return Rerun(
+                Failure(kind="error", phase="code", message=obstacle), [], Watch(), Reading(0, 0)
+            )
         outcome = self._with(remedies, traced=self._is_traced)
         _, watch, changes = self._attributed(outcome)
         reading = self._reading(outcome)
-        if self._tracing_slows and beside and watch.succeeded and not any(remedy.then for remedy in beside):
+        if (
+            self._tracing_slows
+            and beside
+            and watch.succeeded
+            and not any(remedy.then for remedy in beside)
+        ):
             reading = self.time(remedies, None).reading
         return Rerun(_fate_of_code(outcome, remedies), changes, watch, reading)
 
@@ -232,7 +280,9 @@ class Program:
         later = [remedy for remedy in remedies if remedy.then]
         if any(not remedy.after_line for remedy in later):
             return "no line is known to put it after"
-        return "it needs tracing, which changes this program" if later and not self._is_traced else ""
+        return (
+            "it needs tracing, which changes this program" if later and not self._is_traced else ""
+        )
 
     def time(self, remedies: Sequence[Remedy], cutoff: float | None) -> Run:
         """A run that is not observed. It is stopped once the clock passes `cutoff`."""
@@ -243,4 +293,7 @@ class Program:
         failure = trouble_of(ending(outcome)) or "; ".join(map(str, outcome.halts))
         if not failure and self.options.metric and reading.figure is None:
             failure = "--metric finds no number in its output"
-        return Run(reading=reading, failure=f"its code fails here ({fate.message[:200]})" if fate else failure)
+        return Run(
+            reading=reading,
+            failure=f"its code fails here ({fate.message[:200]})" if fate else failure,
+        )

@@ -13,7 +13,9 @@ def start_of_quote(lines: list[str]) -> int:
     start = len(lines) - 1
     in_code = [1]  # numbers of the lines that start outside any string
     with contextlib.suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(iter(line.rstrip("\n") + "\n" for line in lines).__next__):
+        for token in tokenize.generate_tokens(
+            iter(line.rstrip("\n") + "\n" for line in lines).__next__
+        ):
             if token.type in (tokenize.NL, tokenize.NEWLINE):
                 in_code.append(token.start[0] + 1)
     return max(number for number in in_code if number - 1 <= max(start, 0)) - 1

@@ -16,7 +16,8 @@ def _listens(process: psutil.Process) -> bool:
     """Over TCP, or on a socket with a path."""
     connections = process.net_connections("all")
     return any(
-        each.status == psutil.CONN_LISTEN or (each.family.name == "AF_UNIX" and each.laddr) for each in connections
+        each.status == psutil.CONN_LISTEN or (each.family.name == "AF_UNIX" and each.laddr)
+        for each in connections
     )
 
 
@@ -28,13 +29,18 @@ class Readiness:
 
     def is_up(self) -> bool:
         """To be asked after each of the watcher's looks."""
-        now, threads = self._watcher.looked, [each for own in self._watcher.now.values() for each in own.values()]
+        now, threads = (
+            self._watcher.looked,
+            [each for own in self._watcher.now.values() for each in own.values()],
+        )
         cpu, memory, listening = sum(each.cpu + each.wait for each in threads), 0, False
         for pid in self._watcher.now:
             with tolerated("processes"):
                 memory += psutil.Process(pid).memory_info().rss
                 listening = listening or _listens(psutil.Process(pid))
-        if cpu - self._cpu > BUSY * (now - self._looked) or any(each.state == "D" for each in threads):
+        if cpu - self._cpu > BUSY * (now - self._looked) or any(
+            each.state == "D" for each in threads
+        ):
             self._idle_since = now
         if memory > _GROWTH * self._memory:
             self._steady_since, self._memory = now, memory

@@ -51,6 +51,13 @@ def _serve(relay: _Relay) -> None:
 
 if __name__ == "__main__":
     # A scheduler signals every process of a job, and the program may have more to say as it saves its work.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2):
+    for number in (
+        signal.SIGINT,
+        signal.SIGTERM,
+        signal.SIGHUP,
+        signal.SIGQUIT,
+        signal.SIGUSR1,
+        signal.SIGUSR2,
+    ):
         signal.signal(number, signal.SIG_IGN)
     _serve(_Relay(int(sys.argv[1]), sys.argv[2] == "1"))

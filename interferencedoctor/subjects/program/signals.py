@@ -70,8 +70,16 @@ class Signals:
 
 @contextlib.contextmanager
 def _witness(numbers: list[int]) -> Iterator[subprocess.Popen[bytes]]:
-    command = [sys.executable, "-I", "-S", witness.__file__, *(str(int(number)) for number in numbers)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+    command = [
+        sys.executable,
+        "-I",
+        "-S",
+        witness.__file__,
+        *(str(int(number)) for number in numbers),
+    ]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as process:
         assert process.stdout
         process.stdout.read(1)
         yield process
@@ -83,7 +91,11 @@ def catching(passes_on: bool) -> Iterator[Signals]:
     if not psutil.POSIX:
         yield Signals(None)
         return
-    numbers = [number for number in _numbers(_PASSED_ON) if signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    numbers = [
+        number
+        for number in _numbers(_PASSED_ON)
+        if signal.getsignal(number) not in (signal.SIG_IGN, None)
+    ]
     if not passes_on or threading.current_thread() is not threading.main_thread():
         numbers = []
     with _witness([signal.SIGINT, *numbers]) as process, contextlib.ExitStack() as handlers:

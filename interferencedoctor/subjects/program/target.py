@@ -22,7 +22,9 @@ class Target:
     notebook: Notebook = field(default_factory=Notebook)
 
     def __str__(self) -> str:
-        return str(self.interpreter or f"every Python that {os.path.basename(self.command[0])} starts")
+        return str(
+            self.interpreter or f"every Python that {os.path.basename(self.command[0])} starts"
+        )
 
 
 def _in_python(interpreter: Interpreter, words: list[str]) -> Target:
@@ -33,21 +35,31 @@ def _module(words: list[str], python: str | None) -> Target:
     module = words[1].partition(".")[0]
     interpreter = choose(python, [module])
     if module not in interpreter.modules | interpreter.local_modules:
-        raise UsageError(f"{interpreter.executable} has no module {module}; choose another with --python")
+        raise UsageError(
+            f"{interpreter.executable} has no module {module}; choose another with --python"
+        )
     return _in_python(interpreter, words)
 
 
 def _notebook(words: list[str], python: str | None) -> Target:
     if words[1:]:
-        raise UsageError(f"a notebook takes no arguments; put {words[1]!r} before it if it is an option of ours")
+        raise UsageError(
+            f"a notebook takes no arguments; put {words[1]!r} before it if it is an option of ours"
+        )
     notebook, interpreter = read_notebook(Path(words[0])), choose(python, ["ipykernel"])
     if "ipykernel" not in interpreter.modules:
-        raise UsageError(f"{interpreter.executable} has no ipykernel; name the notebook's environment with --python")
+        raise UsageError(
+            f"{interpreter.executable} has no ipykernel; name the notebook's environment with --python"
+        )
     return Target([interpreter.executable, str(START), "notebook"], interpreter, notebook=notebook)
 
 
 def _activated(interpreter: Interpreter) -> dict[str, str]:
-    return {"PATH": os.pathsep.join([os.path.dirname(interpreter.executable), os.environ.get("PATH", os.defpath)])}
+    return {
+        "PATH": os.pathsep.join(
+            [os.path.dirname(interpreter.executable), os.environ.get("PATH", os.defpath)]
+        )
+    }
 
 
 def _command(words: list[str], python: str | None) -> Target:
@@ -74,13 +86,21 @@ def _file(words: list[str], python: str | None) -> Target:
     if not runner and path.suffix in _SHELL_FILES:
         runner = ["bash"]
     is_binary, is_python = b"\0" in start, not runner or "python" in "".join(runner)
-    has_own_python = bool(runner) and "python" in runner[0] and os.path.exists(runner[0]) and python is None
+    has_own_python = (
+        bool(runner) and "python" in runner[0] and os.path.exists(runner[0]) and python is None
+    )
     if is_python and not (is_binary or has_own_python):
         return _in_python(choose(python), words)
     if is_binary and not os.access(path, os.X_OK):
         raise UsageError(f"{path} is neither a script nor a program that can be run")
-    if os.access(path, os.X_OK) and (is_binary or start.startswith(b"#!")) and b"\r" not in start[-2:]:
-        return _command([str(path) if path.is_absolute() else os.path.join(".", path), *words[1:]], python)
+    if (
+        os.access(path, os.X_OK)
+        and (is_binary or start.startswith(b"#!"))
+        and b"\r" not in start[-2:]
+    ):
+        return _command(
+            [str(path) if path.is_absolute() else os.path.join(".", path), *words[1:]], python
+        )
     return _command([*runner, *words], python)
 
 

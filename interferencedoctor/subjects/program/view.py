@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ...rules.thresholds import SUSTAINED
 from ...model.watch import CALLERS, Hit, Process, Share, Site, Watch
-from ...words import cpu_list
+from ...rules.thresholds import SUSTAINED
 from ...watch import summary
+from ...words import cpu_list
 from . import journal as written
 from .attribution import Attribution, location
 from .endings import endings, last_words
@@ -39,8 +39,17 @@ def hit_of(run: Attribution, pid: int, site: written.Site, sample: written.Sampl
     for pool, threads in by_pool.items():
         _, running, waiting, masks = zip(*threads)
         queued = pool in awake and bool(queuing_line(run, site, sample, run.pools[pool].owner))
-        shares.append(Share(pool, round(sum(running), 7), round(sum(waiting), 7), _mask(*masks), queued))
-    return Hit(run.since_start(sample.at), sample.wall, *sample.caller, _mask(sample.mask), shares, sample.others)
+        shares.append(
+            Share(pool, round(sum(running), 7), round(sum(waiting), 7), _mask(*masks), queued)
+        )
+    return Hit(
+        run.since_start(sample.at),
+        sample.wall,
+        *sample.caller,
+        _mask(sample.mask),
+        shares,
+        sample.others,
+    )
 
 
 def _site(run: Attribution, pid: int, site: written.Site) -> Site:
@@ -85,7 +94,9 @@ def _processes(run: Attribution, is_python: bool) -> Iterator[Process]:
             forked_at=start.place and location(start.place),
             fork_source=run.source_at(start.place) if start.place else "",
             forked_by=start.name,
-            fork_named=bool(start.place and _ASKS_FOR_FORK.search("".join(run.source_lines(start.place[0])))),
+            fork_named=bool(
+                start.place and _ASKS_FOR_FORK.search("".join(run.source_lines(start.place[0])))
+            ),
             lines="traced" if journal.whole else "lost",
             importing=before_stop[-1:] == ["import"],
             dropped_events=len(journal.all("dropped")),
@@ -119,7 +130,7 @@ def watch_of(run: Attribution, is_python: bool) -> Watch:
         pools=run.pools,
         windows=summary.windows(run.outcome.watcher, run.members),
         sites=_sites(run),
-        endings=endings(run),
+        failures=endings(run),
     )
     has_failed = not watch.succeeded and watch.stopped != "interrupt"
     return replace(watch, said=last_words(run.errors())) if has_failed else watch

@@ -45,7 +45,11 @@ class TrialWorkspace(Workspace):
         """Without Linux's tag, a process is known by the observer's variable, which names the scratch folder."""
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
-                if process.environ().get("INTERFERENCE_DOCTOR_OBSERVE", "").startswith(self._reaper.folder + os.sep):
+                if (
+                    process.environ()
+                    .get("INTERFERENCE_DOCTOR_OBSERVE", "")
+                    .startswith(self._reaper.folder + os.sep)
+                ):
                     process.kill()
 
     @contextlib.contextmanager

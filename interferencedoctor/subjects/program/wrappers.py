@@ -34,20 +34,25 @@ def _is_python(name: str, path: str) -> bool:
     return bool(found and (name.startswith("python") or re.match("#!.*python", _start_of(found))))
 
 
-def keep_observer(command: list[str], boot: Path, folder: Path, variables: dict[str, str]) -> dict[str, str]:
+def keep_observer(
+    command: list[str], boot: Path, folder: Path, variables: dict[str, str]
+) -> dict[str, str]:
     """Further variables. Bash puts it back before each command, and each Python program on PATH gets a stand-in."""
     text, path = _text(command), variables.get("PATH", os.defpath)
     if os.name != "posix" or not _REPLACES.search(text):
         return {}
     ours, stand_ins = shlex.quote(str(boot)), folder / "bin"
-    put_back = (
-        f'case "${{PYTHONPATH-}}" in *{ours}*) ;; *) export PYTHONPATH={ours}"${{PYTHONPATH:+:$PYTHONPATH}}";; esac'
-    )
+    put_back = f'case "${{PYTHONPATH-}}" in *{ours}*) ;; *) export PYTHONPATH={ours}"${{PYTHONPATH:+:$PYTHONPATH}}";; esac'
     entry = shlex.quote(f"{stand_ins}:")
     stand_ins.mkdir()
     for name in {"python", "python3", *re.findall(r"[A-Za-z][\w.-]{1,40}", text)}:
         if _is_python(name, path):
-            lines = ["#!/bin/sh", put_back, f"PATH=${{PATH%%{entry}*}}${{PATH#*{entry}}}", f'exec {name} "$@"']
+            lines = [
+                "#!/bin/sh",
+                put_back,
+                f"PATH=${{PATH%%{entry}*}}${{PATH#*{entry}}}",
+                f'exec {name} "$@"',
+            ]
             (stand_ins / name).write_text("\n".join(lines))
             (stand_ins / name).chmod(0o700)
     users = f". {shlex.quote(variables['BASH_ENV'])}" if variables.get("BASH_ENV") else ""

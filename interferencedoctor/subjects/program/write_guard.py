@@ -61,12 +61,19 @@ def is_possible() -> bool:
 
     with contextlib.suppress(OSError, subprocess.SubprocessError), _supervised(answer) as install:
         command = ["/bin/sh", "-c", "echo > /dev/null/skipped && echo > /dev/null"]
-        return subprocess.run(command, preexec_fn=install, stderr=subprocess.DEVNULL, timeout=10).returncode == 0
+        return (
+            subprocess.run(
+                command, preexec_fn=install, stderr=subprocess.DEVNULL, timeout=10
+            ).returncode
+            == 0
+        )
     return False
 
 
 class WriteGuard:
-    def __init__(self, free_folders: list[str], temporary: TemporaryFiles, end_run: Callable[[], None]) -> None:
+    def __init__(
+        self, free_folders: list[str], temporary: TemporaryFiles, end_run: Callable[[], None]
+    ) -> None:
         self.held_back: list[str] = []
         self._free_folders, self._temporary = free_folders, temporary
         self._timer = threading.Timer(_GRACE, end_run)

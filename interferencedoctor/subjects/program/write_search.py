@@ -38,7 +38,10 @@ class WriteSearch:
     def _files(self) -> dict[str, State]:
         paths = set(self._named)
         for folder in self._folders:
-            paths.update(entry.path for entry in itertools.islice(walk([folder], _is_searched), _MOST_ENTRIES))
+            paths.update(
+                entry.path
+                for entry in itertools.islice(walk([folder], _is_searched), _MOST_ENTRIES)
+            )
         files = {}
         for path in paths:
             state = state_of(path)
@@ -51,6 +54,8 @@ class WriteSearch:
         newest = max((state[2] for state in self._before.values()), default=0)
         changed = [path for path, state in self._before.items() if state_of(path) != state]
         for path, state in self._files().items():
-            if path not in self._before and state[2] >= newest:  # an older one was only beyond the first search
+            if (
+                path not in self._before and state[2] >= newest
+            ):  # an older one was only beyond the first search
                 changed.append(path)
         return sorted(path for path in changed if not is_cache(path) and not _is_our_output(path))

@@ -15,12 +15,12 @@ from typing import Any
 import psutil
 
 from ...bundled import MARK, START
+from ...model.failure import Failure, FailureKind
 from ...platforms import stacks
 from ...platforms.background import Background
 from ...platforms.os_errors import tolerated
-from ...platforms.threads import family_cpu
-from ...model.observations import FailureKind, Fate
 from ...platforms.reaper import Reaper, kill_group
+from ...platforms.threads import family_cpu
 
 _log = logging.getLogger(__name__)
 FLOOD_BYTES = 2 << 20
@@ -32,9 +32,9 @@ class Stopped(Exception):
 
 
 class WorkerFailed(Exception):
-    def __init__(self, fate: Fate, killed: bool = False) -> None:
-        super().__init__(fate.message)
-        self.fate = fate
+    def __init__(self, failure: Failure, killed: bool = False) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
         self.killed = killed  # by SIGKILL from outside, which says nothing about the libraries
 
 
@@ -53,11 +53,18 @@ def exit_text(code: int) -> str:
 
 
 class Channel:
-    def __init__(self, python: str, env: Mapping[str, str], reaper: Reaper, stopped: Callable[[], bool]) -> None:
+    def __init__(
+        self, python: str, env: Mapping[str, str], reaper: Reaper, stopped: Callable[[], bool]
+    ) -> None:
         self._reaper, self._stopped = reaper, stopped
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
-            [python, str(START), "worker"], stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+            [python, str(START), "worker"],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env=env,
+            start_new_session=True,
         )
         self.pid = self._process.pid
         reaper.watch(self.pid)
@@ -93,7 +100,9 @@ class Channel:
     def last_words(self) -> str:
         lines = self.output.partition("Fatal Python error")[0].strip().splitlines()
         # A runtime's hint is long, and may advise what is no cure.
-        return " ".join(line.strip() for line in lines[-4:] if not line.startswith("OMP: Hint"))[-600:]
+        return " ".join(line.strip() for line in lines[-4:] if not line.startswith("OMP: Hint"))[
+            -600:
+        ]
 
     def send(self, command: str | None, **arguments: Any) -> None:
         """No command asks the worker to exit."""
@@ -101,7 +110,9 @@ class Channel:
         self._tail, self._printed = b"", 0
         _log.debug("worker %d: %s %s", self.pid, command or "exit", arguments or "")
         line = json.dumps(arguments | {"command": command}) if command else ""
-        with contextlib.suppress(BrokenPipeError, ValueError):  # if it has died, `receive` will say how
+        with contextlib.suppress(
+            BrokenPipeError, ValueError
+        ):  # if it has died, `receive` will say how
             self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
@@ -112,7 +123,9 @@ class Channel:
             raise self._crash()
         answer = json.loads(line)
         if "error" in answer:
-            raise WorkerFailed(Fate(kind="error", message=answer["error"], stack=answer["stack"]))
+            raise WorkerFailed(
+                Failure(kind="error", message=answer["error"], stack=answer["stack"])
+            )
         return answer["value"]
 
     def finish(self, patience: Patience) -> None:
@@ -143,11 +156,15 @@ class Channel:
             if self._stopped():
                 raise Stopped
             if self._printed > FLOOD_BYTES:
-                raise self._abandon("flood", f"printed over {FLOOD_BYTES >> 20} MB: {self.last_words()[:200]}")
+                raise self._abandon(
+                    "flood", f"printed over {FLOOD_BYTES >> 20} MB: {self.last_words()[:200]}"
+                )
             if result is not None:
                 return result
             now = time.monotonic()
-            if now - looked > 1:  # rarely, since looking costs CPU time and the worker may be timing
+            if (
+                now - looked > 1
+            ):  # rarely, since looking costs CPU time and the worker may be timing
                 looked, used = now, family_cpu(self.pid)
                 active = now if cpu is not None and used - cpu > 0.015 else active
                 cpu = used
@@ -158,7 +175,7 @@ class Channel:
     def _abandon(self, kind: FailureKind, message: str) -> WorkerFailed:
         stack = stacks.shown(stacks.main_stack(self.pid)) if kind == "hang" else []
         self.kill()
-        return WorkerFailed(Fate(kind=kind, message=message, stack=stack))
+        return WorkerFailed(Failure(kind=kind, message=message, stack=stack))
 
     def _crash(self) -> WorkerFailed:
         code = self._process.returncode
@@ -166,7 +183,7 @@ class Channel:
         self._output_reader.check(wait=1)
         message = ": ".join(filter(None, [exit_text(code), self.last_words()]))
         stack = stacks.shown(stacks.fault_stack(self.output))
-        return WorkerFailed(Fate(kind="crash", message=message, stack=stack), killed=code == -9)
+        return WorkerFailed(Failure(kind="crash", message=message, stack=stack), killed=code == -9)
 
     def set_frozen(self, frozen: bool) -> None:
         if self._closed:

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import psutil
 
+from ...model.scenario import Recipe
 from ...platforms.background import room_for_a_thread
 from ...platforms.cgroup import memory_room
-from ..interpreter import user_variables
 from ...platforms.os_errors import tolerated
-from ...model.scenario import Recipe
-from .channel import Channel, Stopped, WorkerFailed
 from ...platforms.reaper import MARK, Reaper, kill_group
+from ..interpreter import user_variables
+from .channel import Channel, Stopped, WorkerFailed
 from .sampler import Key
 from .worker import Setup, Worker
 
@@ -33,8 +33,10 @@ def free_memory() -> float:
     return min(psutil.virtual_memory().available, memory_room())
 
 
-class Lab:
-    def __init__(self, python: str, setup: Setup, reaper: Reaper, width: int, deadline: float | None) -> None:
+class WorkerPool:
+    def __init__(
+        self, python: str, setup: Setup, reaper: Reaper, width: int, deadline: float | None
+    ) -> None:
         self.setup, self.started = setup, 0
         self._python, self._reaper, self.width, self._deadline = python, reaper, width, deadline
         # Its threads last as long as the lab: the kernel kills a worker when the thread that started it ends.
@@ -88,7 +90,12 @@ class Lab:
     def _take_donor(self, recipe: Recipe, keep: Sequence[Key]) -> Worker | None:
         """A spare worker that has taken the recipe's first steps already."""
         for key, worker in self._workers.items():
-            if worker in self._spare and key not in keep and worker.channel.alive and recipe.continues(key[0]):
+            if (
+                worker in self._spare
+                and key not in keep
+                and worker.channel.alive
+                and recipe.continues(key[0])
+            ):
                 self._spare.remove(worker)
                 return self._workers.pop(key)
         return None
@@ -105,7 +112,7 @@ class Lab:
         found: dict[Key, Worker] = {}
         for key in dict.fromkeys(keys):
             worker = self._workers.pop(key, None)
-            if worker and (worker.channel.alive or (worker.fate and not worker.killed)):
+            if worker and (worker.channel.alive or (worker.failure and not worker.killed)):
                 found[key] = self._workers[key] = worker
             elif worker:
                 worker.channel.kill()
@@ -119,7 +126,11 @@ class Lab:
                 if has_room or not (running or (together and found)):
                     key = waiting.pop(0)
                     with room_for_a_thread():
-                        running[self._executor.submit(self._start, key[0], self._take_donor(key[0], keys))] = key
+                        running[
+                            self._executor.submit(
+                                self._start, key[0], self._take_donor(key[0], keys)
+                            )
+                        ] = key
                     continue
                 if not running:
                     raise OutOfMemory
@@ -131,8 +142,8 @@ class Lab:
     def working(self, keys: Sequence[Key]) -> list[Worker]:
         workers = self.workers(keys)
         for worker in workers:
-            if worker.fate:
-                raise WorkerFailed(worker.fate, worker.killed)
+            if worker.failure:
+                raise WorkerFailed(worker.failure, worker.killed)
         return workers
 
     def worker(self, recipe: Recipe, replica: int = 0) -> Worker:
@@ -140,11 +151,17 @@ class Lab:
 
     def spare(self, recipe: Recipe, replicas: Iterable[int] = (0,)) -> None:
         """These may go on to a recipe that starts with their own, which saves a start."""
-        self._spare.update(filter(None, (self._workers.get((recipe, replica)) for replica in replicas)))
+        self._spare.update(
+            filter(None, (self._workers.get((recipe, replica)) for replica in replicas))
+        )
 
     def end(self, recipe: Recipe, but: int | None = None) -> None:
         """Frees the places of a recipe's replicas, so that workers which are needed again keep theirs."""
-        ended = [self._workers.pop(key) for key in list(self._workers) if key[0] == recipe and key[1] != but]
+        ended = [
+            self._workers.pop(key)
+            for key in list(self._workers)
+            if key[0] == recipe and key[1] != but
+        ]
         self.side_by_side(Channel.kill, [worker.channel for worker in ended])
 
     def side_by_side(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

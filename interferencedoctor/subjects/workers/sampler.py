@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ...model.observations import Thread
-from ...model.scenario import Recipe, Scenario, Work
+from ...model.scenario import Recipe, Scenario, Workload
 from ...model.timing import Block, Conditions, Pair
 
 Key = tuple[Recipe, int]  # replicas of a recipe are independent processes
@@ -31,26 +31,35 @@ class Sample:
     @property
     def pair(self) -> Pair:
         control, treatment = self.arms[:2]
-        return Pair(control.blocks, treatment.blocks, self.foreign, control.conditions.demand, self.retimed)
+        return Pair(
+            control.blocks, treatment.blocks, self.foreign, control.conditions.demand, self.retimed
+        )
 
     def only(self, *indices: int) -> "Sample":
         return Sample([self.arms[index] for index in indices], self.foreign)
 
     def joined(self, later: "Sample") -> "Sample":
-        arms = [replace(new, blocks=old.blocks + new.blocks) for old, new in zip(self.arms, later.arms)]
+        arms = [
+            replace(new, blocks=old.blocks + new.blocks) for old, new in zip(self.arms, later.arms)
+        ]
         return Sample(arms, min(self.foreign, later.foreign))
 
 
 class Sampler(Protocol):
     def sample(
-        self, scenario: Scenario, replica: int, further: Sequence[Recipe] = (), length: float = 1, brief: bool = False
+        self,
+        scenario: Scenario,
+        replica: int,
+        further: Sequence[Recipe] = (),
+        length: float = 1,
+        brief: bool = False,
     ) -> "Sample":
         """`length` multiplies the usual time. `brief` says that it is one of many for a crowd."""
 
-    def alone(self, recipe: Recipe, work: Work, seconds: float) -> Arm:
+    def alone(self, recipe: Recipe, work: Workload, seconds: float) -> Arm:
         """One turn, with nothing to compare it with."""
 
-    def idle_burn(self, recipe: Recipe, replica: int, after: Work | None) -> dict[int, float]:
+    def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
         """The share of a CPU that each idle thread wants, right after a call or else long after any."""
 
     def start(self, keys: Sequence[Key]) -> list[bool]:
@@ -70,7 +79,11 @@ def arm_keys(scenario: Scenario, replica: int, further: Sequence[Recipe] = ()) -
     replicas = [replica]
     if scenario.kind == "workers":
         replicas = [(replica + index) % (scenario.callers + 1) for index in range(scenario.callers)]
-    apart = 100 if scenario.control == scenario.treatment else 0  # same steps, never the same process
+    apart = (
+        100 if scenario.control == scenario.treatment else 0
+    )  # same steps, never the same process
     controls = replicas[:1] if scenario.serial else replicas
-    treatments = [[(recipe, each) for each in replicas] for recipe in (scenario.treatment, *further)]
+    treatments = [
+        [(recipe, each) for each in replicas] for recipe in (scenario.treatment, *further)
+    ]
     return [[(scenario.control, each + apart) for each in controls], *treatments]

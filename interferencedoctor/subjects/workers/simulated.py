@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...model.scenario import Recipe, Scenario, Work
+from ...model.scenario import Recipe, Scenario, Workload
 from ...model.timing import Block, Conditions, Timing
 from ...words import cpu_list
 from .sampler import Arm, Key, Sample, arm_keys
@@ -25,10 +25,10 @@ class _NoProcesses:
 
     def end(self, recipe: Recipe, but: int | None = None) -> None: ...
 
-    def idle_burn(self, recipe: Recipe, replica: int, after: Work | None) -> dict[int, float]:
+    def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
         return {}
 
-    def alone(self, recipe: Recipe, work: Work, seconds: float) -> Arm:
+    def alone(self, recipe: Recipe, work: Workload, seconds: float) -> Arm:
         return Arm([Block([1.0])], Conditions(working=1))
 
 
@@ -41,7 +41,12 @@ class ReplayedSampler(_NoProcesses):
         self._replicas: list[int] = []
 
     def sample(
-        self, scenario: Scenario, replica: int, further: Sequence[Recipe] = (), length: float = 1, brief: bool = False
+        self,
+        scenario: Scenario,
+        replica: int,
+        further: Sequence[Recipe] = (),
+        length: float = 1,
+        brief: bool = False,
     ) -> Sample:
         if replica not in self._replicas:
             self._replicas.append(replica)
@@ -71,7 +76,9 @@ class Noise:
 class SimulatedSampler(_NoProcesses):
     """A host of any size, on which every workload takes 1 ms on all the CPUs and scales perfectly."""
 
-    def __init__(self, cpus: int, libraries: Mapping[str, Behaviour], noise: Noise, seed: int) -> None:
+    def __init__(
+        self, cpus: int, libraries: Mapping[str, Behaviour], noise: Noise, seed: int
+    ) -> None:
         super().__init__()
         self._cpus, self._libraries, self._noise = cpus, libraries, noise
         self._random = random.Random(seed)
@@ -79,7 +86,12 @@ class SimulatedSampler(_NoProcesses):
         self.samples_taken = 0
 
     def sample(
-        self, scenario: Scenario, replica: int, further: Sequence[Recipe] = (), length: float = 1, brief: bool = False
+        self,
+        scenario: Scenario,
+        replica: int,
+        further: Sequence[Recipe] = (),
+        length: float = 1,
+        brief: bool = False,
     ) -> Sample:
         self.samples_taken += 1
         arms = []
@@ -89,10 +101,10 @@ class SimulatedSampler(_NoProcesses):
             arms.append(self._arm(keys[0], between, round(6 * length)))
         return Sample(arms, self._cpus * (self._noise.neighbour + self._noise.bursts / 2))
 
-    def alone(self, recipe: Recipe, work: Work, seconds: float) -> Arm:
+    def alone(self, recipe: Recipe, work: Workload, seconds: float) -> Arm:
         return self._arm((recipe, 0), None, 1)
 
-    def idle_burn(self, recipe: Recipe, replica: int, after: Work | None) -> dict[int, float]:
+    def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
         spins = after and self._behaviour(recipe, after[0]).spin > 1
         return dict.fromkeys(range(1, self._cpus), 1.0) if spins else {}
 
@@ -100,7 +112,7 @@ class SimulatedSampler(_NoProcesses):
         behaviour = self._libraries.get(library, Behaviour())
         return Behaviour() if behaviour.cured_by in dict(recipe.env) else behaviour
 
-    def _arm(self, key: Key, between: Work | None, blocks: int) -> Arm:
+    def _arm(self, key: Key, between: Workload | None, blocks: int) -> Arm:
         recipe, allowed = key[0], self._cpus
         ms = self._luck.setdefault(key, self._random.lognormvariate(0, self._noise.luck))
         for step in recipe.steps:
@@ -112,10 +124,17 @@ class SimulatedSampler(_NoProcesses):
                 ms *= behaviour.drag
         if between:
             ms *= self._behaviour(recipe, between[0]).spin
-        running = min(allowed, self._cpus * (1 - self._noise.neighbour))  # a neighbour prefers the CPUs left idle
+        running = min(
+            allowed, self._cpus * (1 - self._noise.neighbour)
+        )  # a neighbour prefers the CPUs left idle
         mask = cpu_list(range(allowed))
-        conditions = Conditions(mask=mask, reach=mask, threads=allowed, working=allowed, demand=allowed)
-        return Arm([self._block(ms * self._cpus / running, allowed - running) for _ in range(blocks)], conditions)
+        conditions = Conditions(
+            mask=mask, reach=mask, threads=allowed, working=allowed, demand=allowed
+        )
+        return Arm(
+            [self._block(ms * self._cpus / running, allowed - running) for _ in range(blocks)],
+            conditions,
+        )
 
     def _block(self, ms: float, waiting: float) -> Block:
         if self._random.random() < self._noise.bursts:

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from ...model.observations import Thread
+from ...model.scenario import Recipe, Scenario, Workload
+from ...model.timing import Block, Conditions
 from ...platforms.cgroup import Quota
 from ...platforms.machine import idle_seconds
 from ...platforms.threads import ThreadSample, process_cpu, read_threads
-from ...model.observations import Thread
-from ...model.scenario import Recipe, Scenario, Work
-from ...model.timing import Block, Conditions
 from ...words import cpu_list
-from .pool import Lab
+from .pool import WorkerPool
 from .sampler import Arm, Key, Sample, arm_keys
 from .worker import Worker, ask_all, settle
 
@@ -29,9 +29,9 @@ class _Team:
     """Workers that run one task at once, and what they did in their turns."""
 
     workers: list[Worker]
-    work: Work
+    work: Workload
     turn_seconds: float
-    between: Work | None = None
+    between: Workload | None = None
     pause: float = 0
     callers: int = 1
     blocks: list[Block] = field(default_factory=list)
@@ -40,7 +40,12 @@ class _Team:
 
     def take_turn(self) -> None:
         start = time.perf_counter()
-        task = {"work": self.work, "between": self.between, "pause": self.pause, "callers": self.callers}
+        task = {
+            "work": self.work,
+            "between": self.between,
+            "pause": self.pause,
+            "callers": self.callers,
+        }
         answers = ask_all(self.workers, "time", seconds=self.turn_seconds, **task)
         self.seconds += time.perf_counter() - start
         parts = msgspec.convert(answers, list[Block])
@@ -96,14 +101,19 @@ def _as_timed(scenario: Scenario, block: Block, is_control: bool) -> Block:
 
 
 class RealSampler:
-    def __init__(self, lab: Lab, quota: Quota | None, seed: int) -> None:
+    def __init__(self, lab: WorkerPool, quota: Quota | None, seed: int) -> None:
         self._lab = lab
         self._cpus = lab.setup.given_cpus
         self._quota = quota
         self._random = random.Random(seed)
 
     def sample(
-        self, scenario: Scenario, replica: int, further: Sequence[Recipe] = (), length: float = 1, brief: bool = False
+        self,
+        scenario: Scenario,
+        replica: int,
+        further: Sequence[Recipe] = (),
+        length: float = 1,
+        brief: bool = False,
     ) -> Sample:
         assert scenario.work
         rounds, control_seconds, seconds = self._schedule(scenario, length, brief)
@@ -114,13 +124,18 @@ class RealSampler:
         for index, team in enumerate(teams):
             if scenario.kind == "alternating" and index:
                 team.between = scenario.culprit_work
-            elif scenario.kind in ("alternating", "quota"):  # the control's pool, too, has time to fall asleep
+            elif scenario.kind in (
+                "alternating",
+                "quota",
+            ):  # the control's pool, too, has time to fall asleep
                 team.pause = _PYTHON_PAUSE
             elif scenario.kind == "threads" and (index or not scenario.serial):
                 team.callers = scenario.callers
         sample = self._take_turns(teams, rounds)
         for arm in sample.arms:
-            arm.blocks[:] = [_as_timed(scenario, block, arm is sample.arms[0]) for block in arm.blocks]
+            arm.blocks[:] = [
+                _as_timed(scenario, block, arm is sample.arms[0]) for block in arm.blocks
+            ]
         return sample
 
     def _schedule(self, scenario: Scenario, length: float, brief: bool) -> tuple[int, float, float]:
@@ -139,7 +154,11 @@ class RealSampler:
         return round(5 * length), 0.008, 0.008
 
     def _take_turns(self, teams: list[_Team], rounds: int) -> Sample:
-        tasks = {worker: (team.work, team.between, team.callers) for team in teams for worker in team.workers}
+        tasks = {
+            worker: (team.work, team.between, team.callers)
+            for team in teams
+            for worker in team.workers
+        }
         settle(tasks)
         pids = [worker.channel.pid for worker in tasks]
         before = {tid: thread for pid in pids for tid, thread in read_threads(pid).items()}
@@ -164,17 +183,17 @@ class RealSampler:
         team.take_turn()
         team.throttled.append(self._quota.throttled_since(periods))
 
-    def alone(self, recipe: Recipe, work: Work, seconds: float) -> Arm:
+    def alone(self, recipe: Recipe, work: Workload, seconds: float) -> Arm:
         team = _Team(self._lab.working([(recipe, 0)]), work, seconds)
         return self._take_turns([team], 1).arms[0]
 
-    def idle_burn(self, recipe: Recipe, replica: int, after: Work | None) -> dict[int, float]:
+    def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
         (worker,) = self._lab.working([(recipe, replica)])
         worker.settle(after)
         return worker.idle_burn(after)
 
     def start(self, keys: Sequence[Key]) -> list[bool]:
-        return [not worker.fate for worker in self._lab.workers(keys, together=False)]
+        return [not worker.failure for worker in self._lab.workers(keys, together=False)]
 
     def start_seconds(self, recipe: Recipe) -> float:
         return self._lab.setup.seconds(recipe)

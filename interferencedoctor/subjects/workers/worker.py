@@ -9,13 +9,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from ...model.failure import Failure, Phase
+from ...model.observations import Change
+from ...model.scenario import Recipe, Step, Workload
 from ...platforms import gpus
+from ...platforms.threads import read_threads
+from ...words import cpu_list
 from ..interpreter import threadpoolctl_file
 from ..targets import Target
-from ...platforms.threads import read_threads
-from ...model.observations import Change, Fate, Phase
-from ...model.scenario import Recipe, Step, Work
-from ...words import cpu_list
 from .channel import Channel, Patience, WorkerFailed
 
 _SETTLE_SECONDS = 1.5  # well past the longest default spin, the 200 ms of Intel's and LLVM's OpenMP
@@ -52,7 +53,11 @@ class Setup:
     def label(self, step: Step) -> str:
         if not step.library:
             return "the fix" if step.kind == "code" else "restoring the mask"
-        return f"import {step.module}" if step.module else self.targets[step.library].probe.label(step.kind)
+        return (
+            f"import {step.module}"
+            if step.module
+            else self.targets[step.library].probe.label(step.kind)
+        )
 
     def seconds(self, recipe: Recipe) -> float:
         """What its steps took, each in its library's own process."""
@@ -67,7 +72,11 @@ class Setup:
 
     def command(self, step: Step) -> tuple[str, dict[str, Any]]:
         if not step.library:
-            arguments = {"source": step.code, "threadpoolctl": threadpoolctl_file()} if step.kind == "code" else {}
+            arguments = (
+                {"source": step.code, "threadpoolctl": threadpoolctl_file()}
+                if step.kind == "code"
+                else {}
+            )
             return step.kind, arguments
         if step.module:
             return "submodule", {"name": step.module}
@@ -79,8 +88,13 @@ class Setup:
                 "module": target.probe.module,
                 "local": target.local,
             }
-            is_module = bool(target.probe.module) and os.path.realpath(target.path) == target.probe.file
-            return "load", {"spec": spec | {"is_module": is_module, "context": {**self.context, "path": target.path}}}
+            is_module = (
+                bool(target.probe.module) and os.path.realpath(target.path) == target.probe.file
+            )
+            return "load", {
+                "spec": spec
+                | {"is_module": is_module, "context": {**self.context, "path": target.path}}
+            }
         return step.kind, {"name": target.name} | (
             {"workloads": [*target.probe.workloads]} if step.kind == "use" else {}
         )
@@ -91,13 +105,17 @@ class Worker:
         self.channel, self.recipe, self._setup = channel, recipe, setup
         self.results: list[tuple[Step, StepResult]] = []
         self.changes: list[tuple[Step, Change]] = []
-        self.pools: dict[int, str] = {channel.pid: "main thread"}  # by thread, the step that created it
+        self.pools: dict[int, str] = {
+            channel.pid: "main thread"
+        }  # by thread, the step that created it
         self.pool_owners: dict[int, str] = {}
         self._held: dict[int, int] = {}  # by GPU, in MB
-        self.fate: Fate | None = None
+        self.failure: Failure | None = None
         self.killed = False
         self.restless = False  # its threads never come to rest
-        self.last_task: object = recipe  # what its threads may still be spinning after; None once they rest
+        self.last_task: object = (
+            recipe  # what its threads may still be spinning after; None once they rest
+        )
 
     def follow_recipe(self) -> None:
         """Takes the steps that it has not taken yet."""
@@ -117,40 +135,70 @@ class Worker:
 
     def fail(self, failed: WorkerFailed, phase: Phase, library: str, step: str) -> None:
         self.killed = failed.killed
-        self.fate = replace(failed.fate, phase=phase, library=library or None, step=step)
+        self.failure = replace(failed.failure, phase=phase, library=library or None, step=step)
         self.channel.kill()
 
     def _take(self, step: Step) -> None:
         command, arguments = self._setup.command(step)
         self.channel.send(command, **arguments)
-        result = msgspec.convert(self.channel.receive(self._setup.patience(step)), StepResult, str_keys=True)
+        result = msgspec.convert(
+            self.channel.receive(self._setup.patience(step)), StepResult, str_keys=True
+        )
         self.results.append((step, result))
         label, changes = self._setup.label(step), list(result.changes)
         threads = read_threads(self.channel.pid)
         for tid in threads.keys() - self.pools.keys():
             chain = result.births.get(tid, [])
-            self.pools[tid] = f"import {chain[-1]} (through {chain[0]})" if len(chain) > 1 else label
+            self.pools[tid] = (
+                f"import {chain[-1]} (through {chain[0]})" if len(chain) > 1 else label
+            )
             self.pool_owners[tid] = chain[-1] if len(chain) > 1 else step.library
         given = self._setup.given_cpus
-        outside = frozenset().union(*(thread.mask for thread in threads.values() if not thread.mask <= given))
+        outside = frozenset().union(
+            *(thread.mask for thread in threads.values() if not thread.mask <= given)
+        )
         if outside and not any(change.kind == "escape" for _, change in self.changes):
             changes.append(Change(kind="escape", before=cpu_list(given), after=cpu_list(outside)))
         changes += self._device_changes()
-        module = step.module or self._setup.targets[step.library].probe.module if step.kind == "import" else None
-        self.changes += [(step, replace(_tidy(change), step=label, imported=module)) for change in changes]
+        module = (
+            step.module or self._setup.targets[step.library].probe.module
+            if step.kind == "import"
+            else None
+        )
+        self.changes += [
+            (step, replace(_tidy(change), step=label, imported=module)) for change in changes
+        ]
 
     def _device_changes(self) -> list[Change]:
         """Workers start side by side, so only what NVML lists for this very process counts."""
         driver, before = gpus.driver(), self._held
         self._held = driver and driver.held([self.channel.pid]) or {}
-        sizes = ((gpu, before.get(gpu, 0), size) for gpu, size in self._held.items() if size != before.get(gpu))
-        return [Change(kind="device", subject=str(gpu), before=str(old), after=str(new)) for gpu, old, new in sizes]
+        sizes = (
+            (gpu, before.get(gpu, 0), size)
+            for gpu, size in self._held.items()
+            if size != before.get(gpu)
+        )
+        return [
+            Change(kind="device", subject=str(gpu), before=str(old), after=str(new))
+            for gpu, old, new in sizes
+        ]
 
     def result(self, kind: str, library: str) -> StepResult | None:
-        return next((result for step, result in self.results if (step.kind, step.library) == (kind, library)), None)
+        return next(
+            (
+                result
+                for step, result in self.results
+                if (step.kind, step.library) == (kind, library)
+            ),
+            None,
+        )
 
     def reported_threads(self, library: str) -> int | None:
-        changed = [change.after for _, change in self.changes if (change.kind, change.subject) == ("count", library)]
+        changed = [
+            change.after
+            for _, change in self.changes
+            if (change.kind, change.subject) == ("count", library)
+        ]
         first = self.result("query", library)
         if changed and changed[-1] and changed[-1].isdigit():
             return int(changed[-1])
@@ -174,7 +222,7 @@ class Worker:
     def ask(self, command: str, **arguments: Any) -> Any:
         return ask_all([self], command, **arguments)[0]
 
-    def idle_burn(self, after: Work | None) -> dict[int, float]:
+    def idle_burn(self, after: Workload | None) -> dict[int, float]:
         shares = self.ask("burn", after=after, seconds=0.004 if after else 0.02)
         return {int(tid): share for tid, share in shares.items()}
 
@@ -191,17 +239,25 @@ def ask_all(workers: Sequence[Worker], command: str, **arguments: Any) -> list[A
         try:
             return [worker.receive() for worker in workers]
         except Exception:
-            for worker in workers:  # their unread answers would be taken for those of later commands
+            for (
+                worker
+            ) in workers:  # their unread answers would be taken for those of later commands
                 worker.channel.kill()
             raise
 
 
 def settle(tasks: Mapping[Worker, object]) -> None:
     """Waits out the spinning that each worker's last calls left, which would count against its next task."""
-    stirred = [each for each, task in tasks.items() if not each.restless and each.last_task not in (None, task)]
+    stirred = [
+        each
+        for each, task in tasks.items()
+        if not each.restless and each.last_task not in (None, task)
+    ]
     for start in range(0, len(stirred), _SETTLING_AT_ONCE):
         some = stirred[start : start + _SETTLING_AT_ONCE]
-        for worker, seconds in zip(some, ask_all(some, "settle", limit=_SETTLE_SECONDS * len(some))):
+        for worker, seconds in zip(
+            some, ask_all(some, "settle", limit=_SETTLE_SECONDS * len(some))
+        ):
             worker.restless = seconds is None
     for worker, task in tasks.items():
         worker.last_task = task
@@ -210,5 +266,7 @@ def settle(tasks: Mapping[Worker, object]) -> None:
 def _tidy(change: Change) -> Change:
     if change.kind != "mask":
         return change
-    before, after = (cpu_list(map(int, (text or "").split(","))) for text in (change.before, change.after))
+    before, after = (
+        cpu_list(map(int, (text or "").split(","))) for text in (change.before, change.after)
+    )
     return replace(change, before=before, after=after)

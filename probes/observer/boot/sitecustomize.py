@@ -24,7 +24,9 @@ class _Loader(importlib.machinery.SourceFileLoader):
     """Keeps the observer's bytecode in the doctor's scratch folder, so that only a run's first Python compiles it."""
 
     def get_code(self, name: str) -> "types.CodeType | None":
-        path = os.path.join(os.path.dirname(_FOLDER), f"{name}.{sys.hexversion:x}{sys.flags.optimize}.code")
+        path = os.path.join(
+            os.path.dirname(_FOLDER), f"{name}.{sys.hexversion:x}{sys.flags.optimize}.code"
+        )
         try:
             with open(path, "rb") as file:
                 return marshal.loads(file.read())

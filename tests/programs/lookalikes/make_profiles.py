@@ -20,13 +20,29 @@ def field(number, *parts):
 
 
 def node(name, operator, output, *inputs):
-    return field(1, *(field(1, each) for each in inputs), field(2, output), field(3, name), field(4, operator))
+    return field(
+        1,
+        *(field(1, each) for each in inputs),
+        field(2, output),
+        field(3, name),
+        field(4, operator),
+    )
 
 
 def onnx_trace():
     floats = field(2, field(1, b"\x08\x01"))
-    nodes = node(b"mm", b"MatMul", b"a", b"x", b"x"), node(b"abs", b"Abs", b"b", b"a"), node(b"neg", b"Neg", b"y", b"b")
-    graph = field(7, *nodes, field(2, b"g"), field(11, field(1, b"x"), floats), field(12, field(1, b"y"), floats))
+    nodes = (
+        node(b"mm", b"MatMul", b"a", b"x", b"x"),
+        node(b"abs", b"Abs", b"b", b"a"),
+        node(b"neg", b"Neg", b"y", b"b"),
+    )
+    graph = field(
+        7,
+        *nodes,
+        field(2, b"g"),
+        field(11, field(1, b"x"), floats),
+        field(12, field(1, b"y"), floats),
+    )
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.intra_op_num_threads = True, 1
     session = onnxruntime.InferenceSession(b"\x08\x07" + graph + field(8, b"\x10\x0d"), options)
@@ -44,7 +60,11 @@ def torch_trace(name, work):
         file.write(profiler.key_averages().table(sort_by="self_cpu_time_total"))
     profiler.export_chrome_trace(f"{name}.json.gz")
     with open(f"{name}.self.json", "w") as file:
-        json.dump({each.key: each.self_cpu_time_total / 1000 for each in profiler.key_averages()}, file, indent=1)
+        json.dump(
+            {each.key: each.self_cpu_time_total / 1000 for each in profiler.key_averages()},
+            file,
+            indent=1,
+        )
 
 
 def line_profile(found):

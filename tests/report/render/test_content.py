@@ -9,8 +9,8 @@ from fixtures.constructed import FORMATS, finding, rendered, report, shown
 
 from interferencedoctor.model.base import Gap
 from interferencedoctor.model.findings import Fix
-from interferencedoctor.model.observations import Change
 from interferencedoctor.model.host import Host
+from interferencedoctor.model.observations import Change
 from interferencedoctor.report.render.content import fixes
 
 FOR_PEOPLE = ("terminal", "markdown", "html")
@@ -29,7 +29,13 @@ def test_a_finding_gives_harm_cause_evidence_and_cure(format):
             "CPUs allowed 0-1 -> 0",
         ),
         *("wait (pool.c:3)", "other", "Start it later.", "affinity:pinner"),
-        *("export PIN_THREADS=0", "verified: back to 1.60 ms", "1.30x as long", "No help", "POOL_SIZE=1"),
+        *(
+            "export PIN_THREADS=0",
+            "verified: back to 1.60 ms",
+            "1.30x as long",
+            "No help",
+            "POOL_SIZE=1",
+        ),
     ):
         assert part in text
     assert "export POOL_SIZE" not in text
@@ -39,9 +45,15 @@ def test_a_finding_gives_harm_cause_evidence_and_cure(format):
 @pytest.mark.parametrize(
     ("make", "parts"),
     [
-        (constructed.scan, ["Verified, for", "float mode", "fork safety", "OpenBLAS", "libgomp.so.1", "1.5 CPUs"]),
+        (
+            constructed.scan,
+            ["Verified, for", "float mode", "fork safety", "OpenBLAS", "libgomp.so.1", "1.5 CPUs"],
+        ),
         (constructed.run, ["Timeline", "0.50 s", "app.py:14", "frame = decode()", "960 ms"]),
-        (constructed.attach_128_cpus, ["confined", "127%", "(split)", "worker 1 and worker 2", "serve (app.py:3)"]),
+        (
+            constructed.attach_128_cpus,
+            ["confined", "127%", "(split)", "worker 1 and worker 2", "serve (app.py:3)"],
+        ),
         (constructed.profile, ["dear layer", "90%", "3 rows left out", "17 conv ???"]),
     ],
 )
@@ -77,28 +89,43 @@ def test_the_exit_code_is_explained(fail_on, code):
 def test_a_long_timeline_keeps_the_change_that_matters():
     run = constructed.run()
     run.findings = []
-    run.changes += [Change(kind="runtime", subject="lib.so", step=f"import m{n}", at=n / 1000) for n in range(100)]
+    run.changes += [
+        Change(kind="runtime", subject="lib.so", step=f"import m{n}", at=n / 1000)
+        for n in range(100)
+    ]
     text = shown(run)
     assert "CPUs allowed 0-1 -> 0" in text
     assert "... and 21 more" in text
 
 
 def test_a_deep_stack_keeps_both_ends():
-    frames = [*(f"0x7f{n:x} (libpool.so)" for n in range(30)), *(f"f{n} (lib.py:1)" for n in range(30)), "app.py:9"]
+    frames = [
+        *(f"0x7f{n:x} (libpool.so)" for n in range(30)),
+        *(f"f{n} (lib.py:1)" for n in range(30)),
+        "app.py:9",
+    ]
     text = shown(report(finding(stack=frames)), details=False)
     for part in ("native code (libpool.so), 30 frames", "... 24 frames ...", "app.py:9"):
         assert part in text
 
 
 def test_untried_common_advice_is_not_offered_to_paste():
-    text = shown(report(finding(fixes=[Fix(env={"OWN": "0"}), Fix(env={"USUAL": "1"}, usual=True)]), command="run"))
+    text = shown(
+        report(
+            finding(fixes=[Fix(env={"OWN": "0"}), Fix(env={"USUAL": "1"}, usual=True)]),
+            command="run",
+        )
+    )
     assert "export OWN=0" in text
     assert "often advised: USUAL=1" in text
     assert "--verify" in text
 
 
 def test_a_look_alike_keeps_its_advice_and_a_harmless_change_waits_for_details():
-    notes = [finding("x", "note", mechanism=name, advice=[f"On {name}."]) for name in ("warm-up", "environment")]
+    notes = [
+        finding("x", "note", mechanism=name, advice=[f"On {name}."])
+        for name in ("warm-up", "environment")
+    ]
     text = shown(report(*notes, command="run"), details=False)
     assert "On warm-up." in text and "See 1 note." in text
     assert "On environment." not in text
@@ -109,7 +136,9 @@ def test_pasted_variables_reach_the_shell_unchanged():
     value = "a b'$(echo no)`echo no`\"; echo no"
     [code] = fixes.pasteable([Fix(env={"KEPT": value, "GONE": None})], report())
     script = f'{code.text}\nprintf %s "$KEPT${{GONE-}}"'
-    done = subprocess.run(["sh", "-c", script], env=os.environ | {"GONE": "1"}, capture_output=True, text=True)
+    done = subprocess.run(
+        ["sh", "-c", script], env=os.environ | {"GONE": "1"}, capture_output=True, text=True
+    )
     assert done.stdout == value
 
 
@@ -121,4 +150,9 @@ def test_a_report_from_windows_gets_powershell():
 def test_joined_code_puts_all_that_runs_first_above_the_rest():
     around = Fix(first="save()", after_step="start()", then="restore()")
     [code] = fixes.pasteable([around, Fix(code="import early")], report())
-    assert code.text.splitlines() == ["save()", "import early", "# ... then, right after start():", "restore()"]
+    assert code.text.splitlines() == [
+        "save()",
+        "import early",
+        "# ... then, right after start():",
+        "restore()",
+    ]

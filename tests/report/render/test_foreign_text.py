@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from markdown_it import MarkdownIt
 from fixtures.constructed import FORMATS, arbitrary, finding, rendered, report, shown
+from markdown_it import MarkdownIt
 
 from interferencedoctor.report.render import markdown, render
 
@@ -64,8 +64,17 @@ def test_html_gains_no_element_and_makes_no_request(seed):
 def test_markdown_gains_no_markup_and_mentions_nobody(seed):
     tokens = MARKDOWN.parse(render(hostile(seed), "markdown"))
     inline = [child for token in tokens for child in token.children or []]
-    assert {token.type for token in inline} <= {"text", "code_inline", "strong_open", "strong_close"}
-    assert not [token for token in inline if token.type == "text" and re.search(r"@|#\d|://|www\.", token.content)]
+    assert {token.type for token in inline} <= {
+        "text",
+        "code_inline",
+        "strong_open",
+        "strong_close",
+    }
+    assert not [
+        token
+        for token in inline
+        if token.type == "text" and re.search(r"@|#\d|://|www\.", token.content)
+    ]
     assert not [token for token in tokens if token.tag in ("h1", "blockquote", "ol", "hr")]
     folds = "".join(token.content for token in tokens if token.type == "html_block")
     assert re.fullmatch(r"(<details><summary>[\w ,]+</summary>\n</details>\n)+", folds)
@@ -75,7 +84,9 @@ def test_markdown_gains_no_markup_and_mentions_nobody(seed):
 def test_markdown_shows_the_text_that_was_given(text):
     for source in (markdown.escaped(text), f"| h |\n|---|\n| {markdown.escaped(text)} |"):
         inline = [token for token in MARKDOWN.parse(source) if token.type == "inline"][-1]
-        assert "".join(child.content for child in inline.children).replace("`", "") == text.replace("`", "")
+        assert "".join(child.content for child in inline.children).replace("`", "") == text.replace(
+            "`", ""
+        )
 
 
 @every_field

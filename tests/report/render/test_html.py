@@ -38,8 +38,12 @@ def test_distributions_share_one_axis():
 
 def test_a_stall_is_drawn_without_flattening_the_rest():
     samples = {"before_samples": [1.0] * 500, "after_samples": [2.0] * 499 + [100.0]}
-    stalled = Measurement(victim=None, workload="", before_ms=1, after_ms=2, slowdown=None, **samples)
-    dots = lanes(distributions.chart(finding(measurements=[stalled], fixes=[])))["after"].findall("svg/circle")
+    stalled = Measurement(
+        victim=None, workload="", before_ms=1, after_ms=2, slowdown=None, **samples
+    )
+    dots = lanes(distributions.chart(finding(measurements=[stalled], fixes=[])))["after"].findall(
+        "svg/circle"
+    )
     assert share(dots[0], "cx") > 10
     assert share(dots[-1], "cx") == 100
 
@@ -56,7 +60,12 @@ def test_the_matrix_accuses_only_on_confirmed_evidence():
     ]
     rows = parsed(matrix.chart(report(experiments=experiments))).findall(".//tr[td]")
     cells = {row.findtext("th"): " ".join(row.find("td").itertext()) for row in rows}
-    assert cells == {"guilty": "2.0x", "lucky": "clear", "member": "clear", "unsure": "2.0x unconfirmed"}
+    assert cells == {
+        "guilty": "2.0x",
+        "lucky": "clear",
+        "member": "clear",
+        "unsure": "2.0x unconfirmed",
+    }
 
 
 def test_the_map_of_128_sparse_cpus_tells_pools_apart():
@@ -64,7 +73,9 @@ def test_the_map_of_128_sparse_cpus_tells_pools_apart():
 
     def filled(label):
         bars = [bar for bar in rows[label].iter("rect") if bar.get("class") != "empty"]
-        return {bar.get("class") for bar in bars}, round(sum(share(bar, "width") for bar in bars) / 100 * 130)
+        return {bar.get("class") for bar in bars}, round(
+            sum(share(bar, "width") for bar in bars) / 100 * 130
+        )
 
     assert filled("free [128]") == ({"note"}, 128)
     assert filled("pinned [64]") == ({"warning"}, 64)
@@ -92,7 +103,11 @@ def test_chromium_draws_the_page_light_and_dark(tmp_path):
     page.write_text(render(constructed.run(), "html"), encoding="utf-8")
     pictures = []
     for theme in ([], ["--dark"]):
-        subprocess.run([sys.executable, ROOT / "tools/screenshot.py", page, picture, *theme], check=True, timeout=120)
+        subprocess.run(
+            [sys.executable, ROOT / "tools/screenshot.py", page, picture, *theme],
+            check=True,
+            timeout=120,
+        )
         pictures.append(picture.read_bytes())
     assert pictures[0] != pictures[1]
     assert struct.unpack(">I", pictures[0][16:20]) == (1100,)

@@ -25,7 +25,9 @@ def test_every_constant_of_a_probe_is_described():
 
 
 def test_the_example_probe_is_scanned_and_reported_in_every_format(tmp_path):
-    (tmp_path / "deflate.py").write_text(re.search(r"```python\n(.*?)```", PROBES_PAGE, re.DOTALL)[1])
+    (tmp_path / "deflate.py").write_text(
+        re.search(r"```python\n(.*?)```", PROBES_PAGE, re.DOTALL)[1]
+    )
     outputs = [f"--output=report.{ending}" for ending in ("json", "md", "html", "xml")]
     options = "--quick", "--python", sys.executable, "--probe", "deflate.py"
     result = doctor("scan", "deflate", *options, *outputs, cwd=tmp_path)
@@ -33,5 +35,8 @@ def test_the_example_probe_is_scanned_and_reported_in_every_format(tmp_path):
     report = json.loads((tmp_path / "report.json").read_text())
     assert "Threaded zlib" in [library["title"] for library in report["environment"]["libraries"]]
     assert report["failures"] == []
-    for text in (result.out, *((tmp_path / f"report.{ending}").read_text() for ending in ("md", "html", "xml"))):
+    for text in (
+        result.out,
+        *((tmp_path / f"report.{ending}").read_text() for ending in ("md", "html", "xml")),
+    ):
         assert "Nothing was timed" in " ".join(text.split())

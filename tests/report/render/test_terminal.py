@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from msgspec.structs import replace
 from fixtures import constructed
 from fixtures.constructed import finding, report, shown
+from msgspec.structs import replace
 
 from interferencedoctor.model.base import Gap
 from interferencedoctor.model.findings import Cure, Fix
@@ -13,7 +13,9 @@ from interferencedoctor.model.scenario import Recipe, Scenario
 
 
 @pytest.mark.parametrize("width", [60, 80, 120])
-@pytest.mark.parametrize("make", [constructed.scan, constructed.run, constructed.attach_128_cpus, constructed.profile])
+@pytest.mark.parametrize(
+    "make", [constructed.scan, constructed.run, constructed.attach_128_cpus, constructed.profile]
+)
 @pytest.mark.parametrize("details", [False, True])
 def test_lines_fit_and_are_plain_ascii(make, width, details):
     text = shown(make(), width, details=details)
@@ -25,7 +27,9 @@ def test_a_narrow_table_loses_no_cell():
     run = constructed.run()
     run.lines = [replace(run.lines[0], source="decode(a_name_too_long_for_its_column)")]
     text = shown(run, 60)
-    assert re.search(r"app.py:14 +960 ms +100% +300 +3.20 ms\n +decode\(a_name_too_long_for_its_column\)", text)
+    assert re.search(
+        r"app.py:14 +960 ms +100% +300 +3.20 ms\n +decode\(a_name_too_long_for_its_column\)", text
+    )
 
 
 def test_what_is_pasted_is_never_wrapped():
@@ -33,7 +37,9 @@ def test_what_is_pasted_is_never_wrapped():
     command = f"`interference-doctor scan {' '.join(['library'] * 12)}`"
     fix = Fix(env={"PLACES": "0 " * 60}, code=f"if True:\n    {call}")
     cure = Cure(fixes=[fix], status="untested", cures=[])
-    text = shown(report(finding(fixes=[fix], advice=[f"To settle it, run {command} here"]), cure=cure), 60)
+    text = shown(
+        report(finding(fixes=[fix], advice=[f"To settle it, run {command} here"]), cure=cure), 60
+    )
     assert text.count(f"export PLACES='{'0 ' * 60}'\n") == 2
     assert f"\nif True:\n    {call}\n" in text
     assert command in text
@@ -60,12 +66,23 @@ def test_colour_can_be_turned_off():
 
 def usage(culprit, kind):
     scenario = Scenario(kind=kind, treatment=Recipe(()), callers=2)
-    return finding(culprit, "warning", id=f"oversubscription:{culprit}", scenario=scenario, fixes=[Fix(env={"A": "1"})])
+    return finding(
+        culprit,
+        "warning",
+        id=f"oversubscription:{culprit}",
+        scenario=scenario,
+        fixes=[Fix(env={"A": "1"})],
+    )
 
 
 def healthy():
-    warnings = [usage(f"onnxruntime{n}", kind) for n, kind in enumerate(5 * ["alternating", "workers"])]
-    notes = [finding(f"lib{n}", "note", mechanism="environment", title="changes a variable") for n in range(6)]
+    warnings = [
+        usage(f"onnxruntime{n}", kind) for n, kind in enumerate(5 * ["alternating", "workers"])
+    ]
+    notes = [
+        finding(f"lib{n}", "note", mechanism="environment", title="changes a variable")
+        for n in range(6)
+    ]
     doubt = Gap("several workers with MKL", "--thorough settles it", "warning")
     return report(*warnings, *notes, ruled_out=["No lasting slowdown"], skipped=[doubt])
 
@@ -75,9 +92,18 @@ def test_a_healthy_scan_says_so_first_and_fits_on_one_screen():
     lines = text.splitlines()
     assert lines[0].startswith("This machine is fit to use.")
     assert len(lines) <= 24 and max(map(len, lines)) <= 80
-    assert sum(bool(re.search(r"onnxruntime\d +(slows decoder 2.0x|2.0x slower in 2)", line)) for line in lines) == 10
+    assert (
+        sum(
+            bool(re.search(r"onnxruntime\d +(slows decoder 2.0x|2.0x slower in 2)", line))
+            for line in lines
+        )
+        == 10
+    )
     assert "interference-doctor run --verify" in text and "several workers with MKL" in text
-    assert all(rest not in text and rest in shown(healthy()) for rest in ("changes a variable", "No lasting slowdown"))
+    assert all(
+        rest not in text and rest in shown(healthy())
+        for rest in ("changes a variable", "No lasting slowdown")
+    )
 
 
 def test_a_machine_is_not_called_fit_by_a_gate_that_it_fails():
@@ -92,7 +118,10 @@ def test_a_machine_is_not_called_fit_by_a_gate_that_it_fails():
 
 
 def test_one_cure_is_given_to_paste_and_the_others_are_named():
-    cures = [Fix(env={name: "0"}, status="verified", cost=cost) for name, cost in (("FREE", 1), ("DEAR", 1.5))]
+    cures = [
+        Fix(env={name: "0"}, status="verified", cost=cost)
+        for name, cost in (("FREE", 1), ("DEAR", 1.5))
+    ]
     text = shown(report(finding(fixes=cures)), details=False)
     assert "export FREE=0" in text and "export DEAR" not in text
     assert "DEAR=0: verified; pinner's own work takes 1.50x as long" in text

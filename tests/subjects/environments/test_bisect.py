@@ -24,14 +24,27 @@ def bisect(programs, index):
 
     def run(good, bad, source, *options, env=None):
         sides = [
-            programs.write("".join(f"{name}=={version}\n" for name, version in side.items()), f"{label}.txt")
+            programs.write(
+                "".join(f"{name}=={version}\n" for name, version in side.items()), f"{label}.txt"
+            )
             if isinstance(side, dict)
             else side
             for label, side in [("good", good), ("bad", bad)]
         ]
-        words = ["--good", sides[0], "--bad", sides[1], "--python", environment("python3.11"), "--format", "json"]
+        words = [
+            "--good",
+            sides[0],
+            "--bad",
+            sides[1],
+            "--python",
+            environment("python3.11"),
+            "--format",
+            "json",
+        ]
         variables = index.env | {"UV_CACHE_DIR": programs.folder / "cache"} | (env or {})
-        return doctor("bisect", *words, *options, programs.write(source), cwd=programs.folder, env=variables)
+        return doctor(
+            "bisect", *words, *options, programs.write(source), cwd=programs.folder, env=variables
+        )
 
     return run
 
@@ -44,7 +57,11 @@ def everything(index, names):
 
 def pins(result):
     (finding,) = result.report["findings"]
-    assert (result.code, finding["mechanism"], finding["fixes"][0]["status"]) == (1, "package-version", "verified")
+    assert (result.code, finding["mechanism"], finding["fixes"][0]["status"]) == (
+        1,
+        "package-version",
+        "verified",
+    )
     return finding["fixes"][0]["pins"]
 
 
@@ -67,25 +84,39 @@ def test_one_of_32_takes_five_halvings(bisect, index, programs, guilty, trials):
 
 
 def test_two_that_break_it_only_together(bisect, index):
-    result = bisect(*everything(index, NAMES[:6]), "import part01, part04\nassert part01.VERSION + part04.VERSION < 4")
+    result = bisect(
+        *everything(index, NAMES[:6]),
+        "import part01, part04\nassert part01.VERSION + part04.VERSION < 4",
+    )
     assert sorted(result.report["bisection"]["guilty"]) == ["part01", "part04"]
     assert pins(result) in (["part01==1"], ["part04==1"])
 
 
 def test_two_that_each_break_it_are_both_pinned(bisect, index):
-    result = bisect(*everything(index, NAMES[:6]), "import part01, part04\nassert part01.VERSION + part04.VERSION < 3")
+    result = bisect(
+        *everything(index, NAMES[:6]),
+        "import part01, part04\nassert part01.VERSION + part04.VERSION < 3",
+    )
     assert sorted(pins(result)) == ["part01==1", "part04==1"]
 
 
 def test_packages_that_must_move_together_do(bisect, index):
     good, bad = everything(index, ["core", "other", "zoo"])
     for version in (1, 2):
-        index.release("front", version, requires=[f"core=={version}", *["extra"] * (version - 1)], code="import core")
+        index.release(
+            "front",
+            version,
+            requires=[f"core=={version}", *["extra"] * (version - 1)],
+            code="import core",
+        )
     index.release("extra", 1)
     source = "import front\nif front.VERSION != front.core.VERSION: raise SystemExit(9)\nassert front.VERSION == 1"
     result = bisect(good | {"front": 1}, bad | {"front": 2}, source)
     assert pins(result) == ["front==1", "core==1"]
-    assert all(("front" in mix["moved"]) == ("core" in mix["moved"]) for mix in result.report["bisection"]["mixes"])
+    assert all(
+        ("front" in mix["moved"]) == ("core" in mix["moved"])
+        for mix in result.report["bisection"]["mixes"]
+    )
     assert "extra absent -> 1" in told(result)
 
 
@@ -107,12 +138,16 @@ def test_the_first_bad_release_is_found_past_one_that_cannot_be_installed(bisect
     result = bisect({"tool": 1}, {"tool": 11}, "import tool\nassert tool.VERSION < 9", "--releases")
     assert pins(result) == ["tool==8"]
     assert "The first bad release is 9;" in told(result)
-    assert [mix["release"] for mix in result.report["bisection"]["mixes"] if mix.get("refusal")] == [["tool", "6"]]
+    assert [
+        mix["release"] for mix in result.report["bisection"]["mixes"] if mix.get("refusal")
+    ] == [["tool", "6"]]
 
 
 @pytest.mark.timed
 def test_a_slowdown(bisect, index):
-    result = bisect(*everything(index, NAMES[:4]), "import part02, time\ntime.sleep(0.1 * part02.VERSION**2)")
+    result = bisect(
+        *everything(index, NAMES[:4]), "import part02, time\ntime.sleep(0.1 * part02.VERSION**2)"
+    )
     assert pins(result) == ["part02==1"]
     assert result.report["findings"][0]["slowdown"]["low"] > 1.2
 
@@ -126,7 +161,11 @@ def test_a_slowdown(bisect, index):
 )
 def test_sides_that_are_not_as_claimed_stop_it_before_the_search(bisect, index, source, objection):
     result = bisect(*everything(index, NAMES[:4]), source)
-    assert (result.code, result.report["findings"], len(result.report["bisection"]["mixes"])) == (3, [], 2)
+    assert (result.code, result.report["findings"], len(result.report["bisection"]["mixes"])) == (
+        3,
+        [],
+        2,
+    )
     assert objection in gaps(result)
 
 
@@ -137,8 +176,21 @@ def test_equal_sides_are_no_pass(bisect, index):
 
 
 def make_environment(index, folder, *pins):
-    subprocess.run([UV, "-q", "venv", "--python", environment("python3.11") / "bin/python", folder], check=True)
-    install = [UV, "-q", "pip", "install", "--no-cache", "--no-index", "--find-links", index.folder, "--python", folder]
+    subprocess.run(
+        [UV, "-q", "venv", "--python", environment("python3.11") / "bin/python", folder], check=True
+    )
+    install = [
+        UV,
+        "-q",
+        "pip",
+        "install",
+        "--no-cache",
+        "--no-index",
+        "--find-links",
+        index.folder,
+        "--python",
+        folder,
+    ]
     subprocess.run([*install, *pins], check=True)
     return folder
 
@@ -157,7 +209,9 @@ def test_environments_are_only_read_and_what_cannot_be_had_is_listed(bisect, ind
     bad = make_environment(index, tmp_path / "new", "part00==2", "part01==2", "private==2")
     (index.folder / "private-2-py3-none-any.whl").unlink()
     (bad / "conda-meta").mkdir()
-    (bad / "conda-meta" / "libfoo.json").write_text('{"name": "libfoo", "version": "3", "files": []}')
+    (bad / "conda-meta" / "libfoo.json").write_text(
+        '{"name": "libfoo", "version": "3", "files": []}'
+    )
     before = files(good), files(bad)
     result = bisect(good, bad, "import part01\nassert part01.VERSION == 1")
     assert pins(result) == ["part01==1"]
@@ -187,18 +241,27 @@ def test_a_saved_report_is_a_side(bisect, index, programs, tmp_path):
 def test_a_freeze_as_people_save_it(bisect, index, tmp_path, saved):
     _, bad = everything(index, NAMES[:2])
     (tmp_path / "old.txt").write_bytes(saved)
-    assert pins(bisect(tmp_path / "old.txt", bad, "import part01\nassert part01.VERSION == 1")) == ["part01==1"]
+    assert pins(bisect(tmp_path / "old.txt", bad, "import part01\nassert part01.VERSION == 1")) == [
+        "part01==1"
+    ]
 
 
 def test_the_index_comes_from_pips_own_file(bisect, index, tmp_path):
     (tmp_path / "pip.conf").write_text(f"[global]\nno-index = yes\nfind-links = {index.folder}\n")
     env = {"PIP_CONFIG_FILE": tmp_path / "pip.conf", "PIP_NO_INDEX": "", "PIP_FIND_LINKS": ""}
-    assert pins(bisect(*everything(index, ["part00"]), "import part00\nassert part00.VERSION == 1", env=env))
+    assert pins(
+        bisect(*everything(index, ["part00"]), "import part00\nassert part00.VERSION == 1", env=env)
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("this is prose", "line 1"), ("", "names no package"), ("part00==7", "cannot install"), (None, "there is no")],
+    [
+        ("this is prose", "line 1"),
+        ("", "names no package"),
+        ("part00==7", "cannot install"),
+        (None, "there is no"),
+    ],
 )
 def test_a_side_that_is_none_gets_one_clear_line(bisect, index, tmp_path, text, cause):
     if text is not None:

@@ -58,11 +58,23 @@ def source(programs):
 
 
 def contents(folder):
-    return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
+    return {
+        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in folder.rglob("*")
+    }
 
 
 def guilty(programs, index, good, bad, program):
-    words = ["--good", good, "--bad", bad, "--python", environment("python3.11"), "--format", "json"]
+    words = [
+        "--good",
+        good,
+        "--bad",
+        bad,
+        "--python",
+        environment("python3.11"),
+        "--format",
+        "json",
+    ]
     variables = index.env | {"UV_CACHE_DIR": programs.folder / "cache"}
     result = doctor("bisect", *words, programs.write(program), cwd=programs.folder, env=variables)
     assert result.code == 1, (result.err, result.out[-2000:])
@@ -73,20 +85,42 @@ def guilty(programs, index, good, bad, program):
 def test_a_package_that_the_user_built_is_used_as_it_was_built(programs, index, source, how):
     sides = [programs.folder / "old", programs.folder / "new"]
     for version, side in enumerate(sides, 1):
-        subprocess.run([UV, "-q", "venv", "--python", environment("python3.11") / "bin/python", side], check=True)
-        install = [UV, "-q", "pip", "install", "--no-cache", "--no-index", "-f", index.folder, "--python", side]
-        subprocess.run(["env", "WITH_GPU=1", *install, f"tool=={version}", *how, source], check=True)
+        subprocess.run(
+            [UV, "-q", "venv", "--python", environment("python3.11") / "bin/python", side],
+            check=True,
+        )
+        install = [
+            UV,
+            "-q",
+            "pip",
+            "install",
+            "--no-cache",
+            "--no-index",
+            "-f",
+            index.folder,
+            "--python",
+            side,
+        ]
+        subprocess.run(
+            ["env", "WITH_GPU=1", *install, f"tool=={version}", *how, source], check=True
+        )
     before = contents(source)
-    program = "import mine, tool\nif not mine.WITH_GPU: raise SystemExit(9)\nassert tool.VERSION == 1"
+    program = (
+        "import mine, tool\nif not mine.WITH_GPU: raise SystemExit(9)\nassert tool.VERSION == 1"
+    )
     assert guilty(programs, index, *sides, program) == ["tool"]
     assert contents(source) == before
 
 
 def test_a_folder_that_a_requirements_file_names_is_built_in_a_copy(programs, index, source):
     programs.write(f"-e {source.as_uri()}", "common.txt")
-    sides = [programs.write(f"-r common.txt\ntool=={version}", f"{version}.txt") for version in (1, 2)]
+    sides = [
+        programs.write(f"-r common.txt\ntool=={version}", f"{version}.txt") for version in (1, 2)
+    ]
     before = contents(source)
-    assert guilty(programs, index, *sides, "import mine, tool\nassert tool.VERSION == 1") == ["tool"]
+    assert guilty(programs, index, *sides, "import mine, tool\nassert tool.VERSION == 1") == [
+        "tool"
+    ]
     assert contents(source) == before
 
 
@@ -104,7 +138,9 @@ def test_a_folder_that_a_requirements_file_names_is_built_in_a_copy(programs, in
     ],
 )
 def test_each_way_to_name_a_folder_leads_to_the_copy(tmp_path, source, line, expected):
-    (redirected,) = SourceCopies(tmp_path / "copies").redirected([line.replace("URL", source.as_uri())], source)
+    (redirected,) = SourceCopies(tmp_path / "copies").redirected(
+        [line.replace("URL", source.as_uri())], source
+    )
     assert redirected == expected.format((tmp_path / "copies/0/my source").as_uri())
 
 
@@ -116,6 +152,8 @@ def test_a_cache_that_one_trial_builds_does_not_hide_the_guilty_package(programs
             assert tool.VERSION == 1
             open({cache}, "w").close()
     """
-    sides = [programs.write(f"other=={version}\ntool=={version}", f"{version}.txt") for version in (1, 2)]
+    sides = [
+        programs.write(f"other=={version}\ntool=={version}", f"{version}.txt") for version in (1, 2)
+    ]
     assert guilty(programs, index, *sides, program) == ["tool"]
     assert not (programs.folder / "built").exists()

@@ -9,10 +9,10 @@ import pytest
 from fixtures.scans import faults
 from support import DOCTOR
 
-from interferencedoctor.subjects.program.options import RunOptions
-from interferencedoctor.rules.report import diagnose
 from interferencedoctor.pipelines import program as pipelines
 from interferencedoctor.progress import Progress
+from interferencedoctor.rules.report import diagnose
+from interferencedoctor.subjects.program.options import RunOptions
 
 pytestmark = pytest.mark.timed
 
@@ -29,7 +29,8 @@ PROGRAMS = {
     "an installed package": "import application\napplication.work()",
     "another trace function": WORK + "import sys\nsys.settrace(lambda *_: None)\nwork()",
     "code with no file": f"exec({WORK + 'work()'!r})",
-    "2,500 short threads": WORK + "import threading\nfor _ in range(2500):\n    threading.Thread().start()\nwork()",
+    "2,500 short threads": WORK
+    + "import threading\nfor _ in range(2500):\n    threading.Thread().start()\nwork()",
     "a double fork": WORK + "import os\nif os.fork() or os.fork():\n    os._exit(0)\nwork()",
 }
 
@@ -48,21 +49,27 @@ def assert_no_pass(result):
 def test_a_pin_is_a_finding_even_where_its_victims_are_not_seen(programs, two_cpus, place):
     programs.write(WORK, "site-packages/application.py")
     env = {"PYTHONPATH": programs.folder / "site-packages"}
-    assert_no_pass(programs.run(programs.write(PROGRAMS[place]), python="python3.11", env=env, prefix=two_cpus))
+    assert_no_pass(
+        programs.run(programs.write(PROGRAMS[place]), python="python3.11", env=env, prefix=two_cpus)
+    )
 
 
 @pytest.mark.parametrize(
     "pin", ["import bully\nbully.native.pin()", "from os import sched_setaffinity as f\nf(0, {0})"]
 )
 def test_a_pin_before_plain_python_passes(programs, pin):
-    script = programs.write(f"{pin}\ntotal = 0\nfor number in range(2_000_000):\n    total += number\nprint(total)")
+    script = programs.write(
+        f"{pin}\ntotal = 0\nfor number in range(2_000_000):\n    total += number\nprint(total)"
+    )
     result = programs.run(script, python="python3.11")
     assert (result.code, faults(result)) == (0, [])
 
 
 def test_a_child_that_the_observer_cannot_enter_is_no_pass(programs):
     programs.write(f"import sys\nsys.path.append('site-packages')\n{WORK}work()", "child.py")
-    script = programs.write("import subprocess, sys\nsubprocess.run([sys.executable, '-I', 'child.py'], check=True)")
+    script = programs.write(
+        "import subprocess, sys\nsubprocess.run([sys.executable, '-I', 'child.py'], check=True)"
+    )
     result = programs.run(script, python="python3.11")
     assert (result.code, result.report["program"]["exit_code"]) == (3, 0)
 
@@ -71,16 +78,28 @@ def test_an_observer_that_cannot_write(programs, two_cpus):
     prefix = [*two_cpus, "sh", "-c", 'ulimit -f 2; exec "$@"', "sh"]
     result = programs.run(programs.write(WORK + "work()"), python="python3.11", prefix=prefix)
     assert_no_pass(result)
-    assert any(re.search("could not write|File too large", gap["reason"]) for gap in result.report["skipped"])
+    assert any(
+        re.search("could not write|File too large", gap["reason"])
+        for gap in result.report["skipped"]
+    )
 
 
 def test_a_disk_that_fills_while_the_program_runs(programs, two_cpus):
     disk = programs.folder / "disk"
     disk.mkdir()
     fill = f"import os\nos.system('cat /dev/zero > {disk}/filler')\n"
-    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs -o size=16m none "$0" && exec "$@"']
+    mount = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=16m none "$0" && exec "$@"',
+    ]
     options = {"env": {"TMPDIR": disk}, "prefix": [*two_cpus, *mount, disk]}
-    assert_no_pass(programs.run(programs.write(fill + WORK + "work()"), python="python3.11", **options))
+    assert_no_pass(
+        programs.run(programs.write(fill + WORK + "work()"), python="python3.11", **options)
+    )
 
 
 def test_a_daemon_that_outlives_the_program_is_no_pass(programs):
@@ -91,7 +110,9 @@ def test_a_daemon_that_outlives_the_program_is_no_pass(programs):
             for _ in range(60):
                 time.sleep(0.05)
     """)
-    done = subprocess.run([DOCTOR, "run", "--python", sys.executable, script], capture_output=True, text=True)
+    done = subprocess.run(
+        [DOCTOR, "run", "--python", sys.executable, script], capture_output=True, text=True
+    )
     assert (done.returncode, "still running" in done.stdout) == (3, True)
 
 

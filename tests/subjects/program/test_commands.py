@@ -62,14 +62,18 @@ def test_a_pin_is_found_at_its_line(programs, shop, two_cpus, words, file):
 
 def notebook(programs, *cells):
     listed = [{"cell_type": "markdown", "source": ["# Title"]}]
-    listed += [{"cell_type": "code", "source": cell.splitlines(True), "outputs": []} for cell in cells]
+    listed += [
+        {"cell_type": "code", "source": cell.splitlines(True), "outputs": []} for cell in cells
+    ]
     return programs.write(json.dumps({"nbformat": 4, "cells": listed}), "work.ipynb")
 
 
 @pytest.mark.parametrize("start, line", [("", 1), ("\n\n", 3), ("%%time\n", 2), ("%env A=1\n", 2)])
 def test_a_notebook_has_cells_and_lines(programs, shop, two_cpus, start, line):
     loop = "end = time.monotonic() + 0.4\nwhile time.monotonic() < end:\n    meek.native.work()\nprint('its output')"
-    path = notebook(programs, "import time\nimport bully, meek", "", f"{start}bully.native.pin()", loop)
+    path = notebook(
+        programs, "import time\nimport bully, meek", "", f"{start}bully.native.pin()", loop
+    )
     written = path.read_bytes()
     result = programs.run(path, python="ml", prefix=two_cpus)
     finding = result.finding("affinity:bully")
@@ -78,7 +82,9 @@ def test_a_notebook_has_cells_and_lines(programs, shop, two_cpus, start, line):
     assert ("its output" in result.err, path.read_bytes()) == (True, written)
 
 
-@pytest.mark.parametrize("cell, said", [("1 / 0", "Cell 2 raised ZeroDiv"), ("import os; os._exit(1)", "Cell 2 ended")])
+@pytest.mark.parametrize(
+    "cell, said", [("1 / 0", "Cell 2 raised ZeroDiv"), ("import os; os._exit(1)", "Cell 2 ended")]
+)
 def test_a_notebook_that_fails_is_no_pass(programs, cell, said):
     result = programs.run(notebook(programs, cell, "print('reached')"), python="ml")
     assert (result.code, said in result.err, "reached" in result.err) == (3, True, False)
@@ -86,10 +92,16 @@ def test_a_notebook_that_fails_is_no_pass(programs, cell, said):
 
 @pytest.mark.parametrize(
     "text, python, said",
-    [("{", "ml", "not a notebook"), ('{"cells": []}', "ml", "no cell"), (None, "python3.11", "no ipykernel")],
+    [
+        ("{", "ml", "not a notebook"),
+        ('{"cells": []}', "ml", "no cell"),
+        (None, "python3.11", "no ipykernel"),
+    ],
 )
 def test_a_notebook_that_cannot_run_is_one_line(programs, text, python, said):
-    result = programs.run(programs.write(text, "work.ipynb") if text else notebook(programs, "1"), python=python)
+    result = programs.run(
+        programs.write(text, "work.ipynb") if text else notebook(programs, "1"), python=python
+    )
     assert (result.code, result.err.count("\n"), said in result.err) == (2, 1, True)
 
 
@@ -107,20 +119,26 @@ def test_a_command_that_starts_no_python_says_so():
     ],
 )
 def test_a_wrapper_may_replace_pythonpath(programs, shop, two_cpus, wrapper):
-    result = programs.run(programs.write(wrapper, "start.sh"), python="ml", env=shop, prefix=two_cpus)
+    result = programs.run(
+        programs.write(wrapper, "start.sh"), python="ml", env=shop, prefix=two_cpus
+    )
     assert result.finding("affinity:bully")["location"]["line"] == 4
 
 
 def test_a_python_that_the_observer_cannot_enter_is_no_pass(programs):
     script = programs.write("env -u PYTHONPATH python -c 'sum(range(60_000_000))'", "start.sh")
     result = programs.run(script, python="python3.11")
-    assert (result.code, "PYTHONPATH=src:$PYTHONPATH" in result.report["skipped"][0]["reason"]) == (3, True)
+    assert (result.code, "PYTHONPATH=src:$PYTHONPATH" in result.report["skipped"][0]["reason"]) == (
+        3,
+        True,
+    )
 
 
 def test_what_a_wrapper_sets_is_the_users_choice(programs, two_cpus):
     cpu = two_cpus[-1].split(",")[0]
     script = programs.write(
-        f"export OMP_NUM_THREADS=3\nsleep 0.3\nexec taskset -c {cpu} python -c 'print()'", "start.sh"
+        f"export OMP_NUM_THREADS=3\nsleep 0.3\nexec taskset -c {cpu} python -c 'print()'",
+        "start.sh",
     )
     report = programs.run(script, python="python3.11", prefix=two_cpus).report
     assert (report["verdict"], report["findings"], report["host"]["mask"]) == ("clear", [], cpu)
@@ -142,7 +160,9 @@ with socket.socket(socket.AF_UNIX) as server:
     finally:
         print("closed politely")
 """
-CLIENT = "python -c \"import socket; socket.socket(socket.AF_UNIX).connect('socket'); print('asked')\""
+CLIENT = (
+    "python -c \"import socket; socket.socket(socket.AF_UNIX).connect('socket'); print('asked')\""
+)
 
 
 def test_a_client_runs_once_the_server_is_up(programs):
@@ -151,7 +171,8 @@ def test_a_client_runs_once_the_server_is_up(programs):
 
 
 @pytest.mark.parametrize(
-    "server, client, said", [(SERVER, "exit 4", "exited with code 4"), ("", "true", "before the client")]
+    "server, client, said",
+    [(SERVER, "exit 4", "exited with code 4"), ("", "true", "before the client")],
 )
 def test_a_client_that_fails_or_never_runs_is_no_pass(programs, server, client, said):
     result = programs.run("--load", client, programs.write(server), python="python3.11")
@@ -159,15 +180,27 @@ def test_a_client_that_fails_or_never_runs_is_no_pass(programs, server, client, 
 
 
 def test_a_healthy_program_gets_a_few_lines_and_details_on_request(programs):
-    script = programs.write("import numpy\nfor _ in range(20):\n    numpy.sort(numpy.random.rand(500000))")
+    script = programs.write(
+        "import numpy\nfor _ in range(20):\n    numpy.sort(numpy.random.rand(500000))"
+    )
     command = [DOCTOR, "run", "--python", environment("demo")]
-    brief, full = (subprocess.check_output([*command, *more, script], text=True) for more in ([], ["--details"]))
+    brief, full = (
+        subprocess.check_output([*command, *more, script], text=True)
+        for more in ([], ["--details"])
+    )
     assert len(brief.splitlines()) <= 10
-    assert all(title in full and title not in brief for title in ("Timeline", "Costliest lines", "Environment"))
+    assert all(
+        title in full and title not in brief
+        for title in ("Timeline", "Costliest lines", "Environment")
+    )
 
 
 def test_a_variable_that_pytest_sets_is_no_librarys(programs):
     source = "def test_it():\n    import tvm\n    tvm.runtime.num_threads()\n\ndef test_again():\n    test_it()\n"
-    report = programs.run("pytest", "-qs", programs.write(source, "test_app.py"), python="ml").report
-    assert "tvm" not in [each["owner"] for each in report["changes"] if each["subject"] == "PYTEST_CURRENT_TEST"]
+    report = programs.run(
+        "pytest", "-qs", programs.write(source, "test_app.py"), python="ml"
+    ).report
+    assert "tvm" not in [
+        each["owner"] for each in report["changes"] if each["subject"] == "PYTEST_CURRENT_TEST"
+    ]
     assert "tvm" in [each["owner"] for each in report["changes"]]

@@ -70,7 +70,9 @@ def test_a_sidecar_does_not_take_its_own_quota_for_the_targets(start):
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the program is for x86")
 def test_the_wait_of_a_32_bit_process(start, tmp_path):
     flags = ["-m32", "-nostdlib", "-static", "-fno-pie", "-fno-stack-protector"]
-    subprocess.run(["cc", *flags, HERE / "native" / "wait32.c", "-o", tmp_path / "wait32"], check=True)
+    subprocess.run(
+        ["cc", *flags, HERE / "native" / "wait32.c", "-o", tmp_path / "wait32"], check=True
+    )
     try:
         process = psutil.Process(start(tmp_path / "wait32").pid)
     except OSError:

@@ -43,10 +43,23 @@ def installed(tmp_path_factory):
 @pytest.fixture
 def run(installed, programs):
     def run(source, *options, driver=True, prefix=(), **variables):
-        env = {"GPU_FOLDER": programs.folder, "PYTHONPATH": installed, "LD_LIBRARY_PATH": installed if driver else ""}
+        env = {
+            "GPU_FOLDER": programs.folder,
+            "PYTHONPATH": installed,
+            "LD_LIBRARY_PATH": installed if driver else "",
+        }
         if "--verify" in options:
-            options += ("--in-place",)  # the stand-in keeps the card's state in a file, which the doctor reads too
-        arguments = ["--python", sys.executable, "--format", "json", *options, programs.write(source)]
+            options += (
+                "--in-place",
+            )  # the stand-in keeps the card's state in a file, which the doctor reads too
+        arguments = [
+            "--python",
+            sys.executable,
+            "--format",
+            "json",
+            *options,
+            programs.write(source),
+        ]
         return doctor("run", *arguments, env=env | variables, prefix=prefix)
 
     return run
@@ -83,13 +96,19 @@ def test_a_question_that_nvml_refuses_is_listed(run):
 def test_one_library_reserves_the_card_and_another_runs_out(run, variables):
     result = run(CROWDED.format(2800), "--verify", **variables)
     finding = result.finding("device-memory:hoarder")
-    assert (result.errors, finding["victims"], finding["location"]["line"]) == ([finding["id"]], ["tensors"], 2)
+    assert (result.errors, finding["victims"], finding["location"]["line"]) == (
+        [finding["id"]],
+        ["tensors"],
+        2,
+    )
     assert cures(finding)[0]["env"] == {"HOARD_PREALLOCATE": "false"}
     assert any("An estimate" in line for line in finding["evidence"]) == bool(variables)
 
 
 @pytest.mark.parametrize("options", [[], ["--verify"]])
-@pytest.mark.parametrize("source", [CROWDED.format(9000), "import tensors\ntensors.empty(6000)\ntensors.empty(3000)"])
+@pytest.mark.parametrize(
+    "source", [CROWDED.format(9000), "import tensors\ntensors.empty(6000)\ntensors.empty(3000)"]
+)
 def test_a_program_that_asks_for_too_much_accuses_nobody(run, source, options):
     result = run(source, *options)
     assert result.code != 0
@@ -144,12 +163,17 @@ def test_a_search_for_each_new_shape_is_warm_up(run):
 
 @pytest.mark.timed
 def test_tiny_launches_are_small_calls(run):
-    result = run("import tensors\ntensors.empty(1)\nfor _ in range(15000):\n    tensors.compute(65)\n", *TRACED)
+    result = run(
+        "import tensors\ntensors.empty(1)\nfor _ in range(15000):\n    tensors.compute(65)\n",
+        *TRACED,
+    )
     assert "quicker on the CPU" in result.finding("small-calls:tensors")["advice"][-1]
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize(("us", "spins"), [(5_000_000, False), (0, True)], ids=["GPU at work", "GPU idle"])
+@pytest.mark.parametrize(
+    ("us", "spins"), [(5_000_000, False), (0, True)], ids=["GPU at work", "GPU idle"]
+)
 def test_a_thread_that_spins_for_the_gpu_is_no_fault(run, programs, two_cpus, us, spins):
     compile_library("stranger.c", programs.folder / "libstranger.so")
     result = run(
@@ -168,5 +192,7 @@ def test_a_thread_that_spins_for_the_gpu_is_no_fault(run, programs, two_cpus, us
 
 
 def test_a_long_wait_for_the_gpu_is_no_hang(run):
-    result = run("import tensors\ntensors.empty(1)\ntensors.compute(4_000_000)\n", "--hang-after", "1")
+    result = run(
+        "import tensors\ntensors.empty(1)\ntensors.compute(4_000_000)\n", "--hang-after", "1"
+    )
     assert (result.report["program"]["exit_code"], faults(result)) == (0, [])

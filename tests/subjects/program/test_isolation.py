@@ -17,13 +17,13 @@ import pytest
 from fixtures.build import compile_library
 from fixtures.systems import USER, System, processes_with
 
-from interferencedoctor.subjects.program import folder_copies, write_guard
-from interferencedoctor.subjects.program.child import Child
-from interferencedoctor.subjects.program.options import RunOptions
-from interferencedoctor.stages import Unprotected
 from interferencedoctor.platforms import registers
 from interferencedoctor.platforms.linux.files.trees import Limit
 from interferencedoctor.platforms.reaper import Reaper
+from interferencedoctor.stages import Unprotected
+from interferencedoctor.subjects.program import folder_copies, write_guard
+from interferencedoctor.subjects.program.child import Child
+from interferencedoctor.subjects.program.options import RunOptions
 
 WITH_VIEWS = pytest.mark.parametrize("system", ["root", "user"], indirect=True)
 WITHOUT_VIEWS = pytest.mark.parametrize("system", ["refusing"], indirect=True)
@@ -72,7 +72,11 @@ def eventually(condition):
 
 
 def prepare_training(system):
-    system.write("ckpt/1", "one"), system.write("ckpt/2", "two"), system.write("results.csv", "old\n")
+    (
+        system.write("ckpt/1", "one"),
+        system.write("ckpt/2", "two"),
+        system.write("results.csv", "old\n"),
+    )
 
 
 def assert_every_run_reaches_the_end(system, source, *options, **keywords):
@@ -80,7 +84,9 @@ def assert_every_run_reaches_the_end(system, source, *options, **keywords):
     script = system.write("program.py", f"{textwrap.dedent(source)}\nprint('figure: 1')")
     knobs = system.write("knobs.py", KNOBS)
     before = system.files()
-    result = system.doctor("tune", "--probe", knobs, "--metric", r"figure: (1)", *options, script, **keywords)
+    result = system.doctor(
+        "tune", "--probe", knobs, "--metric", r"figure: (1)", *options, script, **keywords
+    )
     assert result.code == 0, result.err
     runs = result.report["tuning"]["runs"]
     assert len(runs) >= 2 and not any(run.get("failure") for run in runs), runs
@@ -119,9 +125,17 @@ def test_the_client_sees_its_own_trials_files(system):
 
 @WITH_VIEWS
 def test_files_elsewhere_and_on_other_mounts_are_private_too(system):
-    system.write("../notes", "old"), system.write("../disk/kept", "old"), system.write("../single", "old")
+    (
+        system.write("../notes", "old"),
+        system.write("../disk/kept", "old"),
+        system.write("../single", "old"),
+    )
     system.write("mounted/hidden", ""), system.write("file", ""), system.write("fixed/kept", "")
-    system.mounts += ["mount --bind ../disk mounted", "mount --bind ../single file", "mount --bind -o ro fixed fixed"]
+    system.mounts += [
+        "mount --bind ../disk mounted",
+        "mount --bind ../single file",
+        "mount --bind -o ro fixed fixed",
+    ]
     shared_memory = Path("/dev/shm", system.base.name)
     source = f"""
         import errno, multiprocessing, os, tempfile
@@ -143,7 +157,9 @@ def test_files_elsewhere_and_on_other_mounts_are_private_too(system):
 
 @WITH_VIEWS
 def test_no_mount_of_a_view_reaches_the_host(system):
-    system.mounts.append("mount --make-rshared /")  # as under systemd, but within the test's own namespace
+    system.mounts.append(
+        "mount --make-rshared /"
+    )  # as under systemd, but within the test's own namespace
     source = """
         import os
         outside = open(f"/proc/{os.getppid()}/mountinfo").read()
@@ -158,7 +174,11 @@ def test_a_mount_that_takes_no_overlay_is_read_only_and_named(system):
     for level in (1, 2):  # the kernel stacks no third overlay
         lower, layer = system.home / f"deep/{level - 1}", system.home / f"deep/{level}"
         options = f"lowerdir={lower},upperdir={layer}/upper,workdir={layer}/work"
-        system.mounts += [f"mkdir {layer}", f"mount -t tmpfs none {layer}", f"mkdir {layer}/upper {layer}/work"]
+        system.mounts += [
+            f"mkdir {layer}",
+            f"mount -t tmpfs none {layer}",
+            f"mkdir {layer}/upper {layer}/work",
+        ]
         system.mounts.append(f"mount -t overlay -o {options} none {layer}")
     source = """
         import os
@@ -192,7 +212,10 @@ def test_a_user_writes_where_a_group_may_and_nowhere_else(system):
 @WITH_VIEWS
 def test_sockets_and_fifos_still_lead_to_their_other_ends(system):
     os.mkfifo(system.home / "fifo")
-    with socket.socket(socket.AF_UNIX) as server, open(system.home / "fifo", "r+b", buffering=0) as fifo:
+    with (
+        socket.socket(socket.AF_UNIX) as server,
+        open(system.home / "fifo", "r+b", buffering=0) as fifo,
+    ):
         server.bind(str(system.home / "socket"))
         server.listen(100)
         for name in ("fifo", "socket"):
@@ -208,7 +231,9 @@ def test_sockets_and_fifos_still_lead_to_their_other_ends(system):
 
 @WITH_VIEWS
 def test_a_hang_in_a_view_has_its_stack(system):
-    script = system.write("program.py", "import threading\nlock = threading.Lock()\nlock.acquire()\nlock.acquire()")
+    script = system.write(
+        "program.py", "import threading\nlock = threading.Lock()\nlock.acquire()\nlock.acquire()"
+    )
     result = system.doctor("run", "--verify", "--duration", "1", script)
     (stack,) = result.report["program"]["stacks"].values()
     assert stack[-1].endswith("program.py:4)")
@@ -250,9 +275,13 @@ def test_without_a_view_a_write_elsewhere_is_held_back_and_stops_it(system, comm
 
 @pytest.mark.parametrize("system", ["root", "refusing"], indirect=True)
 def test_in_place_every_run_writes_to_the_real_files(system):
-    script = system.write("program.py", "print(file=open('../runs', 'a'), flush=True)\nprint('figure: 1')")
+    script = system.write(
+        "program.py", "print(file=open('../runs', 'a'), flush=True)\nprint('figure: 1')"
+    )
     knobs = system.write("knobs.py", KNOBS)
-    result = system.doctor("tune", "--in-place", "--probe", knobs, "--metric", "figure: (1)", script)
+    result = system.doctor(
+        "tune", "--in-place", "--probe", knobs, "--metric", "figure: (1)", script
+    )
     assert len((system.home / "runs").read_text()) > len(result.report["tuning"]["runs"]) >= 2
     assert "every run writes to the real files" in result.err
 
@@ -331,7 +360,8 @@ assert not [p for p in psutil.process_iter(["cmdline"]) if os.path.expanduser("~
 
 @pytest.mark.parametrize("system", ["user"], indirect=True)
 @pytest.mark.parametrize(
-    ("number", "options"), [(signal.SIGINT, []), (signal.SIGKILL, []), (signal.SIGKILL, ["--in-place"])]
+    ("number", "options"),
+    [(signal.SIGINT, []), (signal.SIGKILL, []), (signal.SIGKILL, ["--in-place"])],
 )
 def test_nothing_is_left_when_the_doctor_is_stopped(system, number, options):
     script = system.write("program.py", f"{DAEMON}time.sleep(600)")
@@ -360,7 +390,9 @@ def test_a_plain_run_keeps_its_files_and_its_daemon(system):
 
 def test_the_reader_of_registers_gives_up_on_a_thread_that_never_runs(start):
     sleeper = start("sh", "-c", "echo; exec sleep 600")
-    done = subprocess.run([sys.executable, registers.__file__, "circles", str(sleeper.pid)], timeout=60)
+    done = subprocess.run(
+        [sys.executable, registers.__file__, "circles", str(sleeper.pid)], timeout=60
+    )
     assert done.returncode != 0
     assert "TracerPid:\t0" in Path(f"/proc/{sleeper.pid}/status").read_text()
 

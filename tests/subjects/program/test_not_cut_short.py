@@ -50,7 +50,9 @@ def start(programs, source, *prefix):
         programs.write(source),
     ]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen(command, cwd=programs.folder, text=True, start_new_session=True, **pipes)
+    return subprocess.Popen(
+        command, cwd=programs.folder, text=True, start_new_session=True, **pipes
+    )
 
 
 def wait_for(running, words):
@@ -77,7 +79,9 @@ def test_a_signal_reaches_the_program_once_and_the_doctor_reports(programs, send
 
 
 def test_a_program_that_dies_of_a_signal_to_the_doctor_has_not_failed(programs):
-    with start(programs, "import sys, time\nprint('ready', file=sys.stderr)\ntime.sleep(60)") as running:
+    with start(
+        programs, "import sys, time\nprint('ready', file=sys.stderr)\ntime.sleep(60)"
+    ) as running:
         wait_for(running, "ready")
         running.send_signal(signal.SIGUSR2)
         report = json.loads(running.communicate(timeout=60)[0])
@@ -106,4 +110,8 @@ def test_a_hang_is_told_of_and_waited_out_until_a_signal_comes(programs, library
 @pytest.mark.slow
 def test_a_writer_that_waits_for_a_lock_is_left_to_finish(programs):
     result = programs.run(programs.write(TWO_WRITERS), python="writers")
-    assert ("entries: 2" in result.err, result.code, result.report["watch"]["endings"]) == (True, 0, [])
+    assert ("entries: 2" in result.err, result.code, result.report["watch"]["endings"]) == (
+        True,
+        0,
+        [],
+    )

@@ -10,7 +10,8 @@ pytestmark = [pytest.mark.timed, pytest.mark.slow]
 
 def statuses(finding):
     return {
-        " ".join(f"{name}={value}" for name, value in fix["env"].items()): fix["status"] for fix in finding["fixes"]
+        " ".join(f"{name}={value}" for name, value in fix["env"].items()): fix["status"]
+        for fix in finding["fixes"]
     }
 
 
@@ -62,14 +63,18 @@ def test_a_child_hangs_after_fork(programs):
     finding = result.finding("fork:sklearn")
     assert finding["location"]["line"] == programs.line("forked.py", "trigger")
     assert any("libgomp" in frame for frame in finding["stack"])
-    assert any(f"forked.py:{programs.line('forked.py', 'stuck')}" in line for line in finding["evidence"])
+    assert any(
+        f"forked.py:{programs.line('forked.py', 'stuck')}" in line for line in finding["evidence"]
+    )
     assert verified(finding)
 
 
 def test_a_spawned_child_is_healthy(programs):
     result = programs.run("--hang-after", "1", programs.path("forked.py"), "spawn")
     assert (result.code, result.errors) == (0, [])
-    assert programs.line("forked.py", "stuck") in [line["location"]["line"] for line in result.report["lines"]]
+    assert programs.line("forked.py", "stuck") in [
+        line["location"]["line"] for line in result.report["lines"]
+    ]
 
 
 def test_a_quota_throttles_a_pool(programs, two_cpus):
@@ -77,7 +82,9 @@ def test_a_quota_throttles_a_pool(programs, two_cpus):
         missing("a writable CPU cgroup")
     with cgroups.cpu_quota(1.0) as quota:
         result = programs.run("--verify", programs.path("throttled.py"), prefix=[*quota, *two_cpus])
-        healthy = programs.run(programs.path("throttled.py"), prefix=quota, env={"OPENBLAS_NUM_THREADS": 1})
+        healthy = programs.run(
+            programs.path("throttled.py"), prefix=quota, env={"OPENBLAS_NUM_THREADS": 1}
+        )
     finding = result.finding("quota:numpy")
     assert finding["location"]["line"] == programs.line("throttled.py", "trigger")
     assert verified(finding)
@@ -92,17 +99,23 @@ def test_workers_outnumber_the_cpus(programs, two_cpus):
 
 
 def test_workers_within_budget_are_healthy(programs, two_cpus):
-    result = programs.run(programs.path("workers.py"), prefix=two_cpus, env={"OPENBLAS_NUM_THREADS": 1})
+    result = programs.run(
+        programs.path("workers.py"), prefix=two_cpus, env={"OPENBLAS_NUM_THREADS": 1}
+    )
     assert (result.code, result.errors) == (0, [])
 
 
 def test_run_and_attach_blame_the_pool_that_holds_the_time(programs, start, two_cpus):
     ran = programs.run(programs.path("batch.py"), 120, prefix=two_cpus)
-    process = start(*two_cpus, environment("demo") / "bin" / "python", programs.path("batch.py"), 4000)
+    process = start(
+        *two_cpus, environment("demo") / "bin" / "python", programs.path("batch.py"), 4000
+    )
     attached = doctor("attach", "--format", "json", "--duration", "1.5", process.pid)
     assert ran.errors == attached.errors == ["oversubscription:numpy"]
     calls = [line for line in ran.report["lines"] if line["native"] and not line["is_import"]]
-    assert max(calls, key=lambda line: line["total_ms"])["location"]["line"] == programs.line("batch.py", "costliest")
+    assert max(calls, key=lambda line: line["total_ms"])["location"]["line"] == programs.line(
+        "batch.py", "costliest"
+    )
 
 
 IN_FUNCTIONS = """
@@ -125,7 +138,12 @@ IN_FUNCTIONS = """
         ("tvm.runtime.num_threads()", "pass", "affinity:tvm", 6),
         ("pass", "weights @ weights", "spin:numpy", 8),
         ("helper.limit_opencv()", "pass", "thread-count:helper", 2),
-        ("helper.limit_torch()", "torch.mm(torch.ones(400, 400), torch.ones(400, 400))", "thread-count:helper", 6),
+        (
+            "helper.limit_torch()",
+            "torch.mm(torch.ones(400, 400), torch.ones(400, 400))",
+            "thread-count:helper",
+            6,
+        ),
     ],
 )
 def test_samples_alone_name_the_library(programs, two_cpus, before, between, id, line):
@@ -133,5 +151,7 @@ def test_samples_alone_name_the_library(programs, two_cpus, before, between, id,
     functions = [f"def limit_{name}():\n    {setter}(1)" for name, setter in limits.items()]
     programs.write("\n".join(["import cv2, torch", *functions]), "site-packages/helper.py")
     script = programs.write(IN_FUNCTIONS.format(before=before, between=between))
-    result = programs.run(script, python="ml", env={"PYTHONPATH": programs.folder / "site-packages"}, prefix=two_cpus)
+    result = programs.run(
+        script, python="ml", env={"PYTHONPATH": programs.folder / "site-packages"}, prefix=two_cpus
+    )
     assert (result.errors, result.finding(id)["location"]["line"]) == ([id], line)

@@ -37,7 +37,9 @@ def test_it_runs_as_it_would_alone(programs, python):
     """)
     env = {"PYTHONPATH": str(programs.folder / "site")}
     plain = [environment(python) / "bin" / "python", script, "--format", "a b"]
-    subprocess.run(plain, env=env, cwd=programs.folder, input=b"typed\n", check=True, capture_output=True)
+    subprocess.run(
+        plain, env=env, cwd=programs.folder, input=b"typed\n", check=True, capture_output=True
+    )
     result = programs.run(script, "--format", "a b", python=python, env=env, stdin="typed\n")
     alone, observed = (programs.folder / "seen").read_text().splitlines()
     assert observed == alone
@@ -62,7 +64,10 @@ def test_a_module_and_every_kind_of_worker_are_observed(programs):
         "job.py",
     )
     report = programs.run("--verify", "-m", "job").report
-    hits = {(line["location"]["file"], line["location"]["line"]): line["hits"] for line in report["lines"]}
+    hits = {
+        (line["location"]["file"], line["location"]["line"]): line["hits"]
+        for line in report["lines"]
+    }
     assert (hits["job.py", 3], hits["helper.py", 2]) == (3, 1)
 
 
@@ -97,9 +102,13 @@ def test_what_the_user_changes_is_in_the_timeline_and_no_finding(programs):
         numpy.ones(3)
     """)
     report = programs.run(script).report
-    own = [(each["kind"], each["location"]["line"]) for each in report["changes"] if not each["owner"]]
+    own = [
+        (each["kind"], each["location"]["line"]) for each in report["changes"] if not each["owner"]
+    ]
     assert sorted(own) == [("mask", 4), ("variable", 3)]
-    assert not [each for each in report["findings"] if each["mechanism"] in ("affinity", "environment")]
+    assert not [
+        each for each in report["findings"] if each["mechanism"] in ("affinity", "environment")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -150,10 +159,14 @@ def test_the_program_ends_with_the_doctor(programs, number):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
         **pipes,
     ) as running:
-        program = psutil.Process(int(next(line for line in running.stderr if line.strip().isdigit())))
+        program = psutil.Process(
+            int(next(line for line in running.stderr if line.strip().isdigit()))
+        )
         running.send_signal(number)
         out = running.communicate(timeout=30)[0]
-    assert not psutil.wait_procs([program], timeout=5)[1] or program.status() == psutil.STATUS_ZOMBIE
+    assert (
+        not psutil.wait_procs([program], timeout=5)[1] or program.status() == psutil.STATUS_ZOMBIE
+    )
     if number == signal.SIGINT:
         assert json.loads(out)["program"]["ended"] == "interrupted"
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from interferencedoctor.subjects.workers.channel import Channel, Patience
 from interferencedoctor.platforms.reaper import Reaper
+from interferencedoctor.subjects.workers.channel import Channel, Patience
 
 
 @pytest.mark.parametrize("reader", ["_read_answers", "_read_output"])

@@ -19,7 +19,9 @@ from . import libc
 class _Signature(NamedTuple):
     action: str
     numbers: tuple[int | None, int | None]  # on x86-64 and on AArch64
-    paths: tuple[tuple[int | None, int], ...]  # for each, the arguments that hold its folder's descriptor and its name
+    paths: tuple[
+        tuple[int | None, int], ...
+    ]  # for each, the arguments that hold its folder's descriptor and its name
     flags: int | None = None  # the argument that holds them
 
 
@@ -90,9 +92,17 @@ def _instruction(code: int, value: int, if_true: int = 0, if_false: int = 0) -> 
 def _filter(actions: Collection[str]) -> list[bytes]:
     allow, notify = _instruction(_RETURN, _ALLOW), _instruction(_RETURN, _NOTIFY)
     architecture = _MACHINES[os.uname().machine][1]
-    program = [_instruction(_LOAD, 4), _instruction(_IF_EQUAL, architecture, 1), allow, _instruction(_LOAD, 0)]
+    program = [
+        _instruction(_LOAD, 4),
+        _instruction(_IF_EQUAL, architecture, 1),
+        allow,
+        _instruction(_LOAD, 0),
+    ]
     # Its flags are out of a filter's reach, and its callers fall back on `openat`.
-    program += [_instruction(_IF_EQUAL, _OPENAT2, 0, 1), _instruction(_RETURN, _FAIL | errno.ENOSYS)]
+    program += [
+        _instruction(_IF_EQUAL, _OPENAT2, 0, 1),
+        _instruction(_RETURN, _FAIL | errno.ENOSYS),
+    ]
     for number, signature in _signatures().items():
         if signature.action not in actions:
             continue
@@ -143,21 +153,31 @@ def _read_call(pid: int, signature: _Signature, arguments: list[int]) -> Call:
     if signature.flags:
         flags = arguments[signature.flags] & 0xFFFFFFFF
     paths = []
-    with contextlib.suppress(PermissionError), open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+    with (
+        contextlib.suppress(PermissionError),
+        open(f"/proc/{pid}/mem", "rb", buffering=0) as memory,
+    ):
         for folder_index, name_index in signature.paths:
             folder, name = _WORKING_FOLDER, b""
             if folder_index is not None:
                 folder = ctypes.c_int(arguments[folder_index]).value
             if arguments[name_index]:
                 name = os.pread(memory.fileno(), 4096, arguments[name_index]).partition(b"\0")[0]
-            paths.append(_real_path(pid, folder, os.fsdecode(name), signature.action in ("open", "change")))
+            paths.append(
+                _real_path(pid, folder, os.fsdecode(name), signature.action in ("open", "change"))
+            )
     return Call(pid, signature.action, paths, flags)
 
 
 def _give_null(listener: int, identity: int) -> int:
     """Open the null device in the waiting process, and return its descriptor there."""
     with open(os.devnull, "r+b", buffering=0) as null:
-        return libc.call("ioctl", listener, _ADD_DESCRIPTOR, struct.pack("QIIII", identity, 0, null.fileno(), 0, 0))
+        return libc.call(
+            "ioctl",
+            listener,
+            _ADD_DESCRIPTOR,
+            struct.pack("QIIII", identity, 0, null.fileno(), 0, 0),
+        )
 
 
 def _answer(listener: int, signatures: dict[int, _Signature], supervisor: Supervisor) -> None:
@@ -196,7 +216,9 @@ def serve(channel: socket.socket, supervisor: Supervisor) -> None:
                     os.set_inheritable(received[0], False)
                     poller.register(received[0], select.POLLIN)
                 elif events & select.POLLIN:
-                    with contextlib.suppress(OSError):  # the caller has died, or a signal has interrupted it
+                    with contextlib.suppress(
+                        OSError
+                    ):  # the caller has died, or a signal has interrupted it
                         _answer(descriptor, signatures, supervisor)
                 else:
                     poller.unregister(descriptor)

@@ -30,5 +30,11 @@ def call(name: str, *arguments: object) -> int:
     return result
 
 
-def mount(source: str | None, target: str, kind: str | None = None, flags: int = 0, options: str | None = None) -> None:
+def mount(
+    source: str | None,
+    target: str,
+    kind: str | None = None,
+    flags: int = 0,
+    options: str | None = None,
+) -> None:
     call("mount", source, target, kind, flags, options)

@@ -7,8 +7,29 @@ from typing import NamedTuple
 from .paths import is_within
 
 _KERNEL_KINDS = {
-    *("proc", "sysfs", "devpts", "cgroup", "cgroup2", "mqueue", "hugetlbfs", "debugfs", "tracefs", "securityfs"),
-    *("bpf", "pstore", "configfs", "fusectl", "binfmt_misc", "nsfs", "efivarfs", "selinuxfs", "rpc_pipefs"),
+    *(
+        "proc",
+        "sysfs",
+        "devpts",
+        "cgroup",
+        "cgroup2",
+        "mqueue",
+        "hugetlbfs",
+        "debugfs",
+        "tracefs",
+        "securityfs",
+    ),
+    *(
+        "bpf",
+        "pstore",
+        "configfs",
+        "fusectl",
+        "binfmt_misc",
+        "nsfs",
+        "efivarfs",
+        "selinuxfs",
+        "rpc_pipefs",
+    ),
 }
 
 
@@ -46,6 +67,10 @@ class MountTable:
         """Return the mount points under a folder, without those that lie under another of them."""
         found: list[str] = []
         for path in sorted(self._mounts):
-            if path != folder and is_within(path, folder) and not any(is_within(path, outer) for outer in found):
+            if (
+                path != folder
+                and is_within(path, folder)
+                and not any(is_within(path, outer) for outer in found)
+            ):
                 found.append(path)
         return found

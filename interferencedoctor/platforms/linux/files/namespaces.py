@@ -11,7 +11,9 @@ def apart_from_ours(pid: int) -> list[str]:
     """Return which of its user and mount namespaces a process does not share with us, in the order of joining."""
     with contextlib.suppress(OSError):
         return [
-            name for name in ("user", "mnt") if not os.path.samefile(f"/proc/{pid}/ns/{name}", f"/proc/self/ns/{name}")
+            name
+            for name in ("user", "mnt")
+            if not os.path.samefile(f"/proc/{pid}/ns/{name}", f"/proc/self/ns/{name}")
         ]
     return []
 

@@ -23,9 +23,13 @@ class Layout(NamedTuple):
     """What a view is built from."""
 
     storage: str  # an empty folder, for all that the run writes
-    memory_limit: int  # in bytes, if that must be kept in memory because no disk can take it; else 0
+    memory_limit: (
+        int  # in bytes, if that must be kept in memory because no disk can take it; else 0
+    )
     shared: list[str]  # what stays real: the doctor's scratch folder, sockets and FIFOs
-    foreign: list[str]  # folders of other owners that the run may have to write in or under, outermost first
+    foreign: list[
+        str
+    ]  # folders of other owners that the run may have to write in or under, outermost first
 
 
 def has_all_ids(pid: int) -> bool:
@@ -59,7 +63,11 @@ def _mount_overlay(lower: str, layer: str, target: str, choices: list[str]) -> N
     flags = os.statvfs(lower).f_flag & _KEPT_FLAGS
     with contextlib.ExitStack() as stack:
         folders = []
-        for name, path in [("lowerdir", lower), ("upperdir", f"{layer}/upper"), ("workdir", f"{layer}/work")]:
+        for name, path in [
+            ("lowerdir", lower),
+            ("upperdir", f"{layer}/upper"),
+            ("workdir", f"{layer}/work"),
+        ]:
             descriptor = os.open(path, os.O_PATH)
             stack.callback(os.close, descriptor)
             folders.append(f"{name}=/proc/self/fd/{descriptor}")
@@ -85,7 +93,9 @@ class Twin:
     def build(self) -> None:
         """Build the twin, and make it the root of this process and of its namespace."""
         layout = self._layout
-        libc.mount(None, "/", flags=libc.RECURSIVE | libc.PRIVATE)  # nothing below may reach the host
+        libc.mount(
+            None, "/", flags=libc.RECURSIVE | libc.PRIVATE
+        )  # nothing below may reach the host
         if layout.memory_limit:
             libc.mount("tmpfs", layout.storage, "tmpfs", options=f"size={layout.memory_limit}")
         os.mkdir(self._root)

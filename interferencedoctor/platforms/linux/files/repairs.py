@@ -24,7 +24,10 @@ def _spare_name(path: str) -> str:
 def _adopt(path: str) -> None:
     """Replace a writable file with a copy of our own, if its owner or its group keeps the kernel from copying it."""
     status = os.stat(path)
-    is_ours = (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid()) and status.st_uid != _NOBODY
+    is_ours = (status.st_uid, status.st_gid) == (
+        os.geteuid(),
+        os.getegid(),
+    ) and status.st_uid != _NOBODY
     if is_ours or not stat.S_ISREG(status.st_mode) or not os.access(path, os.W_OK):
         return
     try:
@@ -72,7 +75,9 @@ class Repairs:
         if flags and (flags != _NO_REPLACE or os.path.lexists(target)):
             return None
         for path in (source, target):
-            if not os.access(os.path.dirname(path), os.W_OK):  # we have more rights here than the run
+            if not os.access(
+                os.path.dirname(path), os.W_OK
+            ):  # we have more rights here than the run
                 return None
         try:
             os.rename(source, target)

@@ -40,7 +40,9 @@ def live_sockets(named: list[str]) -> list[str]:
 def live_fifos(named: list[str]) -> list[str]:
     """Return the FIFOs that are open, named, or another user's. Through an overlay, each would be a new one."""
     paths = list(named)
-    for entry in itertools.islice(walk([*named, "/run"], lambda folder: is_within(folder, "/run")), _MOST_ENTRIES):
+    for entry in itertools.islice(
+        walk([*named, "/run"], lambda folder: is_within(folder, "/run")), _MOST_ENTRIES
+    ):
         is_special = not (entry.is_symlink() or entry.is_file() or entry.is_dir())
         if is_special and _is_foreign(entry.path):
             paths.append(entry.path)
@@ -72,7 +74,9 @@ def foreign_folders(named: list[str]) -> list[str]:
 
     candidates = [folder for path in named for folder in lineage(path)]
     candidates += _folders_under([os.getcwd()], lambda folder: folder not in _NOT_FOR_DATA)
-    candidates += _folders_under([path for path in named if is_worth_entering(path)], is_worth_entering)
+    candidates += _folders_under(
+        [path for path in named if is_worth_entering(path)], is_worth_entering
+    )
     candidates += _folders_under(["/"], is_worth_entering)
     found: set[str] = set()
     for folder in dict.fromkeys(candidates):

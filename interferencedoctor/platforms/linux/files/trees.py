@@ -32,7 +32,9 @@ class Limit:
 
 def is_copied(folder: str) -> bool:
     """A Python environment is large and works only where it was made. The doctor's own folders hold the copies."""
-    is_environment = any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+    is_environment = any(
+        os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta")
+    )
     return not is_environment and not os.path.basename(folder).startswith("interference-doctor-")
 
 
@@ -51,7 +53,9 @@ def _copy_link(link: str, twin: str, folder: str, copy: str) -> None:
     """A link to something in the folder leads to its copy, and any other to the real thing."""
     target = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
     if is_within(target, folder):
-        target = os.path.relpath(os.path.join(copy, os.path.relpath(target, folder)), os.path.dirname(twin))
+        target = os.path.relpath(
+            os.path.join(copy, os.path.relpath(target, folder)), os.path.dirname(twin)
+        )
     os.symlink(target, twin)
 
 

@@ -13,7 +13,9 @@ from . import interception, keeper, namespaces, repairs
 from .overlays import Layout, has_all_ids
 
 _PATIENCE = 60  # seconds; a dead network mount can hold the keeper for ever
-_START_KEEPER = f"import sys; sys.path.append(sys.argv[1]); import {keeper.__name__} as keeper; keeper.main()"
+_START_KEEPER = (
+    f"import sys; sys.path.append(sys.argv[1]); import {keeper.__name__} as keeper; keeper.main()"
+)
 _PACKAGE_PARENT = Path(__file__).parents[4]
 
 
@@ -44,7 +46,9 @@ class View:
             raise OSError(details)
         self._is_privileged: bool = details[0]
         self.has_all_ids = has_all_ids(pid)
-        self.read_only: list[str] = details[1]  # what is writable in reality, and could not be covered
+        self.read_only: list[str] = details[
+            1
+        ]  # what is writable in reality, and could not be covered
 
     def enter(self, folder: str) -> None:
         """Move the calling process into the view, and into that folder of it. It must have a single thread."""
@@ -63,7 +67,9 @@ def opened(layout: Layout) -> Iterator[View]:
         with theirs:
             command = [sys.executable, "-I", "-S", "-c", _START_KEEPER, str(_PACKAGE_PARENT)]
             null = subprocess.DEVNULL
-            process = subprocess.Popen(command, stdin=theirs.fileno(), stdout=null, stderr=null, start_new_session=True)
+            process = subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=null, stderr=null, start_new_session=True
+            )
         try:
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", _PATIENCE, 0))
             yield View(process.pid, ours, layout)

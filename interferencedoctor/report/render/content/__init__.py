@@ -28,7 +28,10 @@ def details(report: Report, limits: Limits) -> list[Section]:
         Section("Runs, threads and models in the file", profile.parts(report, limits)),
         Section("Functions, per call", profile.functions(report, limits)),
         Section("Rows that could not be read", profile.unread(report, limits)),
-        Section("Symbols answered by another package", [] if is_cured else checks.bindings(report, limits)),
+        Section(
+            "Symbols answered by another package",
+            [] if is_cured else checks.bindings(report, limits),
+        ),
         Section("Ruled out", checks.ruled_out(report, limits)),
         Section("Not checked", checks.not_checked(report, limits)),
         Section("Environment", setting.environment(report, limits)),

@@ -14,16 +14,26 @@ def bindings(report: Report, limits: Limits) -> list[Block]:
     """Those that no finding quotes."""
     quoted = " ".join(text for finding in report.findings for text in finding.evidence)
     lines = items([str(each) for each in report.bindings if str(each) not in quoted], limits.facts)
-    return lines and [*lines, Paragraph("Healthy environments have these too; none was shown to do harm.", "quiet")]
+    return lines and [
+        *lines,
+        Paragraph("Healthy environments have these too; none was shown to do harm.", "quiet"),
+    ]
 
 
 def not_checked(report: Report, limits: Limits) -> list[Block]:
     """Checks that were missed for one reason share a line; those that could hide the most come first."""
-    is_calm = limits.brief and report.command == "scan" and not report.blocking() and not report.coverage.stopped
+    is_calm = (
+        limits.brief
+        and report.command == "scan"
+        and not report.blocking()
+        and not report.coverage.stopped
+    )
     gaps = [gap for gap in report.skipped if gap.could_hide != "note" or not is_calm]
     by_reason: dict[tuple[str, str], list[str]] = {}
     for gap in sorted(gaps, key=lambda gap: SEVERITIES.index(gap.could_hide)):
         by_reason.setdefault((gap.reason, gap.could_hide), []).append(gap.check)
     risks = {"error": " (could hide an error)", "warning": " (could hide a warning)", "note": ""}
-    lines = [f"{listed(checks)}{risks[risk]}: {reason}" for (reason, risk), checks in by_reason.items()]
+    lines = [
+        f"{listed(checks)}{risks[risk]}: {reason}" for (reason, risk), checks in by_reason.items()
+    ]
     return items(lines, limits.rows)

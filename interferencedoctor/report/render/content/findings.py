@@ -31,17 +31,25 @@ def cards(report: Report, limits: Limits) -> list[Card]:
         return rank <= room and (limits.roomy or not _routine(finding))
 
     def shown(rank: int, finding: Finding) -> Card:
-        is_aside = finding.severity == "note" and (finding.mechanism == "hot-spot" or report.command == "tune")
+        is_aside = finding.severity == "note" and (
+            finding.mechanism == "hot-spot" or report.command == "tune"
+        )
         if brief and is_aside:
             return Card(rank, finding.severity, finding.title, finding.id, [], [], [])
         return (card if in_full(rank, finding) else _brief)(rank, finding, report, limits)
 
-    return [shown(rank, finding) for rank, finding in enumerate(report.findings[: limits.findings], 1)]
+    return [
+        shown(rank, finding) for rank, finding in enumerate(report.findings[: limits.findings], 1)
+    ]
 
 
 def left_out(report: Report, limits: Limits) -> str:
     hidden = len(report.findings) - limits.findings
-    return f"{count(hidden, 'lower-ranked finding')} left out. The JSON report has all." if hidden > 0 else ""
+    return (
+        f"{count(hidden, 'lower-ranked finding')} left out. The JSON report has all."
+        if hidden > 0
+        else ""
+    )
 
 
 def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
@@ -56,23 +64,40 @@ def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
     effect += [Fact(label, text) for label, text in cause.items() if text]
     proof = _each("Evidence", finding.evidence, 2 * limits.facts)
     if finding.stack:
-        proof.append(Fact("Stack", "innermost first", "quiet", [stack(finding.stack, limits.frames)]))
+        proof.append(
+            Fact("Stack", "innermost first", "quiet", [stack(finding.stack, limits.frames)])
+        )
     remedy = fixes.offered(finding.fixes, _culprit(finding, report), report, limits)
-    remedy += fixes.failed(finding.fixes, limits) + _each("Advice", finding.advice, 2 * limits.facts)
-    return Card(rank, finding.severity, finding.title or finding.id, finding.id, effect, proof, remedy)
+    remedy += fixes.failed(finding.fixes, limits) + _each(
+        "Advice", finding.advice, 2 * limits.facts
+    )
+    return Card(
+        rank, finding.severity, finding.title or finding.id, finding.id, effect, proof, remedy
+    )
 
 
 def _brief(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
     whole = card(rank, finding, report, replace(limits, facts=1))
     if _routine(finding):
-        return replace(whole, effect=[fact for fact in whole.effect if fact.label == "Accepted"], proof=[], remedy=[])
+        return replace(
+            whole,
+            effect=[fact for fact in whole.effect if fact.label == "Accepted"],
+            proof=[],
+            remedy=[],
+        )
     effect = [fact for fact in whole.effect if fact.label != "Trigger" and fact.tone != "quiet"]
-    return replace(whole, effect=effect, proof=[] if effect else whole.proof[:1], remedy=whole.remedy[:1])
+    return replace(
+        whole, effect=effect, proof=[] if effect else whole.proof[:1], remedy=whole.remedy[:1]
+    )
 
 
 def _routine(finding: Finding) -> bool:
     """A harmless change of state. The other notes are look-alikes or crashes, and may be the whole answer."""
-    return finding.severity == "note" and finding.mechanism not in LOOK_ALIKES and not (finding.stack or finding.fails)
+    return (
+        finding.severity == "note"
+        and finding.mechanism not in LOOK_ALIKES
+        and not (finding.stack or finding.fails)
+    )
 
 
 def _culprit(finding: Finding, report: Report) -> str:
@@ -85,9 +110,13 @@ def _measurements(finding: Finding) -> list[str]:
 
 
 def _measured(measurement: Measurement) -> str:
-    times = " -> ".join(duration(ms) for ms in (measurement.before_ms, measurement.after_ms) if ms is not None)
+    times = " -> ".join(
+        duration(ms) for ms in (measurement.before_ms, measurement.after_ms) if ms is not None
+    )
     what = joined(measurement.workload or measurement.victim, measurement.location, by=" at ")
-    figures = joined(what, joined(times, measurement.slowdown and _ratio(measurement.slowdown)), by=": ")
+    figures = joined(
+        what, joined(times, measurement.slowdown and _ratio(measurement.slowdown)), by=": "
+    )
     return joined(figures, measurement.basis, by="; ")
 
 

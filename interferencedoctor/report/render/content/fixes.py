@@ -35,21 +35,39 @@ def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
     pins = Code("\n".join(pin for fix in fixes for pin in fix.pins), "requirements")
     # What must run first comes first, whichever fix it belongs to.
     python = list(dict.fromkeys(fix.first for fix in fixes if fix.first))
-    python += dict.fromkeys((fix.code or "").strip().removeprefix(fix.first).strip() for fix in fixes if fix.then)
-    blocks = [Code("\n".join(shell), "powershell" if windows else "sh"), Code("\n".join(python), "python"), pins]
+    python += dict.fromkeys(
+        (fix.code or "").strip().removeprefix(fix.first).strip() for fix in fixes if fix.then
+    )
+    blocks = [
+        Code("\n".join(shell), "powershell" if windows else "sh"),
+        Code("\n".join(python), "python"),
+        pins,
+    ]
     return [block for block in blocks if block.text]
 
 
 def _posix(name: str, value: str | None) -> str:
-    return f"unset {shlex.quote(name)}" if value is None else f"export {shlex.quote(name)}={shlex.quote(value)}"
+    return (
+        f"unset {shlex.quote(name)}"
+        if value is None
+        else f"export {shlex.quote(name)}={shlex.quote(value)}"
+    )
 
 
 def _powershell(name: str, value: str | None) -> str:
     def quoted(text: str) -> str:
-        return "'" + "".join(2 * letter if letter in "'\u2018\u2019\u201a\u201b" else letter for letter in text) + "'"
+        return (
+            "'"
+            + "".join(
+                2 * letter if letter in "'\u2018\u2019\u201a\u201b" else letter for letter in text
+            )
+            + "'"
+        )
 
     return (
-        f"Remove-Item {quoted(f'Env:{name}')}" if value is None else f"Set-Item {quoted(f'Env:{name}')} {quoted(value)}"
+        f"Remove-Item {quoted(f'Env:{name}')}"
+        if value is None
+        else f"Set-Item {quoted(f'Env:{name}')} {quoted(value)}"
     )
 
 
@@ -61,14 +79,20 @@ def outcome(fix: Fix, culprit: str) -> str:
 def _cost(fix: Fix, culprit: str) -> str:
     if fix.cost is None:
         return ""
-    return f"{culprit}'s own work takes {fix.cost:.2f}x as long" if fix.is_costly else f"no cost to {culprit}"
+    return (
+        f"{culprit}'s own work takes {fix.cost:.2f}x as long"
+        if fix.is_costly
+        else f"no cost to {culprit}"
+    )
 
 
 def _alternative(fix: Fix, culprit: str, report: Report, brief: bool) -> Fact:
     """A command is always given whole: its note says what it gives up."""
     if not brief or fix.command:
         return Fact("Or", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
-    return Fact("Or", joined(f"{fix.name}: {fix.status}", fix.is_costly and _cost(fix, culprit), by="; "))
+    return Fact(
+        "Or", joined(f"{fix.name}: {fix.status}", fix.is_costly and _cost(fix, culprit), by="; ")
+    )
 
 
 def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) -> list[Fact]:
@@ -76,19 +100,27 @@ def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) 
     usable = [fix for fix in fixes if fix.status not in FAILED]
     hearsay = [fix for fix in usable[1:] if fix.usual and fix.status == "untested"]
     shown, rest = first([fix for fix in usable if fix not in hearsay], limits.facts)
-    facts = [Fact("Fix", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report)) for fix in shown[:1]]
+    facts = [
+        Fact("Fix", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
+        for fix in shown[:1]
+    ]
     facts += [_alternative(fix, culprit, report, limits.brief) for fix in shown[1:]]
     afterthoughts = {
         "Or": rest,
         "Untested": hearsay and f"often advised: {listed([fix.name for fix in hearsay])}",
-        "Next": _unverified(fixes, report) and "`run --verify` tries these fixes, by running the program again",
+        "Next": _unverified(fixes, report)
+        and "`run --verify` tries these fixes, by running the program again",
     }
     return facts + [Fact(label, text, "quiet") for label, text in afterthoughts.items() if text]
 
 
 def _unverified(fixes: Sequence[Fix], report: Report) -> bool:
     untried = all(fix.status == "untested" and not fix.result for fix in fixes)
-    return report.command == "run" and untried and any(fix.env or fix.code or fix.dropped for fix in fixes)
+    return (
+        report.command == "run"
+        and untried
+        and any(fix.env or fix.code or fix.dropped for fix in fixes)
+    )
 
 
 def failed(fixes: Sequence[Fix], limits: Limits) -> list[Fact]:
@@ -106,18 +138,31 @@ def cure(report: Report, limits: Limits) -> list[Block]:
     if not report.cure or not report.cure.fixes:
         return []
     status, cures = report.cure.status, report.cure.cures
-    remains = [id for id in report.cure.remains if any(finding.id == id for finding in report.findings)]
-    tried = "Verified" if status == "verified" and len(report.cure.fixes) == 1 else CURE_STATUS[status]
+    remains = [
+        id for id in report.cure.remains if any(finding.id == id for finding in report.findings)
+    ]
+    tried = (
+        "Verified" if status == "verified" and len(report.cure.fixes) == 1 else CURE_STATUS[status]
+    )
     lead = joined(tried, cures and f"for {listed(cures, limits.rows)}")
     blocks: list[Block] = [Paragraph(f"{lead}.", TONES[status])]
     if report.cure.gain:
         blocks.append(whole_program(report.cure.gain, report))
     for code in pasteable(report.cure.fixes, report):
-        blocks += [Paragraph(PLACES.get(code.language, "In the shell, before Python starts:"), "quiet"), code]
+        blocks += [
+            Paragraph(PLACES.get(code.language, "In the shell, before Python starts:"), "quiet"),
+            code,
+        ]
     variables = [name for fix in report.cure.fixes for name in fix.env]
     if overridden := [name for name in variables if report.program and name in report.program.sets]:
-        blocks.append(Paragraph(f"The command itself sets {listed(overridden)}: change it there.", "warning"))
-    blocks += [Paragraph(f"By hand: {fix.note}.") for fix in report.cure.fixes if fix.postponed or fix.dropped]
+        blocks.append(
+            Paragraph(f"The command itself sets {listed(overridden)}: change it there.", "warning")
+        )
+    blocks += [
+        Paragraph(f"By hand: {fix.note}.")
+        for fix in report.cure.fixes
+        if fix.postponed or fix.dropped
+    ]
     if remains:
         blocks.append(Paragraph(f"Not cured by this: {listed(remains, limits.rows)}.", "warning"))
     return blocks

@@ -8,7 +8,12 @@ from ..text import joined, line, percent
 from .program import place
 
 _SIDES = {"gpu": "On the GPU:", "cpu": "On the CPU:", "wait": "The CPU waiting for the GPU:"}
-_USES = {"counted": "counted", "clock": "serves as the clock", "unused": "left out", "unexamined": "not examined"}
+_USES = {
+    "counted": "counted",
+    "clock": "serves as the clock",
+    "unused": "left out",
+    "unexamined": "not examined",
+}
 
 
 def top_rows(report: Report, limits: Limits) -> list[Block]:
@@ -16,7 +21,8 @@ def top_rows(report: Report, limits: Limits) -> list[Block]:
         return []
     totals = joined(
         f"{profile.format}: {count(profile.row_count, 'row')}, {duration(profile.total_ms)} in all",
-        profile.gpu_ms and f"the GPU works for {duration(profile.gpu_ms)}, the CPU for {duration(profile.cpu_ms)}",
+        profile.gpu_ms
+        and f"the GPU works for {duration(profile.gpu_ms)}, the CPU for {duration(profile.cpu_ms)}",
         profile.runs > 1 and f"over {count(profile.runs, 'run')}",
         profile.stated_total_ms is not None and f"stated total {duration(profile.stated_total_ms)}",
         profile.wall_ms is not None and f"wall clock of one run {duration(profile.wall_ms)}",
@@ -28,7 +34,11 @@ def top_rows(report: Report, limits: Limits) -> list[Block]:
     blocks: list[Block] = [Paragraph(totals)]
     for side, title in _SIDES.items():
         rows = [row for row in profile.rows if row.side == side]
-        blocks += [Paragraph(title), *_table(rows, sum(row.ms for row in rows), limits.rows // 2 + 1)] if rows else []
+        blocks += (
+            [Paragraph(title), *_table(rows, sum(row.ms for row in rows), limits.rows // 2 + 1)]
+            if rows
+            else []
+        )
     return blocks
 
 
@@ -58,7 +68,9 @@ def parts(report: Report, limits: Limits) -> list[Block]:
 def functions(report: Report, limits: Limits) -> list[Block]:
     rows = [
         (each.name, duration(each.call_ms), f"{each.calls:,}", duration(each.ms), each.caller or "")
-        for each in sorted(report.profile.functions if report.profile else [], key=lambda each: -each.call_ms)
+        for each in sorted(
+            report.profile.functions if report.profile else [], key=lambda each: -each.call_ms
+        )
     ]
     return table(("Function", ">Per call", ">Calls", ">Total", "Called by"), rows, limits.rows)
 
@@ -67,6 +79,7 @@ def unread(report: Report, limits: Limits) -> list[Block]:
     if not (profile := report.profile) or not (profile.unread or profile.unread_count):
         return []
     lead = Paragraph(
-        f"{count(max(profile.unread_count, len(profile.unread)), 'row')} left out of the totals.", "warning"
+        f"{count(max(profile.unread_count, len(profile.unread)), 'row')} left out of the totals.",
+        "warning",
     )
     return [lead, verbatim(profile.unread, limits.rows)] if profile.unread else [lead]

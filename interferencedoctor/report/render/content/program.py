@@ -50,7 +50,11 @@ def _changed(change: Change) -> str:
     if change.kind == "signal":
         return f"new handler for {change.subject}"
     if change.kind == "variable":
-        return f"unset {change.subject}" if change.after is None else f"set {change.subject}={line(change.after, 24)}"
+        return (
+            f"unset {change.subject}"
+            if change.after is None
+            else f"set {change.subject}={line(change.after, 24)}"
+        )
     what = {
         "mask": "CPUs allowed",
         "escape": "threads left the mask: CPUs",
@@ -62,7 +66,8 @@ def _changed(change: Change) -> str:
         "threads": "threads",
     }.get(change.kind, change.subject)
     before, after = (
-        "unknown" if value is None else line(short_mask(value), 60) for value in (change.before, change.after)
+        "unknown" if value is None else line(short_mask(value), 60)
+        for value in (change.before, change.after)
     )
     return f"{what} {before} -> {after}"
 
@@ -114,7 +119,9 @@ def costliest_lines(report: Report, limits: Limits) -> list[Block]:
             "~" * cost.estimated + duration(cost.total_ms),
             percent(cost.total_ms, whole),
             cost.hits_text,
-            duration(cost.median_ms) if not cost.sampled and (cost.native or not cost.estimated) else "",
+            duration(cost.median_ms)
+            if not cost.sampled and (cost.native or not cost.estimated)
+            else "",
             line(cost.source, 100),
         )
         for cost in ranked
@@ -122,7 +129,9 @@ def costliest_lines(report: Report, limits: Limits) -> list[Block]:
     ]
     blocks = table(("Line", ">Total", ">Share", ">Hits", ">Median", "Source"), rows, limits.rows)
     if any(row[1].startswith("~") for row in rows[: limits.rows]):
-        blocks.append(Paragraph("~ is an estimate from samples; + is the hits that were counted.", "quiet"))
+        blocks.append(
+            Paragraph("~ is an estimate from samples; + is the hits that were counted.", "quiet")
+        )
     return blocks
 
 
@@ -135,5 +144,8 @@ def stacks(report: Report, limits: Limits) -> list[Block]:
     shown, rest = first(list(holders.items()), limits.facts)
     blocks: list[Block] = []
     for frames_held, names in shown:
-        blocks += [Paragraph(f"{listed(names, 4)}, innermost first:"), stack(frames_held, limits.frames)]
+        blocks += [
+            Paragraph(f"{listed(names, 4)}, innermost first:"),
+            stack(frames_held, limits.frames),
+        ]
     return [*blocks, Paragraph(rest, "quiet")] if rest else blocks

@@ -1,7 +1,7 @@
 """Where the examination took place."""
 
-from ....model.report import Report
 from ....model.host import Host, Runtime
+from ....model.report import Report
 from ....words import count, listed
 from ..document import Block, Fact, Facts, Limits, table
 from ..text import joined, line, short_mask
@@ -15,16 +15,24 @@ def environment(report: Report, limits: Limits) -> list[Block]:
     variables = [f"{name}={line(value, 120)}" for name, value in setting.variables.items()]
     facts = {
         "Python": joined(
-            setting.version, setting.python, setting.chosen_because and f"({setting.chosen_because})", by=" "
+            setting.version,
+            setting.python,
+            setting.chosen_because and f"({setting.chosen_because})",
+            by=" ",
         ),
         "Program": program and _ending(program.ended, program.exit_code, program.seconds),
         "Host": joined(report.host.name, report.host.system, report.host.processor),
         "CPUs": _cpus(report.host),
-        "GPUs": listed([f"{gpu.name} ({gpu.memory_mb:,} MB)" for gpu in report.host.gpus], limits.rows),
+        "GPUs": listed(
+            [f"{gpu.name} ({gpu.memory_mb:,} MB)" for gpu in report.host.gpus], limits.rows
+        ),
         "GPU memory": listed(_contexts(report), limits.rows),
         "Variables": listed(variables, 2 * limits.rows),
         "Doctor": joined(
-            report.tool_version, report.created, f"took {report.seconds:.1f} s", report.seed and f"seed {report.seed}"
+            report.tool_version,
+            report.created,
+            f"took {report.seconds:.1f} s",
+            report.seed and f"seed {report.seed}",
         ),
     }
     libraries = [
@@ -40,19 +48,27 @@ def environment(report: Report, limits: Limits) -> list[Block]:
     return [
         Facts([Fact(label, text) for label, text in facts.items() if text]),
         *table(("Library", "Version", ">Threads", "BLAS", "Detail"), libraries, 2 * limits.rows),
-        *table(("Runtime", "Kind", ">Threads", "Loaded by"), [*map(_runtime, setting.runtimes)], 2 * limits.rows),
+        *table(
+            ("Runtime", "Kind", ">Threads", "Loaded by"),
+            [*map(_runtime, setting.runtimes)],
+            2 * limits.rows,
+        ),
     ]
 
 
 def _contexts(report: Report) -> list[str]:
     """Of a scan, which has no timeline."""
-    changes = (each for each in report.changes if each.kind == "device" and report.command == "scan")
+    changes = (
+        each for each in report.changes if each.kind == "device" and report.command == "scan"
+    )
     return [f"{each.step} takes it to {each.after} MB on GPU {each.subject}" for each in changes]
 
 
 def _ending(ended: str, exit_code: int | None, seconds: float) -> str:
     return joined(
-        ended or (exit_code is not None and f"exit code {exit_code}"), f"watched for {seconds:.1f} s", by="; "
+        ended or (exit_code is not None and f"exit code {exit_code}"),
+        f"watched for {seconds:.1f} s",
+        by="; ",
     )
 
 

@@ -14,10 +14,14 @@ def subject(report: Report) -> str:
         examined = report.profile.file
     elif report.program:
         command = line(" ".join(report.program.command), 100)
-        examined = joined(report.program.pid if report.command == "attach" else None, command, by=": ")
+        examined = joined(
+            report.program.pid if report.command == "attach" else None, command, by=": "
+        )
     else:
         examined = " ".join(library.name for library in report.environment.libraries[:20])
-    return joined("interference-doctor", report.command, report.quick and "--quick", examined, by=" ")
+    return joined(
+        "interference-doctor", report.command, report.quick and "--quick", examined, by=" "
+    )
 
 
 def _unchecked(gap: Gap) -> str:
@@ -40,8 +44,15 @@ def _is_fit(report: Report, fail_on: FailOn) -> bool:
 def _of_fit(report: Report) -> Paragraph:
     all_used = all(library.has_workload for library in report.environment.libraries)
     warnings = sum(finding.needs_usage for finding in report.findings)
-    fit = "This machine is fit to use." if all_used else "This machine is fit to use, as far as it could be checked."
-    caveat = warnings and f"{count(warnings, 'warning')} {'needs' if warnings == 1 else 'need'} a usage pattern."
+    fit = (
+        "This machine is fit to use."
+        if all_used
+        else "This machine is fit to use, as far as it could be checked."
+    )
+    caveat = (
+        warnings
+        and f"{count(warnings, 'warning')} {'needs' if warnings == 1 else 'need'} a usage pattern."
+    )
     return Paragraph(joined(fit, caveat, by=" "), "good")
 
 
@@ -55,17 +66,27 @@ def verdict(report: Report, fail_on: FailOn = "error") -> Paragraph:
     untimed = report.quick and "Nothing was timed, so slowdowns are not ruled out."
     if found["error"] or found["warning"]:
         gaps = report.blocking() and "Not every check gave an answer."
-        return Paragraph(joined(f"Found {tally}.", gaps, untimed, by=" "), "error" if found["error"] else "warning")
+        return Paragraph(
+            joined(f"Found {tally}.", gaps, untimed, by=" "),
+            "error" if found["error"] else "warning",
+        )
     notes = tally and f"See {tally}."
     if report.verdict != "clear":
         why = map(_unchecked, report.blocking()[:1])
         return Paragraph(joined("Could not tell.", *why, untimed, notes, by=" "), "warning")
     if report.command == "read-profile":
-        return Paragraph(f"The profile gives {tally}." if tally else "Nothing stands out in the profile.", "note")
+        return Paragraph(
+            f"The profile gives {tally}." if tally else "Nothing stands out in the profile.", "note"
+        )
     if report.quick:
-        return Paragraph(joined("No fault in the state that was read.", untimed, notes, by=" "), "note")
+        return Paragraph(
+            joined("No fault in the state that was read.", untimed, notes, by=" "), "note"
+        )
     if doubts := report.blocking("warning"):
-        return Paragraph(joined("No interference in what was checked.", _unchecked(doubts[0]), notes, by=" "), "note")
+        return Paragraph(
+            joined("No interference in what was checked.", _unchecked(doubts[0]), notes, by=" "),
+            "note",
+        )
     return Paragraph(joined("No interference found.", notes, by=" "), "good")
 
 
@@ -76,7 +97,9 @@ def _exit(report: Report, fail_on: FailOn) -> str:
         return "Exit 0: not every check gave an answer, which --allow-inconclusive accepts."
     if report.blocking(fail_on):
         return "Exit 3: not every check gave an answer, so this is not a pass."
-    accepted = sum(1 for finding in report.findings if finding.accepted and finding.severity != "note")
+    accepted = sum(
+        1 for finding in report.findings if finding.accepted and finding.severity != "note"
+    )
     reason = joined(f"nothing fails at --fail-on {fail_on}", accepted and f"{accepted} accepted")
     return f"Exit 0: {reason}."
 
@@ -96,5 +119,9 @@ def gate(report: Report, fail_on: FailOn) -> Paragraph:
 
 def more(report: Report, limits: Limits) -> Paragraph:
     commands = ["report --details" if limits.brief else "report --format markdown"]
-    commands += [f"explain {finding.mechanism}" for finding in report.findings[:1] if not finding.needs_usage]
-    return Paragraph(f"More: {listed([f'`interference-doctor {each}`' for each in commands])}", "quiet")
+    commands += [
+        f"explain {finding.mechanism}" for finding in report.findings[:1] if not finding.needs_usage
+    ]
+    return Paragraph(
+        f"More: {listed([f'`interference-doctor {each}`' for each in commands])}", "quiet"
+    )

@@ -37,11 +37,23 @@ def by_pool(report: Report, limits: Limits) -> list[Block]:
     """For a scan they are the threads of our own probes, which only a roomy format has use for."""
     if report.command != "attach" and not limits.roomy:
         return []
-    headers = ("Process", "Pool", ">Threads", "CPUs", ">Busy", ">Waiting", ">Idle burn", ">Preempted")
+    headers = (
+        "Process",
+        "Pool",
+        ">Threads",
+        "CPUs",
+        ">Busy",
+        ">Waiting",
+        ">Idle burn",
+        ">Preempted",
+    )
     blocks = table(headers, [_row(pool) for pool in pools(report)], 3 * limits.rows)
     return blocks and [
         *blocks,
-        Paragraph("Sums over each pool's threads, as shares of one CPU; preempted counts forced switches.", "quiet"),
+        Paragraph(
+            "Sums over each pool's threads, as shares of one CPU; preempted counts forced switches.",
+            "quiet",
+        ),
     ]
 
 

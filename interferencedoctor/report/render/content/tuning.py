@@ -22,7 +22,12 @@ def whole_program(gain: Gain, report: Report) -> Facts:
     ratio = gain.ratio and f"{gain.ratio} as {'good' if yardstick.metric else 'fast'}"
     verdict = joined(ratio, f"over {count(gain.pairs, 'pair')} of runs", by=" ")
     times = f"{_seconds(before.seconds)} -> {_seconds(after.seconds)}"
-    facts = [Fact("Client" if yardstick.client else "Whole run", joined(times, not yardstick.metric and verdict))]
+    facts = [
+        Fact(
+            "Client" if yardstick.client else "Whole run",
+            joined(times, not yardstick.metric and verdict),
+        )
+    ]
     if before.figure and after.figure:
         facts.insert(0, Fact("Metric", f"{before.figure:.4g} -> {after.figure:.4g}, {verdict}"))
     if before.cpu:
@@ -50,7 +55,11 @@ def settings_tried(report: Report, limits: Limits) -> list[Block]:
         by_choice.setdefault(run.settings, []).append(run)
     names = dict(enumerate(setting.remedy.name for setting in tuning.settings))
     rows = [
-        (", ".join(names.get(index, "?") for index in choice) or "as it is", str(len(runs)), _result(runs))
+        (
+            ", ".join(names.get(index, "?") for index in choice) or "as it is",
+            str(len(runs)),
+            _result(runs),
+        )
         for choice, runs in by_choice.items()
     ]
     return table(("Settings", ">Runs", "Median"), rows, 6 * limits.rows)
@@ -59,5 +68,13 @@ def settings_tried(report: Report, limits: Limits) -> list[Block]:
 def failed_settings(report: Report) -> list[str]:
     if not (tuning := report.tuning):
         return []
-    alone = {run.settings[0]: run.failure for run in tuning.runs if run.failure and len(run.settings) == 1}
-    return [f"{each.remedy.name}: {alone[index]}" for index, each in enumerate(tuning.settings) if index in alone]
+    alone = {
+        run.settings[0]: run.failure
+        for run in tuning.runs
+        if run.failure and len(run.settings) == 1
+    }
+    return [
+        f"{each.remedy.name}: {alone[index]}"
+        for index, each in enumerate(tuning.settings)
+        if index in alone
+    ]

@@ -20,7 +20,9 @@ def asides(report: Report, fail_on: FailOn) -> list[Finding]:
 def _harm(finding: Finding, report: Report) -> str:
     assert finding.scenario
     if not finding.slowdown:
-        failure = next((each for each in report.failures if each.scenario == finding.scenario), None)
+        failure = next(
+            (each for each in report.failures if each.scenario == finding.scenario), None
+        )
         return f"{failure.summary if failure else 'fails'} in a child forked after its use"
     ratio = f"{finding.slowdown.ratio:.1f}x"
     if finding.scenario.kind == "alternating":

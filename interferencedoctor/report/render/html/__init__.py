@@ -19,7 +19,9 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 def render(report: Report, fail_on: FailOn) -> str:
     head = tag(
         "head",
-        Markup('<meta charset="utf-8">\n<meta name="viewport" content="width=device-width, initial-scale=1">\n'),
+        Markup(
+            '<meta charset="utf-8">\n<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        ),
         Markup(f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'),
         tag("title", summary.subject(report)),
         tag("style", Markup(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),
@@ -36,7 +38,10 @@ def _body(report: Report, fail_on: FailOn) -> list[Markup]:
         tag("h1", verdict.text, class_=verdict.tone),
         blocks.block(summary.gate(report, fail_on)),
     )
-    ranked = [_card(card, finding) for card, finding in zip(findings.cards(report, LIMITS), report.findings)]
+    ranked = [
+        _card(card, finding)
+        for card, finding in zip(findings.cards(report, LIMITS), report.findings)
+    ]
     if left_out := findings.left_out(report, LIMITS):
         ranked.append(tag("p", left_out))
     sections = {
@@ -49,7 +54,10 @@ def _body(report: Report, fail_on: FailOn) -> list[Markup]:
     }
     for section in details(report, LIMITS):
         sections.setdefault(section.title, []).extend(map(blocks.block, section.blocks))
-    return [header, *(tag("section", tag("h2", title), *body) for title, body in sections.items() if body)]
+    return [
+        header,
+        *(tag("section", tag("h2", title), *body) for title, body in sections.items() if body),
+    ]
 
 
 def _card(card: Card, finding: Finding) -> Markup:
@@ -59,6 +67,10 @@ def _card(card: Card, finding: Finding) -> Markup:
         tag("h3", card.title),
         tag("code", card.id, class_="quiet"),
     )
-    body = tag("div", blocks.facts([*card.effect, *card.proof, *card.remedy]), *distributions.chart(finding))
+    body = tag(
+        "div",
+        blocks.facts([*card.effect, *card.proof, *card.remedy]),
+        *distributions.chart(finding),
+    )
     unfolded = card.rank <= UNFOLDED and (card.severity != "note" or card.rank == 1)
     return tag("details", heading, body, class_="finding", open="" if unfolded else None)

@@ -20,8 +20,13 @@ def block(content: Block) -> Markup:
             return tag("pre", Markup(escape(visible(text), quote=False)), class_=language)
         case Table(headers, rows, numeric):
             kinds = ["figure" if header in numeric else None for header in headers]
-            head = tag("tr", *(tag("th", header, class_=kind) for header, kind in zip(headers, kinds)))
-            body = (tag("tr", *(tag("td", cell, class_=kind) for cell, kind in zip(row, kinds))) for row in rows)
+            head = tag(
+                "tr", *(tag("th", header, class_=kind) for header, kind in zip(headers, kinds))
+            )
+            body = (
+                tag("tr", *(tag("td", cell, class_=kind) for cell, kind in zip(row, kinds)))
+                for row in rows
+            )
             return tag("div", tag("table", head, *body), class_="scroll")
 
 
@@ -30,5 +35,7 @@ def facts(all_facts: Sequence[Fact]) -> Markup:
     for label, run in labelled(all_facts):
         for index, fact in enumerate(run):
             entries += [tag("dt", label)] if fact.code or not index else []
-            entries.append(tag("dd", tag("span", fact.text, class_=fact.tone), *map(block, fact.code)))
+            entries.append(
+                tag("dd", tag("span", fact.text, class_=fact.tone), *map(block, fact.code))
+            )
     return tag("dl", *entries)

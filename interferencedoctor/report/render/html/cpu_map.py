@@ -25,7 +25,9 @@ def chart(report: Report) -> list[Markup]:
     rows = []
     for process, own in groupby(shown, lambda pool: pool.process):
         rows.append(tag("h4", process))
-        rows += [lane(f"{pool.name} [{len(pool.threads)}]", *_bars(pool, cpus, given)) for pool in own]
+        rows += [
+            lane(f"{pool.name} [{len(pool.threads)}]", *_bars(pool, cpus, given)) for pool in own
+        ]
     columns = range(0, len(cpus), -(-len(cpus) // MOST_TICKS) or 1)
     key = (
         "A column is a CPU, filled where the pool's threads may run; their number is in brackets. "
@@ -33,7 +35,15 @@ def chart(report: Report) -> list[Markup]:
         "Amber: confined to fewer. Red: outside the CPUs given."
     )
     ticks = axis([((column + 0.5) / len(cpus), str(cpus[column])) for column in columns])
-    return [tag("figure", *rows, ticks, caption(joined(key, rest and f"Pools: {rest}.", by=" ")), class_="cpus")]
+    return [
+        tag(
+            "figure",
+            *rows,
+            ticks,
+            caption(joined(key, rest and f"Pools: {rest}.", by=" ")),
+            class_="cpus",
+        )
+    ]
 
 
 def _bars(pool: Pool, cpus: list[int], given: frozenset[int]) -> list[Markup]:
@@ -48,14 +58,23 @@ def _bars(pool: Pool, cpus: list[int], given: frozenset[int]) -> list[Markup]:
     def look(column: int) -> tuple[str, int, int]:
         cpu = cpus[column]
         tone = (
-            "empty" if not allowed[cpu] else "error" if cpu not in given else "warning" if cpu in confined else "note"
+            "empty"
+            if not allowed[cpu]
+            else "error"
+            if cpu not in given
+            else "warning"
+            if cpu in confined
+            else "note"
         )
         return tone, allowed[cpu], column if len(cpus) <= MOST_CELLS else 0
 
     bars = []
     for (tone, threads, _), run in groupby(range(len(cpus)), look):
         columns = list(run)
-        hint = tag("title", f"CPU {cpu_list(cpus[column] for column in columns)}: {count(threads, 'thread')}")
+        hint = tag(
+            "title",
+            f"CPU {cpu_list(cpus[column] for column in columns)}: {count(threads, 'thread')}",
+        )
         left, width = across(columns[0] / len(cpus)), across(len(columns) / len(cpus))
         bars.append(tag("rect", hint, x=left, width=width, y=2, height=18, class_=tone))
     return bars

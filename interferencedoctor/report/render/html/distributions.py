@@ -47,13 +47,25 @@ def chart(finding: Finding) -> list[Markup]:
 
 
 def _plot(measurement: Measurement, tried: Sequence[Fix]) -> Markup | None:
-    series = [("before", "quiet", measurement.before_samples), ("after", "error", measurement.after_samples)]
-    series += [(f"{line(fix.name, 32)} ({fix.status})", fixes.TONES[fix.status], fix.samples) for fix in tried]
-    series = [(label, tone, kept) for label, tone, samples in series if (kept := _drawable(samples))]
+    series = [
+        ("before", "quiet", measurement.before_samples),
+        ("after", "error", measurement.after_samples),
+    ]
+    series += [
+        (f"{line(fix.name, 32)} ({fix.status})", fixes.TONES[fix.status], fix.samples)
+        for fix in tried
+    ]
+    series = [
+        (label, tone, kept) for label, tone, samples in series if (kept := _drawable(samples))
+    ]
     if not series:
         return None
-    scale = Scale(min(samples[0] for *_, samples in series), max(samples[-1] for *_, samples in series))
-    key = joined("a dot is a call, the bar is their mean", scale.logarithmic and "log scale", by="; ")
+    scale = Scale(
+        min(samples[0] for *_, samples in series), max(samples[-1] for *_, samples in series)
+    )
+    key = joined(
+        "a dot is a call, the bar is their mean", scale.logarithmic and "log scale", by="; "
+    )
     return tag(
         "figure",
         caption(joined(measurement.workload, key, by=": ")),
@@ -69,7 +81,15 @@ def _drawable(samples: Sequence[float]) -> list[float]:
 def _dots(samples: list[float], scale: Scale) -> list[Markup]:
     shown = min(len(samples), MOST_DOTS)
     spread = (samples[index * (len(samples) - 1) // max(shown - 1, 1)] for index in range(shown))
-    dots = [tag("circle", cx=across(scale.share(ms)), cy=6 + index * 7 % 11, r=2) for index, ms in enumerate(spread)]
-    mean = sum(ms / len(samples) for ms in samples)  # a median would hide the stalls that make a workload slow
+    dots = [
+        tag("circle", cx=across(scale.share(ms)), cy=6 + index * 7 % 11, r=2)
+        for index, ms in enumerate(spread)
+    ]
+    mean = sum(
+        ms / len(samples) for ms in samples
+    )  # a median would hide the stalls that make a workload slow
     middle = across(scale.share(mean))
-    return [*dots, tag("line", tag("title", f"mean {duration(mean)}"), x1=middle, x2=middle, y1=1, y2=21)]
+    return [
+        *dots,
+        tag("line", tag("title", f"mean {duration(mean)}"), x1=middle, x2=middle, y1=1, y2=21),
+    ]

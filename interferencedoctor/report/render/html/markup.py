@@ -18,7 +18,10 @@ def tag(name: str, /, *children: str, **attributes: object) -> Markup:
         for key, value in attributes.items()
         if value is not None
     )
-    content = "".join(child if isinstance(child, Markup) else escape(line(child), quote=False) for child in children)
+    content = "".join(
+        child if isinstance(child, Markup) else escape(line(child), quote=False)
+        for child in children
+    )
     return Markup(f"<{name}{pairs}>{content}</{name}>" + "\n" * (name in _END_A_LINE))
 
 
@@ -29,7 +32,9 @@ def across(share: float) -> str:
 
 def lane(label: str, *shapes: str, height: int = 22, kind: str = "") -> Markup:
     """One labelled row of a chart."""
-    drawing = tag("svg", *shapes, width="100%", height=height, role="img", aria_label=label or "axis")
+    drawing = tag(
+        "svg", *shapes, width="100%", height=height, role="img", aria_label=label or "axis"
+    )
     return tag("div", tag("span", label), drawing, class_=f"lane {kind}")
 
 
@@ -38,7 +43,9 @@ def axis(ticks: list[tuple[float, str]]) -> Markup:
         return "start" if share < 0.05 else "end" if share > 0.95 else "middle"
 
     marks = [tag("line", x1=across(share), x2=across(share), y1=0, y2=4) for share, _ in ticks]
-    marks += [tag("text", text, x=across(share), y=16, text_anchor=anchor(share)) for share, text in ticks]
+    marks += [
+        tag("text", text, x=across(share), y=16, text_anchor=anchor(share)) for share, text in ticks
+    ]
     return lane("", *marks, kind="axis")
 
 

@@ -7,7 +7,12 @@ from .markup import Markup, caption, tag
 
 MOST_LIBRARIES = 30
 _WORST_FIRST = ("slower", "inconclusive", "clear")
-_PATTERNS = {"lasting": "", "alternating": "alternating", "workers": "in workers", "threads": "in threads"}
+_PATTERNS = {
+    "lasting": "",
+    "alternating": "alternating",
+    "workers": "in workers",
+    "threads": "in threads",
+}
 
 
 def chart(report: Report) -> list[Markup]:
@@ -18,9 +23,15 @@ def chart(report: Report) -> list[Markup]:
     culprits, victims = (list(dict.fromkeys(side)) for side in zip(*worst_first))
     cut = max(len(culprits), len(victims)) > MOST_LIBRARIES
     culprits, victims = sorted(culprits[:MOST_LIBRARIES]), sorted(victims[:MOST_LIBRARIES])
-    head = tag("tr", tag("th", "culprit \\ victim"), *(tag("th", name, scope="col") for name in victims))
+    head = tag(
+        "tr", tag("th", "culprit \\ victim"), *(tag("th", name, scope="col") for name in victims)
+    )
     rows = (
-        tag("tr", tag("th", culprit, scope="row"), *(_cell(cells.get((culprit, victim))) for victim in victims))
+        tag(
+            "tr",
+            tag("th", culprit, scope="row"),
+            *(_cell(cells.get((culprit, victim))) for victim in victims),
+        )
         for culprit in culprits
     )
     key = (
@@ -29,13 +40,17 @@ def chart(report: Report) -> list[Markup]:
     )
     return [
         tag("div", tag("table", head, *rows, class_="matrix"), class_="scroll"),
-        caption(joined(key, cut and f"Only the {MOST_LIBRARIES} worst libraries are shown.", by=" ")),
+        caption(
+            joined(key, cut and f"Only the {MOST_LIBRARIES} worst libraries are shown.", by=" ")
+        ),
     ]
 
 
 def _cells(experiments: list[Experiment]) -> dict[tuple[str, str], Experiment]:
     """A confirmation overrules its screen. A group that is clear clears each member; one that is not accuses none."""
-    confirmed = {(each.culprit, each.victim, each.pattern) for each in experiments if each.stage != "screen"}
+    confirmed = {
+        (each.culprit, each.victim, each.pattern) for each in experiments if each.stage != "screen"
+    }
     cells: dict[tuple[str, str], Experiment] = {}
     for each in experiments:
         if (
@@ -60,7 +75,11 @@ def _accused(experiment: Experiment) -> list[str]:
 
 def _verdict(experiment: Experiment) -> str:
     """One pair of processes is not proof."""
-    return "inconclusive" if experiment.verdict == "slower" and not experiment.accuses else experiment.verdict
+    return (
+        "inconclusive"
+        if experiment.verdict == "slower" and not experiment.accuses
+        else experiment.verdict
+    )
 
 
 def _badness(experiment: Experiment) -> tuple[int, bool, float]:
@@ -75,8 +94,12 @@ def _cell(experiment: Experiment | None) -> Markup:
     hint = joined(experiment.workload, slowdown, experiment.pattern, experiment.stage)
     if verdict == "clear":
         return tag("td", "clear", class_="good", title=hint)
-    figure = tag("b", f"{slowdown.ratio:.1f}x" if slowdown else "affected" if verdict == "slower" else "?")
+    figure = tag(
+        "b", f"{slowdown.ratio:.1f}x" if slowdown else "affected" if verdict == "slower" else "?"
+    )
     if verdict == "inconclusive":
         return tag("td", figure, tag("small", "unconfirmed"), class_="quiet", title=hint)
     pattern = _PATTERNS.get(experiment.pattern, experiment.pattern)
-    return tag("td", figure, tag("small", pattern), class_="warning" if pattern else "error", title=hint)
+    return tag(
+        "td", figure, tag("small", pattern), class_="warning" if pattern else "error", title=hint
+    )

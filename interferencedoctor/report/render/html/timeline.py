@@ -11,17 +11,30 @@ MOST_EVENTS = 24
 
 def chart(report: Report) -> list[Markup]:
     timed = telling([event for event in events(report) if event.at is not None], MOST_EVENTS)
-    end = max([report.program.seconds if report.program else 0, *(event.at or 0 for event in timed)])
+    end = max(
+        [report.program.seconds if report.program else 0, *(event.at or 0 for event in timed)]
+    )
     if not timed or end <= 0:
         return []
     blamed = {each.location: each.severity for each in reversed(report.findings) if each.location}
     rows = []
     for event in timed:
         share = (event.at or 0) / end
-        tone = blamed.get(event.location, "quiet") if event.location and not event.routine else "quiet"
-        bar = tag("rect", tag("title", event.words), x=across(share), width=across(1 - share), y=8, height=6)
+        tone = (
+            blamed.get(event.location, "quiet") if event.location and not event.routine else "quiet"
+        )
+        bar = tag(
+            "rect",
+            tag("title", event.words),
+            x=across(share),
+            width=across(1 - share),
+            y=8,
+            height=6,
+        )
         label = joined(place(event.location), line(event.step, 40), by=" ")
         rows.append(lane(label, bar, tag("circle", cx=across(share), cy=11, r=5), kind=tone))
     ticks = axis([(0, "start"), *((share, duration(1000 * end * share)) for share in (0.5, 1))])
-    key = caption("A dot is a step that changed the process; it is coloured where it triggered a finding.")
+    key = caption(
+        "A dot is a step that changed the process; it is coloured where it triggered a finding."
+    )
     return [tag("figure", *rows, ticks, key, class_="timeline")]

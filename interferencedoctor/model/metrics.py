@@ -1,0 +1,57 @@
+"""What is measured of a trial, and what a comparison tries to make better."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from .base import Interval, Location
+
+Metric = Literal[
+    "failure",  # whether it fails
+    "state",  # whether a library's change to the process is still there
+    "seconds",  # the clock's time of the whole program, or of its client
+    "figure",  # the number that --metric finds in the output
+    "line",  # the time of one hit of a line, or of all the repeated lines
+    "calls",  # the time of a worker's calls, taken in turns with its twin's
+]
+
+
+class Metrics(Struct, frozen=True, omit_defaults=True):
+    seconds: float = 0  # of the program, or of the client of --load
+    cpu: float = 0  # seconds, over all the program's processes
+    figure: float | None = None  # what --metric found
+    memory_mb: float = 0  # the most that all its processes were seen to hold at once
+    foreign: float = 0  # CPUs' worth of other load meanwhile
+
+
+class Work(Struct, frozen=True, omit_defaults=True):
+    """What a trial got done. A cure must leave this as it is."""
+
+    tests_passed: int = 0
+    tests_failed: int = 0  # errors too
+    tests_skipped: int = 0
+    children_passed: int = 0  # Python children that ended with status 0
+    children_failed: int = 0  # those that ended with another, and that the program did not stop
+    files: list[str] = []  # written and not empty, without caches and temporary files
+    answers: dict[str, float | None] = {}  # by library, a digest of what its workload computed
+
+
+class Objective(Struct, frozen=True, omit_defaults=True):
+    """What makes one trial better than another.
+
+    Every objective is guarded: no slower by the clock, no new failure, and the same work.
+    """
+
+    metric: Metric = "seconds"
+    higher_is_better: bool = False
+    least_effect: float = 1.1  # a smaller ratio does not matter
+    location: Location | None = None  # for `line`; null stands for all the repeated lines
+
+
+class Gain(Struct, frozen=True, kw_only=True):
+    """The whole program without and with a cure: means over pairs of unobserved runs."""
+
+    before: Metrics
+    after: Metrics
+    ratio: Interval | None  # how many times better; null with too few pairs
+    pairs: int
