@@ -58,7 +58,7 @@ def test_a_read_that_waits_for_queued_work(env, library, wait):
     ("env", "words", "mark", "id", "lead"),
     [
         ("mxnet", ["mxnet_dot.py"], "waits", "deferred-work:mxnet", "may only wait"),
-        ("demo", ["convert.py", "WorkerPool"], "converts", "hot-spot:program", "warm-up"),
+        ("demo", ["convert.py", "Lab"], "converts", "hot-spot:program", "warm-up"),
         ("ml", ["boxes.py", "loop"], None, "hot-spot:program", "small-calls"),
     ],
 )
@@ -78,7 +78,7 @@ def test_parallel_calls_sleeps_and_io_are_only_hot_spots():
 
 
 def test_the_first_lab_conversion():
-    finding = note(run("demo", "convert.py", "WorkerPool"), "warm-up:cv2")
+    finding = note(run("demo", "convert.py", "Lab"), "warm-up:cv2")
     assert finding["location"]["line"] == line_marked("convert.py", "converts")
     assert "warm-up" not in mechanisms(run("demo", "convert.py", "GRAY"))
 

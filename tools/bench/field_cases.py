@@ -133,8 +133,8 @@ FAULTS = [
 NO_FAULTS = [
     FieldCase("variables set at import", "demo", "", "environment:sklearn", doctor="scan --quick sklearn cv2"),
     FieldCase("a read waits for MXNet", "mxnet", _read("lookalikes/mxnet_dot.py"), "deferred-work:mxnet"),
-    FieldCase("a first conversion to WorkerPool", "demo", _read("lookalikes/convert.py"), "warm-up:cv2",
-              command="python program.py WorkerPool"),
+    FieldCase("a first conversion to Lab", "demo", _read("lookalikes/convert.py"), "warm-up:cv2",
+              command="python program.py Lab"),
     FieldCase("tiny tensor operations", "ml", _read("lookalikes/boxes.py"), "small-calls:torch",
               command="python program.py loop"),
     FieldCase("the program's own crash", "demo", sources.WILD_POINTER, "unexplained:program"),
