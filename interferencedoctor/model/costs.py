@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from .base import Location
-from .tuning import Yardstick
+from .metrics import Objective
 
 
 class ShapeCost(Struct, frozen=True):
@@ -59,7 +59,7 @@ class Program(Struct, kw_only=True):
     seconds: float = 0
     ended: str = ""  # how, in words; the judge fills it in
     stacks: dict[str, list[str]] = {}
-    yardstick: Yardstick | None = None  # null: it was stopped by the clock, and prints no figure
+    objective: Objective | None = None  # null: it was stopped by the clock, and prints no figure
     load: str | None = None
     check: str | None = None
     options: list[str] = []  # ours, as far as another run needs them

@@ -8,12 +8,15 @@ from msgspec.structs import force_setattr
 from .base import Interval, Location, Severity
 from .failure import FailureKind
 from .observations import Change
-from .scenario import USAGE_PATTERNS, Remedy, Scenario
-from .timing import Timing
-from .tuning import Gain
+from .scenario import USAGE_PATTERNS, Scenario
+from .metrics import Gain
+from .record import Timing
+from .timing import Pair
+from ..interventions import SetVariable
+from ..interventions.base import last_call
 
 Verdict = Literal["slower", "clear", "inconclusive"]
-Status = Literal["verified", "partial", "ineffective", "harmful", "untested"]
+Status = Literal["verified", "partial", "ineffective", "harmful", "inconclusive", "untested"]
 LOOK_ALIKES = ("warm-up", "deferred-work", "small-calls", "hot-spot", "unaccounted-time")
 VERBS: dict[FailureKind, str] = {
     "error": "fails",
@@ -31,6 +34,7 @@ class Experiment(Timing, frozen=True, kw_only=True):
     """A timing with its verdict."""
 
     verdict: Verdict
+    pairs: list[Pair] = []  # its trials, by the processes that took turns
     slowdown: Interval | None = None
     before_ms: float | None = None
     after_ms: float | None = None
@@ -83,10 +87,25 @@ class ExplainedFailure(Struct, frozen=True, kw_only=True):
         return VERBS[self.kind]
 
 
-class Fix(Remedy, frozen=True, kw_only=True):
-    """A remedy, and what came of trying it. `code` is `first` and `then` as one text to paste."""
+class Fix(Struct, frozen=True, kw_only=True):
+    """A change as the user makes it, and what came of trying it."""
 
-    code: str | None = None
+    env: dict[str, str | None] = {}  # null unsets
+    first: str = ""  # code that runs before the program's own
+    then: str = ""  # code that runs right after the culprit's step
+    after_step: str = ""
+    after_library: str | None = None
+    after_line: Location | None = None
+    command: str | None = None  # a shell command, for what neither variables nor code can do
+    # Changes for the user to make by hand, which `note` describes.
+    postponed: list[str] = []  # packages to import only when they are first used
+    dropped: list[str] = []  # arguments to take off the command
+    pins: list[str] = []  # lines for a requirements file
+    label: str = ""  # all but the variables and the command, in a few words
+    note: str = ""
+    usual: bool = False  # it is commonly advised
+    budget: bool = False  # it limits threads by design
+    code: str | None = None  # `first` and `then` as one text to paste
     status: Status = "untested"
     result: str = ""
     slowdown: Interval | None = None  # the victim with the fix, over the unfixed control
@@ -97,25 +116,54 @@ class Fix(Remedy, frozen=True, kw_only=True):
         if self.code is None:
             later = self.then and f"{_THEN}{self.after_step}:\n{self.then}"
             force_setattr(self, "code", "\n".join(filter(None, [self.first, later])) or None)
-        elif (
-            not self.has_code
-        ):  # as the first release saved a fix, and as callers of the API make one
+        elif not self.has_code:  # a caller of the API gives only `code`
             first, _, later = self.code.partition(_THEN)
             step, _, then = later.partition("\n")
-            for name, text in {
-                "first": first.strip(),
-                "after_step": step.removesuffix(":"),
-                "then": then,
-            }.items():
-                force_setattr(self, name, text)
+            force_setattr(self, "first", first.strip())
+            force_setattr(self, "after_step", step.removesuffix(":"))
+            force_setattr(self, "then", then)
+
+    @property
+    def has_code(self) -> bool:
+        return bool(self.first or self.then)
+
+    @property
+    def is_only_variables(self) -> bool:
+        return not (self.has_code or self.command or self.postponed or self.dropped)
 
     @property
     def is_costly(self) -> bool:
         return (self.cost or 1) >= NOTICEABLE_COST
 
     @property
-    def remedy(self) -> Remedy:
-        return Remedy(**{name: getattr(self, name) for name in Remedy.__struct_fields__})
+    def hazard(self) -> str:
+        """How it could break a program that works, and that it was not tried on."""
+        if "set_start_method" in self.first:
+            return (
+                "spawning breaks a program with no `__main__` guard, "
+                "or whose tasks cannot be pickled"
+            )
+        if "PYTHON_GIL" in self.env:
+            return (
+                "the library may not be safe without the GIL, "
+                "and a usual Python will not start with that variable"
+            )
+        return ""
+
+    @property
+    def name(self) -> str:
+        """The fix in a few words, for where nobody should paste it."""
+        variables = [SetVariable(variable=name, value=value) for name, value in self.env.items()]
+        settings = " ".join(variable.describe() for variable in variables)
+        code = self.label or last_call(f"{self.first}\n{self.then}")
+        return "; ".join(filter(None, [settings, code, self.command])) or self.note
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for the same change, whatever came of it."""
+        variables = tuple(sorted(self.env.items()))
+        by_hand = *self.postponed, *self.dropped
+        return variables, self.first, self.then, self.after_step, self.command, *by_hand
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
@@ -166,7 +214,7 @@ class Cure(Struct, frozen=True, kw_only=True):
     """The smallest set of fixes, and what came of trying them together."""
 
     fixes: list[Fix]
-    status: Literal["verified", "partial", "untested"]
+    status: Literal["verified", "partial", "inconclusive", "untested"]
     cures: list[str]  # ids of findings
     remains: list[str] = []
     gain: Gain | None = None  # of the whole program

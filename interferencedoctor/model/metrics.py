@@ -33,6 +33,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     children_passed: int = 0  # Python children that ended with status 0
     children_failed: int = 0  # those that ended with another, and that the program did not stop
     files: list[str] = []  # written and not empty, without caches and temporary files
+    missed_line: bool = False  # it never reached the line at which the program fails
     answers: dict[str, float | None] = {}  # by library, a digest of what its workload computed
 
 

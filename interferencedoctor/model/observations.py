@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from ..words import file_name, listed
 from .base import Location, Mask
-from .failure import Failure
-from .scenario import Recipe, Scenario, Workload
+from .scenario import Scenario
 
 ChangeKind = Literal[
     "mask", "escape", "float", "variable", "signal", "dlopen", "locale", "count", "threads", "runtime", "restless",
@@ -83,19 +82,3 @@ class Binding(Struct, frozen=True, kw_only=True):
         return f"{self.package} {self.version} takes {taken} from {files}"
 
 
-class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A fresh process loaded some libraries, in this order, and went as far as `goal` or met its `fate`."""
-
-    goal: Literal["import", "use", "exit", "fork"]
-    libraries: list[str]
-    imported_first: list[str] = []
-    replica: int = 0  # 0 is the process of the search; the others repeat what it found
-    fate: Failure | None = None
-    variant: str = ""  # a variable that was set for it, as NAME=value
-    work: Workload | None = None  # what a forked child was to do
-    answers: dict[
-        str, float | None
-    ] = {}  # by library, a digest of what its first workload computed
-    recipe: Recipe | None = None  # kept where it did not go well
-    overlaps: list[Overlap] = []
-    speaker: str = ""  # the runtime among whose constants the fate's message was found

@@ -1,50 +1,45 @@
-"""The record of an examination: all that was seen, and no verdict. The report is a pure function of it."""
+"""The record of an examination: all that was seen, and no verdict.
+
+The report is a pure function of it.
+"""
 
 from typing import Literal
 
 from msgspec import Struct, field
 
-from .bisection import Bisection
+from ..interventions import Variant
 from .costs import Line, Program
 from .coverage import Coverage
-from .failure import Failure
 from .host import Environment, FileClash, Host
-from .observations import Attempt, Binding, Change, Overlap, Thread
+from .observations import Binding, Change, Overlap, Thread
 from .profile import Profile
-from .scenario import MOST_CALLERS, Remedy
-from .timing import Block, Pair, Timing
-from .triage import Retry
-from .tuning import Reading, Tuning
+from .scenario import MOST_CALLERS, Pattern, Scenario
+from .searches import Bisection, Tuning
+from .timing import Conditions
+from .trial import Trial
 from .watch import Watch
 
 Command = Literal["scan", "run", "tune", "bisect", "attach", "read-profile"]
 
 
-class Round(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One process or run with a remedy in place. Where the fault is a slowdown, it is timed beside others."""
+class Timing(Struct, frozen=True, kw_only=True):
+    """One victim's workload with and without a culprit.
 
-    fate: Failure | None = None
-    changes: list[Change] = []
-    watch: Watch | None = None
-    # The victim's calls: without the culprit, with it, and with it and the remedy.
-    control: list[Block] = []
-    treatment: list[Block] = []
-    fixed: list[Block] = []
-    foreign: float = 0
-    demand: float = 0
-    # In these the control is without the remedy, and the treatment with it.
-    culprit: Pair | None = None  # the culprit's own work
-    whole: Pair | None = None  # all of a program's repeated lines
-    readings: tuple[Reading, Reading] | None = None  # the program from start to end
+    A scan's has trials. One that is `observed` was seen in a program, and has none.
+    """
 
-
-class Trial(Struct, kw_only=True):
-    """Remedies tried against one finding."""
-
-    finding: str
-    remedies: list[Remedy]
-    combined: bool = False  # each of the remedies has cured some finding by itself
-    rounds: list[Round] = []
+    pattern: Pattern
+    stage: Literal["screen", "confirm", "observed"]
+    culprit: str | None  # null: all the `suspects` at once
+    victim: str | None
+    workload: str
+    trigger: str = ""
+    suspects: list[str] = []
+    before: Conditions | None = None
+    after: Conditions = Conditions()
+    subject: str = ""  # of its trials
+    treatment: Variant = ()  # of those among them that have the culprit
+    scenario: Scenario | None = None
 
 
 class Examination(Struct, kw_only=True):
@@ -68,13 +63,11 @@ class Examination(Struct, kw_only=True):
     clashes: list[FileClash] = []
     threads: list[Thread] = []
     lines: list[Line] = []
-    attempts: list[Attempt] = []
     bindings: list[Binding] = []
     twins: list[Overlap] = []  # shared objects of one name that two packages each bring
     watch: Watch | None = None
-    retries: list[Retry] = []
-    fix_trials: list[Trial] = []
-    combination: list[Remedy] = []  # the set that was chosen to be tried together
+    trials: list[Trial] = []  # in the order that they were run
+    combination: list[Variant] = []  # the fixes that were chosen to be tried together
     tuning: Tuning | None = None
     bisection: Bisection | None = None
 
@@ -82,31 +75,31 @@ class Examination(Struct, kw_only=True):
     def has_more_workers_than_tried(self) -> bool:
         return (self.workers or 0) > MOST_CALLERS
 
+    def trials_for(self, purpose: str) -> list[Trial]:
+        return [trial for trial in self.trials if trial.purpose == purpose]
+
 
 class Record(Examination, kw_only=True):
     timings: list[Timing] = []
 
     def census(self) -> dict[str, int]:
-        """How many observations it holds, so that a record which has lost some cannot pass for a whole one."""
+        """Count the observations, so that a record which has lost some cannot pass for whole."""
         watch = self.watch or Watch()
-        pairs = [pair for timing in self.timings for pair in timing.pairs]
-        kinds: dict[str, int] = {
+        counts = {
             "checks": len(self.coverage.planned) + len(self.coverage.missed),
             "libraries": len(self.environment.libraries) + len(self.environment.runtimes),
             "changes": len(self.changes),
             "clashes": len(self.clashes),
-            "attempts": len(self.attempts),
             "timings": len(self.timings),
-            "blocks": sum(len(pair.control) + len(pair.treatment) for pair in pairs),
+            "trials": len(self.trials),
+            "blocks": sum(len(trial.blocks) for trial in self.trials),
             "processes": len(watch.processes),
             "pools": len(watch.pools),
             "loads": sum(1 + len(window.loads) for window in watch.windows),
             "sites": sum(1 + len(site.timings) for site in watch.sites),
             "hits": sum(1 + len(hit.shares) for site in watch.sites for hit in site.hits),
-            "endings": len(watch.failures),
-            "runs": len(self.tuning.runs) + 1 if self.tuning else 0,
-            "retries": len(self.retries),
-            "mixes": len(self.bisection.mixes) + 1 if self.bisection else 0,
+            "failures": len(watch.failures),
+            "searches": bool(self.tuning) + bool(self.bisection),
             "rows": len(self.profile.rows) + 1 if self.profile else 0,
         }
-        return {kind: number for kind, number in kinds.items() if number}
+        return {kind: number for kind, number in counts.items() if number}

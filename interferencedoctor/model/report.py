@@ -3,10 +3,10 @@
 from typing import Any, Literal
 
 from .base import SEVERITIES, Gap, Severity
-from .findings import Cure, Experiment, ExplainedFailure, Finding, Fix
+from .findings import Cure, Experiment, ExplainedFailure, Finding
 from .record import Examination, Record
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 FailOn = Literal["error", "warning", "never"]
 Outcome = Literal["found", "clear", "inconclusive"]
 
@@ -19,9 +19,9 @@ class Report(Examination, kw_only=True):
     ruled_out: list[str] = []
     skipped: list[Gap] = []
     cure: Cure | None = None
-    trials: dict[str, list[Fix]] = {}  # each finding's fixes, by its id
     failures: list[ExplainedFailure] = []
     experiments: list[Experiment] = []  # these hold the record's timings
+    converted: bool = False  # an earlier release judged it, on less than today's rules ask for
     # What the gate adds.
     allow_inconclusive: bool = False
     stale: list[str] = []  # the ids of the baseline's errors and warnings that were not found again

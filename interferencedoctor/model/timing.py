@@ -1,11 +1,8 @@
 """Timed calls, and the conditions that they ran under."""
 
-from typing import Literal
-
 from msgspec import Struct
 
 from .base import Mask
-from .scenario import Pattern, Scenario
 
 
 class Conditions(Struct, frozen=True, kw_only=True):
@@ -44,17 +41,3 @@ class Pair(Struct, frozen=True):
     retimed: bool = False  # it got more turns because of what its first ones showed
 
 
-class Timing(Struct, frozen=True, kw_only=True):
-    """One victim's workload with and without a culprit. `observed`: seen in a program, not staged."""
-
-    pattern: Pattern
-    stage: Literal["screen", "confirm", "observed"]
-    culprit: str | None  # null: all the `suspects` at once
-    victim: str | None
-    workload: str
-    trigger: str = ""
-    suspects: list[str] = []
-    before: Conditions | None = None
-    after: Conditions = Conditions()
-    pairs: list[Pair] = []
-    scenario: Scenario | None = None

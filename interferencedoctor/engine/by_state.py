@@ -1,0 +1,16 @@
+"""Compares trials by whether a library's change to the process is still there."""
+
+from ..model.trial import PROGRAM
+from . import clock
+from .arms import Arms
+from .comparison import Comparison
+
+
+def compare(arms: Arms) -> Comparison:
+    question = arms.question
+    if not any(trial.is_watched for trial in arms.treatment):
+        return Comparison("unknown", next_round=arms.treatment_alone(question.mode))
+    if arms.fault_remains:
+        return Comparison("same", "it still changes", fault_remains=True)
+    undone = Comparison("better", "the setting stays as it was")
+    return clock.guarded(arms, undone) if question.subject == PROGRAM else undone

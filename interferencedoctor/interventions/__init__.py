@@ -1,0 +1,56 @@
+"""The changes that a trial can make. Each kind has a file, and is listed in `Intervention`."""
+
+from .argument import DropArgument
+from .base import Setup
+from .block_import import BlockImport
+from .call_first import CallFirst
+from .import_first import ImportFirst
+from .load_order import LoadOrder
+from .package import ChangePackage
+from .postpone_import import PostponeImport
+from .restore_state import RestoreState
+from .run_after import RunAfter
+from .run_first import RunFirst
+from .shell_command import ShellCommand
+from .spawn import SpawnChildren
+from .variable import SetVariable
+from .without_culprit import WithoutCulprit
+
+Intervention = (
+    BlockImport
+    | CallFirst
+    | ChangePackage
+    | DropArgument
+    | ImportFirst
+    | LoadOrder
+    | PostponeImport
+    | RestoreState
+    | RunAfter
+    | RunFirst
+    | SetVariable
+    | ShellCommand
+    | SpawnChildren
+    | WithoutCulprit
+)
+# The interventions of one trial. With none, the subject runs as it is.
+Variant = tuple[Intervention, ...]
+
+__all__ = [
+    "BlockImport",
+    "CallFirst",
+    "ChangePackage",
+    "DropArgument",
+    "ImportFirst",
+    "Intervention",
+    "LoadOrder",
+    "PostponeImport",
+    "RestoreState",
+    "RunAfter",
+    "RunFirst",
+    "SetVariable",
+    "Setup",
+    "ShellCommand",
+    "SpawnChildren",
+    "Variant",
+    "WithoutCulprit",
+]
