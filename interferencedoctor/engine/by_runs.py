@@ -39,7 +39,8 @@ def screen(arms: Arms) -> Comparison:
     controls = in_mode(arms.control, "unobserved")
     treated = in_mode(arms.treatment, "unobserved")
     if treated and all(trial.cut_short for trial in treated):
-        return Comparison("worse", "it was stopped once it had lost")
+        at_most = Interval(1 / LOST, 0, 1 / LOST)
+        return Comparison("worse", "it was stopped once it had lost", effect=at_most)
     more = _screening_round(arms, controls, treated)
     if not controls or len(treated) < effort.repeats:
         return Comparison("unknown", next_round=more)

@@ -61,16 +61,12 @@ def pairs_by_replica(first: list[Trial], second: list[Trial], mode: Mode) -> dic
     return {replica: _pair(rounds) for replica, rounds in replicas.items()}
 
 
-def _pattern(question: Question) -> str:
-    return question.scenario.kind if question.scenario else "lasting"
-
-
 def _looks(question: Question) -> list[int]:
-    return list(stats.looks(crowd=_pattern(question) == "workers"))
+    return list(stats.looks(crowd=question.pattern == "workers"))
 
 
 def _estimate(pairs: list[Pair], question: Question) -> Interval:
-    return stats.estimate(pairs, crowd=_pattern(question) == "workers")
+    return stats.estimate(pairs, crowd=question.pattern == "workers")
 
 
 def _round(arms: Arms, replicas: range | list[int], length: float) -> Round:
@@ -126,7 +122,7 @@ def _lagging(pairs: dict[int, Pair], slowdown: Interval) -> list[int]:
 
 def confirm_harm(arms: Arms) -> Comparison:
     """Giving up leaves a doubt, never a verdict."""
-    question, effort, pattern = arms.question, arms.question.effort, _pattern(arms.question)
+    question, effort, pattern = arms.question, arms.question.effort, arms.question.pattern
     pairs = pairs_by_replica(arms.treatment, arms.control, "victim")
     comparison = _harm(list(pairs.values()), question)
     looks = [look for look in _looks(question) if look > len(pairs)]
@@ -159,7 +155,7 @@ def _is_decisive(remaining: Pair, gain: Pair | None) -> bool:
 
 def _culprits_work(arms: Arms, gains: dict[int, Pair]) -> dict[int, Pair]:
     """Return the culprit's own work with the fix, against without."""
-    if _pattern(arms.question) != "alternating":
+    if arms.question.pattern != "alternating":
         return pairs_by_replica(arms.treatment, arms.control, "culprit")
 
     def between(blocks: list[Block]) -> list[Block]:
@@ -219,7 +215,7 @@ def _of_fix(arms: Arms, harm: Interval, gains: dict[int, Pair]) -> Comparison:
         return replace(measured, verdict="worse", reason=reason)
     is_gain = gain.ratio >= question.objective.least_effect and gain.low > 1
     if is_gone and is_gain and whole.ratio <= 1 and verdict_of(whole) == "clear":
-        is_budget = _pattern(question) in ("workers", "threads", "quota")
+        is_budget = question.pattern in ("workers", "threads", "quota")
         reason = measured.reason if is_budget else f"back to {harm}"
         return replace(measured, verdict="better", reason=reason)
     still = replace(measured, reason=f"still {harm}", fault_remains=not is_gone, may_cost=is_gone)

@@ -7,7 +7,7 @@ from typing import Protocol
 from ..interventions import Variant
 from ..model.failure import Failure
 from ..model.metrics import Objective
-from ..model.scenario import Scenario
+from ..model.scenario import Pattern, Scenario
 from ..model.trial import Mode, Trial
 
 
@@ -42,6 +42,7 @@ class Question:
     is_best_of_many: bool = False  # the variant was chosen by its times, so those do not count
     # Of workers, and of processes that only import.
     scenario: Scenario | None = None
+    pattern: Pattern = "lasting"  # of a timing
     healthy: Variant | None = None  # the twin that has no fault
     libraries: tuple[str, ...] = ()
 

@@ -18,3 +18,7 @@ class LoadOrder(BaseIntervention, frozen=True, kw_only=True, tag="load-order"):
     @property
     def key(self) -> Hashable:
         return "load-order", self.recipe
+
+    @property
+    def libraries(self) -> list[str]:
+        return self.recipe.libraries

@@ -1,156 +1,149 @@
-"""Which mixes of two environments are good and which bad, and what that leaves unknown."""
+"""Which mixes of two environments are good and which bad, and what that leaves unknown.
 
+The program as it is runs on the bad side. A mix puts some packages back as they are on the good.
+"""
+
+import dataclasses
 import math
-import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
-from ..engine import stats
-from ..model.base import Gap, Interval
-from ..model.bisection import Bisection, Mix
+from msgspec.structs import replace
+
+from ..engine.compare import compare
+from ..engine.comparison import Comparison
+from ..engine.question import Effort, Question
+from ..engine.thresholds import RECURRENCES, REPEATS, SLOWER
+from ..interventions import ChangePackage, Variant
+from ..interventions.variants import joined
+from ..model.base import Gap
+from ..model.metrics import Objective
 from ..model.record import Record
+from ..model.searches import Bisection
 from ..words import listed
-from . import gains
-from .ratios import verdict_of
-from .thresholds import FRESH_RUNS, MIDWAY, MOST_MIDWAY_PAIRS, SURELY_BETTER
+from .outcomes import runs_as_it_is
+from .questions import PACKAGES, objective_of, program_question
 
 Verdict = Literal["good", "bad", "skipped"]
+_MOST_PAIRS_IN_DOUBT = 5  # for a mix that lies about midway between the two sides
 
 
-def find(
-    bisection: Bisection, moved: Iterable[str], release: tuple[str, str] | None = None
-) -> Mix | None:
-    wanted = sorted(moved), release
-    return next((mix for mix in bisection.mixes if (mix.moved, mix.release) == wanted), None)
+def mix(bisection: Bisection, moved: Collection[str], release: str | None = None) -> Variant:
+    """Return the mix in which `moved` are as on the bad side, but the guilty one is `release`."""
+    kept = [move for move in bisection.moves if move.name not in moved]
+    variant = tuple(ChangePackage(package=move.name, version=move.good) for move in kept)
+    if release:
+        return joined(variant, (ChangePackage(package=bisection.guilty[0], version=release),))
+    return variant
 
 
-def pinned_mix(bisection: Bisection, release: tuple[str, str] | None = None) -> Mix | None:
-    return find(
-        bisection,
-        (move.name for move in bisection.moves if move.name not in bisection.pinned),
-        release,
-    )
+def guilty_mix(bisection: Bisection, release: str | None = None) -> Variant:
+    return mix(bisection, bisection.guilty + bisection.companions, release)
 
 
-def speedup(record: Record, mix: Mix) -> Interval | None:
-    """How many times as fast as the bad side, at the last number of pairs that its interval allows for."""
-    looked_at = max((look for look in stats.LOOKS if look <= len(mix.pairs)), default=0)
-    gain = gains.gain(record, mix.pairs[:looked_at])
-    return gain.ratio if gain else None
+def pinned_mix(bisection: Bisection, release: str | None = None) -> Variant:
+    versions = {move.name: move.good for move in bisection.moves}
+    if release:
+        versions[bisection.guilty[0]] = release
+    return tuple(ChangePackage(package=name, version=versions[name]) for name in bisection.pinned)
 
 
-def _log_speedup(record: Record, mix: Mix) -> float:
-    yardstick = gains.yardstick_of(record)
-    return statistics.median(
-        math.log(gains.cost(bad, yardstick) / gains.cost(own, yardstick)) for bad, own in mix.pairs
-    )
+def sides_question(record: Record) -> Question:
+    """Is the good side better than the bad?"""
+    objective = replace(objective_of(record), least_effect=SLOWER)
+    if record.bisection and record.bisection.symptom == "failure":
+        objective = Objective("failure")
+    question = program_question(record, PACKAGES, objective)
+    return dataclasses.replace(question, effort=Effort(repeats=RECURRENCES))
 
 
-def _recovered(record: Record, bisection: Bisection, mix: Mix) -> float:
-    """0 for a mix as slow as the bad side, 1 for one as quick as the good."""
-    return _log_speedup(record, mix) / _log_speedup(record, bisection.mixes[1])
+def sides(record: Record, bisection: Bisection) -> Comparison:
+    phase: Literal["search", "confirm"] = "search" if bisection.symptom == "failure" else "confirm"
+    return compare(sides_question(record), record.trials, mix(bisection, []), phase)
 
 
-def verdict(record: Record, bisection: Bisection, mix: Mix) -> Verdict:
-    """A mix that fails in another way, or only now and then, tells nothing."""
-    failures, bad = set(mix.failures), bisection.mixes[0]
-    if mix is bad:
+def mix_question(record: Record, bisection: Bisection, is_final: bool = False) -> Question:
+    """Is a mix nearer to the good side than to the bad? What the search ends with is repeated."""
+    question = sides_question(record)
+    gain = sides(record, bisection).effect
+    if not gain:
+        return question if is_final else dataclasses.replace(question, effort=Effort())
+    objective = replace(question.objective, least_effect=gain.ratio)
+    effort = Effort(repeats=RECURRENCES if is_final else REPEATS, most_rounds=_MOST_PAIRS_IN_DOUBT)
+    return dataclasses.replace(question, objective=objective, effort=effort)
+
+
+def pin_question(record: Record, bisection: Bisection) -> Question:
+    """Does a pin win back more than half of what the bad side lost?"""
+    question = sides_question(record)
+    if not (gain := sides(record, bisection).effect):
+        return question
+    objective = replace(question.objective, least_effect=math.sqrt(gain.ratio))
+    return dataclasses.replace(question, objective=objective)
+
+
+def verdict_of(screen: Comparison) -> Verdict:
+    """A mix that fails in another way, or does other work, tells nothing."""
+    if screen.verdict == "better":
+        return "good"
+    is_slow = screen.verdict == "worse" and screen.effect
+    return "bad" if screen.verdict == "same" or is_slow else "skipped"
+
+
+def verdict(
+    record: Record, bisection: Bisection, variant: Variant, is_final: bool = False
+) -> Verdict:
+    if not variant:
         return "bad"
-    if mix.refusal or len(failures) != 1:
-        return "skipped"
-    if bisection.symptom == "failure":
-        return "good" if failures == {""} else "bad" if failures == set(bad.failures) else "skipped"
-    if failures != {""} or not mix.pairs:
-        return "skipped"
-    return "good" if _recovered(record, bisection, mix) > 0.5 else "bad"
-
-
-def is_sure(record: Record, bisection: Bisection, mix: Mix) -> bool:
-    """Enough for the search to go on. What it ends with is confirmed."""
-    if (
-        mix.refusal
-        or mix is bisection.mixes[0]
-        or bisection.symptom == "failure"
-        or any(mix.failures)
-    ):
-        return bool(mix.refusal or mix.failures)
-    if len(mix.pairs) < 2:
-        return False
-    return (
-        len(mix.pairs) >= MOST_MIDWAY_PAIRS
-        or abs(_recovered(record, bisection, mix) - 0.5) > MIDWAY
-    )
-
-
-def is_proved(record: Record, bisection: Bisection, mix: Mix | None, expected: Verdict) -> bool:
-    if not mix or verdict(record, bisection, mix) != expected:
-        return False
-    if mix is bisection.mixes[0]:
-        return True
-    if bisection.symptom == "failure":
-        return len(mix.failures) >= FRESH_RUNS
-    ratio = speedup(record, mix)
-    return bool(ratio and (expected == "bad" or ratio.low > SURELY_BETTER))
-
-
-def may_yet_be_proved(record: Record, bisection: Bisection, mix: Mix, expected: Verdict) -> bool:
-    if is_proved(record, bisection, mix, expected) or len(mix.pairs) >= max(stats.LOOKS):
-        return False
-    return not is_sure(record, bisection, mix) or verdict(record, bisection, mix) == expected
-
-
-def is_slower(record: Record, good: Mix) -> bool | None:
-    """Whether the bad side is; null while more pairs may tell."""
-    ratio = speedup(record, good)
-    found = verdict_of(ratio) if ratio else "inconclusive"
-    return (
-        None
-        if found == "inconclusive" and len(good.pairs) < max(stats.LOOKS)
-        else found == "slower"
-    )
+    question = mix_question(record, bisection, is_final)
+    return verdict_of(compare(question, record.trials, variant, "search"))
 
 
 def objection(record: Record, bisection: Bisection) -> str:
-    """Why the search cannot start, if it cannot."""
+    """Say why the search cannot start, if it cannot."""
     if not bisection.moves:
         return "no package differs between the two sides"
-    if len(bisection.mixes) < 2:
+    outcomes = {}
+    for trial in runs_as_it_is(record):
+        failure = trial.failure
+        outcomes[failure and failure.signature] = failure.first_line if failure else "no failure"
+    if len(outcomes) > 1:
+        return f"the bad side is not always bad in one way: {listed(list(outcomes.values()))}"
+    comparison = sides(record, bisection)
+    if not comparison.is_tried:
         return "the two sides were not both tried"
-    bad, good = bisection.mixes[:2]
-    if len(set(bad.failures)) > 1:
-        return f"the bad side is not always bad in one way: {listed([each or 'no failure' for each in bad.failures])}"
-    if trouble := good.refusal or next(filter(None, good.failures), ""):
-        return f"the good side is not good: {trouble}"
-    if bisection.symptom == "slowdown" and not is_slower(record, good):
-        ratio = speedup(record, good)
-        return "the bad side is not bad: the program works there" + (
-            f", and takes {ratio} as long" if ratio else ""
-        )
-    return ""
+    if comparison.verdict == "better":
+        return ""
+    if comparison.effect:
+        return f"the bad side is not bad: the program works, and takes {comparison.effect} as long"
+    if comparison.verdict == "unknown" and not comparison.failure:
+        return f"the two sides could not be told apart: {comparison.reason or 'too few runs'}"
+    trouble = comparison.failure.first_line if comparison.failure else comparison.reason
+    return f"the good side is not good: {trouble}"
 
 
 def is_found(record: Record, bisection: Bisection) -> bool:
-    guilty = find(bisection, bisection.guilty + bisection.companions) if bisection.guilty else None
-    return not objection(record, bisection) and is_proved(record, bisection, guilty, "bad")
+    if not bisection.guilty or objection(record, bisection):
+        return False
+    return verdict(record, bisection, guilty_mix(bisection), is_final=True) == "bad"
 
 
 def boundary(record: Record, bisection: Bisection) -> tuple[int, int]:
-    """The places of the last good release and the first bad one."""
-    name, moved = bisection.guilty[0], bisection.guilty + bisection.companions
-    mixes = [find(bisection, moved, (name, release)) for release in bisection.releases]
-    verdicts = [mix and verdict(record, bisection, mix) for mix in mixes]
-    first_bad = verdicts.index("bad") if "bad" in verdicts else len(verdicts) - 1
-    return max(
-        (index for index in range(first_bad) if verdicts[index] == "good"), default=0
-    ), first_bad
+    """Return the places of the last good release and the first bad one."""
+    between = bisection.releases[1:-1]
+    verdicts = [verdict(record, bisection, guilty_mix(bisection, name)) for name in between]
+    verdicts = ["good", *verdicts, "bad"]
+    first_bad = verdicts.index("bad")
+    return max(index for index in range(first_bad) if verdicts[index] == "good"), first_bad
 
 
 def gaps(record: Record) -> Iterator[Gap]:
     bisection = record.bisection or Bisection()
     is_answered = is_found(record, bisection)
-    if not is_answered and "sides" in record.coverage.done:
+    if not is_answered and "sides" in record.coverage.done and not record.coverage.stopped:
         reason = objection(record, bisection) or "no set of packages was bad every time"
         yield Gap("which package it is", reason)
     elif not is_answered and not record.coverage.stopped:
         yield Gap("which package it is", "the search did not start")
-    yield from (Gap(difference, "not tried", "note") for difference in bisection.untried)
+    for difference in bisection.untried:
+        yield Gap(difference, "not tried", "note")

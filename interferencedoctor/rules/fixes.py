@@ -1,148 +1,247 @@
-"""A finding's fixes with their grades, and the cure that they make together."""
+"""A finding's fixes with what came of trying them, and the cure that they make together."""
 
-import statistics
+import shlex
 from typing import Literal
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from ..engine import stats
-from ..model.findings import Cure, Finding, Fix
-from ..model.record import Record, Trial
-from ..model.tuning import Gain
-from . import gains, retries
+from ..engine.arms import trials_with
+from ..engine.compare import compare
+from ..engine.comparison import Comparison
+from ..engine.question import Question
+from ..interventions import ChangePackage, SetVariable, ShellCommand, Variant
+from ..interventions.variants import (
+    describe,
+    has_code,
+    is_usual,
+    joined,
+    key_of,
+    setup_of,
+    unique,
+)
+from ..model.findings import NOTICEABLE_COST, Cure, Finding, Fix
+from ..model.record import Record
+from . import failure_cures
 from .diagnosis import Diagnosis
-from .grading import grade
+from .experiments import HEALTHY
+from .fix_questions import combination_question, fix_question
+from .mechanisms import MECHANISMS
 
-_BEST_FIRST = ("verified", "partial", "untested", "ineffective", "harmful")
+Tried = tuple[Variant, Comparison]
+_BEST_FIRST = ("verified", "partial", "inconclusive", "untested", "ineffective", "harmful")
 _SUGGESTED = 2  # by a scan that did not get to try any
 
 
-def trials_of(record: Record, finding: Finding) -> list[Trial]:
-    """Of single remedies."""
-    return [
-        each
-        for each in record.fix_trials
-        if each.finding == finding.id and each.remedies and not each.combined
-    ]
+def _with_packages(fix: Fix, packages: dict[str, str | None]) -> Fix:
+    pins = [f"{name}=={version}" for name, version in packages.items() if version]
+    removed = [name for name, version in packages.items() if not version]
+    commands = []
+    if pins:
+        commands.append(f"pip install {shlex.join(pins)}")
+    if removed:
+        commands.append(f"pip uninstall -y {shlex.join(removed)}")
+    comments = [f"# and uninstall {name}" for name in removed]
+    return replace(fix, pins=pins + comments, command=" && ".join(commands))
 
 
-def _tried(record: Record, finding: Finding, trial: Trial) -> Fix:
-    graded = grade(record, finding, trial)
+def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
+    """Return a variant as the user makes it."""
+    setup = setup_of(variant)
+    anchor, then = next(iter(setup.anchored), (None, ""))
+    spelled_out = SetVariable, ShellCommand, ChangePackage
+    labelled = tuple(one for one in variant if not isinstance(one, spelled_out))
+    notes = dict.fromkeys(intervention.note for intervention in variant if intervention.note)
     fix = Fix(
-        **asdict(trial.remedies[0]),
-        status=graded.status,
-        result=graded.result,
-        slowdown=graded.harm,
+        env=setup.env,
+        first=setup.first,
+        then=then,
+        after_step=anchor.step if anchor else "",
+        after_library=anchor.library if anchor else None,
+        after_line=anchor.line if anchor else None,
+        command=setup.command,
+        postponed=setup.postponed,
+        dropped=setup.dropped,
+        label=describe(labelled) if labelled else "",
+        note="; ".join(notes),
+        usual=is_usual(variant),
     )
-    if not graded.gain:
+    if setup.packages:
+        fix = _with_packages(fix, setup.packages)
+    if not comparison:
         return fix
-    costs = [stats.ratio(round.culprit) for round in trial.rounds if round.culprit]
-    samples = [ms for round in trial.rounds for ms in stats.samples(round.fixed)]
     return replace(
         fix,
-        cost=round(statistics.median(costs), 2) if costs else None,
-        samples=stats.spread(samples),
+        status=comparison.status,
+        result=comparison.reason,
+        slowdown=comparison.remaining,
+        cost=comparison.culprit_cost,
+        samples=stats.spread([ms for pair in comparison.pairs for ms in stats.samples(pair.control)]),
     )
 
 
-def tried(record: Record, finding: Finding) -> list[Fix]:
-    """By status, and then by the cost to the culprit, where that is more than noise."""
-    graded = [_tried(record, finding, trial) for trial in trials_of(record, finding)]
-    return sorted(
-        graded, key=lambda fix: (_BEST_FIRST.index(fix.status), fix.cost if fix.is_costly else 0)
-    )
+def is_costly(comparison: Comparison) -> bool:
+    return (comparison.culprit_cost or 1) >= NOTICEABLE_COST
 
 
-def _alternative(diagnosis: Diagnosis, finding: Finding, graded: list[Fix]) -> list[Fix]:
-    """Code for a cure that is a variable, or the reverse, where only a thorough scan would have tried both."""
-    cures = [fix for fix in graded if fix.status == "verified"]
-    if diagnosis.record.thorough or len(cures) != 1 or not finding.measurements:
+def tried(diagnosis: Diagnosis, finding: Finding) -> list[Tried]:
+    """Return the variants by status, and then by their cost to the culprit."""
+
+    def rank(result: Tried) -> tuple[int, float]:
+        comparison = result[1]
+        cost = comparison.culprit_cost if is_costly(comparison) else None
+        return _BEST_FIRST.index(comparison.status), cost or 0
+
+    record = diagnosis.record
+    question = fix_question(record, finding)
+    variants = [trial.interventions for trial in record.trials_for(finding.id)]
+    for candidate in diagnosis.candidates(finding) if record.watch else ():
+        trials = trials_with(record.trials, question.subject, candidate)
+        if any(trial.is_watched for trial in trials):  # it was tried for another finding
+            variants.append(candidate)
+    variants = [variant for variant in unique(variants) if variant and variant != HEALTHY]
+    results = [(variant, compare(question, record.trials, variant)) for variant in variants]
+    return sorted(results, key=rank)
+
+
+def _untried(diagnosis: Diagnosis, finding: Finding, results: list[Tried]) -> list[Variant]:
+    """Offer code beside a cure that is a variable, or the reverse; or else all that are left."""
+    record = diagnosis.record
+    keys = {key_of(variant) for variant, _ in results}
+    left = [variant for variant in diagnosis.candidates(finding) if key_of(variant) not in keys]
+    cures = [variant for variant, comparison in results if comparison.is_cure]
+    if not cures:
+        return left if record.coverage.stopped else []
+    if len(cures) > 1 or not finding.measurements or tries_alternatives(record):
         return []
-    untried = (
-        each
-        for each in diagnosis.candidates(finding)
-        if each.key not in {fix.key for fix in graded}
-    )
-    others = [each for each in untried if not each.usual and each.has_code != cures[0].has_code]
-    return [Fix(**asdict(remedy)) for remedy in others[:1]]
+    others = [variant for variant in left if has_code(variant) != has_code(cures[0])]
+    usual = [variant for variant in left if is_usual(variant) and record.watch]
+    return [variant for variant in others if not is_usual(variant)][:1] + usual
+
+
+def tries_alternatives(record: Record) -> bool:
+    """A worker's turns are cheap beside a run of the program, so only a thorough scan does."""
+    return record.command == "scan" and record.thorough
+
+
+def _parts_for(finding: Finding, cure: Variant, comparison: Comparison) -> list[Fix]:
+    """Of a cure for several faults, return the part for this one."""
+    parts = failure_cures.parts(cure)
+    own = [part for part in parts if part[0].owner and part[0].owner == finding.culprit]
+    if len(parts) == 1 or not own:
+        return [fix_of(cure, comparison)]
+    return [_as_part(part, cure, comparison) for part in own]
+
+
+def _as_part(part: Variant, cure: Variant, comparison: Comparison) -> Fix:
+    fix = fix_of(part, comparison)
+    if others := tuple(intervention for intervention in cure if intervention not in part):
+        return replace(fix, result=f"together with {describe(others)}: {fix.result}")
+    return fix
+
+
+def _of_failure(record: Record, finding: Finding) -> list[Fix]:
+    """Return the cures; what worked but is not proved, or skips work; and what only gets further."""
+    cures = failure_cures.cures(record)
+    variants = [*cures, *failure_cures.confirming(record)]
+    if not cures:
+        variants += failure_cures.progress(record)
+    fixes = []
+    for variant in unique(variants):
+        comparison = failure_cures.compared(record, variant)
+        if comparison.verdict != "same":
+            fixes += _parts_for(finding, variant, comparison)
+    return fixes
 
 
 def fixes(diagnosis: Diagnosis, finding: Finding) -> list[Fix]:
-    """Best first."""
-    if finding.fails and diagnosis.record.retries:
-        return retries.fixes(diagnosis.record)
+    """Return them best first."""
+    record = diagnosis.record
+    if finding.fails and failure_cures.tried(record):
+        return _of_failure(record, finding)
     if finding.severity == "note":
         return []
-    if trials_of(diagnosis.record, finding) and not diagnosis.is_unmeasured(finding):
-        graded = tried(diagnosis.record, finding)
-        return sorted(
-            graded + _alternative(diagnosis, finding, graded),
-            key=lambda fix: _BEST_FIRST.index(fix.status),
-        )
-    candidates = diagnosis.candidates(finding)
-    if diagnosis.record.command == "scan":
-        candidates = [remedy for remedy in candidates if not remedy.usual][:_SUGGESTED]
-    return [Fix(**asdict(remedy)) for remedy in candidates]
+    results = [] if diagnosis.is_unmeasured(finding) else tried(diagnosis, finding)
+    untried = _untried(diagnosis, finding, results) if results else diagnosis.candidates(finding)
+    if record.command == "scan" and not results:
+        untried = [variant for variant in untried if not is_usual(variant)][:_SUGGESTED]
+    offered = [fix_of(*result) for result in results] + [fix_of(variant) for variant in untried]
+    offered.sort(key=lambda fix: _BEST_FIRST.index(fix.status))
+    return [replace(fix, budget=MECHANISMS[finding.mechanism].budget) for fix in offered]
 
 
 def to_combine(diagnosis: Diagnosis) -> list[Finding]:
-    """A thread budget for several workers would slow a lone process, so a scan includes it only with --workers."""
+    """A budget for several workers would slow a lone process, so a scan needs --workers for it."""
     record = diagnosis.record
-    has_workers = record.command != "scan" or (
-        record.workers and not record.has_more_workers_than_tried
+    if record.command != "scan" or (record.workers and not record.has_more_workers_than_tried):
+        return diagnosis.faults
+    return [finding for finding in diagnosis.faults if finding.mechanism != "oversubscription"]
+
+
+def combined(diagnosis: Diagnosis, finding: Finding) -> tuple[Question, Variant]:
+    """Return the record's combination, and the question that it is tried by against a finding."""
+    record = diagnosis.record
+    together: Variant = ()
+    for variant in record.combination:
+        together = joined(together, variant)
+    own = [trial.interventions for trial in record.trials_for(finding.id)]
+    if key_of(together) in map(key_of, own):
+        return fix_question(record, finding), together
+    budgets = set()
+    for fault in diagnosis.faults:
+        if MECHANISMS[fault.mechanism].budget:
+            budgets |= {key_of(trial.interventions) for trial in record.trials_for(fault.id)}
+    limits = [one for variant in record.combination if key_of(variant) in budgets for one in variant]
+    return combination_question(record, finding, tuple(limits)), together
+
+
+def _of_failures(record: Record, faults: list[Finding]) -> Cure | None:
+    failing = [finding.id for finding in faults if finding.fails]
+    cures = failure_cures.cures(record)
+    if not failing or not cures:
+        return None
+    comparison = failure_cures.compared(record, cures[0])
+    return Cure(
+        fixes=[_as_part(part, cures[0], comparison) for part in failure_cures.parts(cures[0])],
+        status="verified",
+        cures=failing,
+        remains=[finding.id for finding in faults if not finding.fails],
     )
-    return [
-        each for each in diagnosis.faults if each.mechanism != "oversubscription" or has_workers
-    ]
 
 
-def combined_trial(record: Record, finding: Finding) -> Trial | None:
-    """The trial of the record's combination against a finding. A combination of one may have been tried by itself."""
-    keys = [remedy.key for remedy in record.combination]
-    own = (trial for trial in record.fix_trials if trial.finding == finding.id)
-    return next((trial for trial in own if [remedy.key for remedy in trial.remedies] == keys), None)
+def _status(comparisons: list[Comparison]) -> Literal["verified", "partial", "inconclusive", "untested"]:
+    statuses = {comparison.status for comparison in comparisons}
+    if statuses == {"verified"}:
+        return "verified"
+    if statuses == {"untested"}:
+        return "untested"
+    return "inconclusive" if statuses <= {"inconclusive", "untested"} else "partial"
 
 
 def cure(diagnosis: Diagnosis) -> Cure | None:
-    """For a diagnosis whose findings have their fixes."""
+    """The findings must have their fixes."""
     record, faults = diagnosis.record, to_combine(diagnosis)
+    if of_failures := _of_failures(record, faults):
+        return of_failures
+    verified: dict[object, Fix] = {}
+    comparisons = {}
     for finding in faults:
-        if finding.fails and finding.fixes and finding.fixes[0].status == "verified":
-            others = [each.id for each in faults if each is not finding]
-            return Cure(
-                fixes=finding.fixes[:1], status="verified", cures=[finding.id], remains=others
-            )
-    verified = {
-        fix.key: fix
-        for finding in reversed(faults)
-        for fix in finding.fixes
-        if fix.status == "verified"
-    }
-    chosen = [verified[remedy.key] for remedy in record.combination if remedy.key in verified]
+        for fix in finding.fixes:
+            if fix.status == "verified":
+                verified.setdefault(fix.key, fix)
+        if record.combination and any(fix.status == "verified" for fix in finding.fixes):
+            question, together = combined(diagnosis, finding)
+            comparisons[finding.id] = compare(question, record.trials, together)
+    keys = [fix_of(variant).key for variant in record.combination]
+    chosen = [verified[key] for key in keys if key in verified]
     if not chosen:
         return None
-    statuses = {}
-    for finding in faults:
-        if any(fix.status == "verified" for fix in finding.fixes):
-            trial = combined_trial(record, finding)
-            statuses[finding.id] = grade(record, finding, trial).status if trial else "untested"
-    status: Literal["verified", "partial", "untested"] = "partial"
-    if set(statuses.values()) == {"verified"}:
-        status = "verified"
-    elif set(statuses.values()) == {"untested"}:
-        status = "untested"
-    cured = [id for id in statuses if statuses[id] == "verified"]
-    remains = [finding.id for finding in faults if finding.id not in cured]
+    cured = [id for id, comparison in comparisons.items() if comparison.is_cure]
+    gains = [comparison.whole for comparison in comparisons.values() if comparison.whole]
     return Cure(
-        fixes=chosen, status=status, cures=cured, remains=remains, gain=_whole_gain(record, faults)
+        fixes=chosen,
+        status=_status(list(comparisons.values())),
+        cures=cured,
+        remains=[finding.id for finding in faults if finding.id not in cured],
+        gain=max(gains, key=lambda gain: gain.pairs, default=None),
     )
-
-
-def _whole_gain(record: Record, faults: list[Finding]) -> Gain | None:
-    """From the first trial of the combination that timed the program from start to end."""
-    trials = filter(None, (combined_trial(record, finding) for finding in faults))
-    timed = (
-        gains.gain(record, [round.readings for round in trial.rounds if round.readings])
-        for trial in trials
-    )
-    return next(filter(None, timed), None)

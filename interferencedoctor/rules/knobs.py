@@ -1,13 +1,15 @@
-"""Where remedies come from: a probe's own list, the runtimes that a library loads, and names in its binaries."""
+"""Where candidates come from: a probe's list, the runtimes that a library loads, and its binaries."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..interventions import ImportFirst, RunAfter, RunFirst, SetVariable, Variant
+from ..interventions.variants import marked, variables
 from ..model.findings import Finding
 from ..model.observations import Change
+from ..model.probe import Knob
 from ..model.record import Record
-from ..model.scenario import Remedy
 from . import devices
 
 THREAD_VARIABLES = {
@@ -17,18 +19,32 @@ THREAD_VARIABLES = {
     "gomp": "OMP_NUM_THREADS",
     "kmp": "OMP_NUM_THREADS",
 }
-PASSIVE: dict[str, str | None] = {"OMP_WAIT_POLICY": "PASSIVE"}
-NO_SPIN: dict[str, dict[str, str | None]] = {
+PASSIVE = {"OMP_WAIT_POLICY": "PASSIVE"}
+NO_SPIN = {
     "openblas": {"OPENBLAS_THREAD_TIMEOUT": "4"},
     "gomp": PASSIVE,
     "kmp": {"KMP_BLOCKTIME": "0"},
 }
-_UNBOUND = {
+# Words in the names of variables that stop a pool from spinning, or from binding its threads.
+SPIN_WORDS = "SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT"
+BIND_WORDS = "BIND|AFFINITY|(^|_)PIN"
+_UNBOUND: Mapping[str, str | None] = {
     "KMP_AFFINITY": "none",
     "OMP_PROC_BIND": "false",
     "OMP_PLACES": None,
     "GOMP_CPU_AFFINITY": None,
 }
+_MOST_DISCOVERED = 2  # variables of one library, for one purpose
+
+
+def _turned(knob: Knob, threads: int) -> Variant:
+    def filled(text: str) -> str:
+        return text.replace("{n}", str(threads))
+
+    variant = variables({name: value and filled(value) for name, value in knob.env.items()})
+    if knob.code:
+        variant += (RunFirst(code=filled(knob.code).strip(), label=filled(knob.label)),)
+    return marked(variant, usual=knob.usual)
 
 
 @dataclass(frozen=True)
@@ -44,120 +60,93 @@ class Knobs:
 
     @property
     def runtimes(self) -> list[str]:
-        """Kinds of the runtimes loaded. OpenBLAS is last: nearly every library loads it through NumPy."""
+        """The kinds that are loaded. OpenBLAS is last: nearly all load it through NumPy."""
         environment = self.record.environment
         paths = {path for name in self.names for path in environment.library(name).runtimes}
-        loaded = [
-            each
-            for each in environment.runtimes
-            if each.path in paths or set(self.names) & set(each.loaded_by)
-        ]
+        loaded = []
+        for runtime in environment.runtimes:
+            if runtime.path in paths or set(self.names) & set(runtime.loaded_by):
+                loaded.append(runtime)
         if not loaded and self.record.command != "scan":
-            loaded = environment.runtimes
-        ranked = sorted(loaded, key=lambda each: (each.kind == "openblas", not each.is_openmp))
-        return list(dict.fromkeys(each.kind for each in ranked))
+            loaded = list(environment.runtimes)
+        loaded.sort(key=lambda runtime: (runtime.kind == "openblas", not runtime.is_openmp))
+        return list(dict.fromkeys(runtime.kind for runtime in loaded))
 
-    def own(self, purpose: str, threads: int = 1) -> Iterator[Remedy]:
+    def own(self, purpose: str, threads: int = 1) -> Iterator[Variant]:
         for name in self.names:
             for knob in self.record.environment.library(name).knobs:
                 if purpose in knob.purposes.split():
-                    env = {
-                        key: value and value.replace("{n}", str(threads))
-                        for key, value in knob.env.items()
-                    }
-                    code = (knob.code or "").replace("{n}", str(threads))
-                    label = knob.label.replace("{n}", str(threads))
-                    yield Remedy(env=env, first=code.strip(), usual=knob.usual, label=label)
+                    yield _turned(knob, threads)
 
-    def discovered(self, words: str, value: str) -> Iterator[Remedy]:
-        """Variables that a library with no built-in probe seems to read."""
+    def discovered(self, words: str, value: str) -> Iterator[Variant]:
+        """Yield the variables that a library with no built-in probe seems to read."""
         for name in self.names:
-            found = [
-                each
-                for each in self.record.environment.library(name).variables
-                if re.search(words, each)
-            ]
-            for variable in found[:2]:
-                yield Remedy(env={variable: value})
+            library = self.record.environment.library(name)
+            found = [variable for variable in library.variables if re.search(words, variable)]
+            for variable in found[:_MOST_DISCOVERED]:
+                yield variables({variable: value})
 
-    def on_demand(self) -> Iterator[Remedy]:
-        """Ways to take GPU memory only as it is needed."""
+    def on_demand(self) -> Iterator[Variant]:
+        """Yield the ways to take GPU memory only as it is needed."""
         yield from self.own(devices.MEMORY)
         yield from self.discovered("PREALLOC", "false")
         yield from self.discovered("GROWTH", "true")
 
-    def runtime_limits(self, threads: int) -> dict[str, str | None]:
-        return {
-            THREAD_VARIABLES[kind]: str(threads)
-            for kind in self.runtimes
-            if kind in THREAD_VARIABLES
-        }
+    def runtime_limits(self, threads: int) -> Variant:
+        names = [THREAD_VARIABLES[kind] for kind in self.runtimes if kind in THREAD_VARIABLES]
+        return variables(dict.fromkeys(names, str(threads)))
 
-    def thread_limits(self, threads: int) -> Iterator[Remedy]:
+    def thread_limits(self, threads: int) -> Iterator[Variant]:
         yield from self.own("threads", threads)
         limits = self.runtime_limits(threads)
-        for name, value in limits.items():
-            yield Remedy(env={name: value})
+        for limit in limits:
+            yield (limit,)
         if len(limits) > 1:
-            yield Remedy(env=limits)
+            yield limits
         yield from self.discovered("THREADS", str(threads))
 
 
-def is_in_force(record: Record, remedy: Remedy) -> bool:
-    variables = record.environment.variables
-    return remedy.is_only_variables and all(
-        variables.get(name) == to for name, to in remedy.env.items()
+def is_in_force(record: Record, variant: Variant) -> bool:
+    given = record.environment.variables
+    return all(
+        isinstance(one, SetVariable) and given.get(one.variable) == one.value for one in variant
     )
 
 
-def unbinding(record: Record) -> Remedy:
-    """Undoes whichever of OpenMP's variables ask for binding."""
-    variables = record.environment.variables
-    return Remedy(
-        env={name: value for name, value in _UNBOUND.items() if variables.get(name, value) != value}
-    )
+def unbinding(record: Record) -> Variant:
+    """Undo whichever of OpenMP's variables ask for binding."""
+    given = record.environment.variables
+    return variables({name: off for name, off in _UNBOUND.items() if given.get(name, off) != off})
 
 
-def after(change: Change, then: str, first: str = "", label: str = "") -> Remedy:
-    """Code to run right after the step that made a change."""
-    library = change.scenario.treatment.steps[-1].library if change.scenario else change.owner
-    step = change.step or "the call that changes it"
-    label = label and f"{label} after {step}"
-    return Remedy(
-        first=first,
-        then=then,
-        after_step=step,
-        after_library=library,
-        after_line=change.location,
-        label=label,
-    )
+def library_of_step(change: Change) -> str | None:
+    """In a scan, the step may be that of a library which only imports the owner."""
+    return change.scenario.treatment.steps[-1].library if change.scenario else change.owner
 
 
-def threadpool_limits(
-    finding: Finding, record: Record, arguments: str, usual: bool = False
-) -> Remedy:
+def step_of(change: Change) -> str:
+    return change.step or "the call that changes it"
+
+
+def after(change: Change, code: str) -> Variant:
+    """Run some code right after the step that made a change."""
+    step, library = step_of(change), library_of_step(change)
+    return (RunAfter(code=code, step=step, library=library, line=change.location),)
+
+
+def threadpool_limits(finding: Finding, record: Record, arguments: str) -> Variant:
     """It reaches only runtimes that are loaded, so it follows the culprit's import."""
     call = f"from threadpoolctl import threadpool_limits\nthreadpool_limits({arguments})"
-    note = (
-        ""
-        if "threadpoolctl" in record.environment.requirements
-        else "needs: pip install threadpoolctl"
-    )
-    module = record.environment.library(finding.culprit).module
-    if module:
-        return Remedy(first=f"import {module}\n{call}", usual=usual, note=note)
+    is_installed = "threadpoolctl" in record.environment.requirements
+    note = "" if is_installed else "needs: pip install threadpoolctl"
+    if module := record.environment.library(finding.culprit).module:
+        return (RunFirst(code=f"import {module}\n{call}", note=note),)
     step = finding.trigger or "the libraries are loaded"
-    return Remedy(
-        then=call,
-        after_step=step,
-        after_library=finding.culprit,
-        after_line=finding.location,
-        usual=usual,
-        note=note,
-    )
+    library, line = finding.culprit, finding.location
+    return (RunAfter(code=call, step=step, library=library, line=line, note=note),)
 
 
-def import_first(record: Record, names: Sequence[str]) -> Remedy:
+def import_code(record: Record, names: Sequence[str]) -> str:
     lines = []
     for library in map(record.environment.library, names):
         if library.module:
@@ -166,5 +155,11 @@ def import_first(record: Record, names: Sequence[str]) -> Remedy:
             lines += ["import runpy", f"runpy.run_path({library.path!r})"]
         else:
             lines += ["import ctypes", f"ctypes.CDLL({library.path!r})"]
-    label = f"load {', then '.join(names)}" if names[1:] else f"load {names[0]} first"
-    return Remedy(first="\n".join(lines), label=label, note="before any other import")
+    return "\n".join(lines)
+
+
+def import_first(record: Record, names: Sequence[str]) -> Variant:
+    if not names:
+        return ()
+    code = import_code(record, names)
+    return (ImportFirst(order=list(names), code=code, note="before any other import"),)

@@ -1,175 +1,207 @@
 """A program's failure that no rule explains: what was seen, what was tried, and what to do next."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
+from ..interventions.variants import describe
 from ..model.costs import Program
+from ..model.failure import Failure
 from ..model.findings import ExplainedFailure, Finding
 from ..model.record import Record
+from ..model.trial import PROGRAM
 from ..model.watch import Watch
 from ..words import count, listed
-from . import copies, devices, retries, undoing, wording
-from .endings import first_ending
+from . import copies, devices, failure_cures, undoing, wording
+from .outcomes import fails_only_when_observed, is_untraceable, program_failure, runs_as_it_is
 
 NAME = "unexplained"
 _MOST_LEADS = 3
 _MOST_TRIED = 12
+_OF_LOADING = re.compile(
+    r"ImportError|ModuleNotFoundError|undefined symbol|shared object|DLL load failed|static TLS"
+)
 
 
 def _all_was_tried(record: Record) -> bool:
-    is_whole = "triage" in record.coverage.done and not any(
-        miss.check == "triage" for miss in record.coverage.missed
-    )
-    return is_whole and not retries.is_erratic(record) and not record.clashes
+    missed = any(miss.check == "triage" for miss in record.coverage.missed)
+    is_whole = "triage" in record.coverage.done and not missed
+    return is_whole and not failure_cures.comes_and_goes(record) and not record.clashes
 
 
-def _is_only_last_seen(record: Record) -> bool:
-    ending = first_ending(record.watch or Watch())
-    return bool(ending and ending.estimated)
+def _is_in_a_child(watch: Watch, failure: Failure) -> bool:
+    pids = {process.pid for process in watch.processes}
+    names_a_child = re.search("CalledProcessError|BrokenProcessPool|Worker", failure.message)
+    return bool(names_a_child) or watch.process(failure.pid).parent in pids
 
 
-def _may_be_the_programs_own(record: Record) -> bool:
-    """Not if its place is a guess, if tracing made a difference, or while a library's change is still a suspect."""
-    if _is_only_last_seen(record) or (record.program and record.program.untraceable):
+def _is_the_programs_own(record: Record, failure: Failure) -> bool:
+    """Only a plain exception at a line of the program's is, where no library changed any state."""
+    watch = record.watch or Watch()
+    if failure.kind != "error" or not failure.exact_location or failure not in watch.failures:
         return False
-    return _all_was_tried(record) or not wording.changes_by_owner(record, *undoing.KINDS)
+    if failure.step.startswith(("import ", "from ")) or _OF_LOADING.search(failure.message):
+        return False
+    if _is_in_a_child(watch, failure) or len(watch.failures) > 1 or record.clashes:
+        return False
+    if is_untraceable(record) or failure_cures.comes_and_goes(record):
+        return False
+    return not wording.changes_by_owner(record, *undoing.KINDS, "count", "escape")
 
 
-def _title(record: Record, failure: ExplainedFailure, suspects: list[str]) -> str:
-    library = record.environment.title(failure.library)
-    if failure.context == "alone":
-        return f"Importing {library} {failure.summary} even with nothing else loaded"
+def _title(record: Record, failure: Failure, explained: ExplainedFailure) -> str:
+    library = record.environment.title(explained.library)
+    verb = "fails its check" if failure.kind == "wrong" else explained.summary
+    if fails_only_when_observed(record):
+        return f"The program {verb} while the doctor watches it, and not by itself"
+    if explained.context == "alone":
+        return f"Importing {library} {explained.summary} even with nothing else loaded"
     if failure.kind == "spin" and not failure.certain:
-        where = f"one call of {library}" if failure.library else "a loop of its own"
+        where = f"one call of {library}" if explained.library else "a loop of its own"
         return f"The program was still in {where} when it was stopped"
-    who = (
-        "A child process"
-        if failure.message.startswith("Process") and not failure.stack
-        else "The program"
-    )
-    verb = "fails its check" if failure.kind == "wrong" else failure.summary
-    if not failure.library and not (failure.location and _may_be_the_programs_own(record)):
-        return f"{who} {verb}; the cause is not known"
-    if not suspects:
+    if _is_the_programs_own(record, failure) and not failure.libraries:
         return f"The program {verb} in its own code"
-    where = (
-        f"inside {library}"
-        if failure.library
-        else f"at a line that uses {record.environment.title(suspects[0])}"
-    )
-    why = (
-        "no other library was found to have a part"
-        if _all_was_tried(record)
-        else "the cause is not known"
-    )
-    return f"The program {verb} {where}; {why}"
+    who = "The program"
+    if failure.in_thread:
+        who = "A thread of the program"
+    elif failure.message.startswith("Process") and not failure.stack:
+        who = "A child process"
+    if explained.library:
+        verb += f" inside {library}"
+    elif failure.libraries and failure.exact_location:
+        verb += f" at a line that uses {record.environment.title(failure.libraries[0])}"
+    if failure_cures.comes_and_goes(record) or not (record.watch and record.watch.failures):
+        verb += _how_often(record)
+    if _all_was_tried(record) and failure_cures.tried(record):
+        return f"{who} {verb}; nothing that was tried cures it"
+    return f"{who} {verb}; the cause is not known"
 
 
-def _leads(
-    record: Record, watch: Watch, failure: ExplainedFailure, suspects: list[str]
-) -> Iterator[str]:
-    title = record.environment.title
-    if failure.location and _is_only_last_seen(record):
-        yield f"it was last seen at {failure.location}. That is an estimate, since a crash leaves no stack"
-    if record.program and record.program.untraceable:
-        yield "it went otherwise in a trial with its lines traced and with handlers for crashes installed"
+def _how_often(record: Record) -> str:
+    trials = [trial for trial in record.trials if trial.subject == PROGRAM]
+    failed = sum(bool(trial.failure) for trial in trials)
+    return f" in {failed} of {len(trials)} runs" if 0 < failed < len(trials) else ""
+
+
+def _of_observer(record: Record) -> Iterator[str]:
+    watched = [trial for trial in runs_as_it_is(record) if trial.is_watched]
+    unobserved = runs_as_it_is(record, "unobserved")
+    fails_alone = unobserved and all(trial.failure for trial in unobserved)
+    if watched and fails_alone and not any(trial.failure for trial in watched):
+        yield "it failed only without the doctor's observer inside, so where it fails is not known"
+    if is_untraceable(record):
+        yield "it went otherwise in a trial with its lines traced and crash handlers installed"
+
+
+def _of_state(record: Record, watch: Watch, failure: Failure) -> Iterator[str]:
+    names = [library.name for library in record.environment.libraries]
+    yield from copies.evidence(record, names, failure.stack)
+    changes_of = wording.changes_by_owner(record, *undoing.KINDS)
+    for owner, changes in list(changes_of.items())[:_MOST_LEADS]:
+        subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
+        yield f"{wording.culprit_title(record, owner)} had changed {listed(subjects, 4)}"
+    pool = next((pool for pool in watch.pools if not pool.at_import), None)
+    children = [process for process in watch.processes if process.forked]
+    if pool and any(child.parent == pool.pid and child.started > pool.started for child in children):
+        owner = record.environment.title(pool.owner)
+        yield f"{owner} had started its threads before a fork, and a child does not inherit them"
+
+
+def _leads(record: Record, watch: Watch, failure: Failure) -> Iterator[str]:
+    if failure.location and failure.estimated:
+        where = failure.location
+        yield f"it was last seen at {where}. That is an estimate, since a crash leaves no stack"
+    yield from _of_observer(record)
     for clash in record.clashes:
         yield f"{listed(clash.packages)} have overwritten each other's files"
-    for holding in (
-        devices.holdings(record)[:_MOST_LEADS] if any(map(devices.ran_out, watch.failures)) else ()
-    ):
-        yield f"{title(holding.step.owner)} held {holding}"
-    if not _may_be_the_programs_own(record) or (
-        not _all_was_tried(record) and (suspects or not failure.location)
-    ):
-        yield from copies.evidence(
-            record, [each.name for each in record.environment.libraries], failure.stack
-        )
-        for owner, changes in list(wording.changes_by_owner(record, *undoing.KINDS).items())[
-            :_MOST_LEADS
-        ]:
-            subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
-            yield f"{wording.culprit_title(record, owner)} had changed {listed(subjects, 4)}"
-        for pool in [pool for pool in watch.pools if not pool.at_import][:1]:
-            if any(
-                each.forked and each.parent == pool.pid and each.started > pool.started
-                for each in watch.processes
-            ):
-                yield f"{title(pool.owner)} had started its threads before a fork, and a child does not inherit them"
+    if devices.ran_out(failure):
+        for holding in devices.holdings(record)[:_MOST_LEADS]:
+            yield f"{record.environment.title(holding.step.owner)} held {holding}"
+    if failure.libraries or not _is_the_programs_own(record, failure):
+        yield from _of_state(record, watch, failure)
 
 
 def _tried(record: Record) -> Iterator[str]:
-    plain = retries.runs_of(record, None)
-    failed = sum(bool(retry.fate) for retry in plain)
-    if failed < len(plain):
-        yield f"Run again as it is, it failed {count(failed, 'time')} in {len(plain)}"
-    if no_help := retries.no_help(record):
-        more = [f"and {len(no_help) - _MOST_TRIED} more"] * (len(no_help) > _MOST_TRIED)
-        yield f"It still fails with each of these: {'; '.join(no_help[:_MOST_TRIED] + more)}"
+    unobserved = runs_as_it_is(record, "unobserved")
+    failed = sum(bool(trial.failure) for trial in unobserved)
+    if failed < len(unobserved):
+        how_often = f"{count(failed, 'time')} in {len(unobserved)}"
+        yield f"Run again as it is, with no observer, it failed {how_often}"
+    no_help = []
+    for variant in failure_cures.tried(record):
+        comparison = failure_cures.compared(record, variant, "search")
+        if comparison.verdict == "worse":
+            yield f"No cure, since {comparison.reason}: {describe(variant)}"
+        elif comparison.verdict != "better":
+            no_help.append(describe(variant))
+    if len(no_help) > _MOST_TRIED:
+        no_help[_MOST_TRIED:] = [f"and {len(no_help) - _MOST_TRIED} more"]
+    if no_help:
+        yield f"It still fails with each of these: {'; '.join(no_help)}"
 
 
-def _advice(record: Record, failure: ExplainedFailure, suspects: list[str]) -> Iterator[str]:
+def _advice(record: Record, failure: Failure, explained: ExplainedFailure) -> Iterator[str]:
     program = record.program or Program(command=[])
-    command = shlex.join(program.command)
+    was_verified = bool(runs_as_it_is(record))
+    may_be_native = record.environment.libraries or failure.estimated
     if record.command == "attach":
         yield "Start it with `interference-doctor run --verify`, which tries what might cure it."
+    elif fails_only_when_observed(record):
+        yield "This is a fault of the doctor's, unless it fails now and then. Please report it."
     elif record.clashes:
         yield "Mend the files that were overwritten, and then run it again."
-    elif (
-        not record.retries
-        and (record.environment.libraries or _is_only_last_seen(record))
-        and record.command == "run"
-    ):
-        verify = (
-            f"`interference-doctor run --verify {shlex.join(program.options + program.command)}`"
-        )
+    elif record.command == "run" and may_be_native and not was_verified:
+        words = shlex.join(program.options + program.command)
+        verify = f"`interference-doctor run --verify {words}`"
         yield f"To settle whether a library has a part in it, run {verify}"
-    elif not _may_be_the_programs_own(record):
-        yield "Start with the leads above."
-    elif failure.location and not suspects:
-        yield "This is a bug of the program's own: start at that line."
-    elif failure.location and failure.context != "alone" and _all_was_tried(record):
-        yield "Look for a bug of the program's own in the arguments of that line, and then in that library."
-    if suspects and record.command == "run" and (record.retries or failure.context == "alone"):
-        yield f"If it worked before an upgrade: `interference-doctor bisect --good OLD --bad NEW {command}`"
+    elif _is_the_programs_own(record, failure) and not failure.libraries:
+        yield "No library is on that line or changed anything, so start at that line."
+    elif failure.exact_location and explained.context != "alone":
+        yield "Start at that line, and with any leads above."
+    if failure.libraries and record.command == "run":
+        if was_verified or explained.context == "alone":
+            bisect = f"interference-doctor bisect --good OLD --bad NEW {shlex.join(program.command)}"
+            yield f"If it worked before an upgrade: `{bisect}`"
 
 
-def lead(record: Record, failure: ExplainedFailure) -> Finding:
-    """A bad argument crashes an innocent library, so this is a note. A hang in native code is a fault of someone's."""
+def lead(record: Record, explained: ExplainedFailure) -> Finding:
+    """A bad argument crashes an innocent library, so this is a note. A native hang is a fault."""
     watch = record.watch or Watch()
-    ending = first_ending(watch)
-    suspects = ending.libraries if ending else []
-    is_stuck = failure.stack and failure.library and (failure.kind == "hang" or failure.certain)
-    leads = [f"Lead: {text}" for text in _leads(record, watch, failure, suspects)]
+    failure = program_failure(record)
+    assert failure
+    is_stuck = explained.stack and explained.library and (failure.kind == "hang" or failure.certain)
+    leads = [f"Lead: {text}" for text in _leads(record, watch, failure)]
     return Finding(
         id=f"{NAME}:program",
         mechanism=NAME,
-        severity="error" if is_stuck else "note",
+        severity="error" if is_stuck and not fails_only_when_observed(record) else "note",
         culprit=None,
-        title=_title(record, failure, suspects),
-        trigger=failure.step if failure.location else "",
-        location=failure.location,
-        evidence=[failure.message, *failure.evidence, *leads, *_tried(record)],
-        advice=list(_advice(record, failure, suspects)),
-        suspects=suspects,
-        stack=failure.stack,
+        title=_title(record, failure, explained),
+        trigger=explained.step if explained.location else "",
+        location=explained.location,
+        evidence=[explained.message, *explained.evidence, *leads, *_tried(record)],
+        advice=list(_advice(record, failure, explained)),
+        suspects=failure.libraries,
+        stack=explained.stack,
         fails=True,
     )
 
 
-def cured(record: Record, failure: ExplainedFailure) -> Finding:
-    """A setting cures it, and no rule says why. Its library is named only if the failure was inside that."""
-    culprit = next(iter(failure.libraries), None)
-    where = f" inside {record.environment.title(failure.library)}" if failure.library else ""
+def cured(record: Record, explained: ExplainedFailure) -> Finding:
+    """A setting cures it, and no rule says why. Its library is named only if it failed in that."""
+    culprit = next(iter(explained.libraries), None)
+    where = f" inside {record.environment.title(explained.library)}" if explained.library else ""
+    cure = describe(failure_cures.cures(record)[0])
+    leads = [f"Lead: {text}" for text in _of_observer(record)]
     return Finding(
         id=f"{NAME}:{culprit or 'program'}",
         mechanism=NAME,
         severity="error",
         culprit=culprit,
-        title=f"The program {failure.summary}{where}, but not with this: {retries.cures(record)[0].remedy.name}",
-        trigger=failure.step if failure.location else "",
-        location=failure.location,
-        evidence=[failure.message, *failure.evidence],
-        stack=failure.stack,
+        title=f"The program {explained.summary}{where}, and this change cures it: {cure}",
+        trigger=explained.step if explained.location else "",
+        location=explained.location,
+        evidence=[explained.message, *explained.evidence, *leads],
+        stack=explained.stack,
         fails=True,
     )

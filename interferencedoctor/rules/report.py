@@ -1,80 +1,70 @@
 """From a record to its report."""
 
-import statistics
-
 from msgspec.structs import replace
 
 from ..engine import stats
+from ..engine.comparison import Comparison
 from ..errors import UsageError
+from ..interventions.variants import is_usual
 from ..model.findings import Experiment, Finding
-from ..model.record import Record, Trial
+from ..model.record import Record
 from ..model.report import SCHEMA_VERSION, Report, common_fields
-from . import bisection, confinement, gains, tuning
+from . import bisection, confinement, package_findings, tuning
 from .diagnosis import Diagnosis
-from .endings import ending_of
-from .fixes import cure, fixes, trials_of
+from .fixes import cure, fixes, tried
 from .gaps import gaps, of_coverage
-from .grading import Grade, grade
-from .mechanisms import MECHANISMS, package_version
+from .mechanisms import MECHANISMS
+from .outcomes import how_it_ended
+from .questions import objective_of
 from .ruled_out import ruled_out
 
 
 def _measured(
-    record: Record, experiment: Experiment, finding: Finding, trial: Trial, graded: Grade
+    record: Record, experiment: Experiment, finding: Finding, cured: Comparison
 ) -> Experiment:
     """The cured runs show what the victim would cost without the fault."""
-    measured = replace(experiment, verdict="slower", slowdown=graded.gain)
-    yardstick = gains.yardstick_of(record)
-    if yardstick.client or yardstick.metric:
-        return replace(
-            measured,
-            after_ms=None,
-            workload="the figure of --metric" if yardstick.metric else "the client",
-        )
+    measured = replace(experiment, verdict="slower", slowdown=cured.effect)
+    if objective_of(record).metric == "figure":
+        return replace(measured, after_ms=None, workload="the figure of --metric")
+    if record.program and record.program.load:
+        return replace(measured, after_ms=None, workload="the client")
     if MECHANISMS[finding.mechanism].budget or not experiment.victim_location:
         return replace(measured, after_ms=None, workload="the program's loop")
     if experiment.victim_location != finding.measurements[0].location:
         return experiment
-    before_ms = statistics.geometric_mean(stats.latency(round.fixed) for round in trial.rounds)
-    after_ms = statistics.geometric_mean(stats.latency(round.treatment) for round in trial.rounds)
+    before_ms, after_ms = stats.latencies(cured.pairs)
     return replace(measured, before_ms=before_ms, after_ms=after_ms)
 
 
 def _after_trials(diagnosis: Diagnosis) -> tuple[Diagnosis, list[str]]:
-    """In a program, only the trials measure the harm. A cause whose removal is shown to gain nothing did none."""
+    """In a program, only trials measure the harm. A cause whose removal gains nothing did none."""
     record = diagnosis.record
+    if not record.watch:
+        return diagnosis, []
+    winner = tuning.winner(record)
+    upheld = tuning.explained_by(diagnosis, winner[0]) if winner else None
     revised: dict[int, Experiment] = {}
     withdrawn = []
-    for finding in diagnosis.faults if record.watch else ():
-        grades = [(trial, grade(record, finding, trial)) for trial in trials_of(record, finding)]
-        cures = [
-            (trial, graded)
-            for trial, graded in grades
-            if graded.status == "verified" and graded.gain
-        ]
-        helped = any(graded.status == "partial" for _, graded in grades)
+    for finding in diagnosis.faults:
+        results = tried(diagnosis, finding)
+        gains = [result for _, result in results if result.verdict == "better" and result.effect]
         no_gains = [
-            graded.gain
-            for trial, graded in grades
-            if graded.harmless and not trial.remedies[0].usual
+            result.effect
+            for variant, result in results
+            if result.shows_no_harm and not is_usual(variant)
         ]
-        own = [
-            each
-            for each in diagnosis.evidence(finding.mechanism).slowed
-            if each.culprit == finding.culprit
-        ]
-        if cures:
-            revised |= {id(each): _measured(record, each, finding, *cures[0]) for each in own}
-        elif no_gains and not helped:
-            revised |= {
-                id(each): replace(each, verdict="clear", slowdown=no_gains[0]) for each in own
-            }
-            withdrawn.append(
-                f"{finding.title}; but removing the cause leaves the program {no_gains[0]} as fast"
-            )
-    return Diagnosis(
-        record, [revised.get(id(each), each) for each in diagnosis.experiments]
-    ), withdrawn
+        slowed = diagnosis.evidence(finding.mechanism).slowed
+        own = [experiment for experiment in slowed if experiment.culprit == finding.culprit]
+        if gains and gains[0].is_cure:
+            for experiment in own:
+                revised[id(experiment)] = _measured(record, experiment, finding, gains[0])
+        elif no_gains and not gains and finding is not upheld:
+            for experiment in own:
+                revised[id(experiment)] = replace(experiment, verdict="clear", slowdown=no_gains[0])
+            outcome = f"removing the cause leaves the program {no_gains[0]} as fast"
+            withdrawn.append(f"{finding.title}; but {outcome}")
+    experiments = [revised.get(id(seen), seen) for seen in diagnosis.experiments]
+    return Diagnosis(record, experiments), withdrawn
 
 
 def _with_verdict(report: Report) -> Report:
@@ -88,12 +78,10 @@ def diagnose(record: Record) -> Report:
     for finding in diagnosis.findings:
         finding.fixes = fixes(diagnosis, finding)
     findings, chosen = tuning.with_tuning(diagnosis)
-    chosen, skipped = (
-        chosen or cure(diagnosis),
-        [*gaps(diagnosis), *tuning.gaps(record), *confinement.gaps(record)],
-    )
+    chosen = chosen or cure(diagnosis)
+    skipped = [*gaps(diagnosis), *tuning.gaps(record), *confinement.gaps(record)]
     if record.command == "bisect":
-        findings, chosen = package_version.conclude(record, findings)
+        findings, chosen = package_findings.conclude(record, findings)
         skipped = [*of_coverage(record), *bisection.gaps(record)]
     report = Report(
         schema_version=SCHEMA_VERSION,
@@ -102,57 +90,63 @@ def diagnose(record: Record) -> Report:
         ruled_out=ruled_out(diagnosis) + withdrawn + tuning.ruled_out(record),
         skipped=skipped,
         cure=chosen,
-        trials={finding.id: finding.fixes for finding in findings if finding.severity != "note"},
         failures=diagnosis.failures,
         experiments=diagnosis.experiments,
         **common_fields(record),
     )
     if report.program and record.watch:
-        report.program = replace(report.program, ended=ending_of(record.watch))
+        report.program = replace(report.program, ended=how_it_ended(record.watch))
     return _with_verdict(report)
 
 
 def _verdicts(report: Report) -> object:
-    findings = [
-        (each.id, each.severity, each.slowdown, [fix.status for fix in each.fixes])
-        for each in report.findings
-    ]
+    findings = []
+    for finding in report.findings:
+        statuses = [fix.status for fix in finding.fixes]
+        findings.append((finding.id, finding.severity, finding.slowdown, statuses))
     return report.verdict, findings, sorted(gap.could_hide for gap in report.skipped)
 
 
-def _is_supported(experiment: Experiment) -> bool:
-    if not experiment.slowdown or not all(map(stats.is_whole, experiment.pairs)):
-        return False
-    ratio = round(statistics.geometric_mean(map(stats.ratio, experiment.pairs)), 3)
-    return experiment.slowdown.low <= ratio <= experiment.slowdown.high
+def _faults(report: Report) -> set[tuple[str, str]]:
+    faults = [finding for finding in report.findings if finding.severity != "note"]
+    return {(finding.id, finding.severity) for finding in faults}
 
 
-def _first_release_holds(saved: Report) -> bool:
-    """The first release kept no coverage and no trials, so all that can be checked is its samples."""
-    record = saved.record
-    if saved.verdict == "clear" and not (record.census() or record.threads or record.lines):
+def _is_supported(saved: Experiment, fresh: Experiment) -> bool:
+    if not saved.slowdown or not fresh.slowdown:
+        return saved.slowdown == fresh.slowdown
+    return saved.slowdown.low <= fresh.ratio <= saved.slowdown.high
+
+
+def _is_uncontradicted(saved: Report, fresh: Report) -> bool:
+    """An earlier release's verdicts stand unless its own observations speak against them."""
+    staged = [experiment for experiment in saved.experiments if experiment.stage != "observed"]
+    if not all(map(_is_supported, staged, fresh.experiments)):
         return False
-    return all(_is_supported(each) for each in saved.experiments if each.pairs)
+    if not _faults(fresh) <= _faults(saved) or _with_verdict(saved).verdict != saved.verdict:
+        return False
+    if saved.verdict != "clear":
+        return True
+    if saved.coverage.planned or saved.coverage.counts:
+        return not fresh.blocking()
+    return bool(saved.record.census() or saved.threads or saved.lines)
 
 
 def judged_again(saved: Report) -> Report:
-    """The saved report itself if its observations support it; else the report that they do support."""
-    has_coverage = bool(saved.coverage.planned or saved.coverage.counts)
-    if not has_coverage and _first_release_holds(saved):
-        return saved
+    """Return the saved report itself if its observations support it; else the one that they do."""
     try:
         fresh = replace(diagnose(saved.record), redacted=saved.redacted)
-    except (ArithmeticError, LookupError, ValueError) as error:
-        raise UsageError(
-            f"the report holds observations that no examination gives: {error!r}"
-        ) from None
-    if _verdicts(fresh) == _verdicts(saved):
+    except (ArithmeticError, LookupError, ValueError, AssertionError) as error:
+        reason = f"the report holds observations that no examination gives: {error!r}"
+        raise UsageError(reason) from None
+    if saved.converted and _is_uncontradicted(saved, fresh):
         return saved
-    if not has_coverage:
+    if not saved.converted and _verdicts(fresh) == _verdicts(saved):
+        return saved
+    if not saved.coverage.planned:  # it kept too little to find these again
         ids = {finding.id for finding in fresh.findings}
-        fresh.findings += [
-            each for each in saved.findings if each.id not in ids and not each.measurements
-        ]
+        untimed = [finding for finding in saved.findings if not finding.measurements]
+        fresh.findings += [finding for finding in untimed if finding.id not in ids]
     accepted = {finding.id: finding.accepted for finding in saved.findings}
     for finding in fresh.findings:
         finding.accepted = accepted.get(finding.id)

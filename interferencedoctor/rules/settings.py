@@ -1,120 +1,117 @@
-"""The settings worth trying on a program: every knob of what it loads, whether or not a rule suspects it."""
+"""The settings worth trying on a program: every knob of what it loads, suspected or not."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from msgspec.structs import replace
-
+from ..interventions import Variant
+from ..interventions.variants import is_usual, key_of, marked, setup_of, variables
 from ..model.host import Library
 from ..model.record import Record
-from ..model.scenario import Remedy
-from ..model.tuning import Setting
 from ..model.watch import Watch
 from . import devices, load
 from .diagnosis import Diagnosis
-from .knobs import NO_SPIN, Knobs, is_in_force, unbinding
+from .knobs import BIND_WORDS, NO_SPIN, SPIN_WORDS, Knobs, is_in_force, unbinding
+from .outcomes import program_failure
 from .thresholds import WORTH_SEARCHING
 
-WAITING = "waiting"
-_SUGGESTED = 3  # of each finding's own remedies
+_WAITING = "waiting"
+_SUGGESTED = 3  # of each finding's own candidates
+
+
+class Setting(NamedTuple):
+    variant: Variant
+    group: str = ""  # those of a group are also tried all at once
 
 
 def _thread_counts(record: Record) -> list[int]:
-    """One, a share for each worker, and halves. All the CPUs is the default, unless a pool may have miscounted."""
-    host, windows = record.host, load.busy(record.watch or Watch())
-    workers = sorted(map(load.callers, windows))[len(windows) * 3 // 4] if windows else 1
-    counts = {1, *(host.thread_budget(parts) for parts in (2, 4, max(workers, 1)))} - {host.cpus}
+    """Return one, a share for each worker, and halves; and all, if a pool may have miscounted."""
+    host = record.host
+    callers = sorted(map(load.callers, load.busy(record.watch or Watch())))
+    workers = max(callers[len(callers) * 3 // 4], 1) if callers else 1
+    counts = {1, *(host.thread_budget(parts) for parts in (2, 4, workers))} - {host.cpus}
     was_limited = any("THREADS" in name for name in record.environment.variables)
     if was_limited or host.thread_budget() < host.online_cpus:
         counts.add(host.thread_budget())
     return sorted(counts)
 
 
-def _variable(name: str, value: str, group: str = "") -> Setting:
-    return Setting(name, Remedy(env={name: value}), group)
-
-
 def _of_runtimes(record: Record, counts: list[int]) -> Iterator[Setting]:
     knobs = Knobs(record, [library.name for library in record.environment.libraries])
     for count in counts:
-        yield from (
-            _variable(name, str(count), f"{count} threads") for name in knobs.runtime_limits(count)
-        )
-    for kind in filter(NO_SPIN.__contains__, knobs.runtimes):
-        yield Setting("+".join(NO_SPIN[kind]), Remedy(env=NO_SPIN[kind]), WAITING)
+        for limit in knobs.runtime_limits(count):
+            yield Setting((limit,), f"{count} threads")
+    for kind in knobs.runtimes:
+        yield Setting(variables(NO_SPIN.get(kind, {})), _WAITING)
     if {"gomp", "kmp"}.intersection(knobs.runtimes):
-        yield _variable("OMP_WAIT_POLICY", "ACTIVE")
-        unbound = unbinding(record)
-        yield Setting("binding", unbound if unbound.env else Remedy(env={"OMP_PROC_BIND": "true"}))
+        yield Setting(variables({"OMP_WAIT_POLICY": "ACTIVE"}))
+        yield Setting(unbinding(record) or variables({"OMP_PROC_BIND": "true"}))
     if "mkl" in knobs.runtimes:
-        yield from (_variable("MKL_THREADING_LAYER", layer) for layer in ("GNU", "TBB"))
+        for layer in ("GNU", "TBB"):
+            yield Setting(variables({"MKL_THREADING_LAYER": layer}))
 
 
 def _of_library(record: Record, library: Library, counts: list[int]) -> Iterator[Setting]:
     knobs = Knobs(record, [library.name])
     for name, values in library.variants.items():
-        yield from (_variable(name, value) for value in values)
+        yield from (Setting(variables({name: value})) for value in values)
     for count in counts:
-        for remedy in [*knobs.own("threads", count), *knobs.discovered("THREADS", str(count))]:
-            yield Setting(f"{library.name}'s threads", remedy, f"{count} threads")
-    for remedy in [*knobs.own("spin"), *knobs.discovered("SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT", "0")]:
-        yield Setting(f"{library.name}'s waiting", remedy, WAITING)
-    purposes = library.purposes - {"threads", "spin", devices.MEMORY, devices.FORK}
-    others = [
-        remedy
-        for purpose in sorted(purposes)
-        for count in counts or [1]
-        for remedy in knobs.own(purpose, count)
-    ]
-    for remedy in [*others, *knobs.discovered("BIND|AFFINITY|(^|_)PIN", "0")]:
-        yield Setting("+".join(remedy.env) or remedy.first, remedy)
+        for variant in [*knobs.own("threads", count), *knobs.discovered("THREADS", str(count))]:
+            yield Setting(marked(variant, knob=f"{library.name}'s threads"), f"{count} threads")
+    for variant in [*knobs.own("spin"), *knobs.discovered(SPIN_WORDS, "0")]:
+        yield Setting(marked(variant, knob=f"{library.name}'s waiting"), _WAITING)
+    for purpose in sorted(library.purposes - {"threads", "spin", devices.MEMORY, devices.FORK}):
+        for count in counts or [1]:
+            yield from map(Setting, knobs.own(purpose, count))
+    yield from map(Setting, knobs.discovered(BIND_WORDS, "0"))
 
 
-def _suggested(diagnosis: Diagnosis) -> Iterator[Setting]:
-    """Not blocks of variables, which the search builds itself; nor threadpoolctl, which only repeats a variable."""
+def _is_a_setting(candidate: Variant) -> bool:
+    """The search builds blocks of variables itself, and threadpoolctl only repeats a variable."""
+    setup = setup_of(candidate)
+    if setup.anchored or setup.command or "threadpoolctl" in setup.first:
+        return False
+    return len(setup.env) < 2 and not is_usual(candidate)
+
+
+def _suggested(diagnosis: Diagnosis) -> Iterator[Variant]:
     for finding in diagnosis.faults:
-        portable = [
-            each for each in diagnosis.candidates(finding) if not (each.then or each.command)
-        ]
-        for remedy in portable[:_SUGGESTED] if finding.measurements else ():
-            if len(remedy.env) < 2 and "threadpoolctl" not in remedy.first:
-                yield Setting("+".join(remedy.env) or remedy.first, replace(remedy, budget=False))
+        if finding.measurements:
+            yield from list(filter(_is_a_setting, diagnosis.candidates(finding)))[:_SUGGESTED]
+
+
+def _busiest_first(record: Record) -> list[Library]:
+    seconds = Counter[str | None]()
+    for site in (record.watch or Watch()).sites:
+        seconds[site.library] += 0 if site.imports else round(1000 * site.total)
+    return sorted(record.environment.libraries, key=lambda library: -seconds[library.name])
 
 
 def settings_of(diagnosis: Diagnosis) -> list[Setting]:
+    """Those that the evidence points at come first: a rule's, and then the busiest library's."""
     record, counts = diagnosis.record, _thread_counts(diagnosis.record)
-    found = list(_of_runtimes(record, counts))
-    for library in record.environment.libraries:
+    found = []
+    for library in _busiest_first(record):
         found += _of_library(record, library, counts)
-    unique: dict[object, Setting] = {}
-    for setting in [*found, *_suggested(diagnosis)]:
-        if not setting.remedy.usual and not is_in_force(record, setting.remedy):
-            unique.setdefault(setting.remedy.key, setting)
-    return list(unique.values())
+    found += _of_runtimes(record, counts)
+    suggested = list(_suggested(diagnosis))
+    first: dict[object, Setting] = {}
+    for setting in [*found, *map(Setting, suggested)]:
+        if not is_usual(setting.variant) and not is_in_force(record, setting.variant):
+            first.setdefault(key_of(setting.variant), setting)
+    suspected = set(map(key_of, suggested))
+    return sorted(first.values(), key=lambda setting: key_of(setting.variant) not in suspected)
 
 
 def is_worth_searching(diagnosis: Diagnosis) -> bool:
-    """Whether the program works, spends real time in native libraries, and has no cure and no other kind of fault."""
+    """Tell whether the program works, spends real time in libraries, and has no cure yet."""
     record, watch = diagnosis.record, diagnosis.record.watch or Watch()
-    calls = [site for site in watch.sites if site.library and not site.imports]
-    at_work = max(
-        sum(site.total for site in calls), load.seconds(filter(load.helpers, watch.windows))
-    )
-    has_other_fault = any(
-        each.severity == "error" and not each.measurements for each in diagnosis.faults
-    )
-    if not watch.succeeded or record.combination or has_other_fault:
+    if not record.program or not record.program.objective or not watch.succeeded:
         return False
-    return at_work >= WORTH_SEARCHING and bool(settings_of(diagnosis))
-
-
-def conflict(first: Setting, second: Setting) -> bool:
-    variables = second.remedy.env
-    return first.knob == second.knob or any(
-        variables.get(name, to) != to for name, to in first.remedy.env.items()
-    )
-
-
-def as_one(settings: Sequence[Setting]) -> Remedy:
-    remedies = [setting.remedy for setting in settings]
-    env = {name: value for remedy in remedies for name, value in remedy.env.items()}
-    return Remedy(env=env, first="\n".join(remedy.first for remedy in remedies if remedy.first))
+    errors = [finding for finding in diagnosis.faults if finding.severity == "error"]
+    has_other_fault = any(not finding.measurements for finding in errors)
+    if program_failure(record) or record.combination or has_other_fault:
+        return False
+    in_calls = sum(site.total for site in watch.sites if site.library and not site.imports)
+    in_pools = load.seconds(filter(load.helpers, watch.windows))
+    return max(in_calls, in_pools) >= WORTH_SEARCHING and bool(settings_of(diagnosis))

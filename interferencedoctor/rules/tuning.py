@@ -1,191 +1,158 @@
-"""What a search among settings has shown. The best of many runs is partly luck, so only fresh ones are quoted."""
+"""What a search among settings has shown. Its best run is partly luck, so only fresh ones count."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from ..engine import stats
+from ..engine import clock
+from ..engine.by_turns import verdict_of
+from ..engine.compare import compare
+from ..engine.comparison import Comparison
+from ..interventions import Variant
+from ..interventions.variants import describe, is_usual, key_of
 from ..model.base import Gap, Severity
-from ..model.findings import Cure, Finding, Fix, Measurement, Status
+from ..model.findings import Cure, Finding, Measurement
 from ..model.record import Record
-from ..model.tuning import Gain, Tuning
+from ..model.searches import Tuning
+from ..model.trial import PROGRAM
 from ..words import count
-from . import gains
 from .diagnosis import Diagnosis
-from .mechanisms import unexplained
-from .ratios import verdict_of
-from .settings import as_one
-from .thresholds import ERRATIC, SURELY_BETTER, WORTH_A_SETTING
+from .fixes import fix_of
+from .mechanisms import MECHANISMS, unexplained
+from .outcomes import runs_as_it_is
+from .questions import settings_question
+from .thresholds import ERRATIC
 
 
-@dataclass(frozen=True)
-class Confirmation:
-    status: Status
-    gain: Gain | None = None
-    settled: bool = True
+def winner(record: Record) -> tuple[Variant, Comparison] | None:
+    """Return the best settings, unless fresh runs have left no gain worth the name."""
+    if not record.tuning or not record.tuning.best:
+        return None
+    question = settings_question(record)
+    comparison = compare(question, record.trials, record.tuning.best)
+    if comparison.verdict not in ("better", "unknown") or comparison.failure:
+        return None
+    if comparison.effect and comparison.effect.ratio < question.objective.least_effect:
+        return None
+    return record.tuning.best, comparison
 
 
-def has_failed(tuning: Tuning, settings: tuple[int, ...]) -> bool:
-    """Under these settings, or under some of them."""
-    return any(run.failure and set(run.settings) <= set(settings) for run in tuning.runs)
+def _untried(record: Record, tuning: Tuning) -> list[Variant]:
+    trials = [trial for trial in record.trials if trial.subject == PROGRAM]
+    made = {key for trial in trials for key in key_of(trial.interventions)}
+    return [setting for setting in tuning.settings if not key_of(setting) <= made]
 
 
-def confirmation(record: Record, tuning: Tuning) -> Confirmation:
-    if not tuning.best:
-        return Confirmation("ineffective")
-    if has_failed(tuning, tuning.best):
-        return Confirmation("harmful")
-    fresh = [run for run in tuning.runs if run.confirming]
-    tuned = [run.reading for run in fresh if run.settings == tuning.best]
-    plain = [run.reading for run in fresh if not run.settings][-len(tuned) :]
-    looked_at = max(
-        (look for look in stats.TUNING_LOOKS if look <= min(len(plain), len(tuned))), default=0
-    )
-    gain = gains.gain(record, list(zip(plain, tuned))[:looked_at], stats.TUNING_LOOKS)
-    if not gain or not gain.ratio:
-        return Confirmation("untested", settled=False)
-    if gain.ratio.ratio >= WORTH_A_SETTING and gain.ratio.low > SURELY_BETTER:
-        return Confirmation("verified", gain)
-    if gain.ratio.ratio < (
-        SURELY_BETTER if looked_at == min(stats.TUNING_LOOKS) else WORTH_A_SETTING
-    ):
-        return Confirmation("ineffective", gain)
-    return Confirmation("untested", gain, settled=looked_at == max(stats.TUNING_LOOKS))
+def _effort(record: Record, tuning: Tuning) -> str:
+    tried = len(tuning.settings) - len(_untried(record, tuning))
+    runs = sum(trial.mode == "unobserved" for trial in record.trials)
+    return f"{count(tried, 'setting')} tried in {count(runs, 'run')}"
 
 
-def _tried(tuning: Tuning) -> set[int]:
-    return {index for run in tuning.runs for index in run.settings}
-
-
-def _effort(tuning: Tuning) -> str:
-    return f"{count(len(_tried(tuning)), 'setting')} tried in {count(len(tuning.runs), 'run')}"
-
-
-def _cause(diagnosis: Diagnosis, fix: Fix) -> Finding | None:
-    """The slowdown that a rule saw, if the settings hold one of its own remedies."""
-    for finding in diagnosis.faults:
-        remedies = [
-            each
-            for each in diagnosis.candidates(finding)
-            if not each.usual and finding.measurements
-        ]
-        if any(
-            each.env.items() <= fix.env.items() and each.first in fix.first and not each.then
-            for each in remedies
-        ):
-            return finding
+def explained_by(diagnosis: Diagnosis, best: Variant) -> Finding | None:
+    """Return the finding whose own fix the search has found: one change is one finding."""
+    for finding in diagnosis.findings:
+        if finding.fails or MECHANISMS[finding.mechanism].breaks:
+            continue
+        for candidate in diagnosis.candidates(finding):
+            is_same_change = key_of(candidate) <= key_of(best) or key_of(best) <= key_of(candidate)
+            if is_same_change and not is_usual(candidate):
+                return finding
     return None
 
 
-def _severity(record: Record, confirmed: Confirmation) -> Severity:
-    ratio = confirmed.gain and confirmed.gain.ratio
-    is_fault = (
-        record.command != "tune"
-        and confirmed.status == "verified"
-        and ratio
-        and verdict_of(ratio) == "slower"
-    )
-    return "error" if is_fault else "warning"
+def _severity(record: Record, comparison: Comparison) -> Severity:
+    is_slower = comparison.effect and verdict_of(comparison.effect) == "slower"
+    return "error" if record.command != "tune" and comparison.is_cure and is_slower else "warning"
 
 
-def _finding(diagnosis: Diagnosis, tuning: Tuning, confirmed: Confirmation) -> Finding:
-    ratio, pairs = (confirmed.gain.ratio, confirmed.gain.pairs) if confirmed.gain else (None, 0)
-    verified, basis = confirmed.status == "verified", f"{count(pairs, 'pair')} of fresh runs"
-    result = f"{ratio} as fast over {basis}" if ratio else "the best so far, and not confirmed"
-    remedy = as_one([tuning.settings[index] for index in tuning.best])
-    fix = Fix(
-        **asdict(remedy),
-        status=confirmed.status,
-        result=result if verified or not ratio else f"could not tell: {result}",
-    )
-    finding = _cause(diagnosis, fix) or Finding(
+def _finding(diagnosis: Diagnosis, best: Variant, comparison: Comparison) -> Finding:
+    record, fix = diagnosis.record, fix_of(best, comparison)
+    assert record.tuning
+    verb = "is" if comparison.is_cure else "may be"
+    finding = explained_by(diagnosis, best) or Finding(
         id=f"{unexplained.NAME}:settings",
         mechanism=unexplained.NAME,
         severity="warning",
         culprit=None,
-        title=f"The program {'is' if verified else 'may be'} faster with other settings; no rule says why",
+        title=f"The program {verb} faster with other settings; no rule says why",
     )
+    others = [other for other in finding.fixes if other.result and other.key != fix.key]
+    finding = replace(finding, fixes=[replace(fix, samples=[]), *others])
+    if not comparison.is_cure:
+        severity = "warning" if record.command == "tune" else finding.severity
+        return replace(finding, severity="warning" if severity == "note" else severity)
     whole = Measurement(
         victim=None,
         workload="without these settings",
         before_ms=None,
         after_ms=None,
-        slowdown=ratio,
+        slowdown=comparison.effect,
+        basis=f"{count(len(comparison.pairs), 'pair')} of fresh runs",
     )
+    evidence = [line for line in finding.evidence if "harm" not in line]
     return replace(
         finding,
-        severity=_severity(diagnosis.record, confirmed),
-        slowdown=ratio if verified else None,
-        measurements=[replace(whole, basis=basis)] if verified else [],
-        fixes=[fix, *(each for each in finding.fixes if each.result)],
-        evidence=[*finding.evidence, _effort(tuning)],
+        severity=_severity(record, comparison),
+        slowdown=comparison.effect,
+        measurements=[whole],
+        evidence=[*evidence, _effort(record, record.tuning)],
     )
 
 
 def with_tuning(diagnosis: Diagnosis) -> tuple[list[Finding], Cure | None]:
-    """The findings, with the best settings first. `tune` tries no rule's claim, so it keeps those as notes."""
-    record, tuning, findings = diagnosis.record, diagnosis.record.tuning, diagnosis.findings
-    if record.command == "tune":
-        findings = [replace(each, severity="note", fixes=[]) for each in findings]
-    confirmed = confirmation(record, tuning) if tuning else Confirmation("ineffective")
-    if not tuning or confirmed.status not in ("verified", "untested"):
+    """Return the findings, with the best settings first."""
+    record, findings = diagnosis.record, diagnosis.findings
+    if record.command == "tune":  # it tries no rule's claim
+        findings = [replace(finding, severity="note", fixes=[]) for finding in findings]
+    if not (found := winner(record)):
         return findings, None
-    best = _finding(diagnosis, tuning, confirmed)
-    others = [each for each in findings if each.id != best.id and each.mechanism != "hot-spot"]
-    if confirmed.status == "untested":
+    best, comparison = _finding(diagnosis, *found), found[1]
+    others = [other for other in findings if other.id != best.id and other.mechanism != "hot-spot"]
+    if not comparison.is_cure:
         return [best, *others], None
-    remains = [each.id for each in others if each.severity != "note"]
-    return [best, *others], Cure(
+    cure = Cure(
         fixes=best.fixes[:1],
         status="verified",
         cures=[best.id],
-        remains=remains,
-        gain=confirmed.gain,
+        remains=[other.id for other in others if other.severity != "note"],
+        gain=comparison.whole,
     )
+    return [best, *others], cure
 
 
 def ruled_out(record: Record) -> list[str]:
     tuning = record.tuning
-    if (
-        not tuning
-        or not _tried(tuning)
-        or confirmation(record, tuning).status in ("verified", "untested")
-    ):
+    if not tuning or _untried(record, tuning) == tuning.settings or winner(record):
         return []
-    return [f"No setting was shown to beat the default: {_effort(tuning)}"]
+    return [f"No setting was shown to beat the default: {_effort(record, tuning)}"]
+
+
+def _differ_too_much(record: Record) -> bool:
+    objective = settings_question(record).objective
+    runs = runs_as_it_is(record, "unobserved")
+    costs = [clock.cost_of(trial.metrics, objective) for trial in runs]
+    return bool(costs) and max(costs) > ERRATIC * min(costs)
 
 
 def gaps(record: Record) -> Iterator[Gap]:
-    tuning = record.tuning
-    if not tuning:
+    if not (tuning := record.tuning):
         return
-    status = confirmation(record, tuning).status
-    could_hide: Severity = (
-        "error" if record.command == "tune" and status != "verified" else "warning"
-    )
-    plain = [run for run in tuning.runs if not run.settings]
-    costs = [gains.cost(run.reading, gains.yardstick_of(record)) for run in plain]
-    untried = len(tuning.settings) - len(_tried(tuning))
+    found = winner(record)
+    is_verified = found and found[1].is_cure
+    could_hide: Severity = "error" if record.command == "tune" and not is_verified else "warning"
     if not tuning.settings:
-        yield Gap(
-            "settings",
-            "the program loads no runtime with a known knob; --probe adds your own",
-            could_hide,
-        )
-    elif failure := next((run.failure for run in plain if run.failure), ""):
-        yield Gap("settings", f"with none changed, {failure}", could_hide)
-    elif status == "untested":
-        yield Gap(
-            "the best settings",
-            "fresh runs did not confirm them; a longer --budget may",
-            could_hide,
-        )
-    elif status != "verified" and costs and max(costs) > ERRATIC * min(costs):
-        yield Gap(
-            "settings",
-            "the program's runs differ too much by themselves to show a gain",
-            could_hide,
-        )
-    if untried and "search" in record.coverage.done and not has_failed(tuning, ()):
-        yield Gap(count(untried, "setting"), "not reached within --budget", could_hide)
+        reason = "the program loads no runtime with a known knob; --probe adds your own"
+        yield Gap("settings", reason, could_hide)
+    elif found and not is_verified:
+        reason = f"could not tell: {found[1].reason}"
+        if not found[1].is_settled:
+            reason += "; a longer --budget may"
+        yield Gap(f"whether it is faster with {describe(found[0])}", reason, could_hide)
+    elif not found and _differ_too_much(record):
+        reason = "the program's runs differ too much by themselves to show a gain"
+        yield Gap("settings", reason, could_hide)
+    untried = _untried(record, tuning)
+    if untried and not any(trial.failure for trial in runs_as_it_is(record)):
+        reason = "interrupted" if record.coverage.stopped == "interrupted" else ""
+        yield Gap(count(len(untried), "setting"), reason or "not reached within --budget", could_hide)
