@@ -10,13 +10,16 @@ from .base import Mask
 from .probe import Knob
 
 RUNTIME_VARIABLE = re.compile(
-    r"(OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|BLIS|VECLIB|TVM|OPENCV|NUMBA|NUMEXPR|TBB|ORT|MXNET|XLA|JAX|PJRT|DNNL|ONEDNN)_.*"
+    r"(OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|BLIS|VECLIB|TVM|OPENCV|NUMBA|NUMEXPR|TBB|ORT|MXNET|XLA|JAX"
+    r"|PJRT|DNNL|ONEDNN)_.*"
     r"|TF(?!_VAR_|_TOKEN_|_CLI_|_CLOUD_)_.*|.*_(THREADS?|AFFINITY|SPIN|SPINCOUNT)(_.*)?"
-    r"|LD_PRELOAD|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|PYTORCH_CUDA_ALLOC_CONF|MALLOC_ARENA_MAX|PYTHON_GIL"
+    r"|LD_PRELOAD|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|PYTORCH_CUDA_ALLOC_CONF"
+    r"|MALLOC_ARENA_MAX|PYTHON_GIL"
 )
 
 
 def runtime_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment variables that steer native runtimes, sorted by name."""
     return {
         name: value for name, value in sorted(variables.items()) if RUNTIME_VARIABLE.fullmatch(name)
     }
@@ -48,10 +51,14 @@ class Host(Struct, kw_only=True):
 
     @property
     def limiting_quota(self) -> float | None:
+        """The CPU quota, if it allows less than the mask does."""
         return self.quota if self.quota and self.quota < self.cpus else None
 
     def thread_budget(self, workers: int = 1) -> int:
-        """Threads for each worker. Rounds down: a thread for a fraction of a CPU is throttled."""
+        """Return the threads that each worker may have.
+
+        Rounds down: a thread for a fraction of a CPU is throttled.
+        """
         return max(1, int((self.limiting_quota or self.cpus) / workers))
 
 
@@ -69,15 +76,13 @@ class Library(Struct, kw_only=True):
     objects: list[str] = []  # its own shared objects, where no probe knows its knobs
     advice: dict[str, str] = {}
     module: str | None = None  # null: a bare shared object, or a probe file by itself
-    imports: list[
-        str
-    ] = []  # the statements with which the program imports it, or a scan made it fail
+    # The statements with which the program imports it, or a scan made it fail.
+    imports: list[str] = []
     submodules: list[str] = []  # those with native code that a scan loaded too
     examples: dict[str, str] = {}  # as in its probe file
     knobs: list[Knob] = []
-    variants: dict[
-        str, list[str]
-    ] = {}  # variables that choose a threading layer, with their values
+    # Variables that choose a threading layer, with their values.
+    variants: dict[str, list[str]] = {}
     variables: list[str] = []  # names in its shared objects that look like variables for threads
     has_workload: bool = False
     borrowed: bool = False  # scanned only as a victim for the libraries that were named
@@ -132,11 +137,14 @@ class Environment(Struct, kw_only=True):
     requirements: dict[str, str] = {}  # package to version, for all that were imported or loaded
 
     def library(self, name: str | None) -> Library:
-        unlisted = Library(name=name or "", title=name or "a library", module=name)
-        return next((library for library in self.libraries if library.name == name), unlisted)
+        """Return the library of that name, or a placeholder if it is not listed."""
+        for library in self.libraries:
+            if library.name == name:
+                return library
+        return Library(name=name or "", title=name or "a library", module=name)
 
     def is_native(self, name: str | None) -> bool:
-        """Packages of plain Python are not listed."""
+        """Return whether the name is of a native library. Plain Python is not listed."""
         return any(library.name == name for library in self.libraries)
 
     def title(self, name: str | None) -> str:

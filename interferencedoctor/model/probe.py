@@ -17,7 +17,7 @@ class Knob(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ThreadCount(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How `run` follows a library's thread count without starting its pool. Each is a dotted path."""
+    """How `run` follows a library's thread count without starting its pool, as dotted paths."""
 
     passive: list[str] = []
     setter: str = ""
@@ -45,7 +45,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     query_label: str | None = None
 
     def label(self, step: str) -> str:
-        """What its `import`, its `query` or its first `use` is called."""
+        """Return the words for one of its steps: `import`, `query`, or the first `use`."""
         if step == "import":
             return self.load_label or f"import {self.module or self.name}"
         if step == "query":
@@ -54,9 +54,12 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def first_work(self) -> tuple[str, str] | None:
-        return (self.name, next(iter(self.workloads))) if self.workloads else None
+        """The library's name and its first workload, if it has one."""
+        if not self.workloads:
+            return None
+        return self.name, next(iter(self.workloads))
 
     def matches(self, path: str) -> bool:
-        return any(
-            fnmatch.fnmatch(os.path.basename(path), pattern) for pattern in self.shared_objects
-        )
+        """Return whether a path is that of one of the library's shared objects."""
+        name = os.path.basename(path)
+        return any(fnmatch.fnmatch(name, pattern) for pattern in self.shared_objects)

@@ -7,12 +7,13 @@ from msgspec import Struct
 from .base import Location
 
 Side = Literal["cpu", "gpu", "wait"]  # `wait`: the CPU waits for the GPU
+_MOST_UNREAD = 20  # lines that a report quotes; the rest are only counted
 
 
 class Like(Struct, frozen=True):
     """The rows that do like work, in milliseconds a call."""
 
-    kind: str  # empty: the row has no kin, so these are all the other rows
+    kind: str  # empty: the row has too few of its kind, so these are all the other rows
     count: int
     median_ms: float
     expected_ms: float  # the median, allowing for this row's larger work
@@ -88,18 +89,30 @@ class Profile(Struct, kw_only=True):
 
     @property
     def clock(self) -> tuple[str, float] | None:
-        """What to hold one run against: --wall, or else a total that the file gives apart from the rows."""
-        given = [("the wall clock", self.wall_ms)] if self.wall_ms else []
-        given += [(part.name, part.ms) for part in self.parts if part.use == "clock"]
-        return given[0] if given and not self.has_other_models else None
+        """The name and the time of the clock to compare one run with.
+
+        That is --wall, or else a total that the file gives apart from the rows.
+        """
+        if self.has_other_models:
+            return None
+        if self.wall_ms:
+            return "the wall clock", self.wall_ms
+        for part in self.parts:
+            if part.use == "clock":
+                return part.name, part.ms
+        return None
 
     @property
     def accounted_ms(self) -> float:
         """What the profiler saw of one run. Its own total stands in where rows were left out."""
-        partial = self.excerpt or self.unread_count or not self.rows
-        return max(self.total_ms, (self.stated_total_ms or 0) if partial else 0) / max(self.runs, 1)
+        ms = self.total_ms
+        if self.excerpt or self.unread_count or not self.rows:
+            ms = max(ms, self.stated_total_ms or 0)
+        return ms / max(self.runs, 1)
 
     def note_unread(self, line: int, text: str) -> None:
+        """Count a line that could not be read, and keep the start of the first few."""
         self.unread_count += 1
-        if len(self.unread) < 20:
-            self.unread.append(f"line {line}: {' '.join(text[:400].split())[:160]}")
+        if len(self.unread) < _MOST_UNREAD:
+            squeezed = " ".join(text[:400].split())
+            self.unread.append(f"line {line}: {squeezed[:160]}")

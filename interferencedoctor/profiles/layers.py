@@ -1,4 +1,7 @@
-"""What the tables of layers and operators share: several in one file, stated totals, and gaps in the numbering."""
+"""The base of the readers of layer tables and operator tables.
+
+It handles several tables in one file, stated totals, and gaps in the numbering.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -10,11 +13,11 @@ from ..model.profile import Profile, Row
 from .parts import combine
 from .table import Table
 
-_MOST_MISSING = 200
+_MOST_MISSING = 200  # ids that a report lists; the rest are only counted
 
 
 def kind_of(name: str) -> str:
-    """The operation that a name like net/block2/add_3 ends with."""
+    """Return the operation that a name like net/block2/add_3 ends with."""
     last = name.rpartition("/")[2].lower()
     return re.sub(r"[\d_.:]+", "", last) or re.sub(r"_\d+$", "", last)
 
@@ -32,20 +35,23 @@ class Section:
     unread_ids: set[int] = field(default_factory=set)
 
     def missing_ids(self) -> list[range]:
+        """Return the gaps in the numbering that no `...` and no unread row explains."""
         ids = [row.id for row in self.rows if row.id is not None]
         cuts = [(ids[at - 1], ids[at]) for at in self.cuts if 0 < at < len(ids)]
         if cuts and ids != sorted(ids):
             return []  # ids out of order: any of them may be behind a `...`
-        before_cut, after_cut = {low for low, _ in cuts}, {high for _, high in cuts}
-        gaps = pairwise(sorted(self.ids | self.unread_ids))
-        return [
-            range(low + 1, high)
-            for low, high in gaps
-            if low not in before_cut and high not in after_cut
-        ]
+        before_cut = {low for low, _ in cuts}
+        after_cut = {high for _, high in cuts}
+        missing = []
+        for low, high in pairwise(sorted(self.ids | self.unread_ids)):
+            if low not in before_cut and high not in after_cut:
+                missing.append(range(low + 1, high))
+        return missing
 
 
 class LayerTable(Table):
+    """A reader of a format whose file may hold several tables, each with its totals."""
+
     def __init__(self) -> None:
         super().__init__()
         self.sections = [Section(0)]
@@ -53,21 +59,25 @@ class LayerTable(Table):
     def _section(self, is_new: bool) -> Section:
         if is_new:
             self.sections.append(Section(0))
-        self.sections[-1].line = self.sections[-1].line or self.line_number
-        return self.sections[-1]
+        section = self.sections[-1]
+        if not section.line:
+            section.line = self.line_number
+        return section
 
     def add_header(self) -> None:
         self._section(is_new=bool(self.sections[-1].totals or self.sections[-1].rows))
 
     def add_row(self, row: Row) -> None:
-        """Without a header, a new table starts after a total, or where an id comes again."""
+        """Add a row. It starts a new table after a total, or if its id has come before."""
         last = self.sections[-1]
         section = self._section(is_new=bool(last.totals) or row.id in last.ids)
         section.rows.append(row)
-        section.ids.update([] if row.id is None else [row.id])
+        if row.id is not None:
+            section.ids.add(row.id)
 
     def add_total(self, ms: float, name: str = "total") -> None:
-        self._section(is_new=name in self.sections[-1].totals).totals[name] = ms
+        section = self._section(is_new=name in self.sections[-1].totals)
+        section.totals[name] = ms
 
     def cut(self) -> None:
         self.sections[-1].cuts.add(len(self.sections[-1].rows))
@@ -79,13 +89,14 @@ class LayerTable(Table):
 
     def profile_of(self, section: Section) -> Profile:
         missing = section.missing_ids()
+        first_missing = [number for gap in missing for number in gap[:_MOST_MISSING]]
         return replace(
             self.profile,
             rows=section.rows,
             row_count=len(section.rows),
             total_ms=sum(row.ms for row in section.rows),
             stated_total_ms=section.totals.get("total"),
-            missing_ids=[id for gap in missing for id in gap[:_MOST_MISSING]][:_MOST_MISSING],
+            missing_ids=first_missing[:_MOST_MISSING],
             missing_count=sum(map(len, missing)),
         )
 

@@ -1,4 +1,4 @@
-"""The text that line_profiler, kernprof -v and %lprun print."""
+"""Reads the text that line_profiler, kernprof -v and %lprun print."""
 
 import math
 import re
@@ -27,6 +27,8 @@ _MARGIN = re.compile(
 )
 _DEF = re.compile(r"(?:async )?def (\w+)")
 _WITH_DEF = 3  # percent: a def starts a new function once the last is all but complete
+_MOST_PERCENT = 102  # of one function's lines together, whose shares are rounded
+_LONGEST_SOURCE = 200  # characters of a line that a row keeps
 _CALL = re.compile(r"\b(\w+)\(")
 _OPERATION = re.compile(r"[\w)\]][(\[]| [-+*/@<>]+=? ")
 _TRIPLE = "\"{3}|'{3}"
@@ -49,7 +51,8 @@ class _Listing:
 class LineTable(Table):
     FORMAT = "line_profiler"
     SIGN = re.compile(
-        rf"Timer unit: |Line # Hits Time|Function: \S+ at line|\d+ \d+ {NUMBER} {NUMBER} \d+[.,]\d\b"
+        r"Timer unit: |Line # Hits Time|Function: \S+ at line"
+        rf"|\d+ \d+ {NUMBER} {NUMBER} \d+[.,]\d\b"
     )
 
     def __init__(self) -> None:
@@ -64,15 +67,25 @@ class LineTable(Table):
             return self._take_source(int(not_run[1]), not_run[2] or "")
         elif time := _TIME.fullmatch(line):
             ms = number(time[2]) * unit_ms(time[3])
-            setattr(self._next(), "unit" if time[1] == "Timer unit" else "total_ms", ms)
-        elif name := _NAME.fullmatch(line):
-            setattr(self._next(), "file" if name[1] else "name", name[1] or name[2])
+            if time[1] == "Timer unit":
+                self._next().unit = ms
+            else:
+                self._next().total_ms = ms
+        elif heading := _NAME.fullmatch(line):
+            file, function = heading.groups()
+            if file:
+                self._next().file = file
+            else:
+                self._next().name = function
         else:
             return bool(_MARGIN.match(line))
         return True
 
     def _take_source(self, line: int, source: str) -> bool:
-        """A line that never ran has a number and no figures. So has prose, but its number is out of sequence."""
+        """Take a line with a number and no figures. Return whether it is source that never ran.
+
+        Prose may start with a number too, but that number is out of sequence.
+        """
         if self._from_start_of_string(source) == source and _DAMAGED.match(source):
             raise ValueError(source)
         if definition := _DEF.match(source):
@@ -81,47 +94,61 @@ class LineTable(Table):
         return line >= self.listings[-1].last_line or source.startswith("@")
 
     def _from_start_of_string(self, source: str) -> str:
-        """A line that starts inside a string gets its quote, or redaction would take its words for code."""
+        """Put the opening quote before a line that starts inside a triple-quoted string.
+
+        Without it, redaction would take the line's words for code.
+        """
         whole = self._open_quote + source
-        unclosed = re.search(_TRIPLE, re.sub(rf"({_TRIPLE}).*?\1", "", whole))
+        outside_strings = re.sub(rf"({_TRIPLE}).*?\1", "", whole)
+        unclosed = re.search(_TRIPLE, outside_strings)
         self._open_quote = unclosed[0] if unclosed else ""
         return whole
 
     def _next(self) -> _Listing:
-        """The listing that a heading belongs to."""
+        """Return the listing that a heading belongs to: a new one, if the last has lines."""
         if self.listings[-1].last_line:
             self._open_quote = ""
             self.listings.append(_Listing(unit=self.listings[-1].unit))
         return self.listings[-1]
 
     def _listing_at(self, line: int, percent: float) -> _Listing:
-        """Without headings, a new function shows where line numbers go back or the shares would pass 100%."""
+        """Return the listing that a line belongs to.
+
+        Without headings, a new function shows where the line numbers go back, or where the
+        shares would pass 100%.
+        """
         listing = self.listings[-1]
-        if line <= listing.last_line or (not listing.file and listing.percent + percent > 102):
+        is_full = not listing.file and listing.percent + percent > _MOST_PERCENT
+        if line <= listing.last_line or is_full:
             listing = self._next()
         listing.last_line = line
         return listing
 
     def _add(self, row: re.Match[str]) -> None:
-        line, hits, ticks = int(row[1]), round(number(row[2], whole=True)), number(row[3])
+        line = int(row[1])
+        hits = round(number(row[2], whole=True))
+        ticks = number(row[3])
         if not hits or (ticks and not row[5]):
             raise ValueError("a column is missing")
-        percent, source = number(row[5] or "0"), self._from_start_of_string(row[6] or "")
+        percent = number(row[5] or "0")
+        source = self._from_start_of_string(row[6] or "")
         listing = self._listing_at(line, percent)
         listing.percent += percent
         place = Location(listing.file, line) if listing.file else None
         operations = len(_OPERATION.findall(source)) if source else 1
-        name = source[:200] or f"line {line}"
+        name = source[:_LONGEST_SOURCE] or f"line {line}"
         listing.rows.append(
             Row(name=name, ms=ticks, id=line, calls=hits, operations=operations, location=place)
         )
 
     def finish(self) -> None:
-        profile, listings = self.profile, [listing for listing in self.listings if listing.rows]
+        profile = self.profile
+        listings = [listing for listing in self.listings if listing.rows]
         functions: dict[str, Function] = {}
         for index, listing in enumerate(listings, 1):
             name = listing.name or f"function {index}"
-            name = f"{name} #{index}" if name in functions else name
+            if name in functions:
+                name = f"{name} #{index}"
             unit = listing.unit or _inferred_unit(listing)
             rows = [replace(row, ms=row.ms * unit, group=name) for row in listing.rows]
             listing.rows.clear()
@@ -131,24 +158,33 @@ class LineTable(Table):
         _subtract_callees(profile.rows, functions)
         profile.functions = list(functions.values())
         if all(listing.total_ms for listing in listings):
-            profile.stated_total_ms = (
-                sum(each.ms for each in profile.functions if not each.caller) or None
-            )
-        profile.row_count, profile.total_ms = len(profile.rows), sum(row.ms for row in profile.rows)
+            outermost = [function for function in profile.functions if not function.caller]
+            profile.stated_total_ms = sum(function.ms for function in outermost) or None
+        profile.row_count = len(profile.rows)
+        profile.total_ms = sum(row.ms for row in profile.rows)
 
 
 def _inferred_unit(listing: _Listing) -> float:
-    """The unit is 1e-06 s in some versions and 1e-09 s in others, so there is no default to fall back on."""
+    """Work out the timer's unit, in milliseconds, from the function's total time.
+
+    There is no default to fall back on: it is 1e-06 s in some versions and 1e-09 s in others.
+    """
     ticks = sum(row.ms for row in listing.rows)
     if not (listing.total_ms and ticks and listing.percent):
         raise UsageError(
-            "the time unit is ambiguous: add line_profiler's first line, such as 'Timer unit: 1e-06 s'"
+            "the time unit is ambiguous: "
+            "add line_profiler's first line, such as 'Timer unit: 1e-06 s'"
         )
-    return float(10.0 ** round(math.log10(listing.total_ms * listing.percent / 100 / ticks)))
+    listed_ms = listing.total_ms * listing.percent / 100
+    exponent = round(math.log10(listed_ms / ticks))
+    return float(10.0**exponent)
 
 
 def _calls(rows: list[Row]) -> int:
-    """The first statement runs once a call, unless it is a loop or the tracer comes back to it."""
+    """Estimate how often a function was called, from the hits of its lines.
+
+    The first statement runs once a call, unless it is a loop or the tracer comes back to it.
+    """
     first = rows[0]
     if not _REPEATS.search(first.name):
         return first.calls
@@ -159,7 +195,7 @@ def _calls(rows: list[Row]) -> int:
 
 
 def _subtract_callees(rows: list[Row], functions: dict[str, Function]) -> None:
-    """A line's time holds that of the profiled functions that it calls, which would count twice."""
+    """Take the time of profiled functions off the lines that call them, or it would count twice."""
     by_short_name = {name.rpartition(".")[2]: name for name in functions}
     callers: dict[str, list[int]] = defaultdict(list)
     for index, row in enumerate(rows):

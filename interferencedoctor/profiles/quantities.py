@@ -1,4 +1,4 @@
-"""Numbers and times as people write them. What could mean two things is refused, never guessed."""
+"""Parses numbers and times as people write them. What could mean two things is refused."""
 
 import re
 
@@ -23,10 +23,14 @@ _UNITS_MS = {
 
 
 def number(text: str, whole: bool = False) -> float:
-    """Raises ValueError for what is no number. In a `whole` column a point may group thousands too."""
+    """Parse a number. Raise ValueError if it is none, and UsageError if it is ambiguous.
+
+    In a column of `whole` numbers, a point may group thousands too.
+    """
     text = _GROUPING_SPACE.sub("", text)
     if (whole or "," in text) and _EITHER.fullmatch(text):
-        large, small = re.sub("[.,]", "", text), text.replace(",", ".")
+        large = re.sub("[.,]", "", text)
+        small = text.replace(",", ".")
         plain = f"{small}0" if whole else small
         raise UsageError(f"the number {text} is ambiguous: write {large} or {plain}")
     if _PLAIN.fullmatch(text):
@@ -39,19 +43,21 @@ def number(text: str, whole: bool = False) -> float:
 
 
 def unit_ms(unit: str | None) -> float:
+    """Return a unit of time in milliseconds."""
     name = (unit or "").strip().lower()
     if name not in _UNITS_MS:
-        problem = (
-            f"the time unit {name!r} is unknown"
-            if name
-            else "the time has no unit, so it is ambiguous"
-        )
+        if name:
+            problem = f"the time unit {name!r} is unknown"
+        else:
+            problem = "the time has no unit, so it is ambiguous"
         raise UsageError(f"{problem}: use ns, us, ms, s or min")
     return _UNITS_MS[name]
 
 
 def wall_ms(text: str) -> float:
-    match = re.fullmatch(rf"({NUMBER})\s*([^\W\d]*)", re.sub(r"^\.", "0.", text.strip()))
+    """Parse the value of --wall, such as 263ms, into milliseconds."""
+    with_leading_zero = re.sub(r"^\.", "0.", text.strip())
+    match = re.fullmatch(rf"({NUMBER})\s*([^\W\d]*)", with_leading_zero)
     try:
         ms = number(match[1]) * unit_ms(match[2]) if match else 0
     except UsageError as error:

@@ -1,4 +1,4 @@
-"""RKNN's eval_perf: the tables of Toolkit 1 (device and simulator) and Toolkit 2, or the total alone."""
+"""Reads RKNN's eval_perf: Toolkit 1 (device and simulator), Toolkit 2, or the total alone."""
 
 import re
 
@@ -15,7 +15,8 @@ _OPERATOR = r"(?P<kind>[A-Z][A-Z\d_]+)"
 _DEVICE = re.compile(rf"{_ID} (?P<name>\S+) {_OPERATOR} (?P<uid>-?\d+ )?{_TIME}")
 _SIMULATOR = re.compile(rf"{_ID} (?P<name>\S*[A-Za-z]\S*) {_TIME}")
 _TOOLKIT_2 = re.compile(
-    rf"{_ID} (?P<kind>\w+) \w+ (?:NPU|CPU|GPU) \S+ \S+ (?:\d+/\d+/\d+|\d+ \d+ \d+) {_TIME}(?: .*?(?P<name>\S+))?"
+    rf"{_ID} (?P<kind>\w+) \w+ (?:NPU|CPU|GPU) \S+ \S+ (?:\d+/\d+/\d+|\d+ \d+ \d+) "
+    rf"{_TIME}(?: .*?(?P<name>\S+))?"
 )
 _HEADER = re.compile(r"(?i)Layer ID Name\b|ID OpType\b|(?=.*\bID\b)(?=.*\bDataType\b).*\bOpType\b")
 _UNIT = re.compile(r"(?i)\bTime ?(?:[(\[](\w+)[)\]])?")
@@ -33,7 +34,8 @@ _WRAPS_FROM = 36  # characters of a name
 class RknnTable(LayerTable):
     FORMAT = "RKNN"
     SIGN = re.compile(
-        rf"(?:{_HEADER.pattern[4:]}|{_TOTAL})|\d+ \S*[A-Za-z]\S* [A-Z][A-Z\d_]{{2,}} (?:\d+ )?\d[\d.,]*$"
+        rf"(?:{_HEADER.pattern.removeprefix('(?i)')}|{_TOTAL})"
+        r"|\d+ \S*[A-Za-z]\S* [A-Z][A-Z\d_]{2,} (?:\d+ )?\d[\d.,]*$"
         r"|\d+ \w+ \w+ (?:NPU|CPU|GPU) [(\\]|\d+ \S*[Ll]ayer\S* \d+$"
     )
     unit = 0.001
@@ -46,10 +48,10 @@ class RknnTable(LayerTable):
             return False
         cells = self.by_column("id", "optype", "time")
         if cells.get("id", "").isdigit():
-            ms, kind = number(cells["time"], whole=self.unit < 1) * self.unit, cells["optype"]
-            self.add_row(
-                Row(id=int(cells["id"]), name=cells.get("fullname") or kind, kind=kind, ms=ms)
-            )
+            ms = number(cells["time"], whole=self.unit < 1) * self.unit
+            kind = cells["optype"]
+            name = cells.get("fullname") or kind
+            self.add_row(Row(id=int(cells["id"]), name=name, kind=kind, ms=ms))
         elif row := self._match(line):
             self._add(row)
         elif self.may_wrap and _NAME_PART.fullmatch(line):
@@ -62,13 +64,15 @@ class RknnTable(LayerTable):
         return True
 
     def _match(self, line: str) -> re.Match[str] | None:
+        """Match a row in the table's layout. Without a header, the first row sets the layout."""
         if self.layout:
             return self.layout.fullmatch(line)
-        row = self.SIGN.match(line) and (
-            _DEVICE.fullmatch(line) or _TOOLKIT_2.fullmatch(line) or _SIMULATOR.fullmatch(line)
-        )
+        if not self.SIGN.match(line):
+            return None
+        row = _DEVICE.fullmatch(line) or _TOOLKIT_2.fullmatch(line) or _SIMULATOR.fullmatch(line)
         if row:
-            self.layout, self.has_uid = row.re, bool(row.groupdict().get("uid"))
+            self.layout = row.re
+            self.has_uid = bool(row.groupdict().get("uid"))
         return row
 
     def _add(self, row: re.Match[str]) -> None:
@@ -76,11 +80,14 @@ class RknnTable(LayerTable):
             raise ValueError("a column too many or too few")
         kind = kind_of(row["name"]) if row.re is _SIMULATOR else row["kind"]
         ms = number(row["time"], whole=self.unit < 1) * self.unit
-        name = row["name"] if row["name"] and not _FIGURE.fullmatch(row["name"]) else kind
+        name = row["name"]
+        if not name or _FIGURE.fullmatch(name):
+            name = kind
         self.add_row(Row(id=int(row["id"]), name=name, kind=kind, ms=ms))
         self.may_wrap = row.re is not _TOOLKIT_2 and len(name) >= _WRAPS_FROM
 
     def _take_margin(self, line: str) -> bool:
+        """Take a header, a total or a summary. Return whether the line is one of those."""
         if _HEADER.match(line):
             self.add_header()
             self.keep_columns()
@@ -98,7 +105,11 @@ class RknnTable(LayerTable):
             raise UsageError(
                 "this RKNN table has no Time column: paste the one that eval_perf prints"
             )
-        self.unit, self.has_uid = unit_ms(unit[1]), " uid " in line
-        self.layout = (
-            _TOOLKIT_2 if "optype" in line else _DEVICE if "operator" in line else _SIMULATOR
-        )
+        self.unit = unit_ms(unit[1])
+        self.has_uid = " uid " in line
+        if "optype" in line:
+            self.layout = _TOOLKIT_2
+        elif "operator" in line:
+            self.layout = _DEVICE
+        else:
+            self.layout = _SIMULATOR

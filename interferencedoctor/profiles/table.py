@@ -1,4 +1,7 @@
-"""Finds a table in pasted text, and accounts for each line of it. A format says what its own lines mean."""
+"""Finds a table in pasted text, and accounts for each line of it.
+
+Each format has a subclass of `Table`, which says what its own lines mean.
+"""
 
 import csv
 import re
@@ -9,7 +12,9 @@ from typing import ClassVar
 from ..errors import UsageError
 from ..model.profile import Profile
 
-_LONGEST_LINE = 2000
+_LONGEST_LINE = 2000  # characters; this bounds the time that a pattern takes
+_FEWEST_DELIMITERS = 3  # in a line of cells; fewer may be punctuation
+_FEWEST_WORDS = 3  # in a line of prose; fewer may be a row's name and kind
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\u200b-\u200d\u2060\ufeff]")
 _MARKUP = re.compile(r"&nbsp;|</?(?:br|pre|code|p|b|t[rdh])\s?/?>|^\s*\*\*|\*\*\s*$")
 _MARGIN = re.compile(r"^(?:> ?)*(?:[A-Z] RKNN: (?:\[[\d:.]+\] ?)?)?")
@@ -25,27 +30,32 @@ _FIGURES = re.compile(r"\d+ \S*[_/]|\d+ .*\d|\S*\d\S* \S*[_/]\S* .*\d$")
 
 
 def _cells(line: str) -> list[str]:
-    """Of a line of a comma, semicolon or tab file; else none. A row in columns may hold commas too."""
-    delimiter = next((each for each in "\t;," if line.count(each) >= 3), None)
-    if not delimiter or (delimiter == "," and _IN_COLUMNS.search(line.partition(",")[0])):
+    """Return the cells of a line of a comma, semicolon or tab file. Any other line has none."""
+    delimiter = next((mark for mark in "\t;," if line.count(mark) >= _FEWEST_DELIMITERS), None)
+    if not delimiter:
+        return []
+    # A row in columns may hold commas or semicolons too.
+    if delimiter == "," and _IN_COLUMNS.search(line.partition(",")[0]):
         return []
     cells = next(csv.reader([line], delimiter=delimiter))
-    return (
-        [] if delimiter == ";" and _SPACED_ROW.match(cells[0]) else [cell.strip() for cell in cells]
-    )
+    if delimiter == ";" and _SPACED_ROW.match(cells[0]):
+        return []
+    return [cell.strip() for cell in cells]
 
 
 def clean_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Numbered lines with single spaces, free of what forums, terminals and loggers add; and any cells."""
+    """Yield each line's number, its text with single spaces, and its cells if it has any.
+
+    What forums, terminals and loggers add to a line is removed.
+    """
     for index, match in enumerate(re.finditer(r"(?m)^.*", text), 1):
         line = match[0][: 10 * _LONGEST_LINE].replace("\0", "")
         if "\x1b" in line or not line.isascii():
             line = _INVISIBLE.sub("", line)
         line = _MARGIN.sub("", line)
         cells = _cells(line)
-        line = (
-            " ".join(cells) if cells else re.sub(r"[,;]{2,}$", "", line)
-        )  # a spreadsheet pads short lines
+        # A spreadsheet pads short lines with delimiters.
+        line = " ".join(cells) if cells else re.sub(r"[,;]{2,}$", "", line)
         if line.count("|") > 2:
             line = line.replace("|", " ")
         line = " ".join(line.split(None, _LONGEST_LINE))[:_LONGEST_LINE]
@@ -55,10 +65,10 @@ def clean_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _resembles_row(line: str) -> bool:
-    is_prose = (
-        _FOOTNOTE.match(line) or sum(bool(_WORD.fullmatch(word)) for word in line.split()) >= 3
-    )
-    return bool(_FIGURES.match(line)) and not is_prose
+    if not _FIGURES.match(line) or _FOOTNOTE.match(line):
+        return False
+    words = [word for word in line.split() if _WORD.fullmatch(word)]
+    return len(words) < _FEWEST_WORDS
 
 
 class Table(ABC):
@@ -69,46 +79,60 @@ class Table(ABC):
 
     def __init__(self) -> None:
         self.profile = Profile(format=self.FORMAT)
-        self.line_number, self.cells = 0, list[str]()  # of the line at hand
+        self.line_number = 0  # of the line at hand
+        self.cells: list[str] = []  # likewise
         self.columns: list[str] = []  # the header's cells, in lower case and without units
 
     def keep_columns(self) -> None:
+        """Take the cells of the line at hand as the names of the columns."""
         self.columns = [cell.partition("(")[0].strip().lower() for cell in self.cells]
 
     def by_column(self, *needed: str) -> dict[str, str]:
-        """The line's cells, if it has those. A comma, semicolon or tab file may have its columns in any order."""
+        """Return the line's cells by column name, or nothing if a needed one is empty.
+
+        A comma, semicolon or tab file may have its columns in any order.
+        """
         cells = dict(zip(self.columns, self.cells))
-        return cells if len(self.cells) >= len(self.columns) and all(map(cells.get, needed)) else {}
+        if len(self.cells) < len(self.columns) or not all(cells.get(name) for name in needed):
+            return {}
+        return cells
 
     @abstractmethod
     def take(self, line: str) -> bool:
-        """Whether the line is a sound part of the table. Raises ValueError for a damaged row."""
+        """Read a line. Return whether it is part of the table; raise ValueError if damaged."""
 
     @abstractmethod
     def finish(self) -> None:
-        """Completes the profile, after the last line."""
+        """Complete the profile, after the last line."""
 
     def cut(self) -> None:  # noqa: B027
-        """Hears of a `...` where rows may have been left out."""
+        """Note a `...`, where rows may have been left out."""
 
     def unread(self, index: int, line: str) -> None:
         self.profile.note_unread(index, line)
 
     def read(self, text: str) -> Profile:
+        """Read the table out of a text that may hold prose too."""
         strays: list[tuple[int, str]] = []  # the lines since the table's last
-        started = apart = dotted = False
-        for index, line, self.cells in clean_lines(text):
+        started = False
+        after_blank = False  # a blank line has come since the table's last
+        after_dots = False  # a `...` has come since the table's first
+        for index, line, cells in clean_lines(text):
             self.line_number = index
+            self.cells = cells
             if self._takes(index, line):
-                self._settle(strays, inside=started and not apart)
-                self.profile.excerpt |= dotted
-                started, apart = True, False
+                self._settle(strays, inside=started and not after_blank)
+                if after_dots:
+                    self.profile.excerpt = True
+                started = True
+                after_blank = False
             elif not line:
-                apart = True
+                after_blank = True
             elif _GAP.fullmatch(line):
                 # Dots in the post, before or after the table, are punctuation.
-                dotted = started
-                self.profile.excerpt |= started and not (apart or strays)
+                after_dots = started
+                if started and not after_blank and not strays:
+                    self.profile.excerpt = True
                 self.cut()
             elif not _RULE.fullmatch(line):
                 strays.append((index, line))
@@ -126,7 +150,10 @@ class Table(ABC):
             return True
 
     def _settle(self, strays: list[tuple[int, str]], inside: bool) -> None:
-        """Prose around the table is no row, but anything with a figure in the midst of it may have been one."""
+        """Note as unread the stray lines that may have been rows, and forget the rest.
+
+        Prose around the table is no row, but anything with a figure inside it may have been one.
+        """
         for index, line in strays:
             if _resembles_row(line) or (inside and re.search(r"\d", line)):
                 self.unread(index, line)

@@ -1,4 +1,4 @@
-"""Picks Chrome-trace events out of text one at a time, so that a cut or damaged trace still reads."""
+"""Picks Chrome-trace events out of text one at a time, so that a damaged trace still reads."""
 
 import json
 import re
@@ -20,22 +20,23 @@ def is_trace(text: str) -> bool:
 
 
 def events(text: str, profile: Profile) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each event with its line number. Those that are not JSON go to the profile's unread rows."""
+    """Yield each event with its line number. One that is not JSON is noted as unread."""
     text = re.sub(r"(?m)^(?:> ?)+", "", text.replace("\u00a0", " "))
     starts = (
         match.start() for match in _START.finditer(text) if not _is_value(text, match.start())
     )
-    line, counted, done = 1, 0, 0
+    line = 1
+    counted = 0  # newlines are counted up to here
+    done = 0  # the end of the last event
     for start, following in pairwise(chain(starts, [len(text)])):
         if start < done:
             continue
-        line, counted = line + text.count("\n", counted, start), start
+        line += text.count("\n", counted, start)
+        counted = start
         # Slices, because a JSON error counts the lines of all the text before it.
-        event, length = (
-            _object(text[start:following])
-            or _object(text[start : start + _LONGEST_EVENT])
-            or (None, 0)
-        )
+        event, length = _object(text[start:following])
+        if event is None:
+            event, length = _object(text[start : start + _LONGEST_EVENT])
         done = start + length
         if event and not event.keys().isdisjoint(("ph", "ts", "dur")):
             yield line, event
@@ -46,11 +47,13 @@ def events(text: str, profile: Profile) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _is_value(text: str, start: int) -> bool:
+    """Return whether the object at `start` is the value of a key, and so no event."""
     return text[max(0, start - 40) : start].rstrip().endswith(('":', '" :'))
 
 
-def _object(text: str) -> tuple[dict[str, Any], int] | None:
+def _object(text: str) -> tuple[dict[str, Any] | None, int]:
+    """Return the JSON object that the text starts with, if any, and its length."""
     try:
         return _decode(text)
     except (ValueError, RecursionError):
-        return None
+        return None, 0

@@ -1,4 +1,7 @@
-"""TVM's profiler report, as a table or as CSV, and the table of its debug executor. A row is a fused operator."""
+"""Reads TVM's profiler report, as a table or as CSV, and the table of its debug executor.
+
+A row is a fused operator.
+"""
 
 import re
 
@@ -26,23 +29,21 @@ class TvmTable(LayerTable):
     unit = 0.001
 
     def take(self, line: str) -> bool:
-        if (unit := _DURATION.search(line)) and "Name" in line:
+        unit = _DURATION.search(line)
+        if unit and "Name" in line:
             self.add_header()
             self.unit = unit_ms(unit[1])
             self.keep_columns()
         elif total := _SUM.fullmatch(line):
-            name, totals = (
-                _SUMS[total[1]],
-                self.sections[-1].totals,
-            )  # there is a total for each device
-            self.add_total(max(number(total[2]) * self.unit, totals.pop(name, 0)), name)
+            name = _SUMS[total[1]]
+            ms = number(total[2]) * self.unit
+            # There is a total for each device. The largest is kept.
+            earlier_ms = self.sections[-1].totals.pop(name, 0)
+            self.add_total(max(ms, earlier_ms), name)
         elif cells := self.by_column("duration", "name"):
             has_decimal_comma = any(re.fullmatch(r"\d+,\d+", cell) for cell in self.cells)
-            self._add(
-                cells["name"],
-                number(cells["duration"], whole=has_decimal_comma),
-                cells.get("count"),
-            )
+            time = number(cells["duration"], whole=has_decimal_comma)
+            self._add(cells["name"], time, cells.get("count"))
         elif row := _ROW.fullmatch(line) or _NODE.fullmatch(line):
             self._add(row["name"], number(row["time"]), row.groupdict().get("calls"))
         else:
@@ -53,6 +54,6 @@ class TvmTable(LayerTable):
         self.add_row(Row(name=name, ms=time * self.unit, calls=int(calls or 1)))
 
     def profile_of(self, section: Section) -> Profile:
-        """Its sum covers the rows that a post leaves out."""
+        """Return a table's profile. Its Sum line covers the rows that a post leaves out."""
         profile = super().profile_of(section)
         return replace(profile, total_ms=max(profile.total_ms, section.totals.get("sum", 0)))
