@@ -1,4 +1,4 @@
-"""Whether a mask that all the threads of a live process share was given to it, or set from within."""
+"""Decides whether a live process was given the CPU mask that its threads share, or set it."""
 
 from collections.abc import Iterator
 
@@ -9,14 +9,17 @@ from ..words import cpu_list, cpu_set
 
 
 def room(origin: Origin, mask: frozenset[int]) -> frozenset[int]:
-    """The CPUs that it would have inherited, if those are more."""
-    parents = cpu_set(origin.parents_mask)
-    inherited = parents & cpu_set(origin.cpuset) if origin.cpuset else parents
+    """Return the CPUs that the process would have inherited, or `mask` if those are no more."""
+    inherited = cpu_set(origin.parents_mask)
+    if origin.cpuset:
+        inherited &= cpu_set(origin.cpuset)
     return inherited if mask < inherited else mask
 
 
 def ruled_out(record: Record) -> Iterator[str]:
-    host, origin = record.host, record.watch and record.watch.origin
+    """Yield the reason why a narrow mask is no library's pin, if there is one."""
+    host = record.host
+    origin = record.watch.origin if record.watch else None
     if not origin or host.cpus >= host.online_cpus:
         return
     if cpu_set(origin.cpuset) == cpu_set(host.mask):
@@ -28,7 +31,15 @@ def ruled_out(record: Record) -> Iterator[str]:
 
 
 def gaps(record: Record) -> Iterator[Gap]:
-    mask, origin = cpu_set(record.host.mask), record.watch and record.watch.origin
-    if origin and not origin.launcher and (wider := room(origin, mask)) != mask:
-        reason = f"its parent may use {cpu_list(wider)}, and a library's pin looks like `taskset`. `run` can tell"
+    """Yield a gap if the mask is narrower than the parent's and nothing shows who set it."""
+    origin = record.watch.origin if record.watch else None
+    if not origin or origin.launcher:
+        return
+    mask = cpu_set(record.host.mask)
+    wider = room(origin, mask)
+    if wider != mask:
+        reason = (
+            f"its parent may use {cpu_list(wider)}, and a library's pin looks like `taskset`. "
+            "`run` can tell"
+        )
         yield Gap(f"who confined it to CPUs {record.host.mask}", reason, "warning")

@@ -7,14 +7,17 @@ from ..model.profile import Function, Profile, Row
 from ..model.record import Record
 from ..words import count, duration
 
-MOST_SHOWN = 5
+MOST_SHOWN = 5  # lines or rows in one finding's evidence
+_MOST_COMPARED = 3  # functions
 
 
 def working_lines(record: Record) -> list[Line]:
-    """Costliest first. Imports are left out: they are slow once, and everybody knows why."""
-    return sorted(
-        (line for line in record.lines if not line.is_import), key=lambda line: -line.total_ms
-    )
+    """Return the program's lines, costliest first.
+
+    Imports are left out: they are slow once, and everybody knows why.
+    """
+    lines = [line for line in record.lines if not line.is_import]
+    return sorted(lines, key=lambda line: -line.total_ms)
 
 
 def quoted(line: Line) -> str:
@@ -32,30 +35,50 @@ def share(part: float, whole: float) -> str:
 
 
 def summed_ms(profile: Profile) -> float:
-    """What a row's share is of. Rows of several threads add up to more than the time that passed."""
+    """Return the time that a row's share is of.
+
+    Rows of several threads add up to more than the time that passed.
+    """
     return max(profile.total_ms, sum(row.ms for row in profile.rows))
 
 
 def per_call(profile: Profile) -> list[str]:
-    """Totals mislead where functions were called unequally often."""
-    functions = sorted(
-        (each for each in profile.functions if each.ms), key=lambda each: -each.call_ms
-    )[:3]
+    """Return sentences that compare the costliest functions, call for call.
+
+    Totals mislead where functions were called unequally often.
+    """
+    timed = [function for function in profile.functions if function.ms]
+    functions = sorted(timed, key=lambda function: -function.call_ms)[:_MOST_COMPARED]
     if len(functions) < 2:
         return []
-    costs = [
-        f"{each.name}: {duration(each.call_ms)} a call ({count(each.calls, 'call')}, {duration(each.ms)} in all)"
-        for each in functions
-    ]
-    rivals = [each for each in functions if not each.caller]
-    return ([_compared(*rivals[:2])] if len(rivals) > 1 else []) + ["; ".join(costs)]
+    sentences = []
+    outermost = [function for function in functions if not function.caller]
+    if len(outermost) > 1:
+        sentences.append(_compared(outermost[0], outermost[1]))
+    sentences.append("; ".join(map(_cost, functions)))
+    return sentences
+
+
+def _cost(function: Function) -> str:
+    totals = f"{count(function.calls, 'call')}, {duration(function.ms)} in all"
+    return f"{function.name}: {duration(function.call_ms)} a call ({totals})"
+
+
+def _times(ratio: float) -> str:
+    if ratio >= 10:
+        return f"{ratio:.0f}x"
+    if ratio >= 1:
+        return f"{ratio:.1f}x"
+    return f"{ratio:.2f}x"
 
 
 def _compared(slow: Function, quick: Function) -> str:
-    ratios = slow.call_ms / quick.call_ms, slow.ms / quick.ms
-    each, total = (f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}x" for ratio in ratios)
-    totals = "" if each == total else f"; their totals suggest {total}"
-    return f"Per call, {slow.name} takes {each} as long as {quick.name}{totals}"
+    by_call = _times(slow.call_ms / quick.call_ms)
+    by_total = _times(slow.ms / quick.ms)
+    sentence = f"Per call, {slow.name} takes {by_call} as long as {quick.name}"
+    if by_total != by_call:
+        sentence += f"; their totals suggest {by_total}"
+    return sentence
 
 
 def note(
@@ -69,10 +92,11 @@ def note(
     subject: str | None = None,
     location: Location | None = None,
 ) -> Finding:
-    """The library's own advice comes first, being the more exact."""
+    """Make a finding of severity `note`. The library's own advice, more exact, comes first."""
     own = record.environment.library(library).advice.get(mechanism)
+    examined = "profile" if record.profile else "program"
     return Finding(
-        id=f"{mechanism}:{subject or library or ('profile' if record.profile else 'program')}",
+        id=f"{mechanism}:{subject or library or examined}",
         mechanism=mechanism,
         severity="note",
         culprit=library,

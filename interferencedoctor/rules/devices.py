@@ -1,4 +1,4 @@
-"""What the record shows of the GPUs: who started CUDA, who holds memory, and which failures speak of them."""
+"""Reads from a record who started CUDA, who holds GPU memory, and which failures concern GPUs."""
 
 import math
 import re
@@ -44,53 +44,64 @@ def changes(record: Record) -> list[Change]:
 
 
 def holdings(record: Record) -> list[Holding]:
-    """The largest first."""
+    """Return how much of each GPU's memory each library took, the largest first."""
     sizes = {str(gpu.number): gpu.memory_mb for gpu in record.host.gpus}
     steps: dict[tuple[str | None, str], list[Change]] = {}
     for change in record.changes:
         is_size = f"{change.before}{change.after}".isdecimal()
         if change.kind in _HOLDINGS and change.owner and sizes.get(change.subject) and is_size:
             steps.setdefault((change.owner, change.subject), []).append(change)
-    found = [
-        Holding(max(own, key=taken_mb), sum(map(taken_mb, own)), sizes[gpu])
-        for (_, gpu), own in steps.items()
-    ]
+    found = []
+    for (_, gpu), own in steps.items():
+        largest = max(own, key=taken_mb)
+        found.append(Holding(largest, sum(map(taken_mb, own)), sizes[gpu]))
     return sorted(found, key=lambda holding: -holding.mb)
 
 
-def reservation(record: Record, ending: Failure) -> Holding | None:
-    """That of a library which is not the one that failed."""
-    others = (each for each in holdings(record) if each.step.owner not in ending.libraries)
-    return next((each for each in others if each.mb >= RESERVES * each.total_mb), None)
+def reservation(record: Record, failure: Failure) -> Holding | None:
+    """Return a large share of a GPU's memory that a library holds, other than the failing one."""
+    for holding in holdings(record):
+        is_large = holding.mb >= RESERVES * holding.total_mb
+        if is_large and holding.step.owner not in failure.libraries:
+            return holding
+    return None
 
 
-def ran_out(ending: Failure) -> bool:
-    return bool(_OUT_OF_MEMORY.search(ending.message))
+def ran_out(failure: Failure) -> bool:
+    return bool(_OUT_OF_MEMORY.search(failure.message))
 
 
-def would_have_fitted(ending: Failure, holding: Holding) -> bool:
-    """Whether it ran out of memory, and asked for no more than the GPU has, where the message says how much."""
-    request = _REQUEST.search(ending.message)
-    number = re.match(r"\d+(\.\d+)?", request[1].replace(",", "")) if request else None
-    asked_mb = float(number[0]) * _UNITS_MB[request[2]] if request and number else 0
-    return ran_out(ending) and asked_mb < holding.total_mb
+def _asked_mb(failure: Failure) -> float:
+    """Return the size of the allocation that failed, or 0 if the message does not say."""
+    request = _REQUEST.search(failure.message)
+    if not request:
+        return 0
+    figure, unit = request.groups()
+    number = re.match(r"\d+(\.\d+)?", figure.replace(",", ""))
+    return float(number[0]) * _UNITS_MB[unit] if number else 0
 
 
-def cannot_start(ending: Failure) -> bool:
-    return bool(_CANNOT_START.search(ending.message))
+def would_have_fitted(failure: Failure, holding: Holding) -> bool:
+    """Return whether the program ran out of memory on a request that an empty GPU could meet."""
+    return ran_out(failure) and _asked_mb(failure) < holding.total_mb
+
+
+def cannot_start(failure: Failure) -> bool:
+    return bool(_CANNOT_START.search(failure.message))
 
 
 def start_before_fork(record: Record, watch: Watch) -> Change | None:
-    """The step that started CUDA in a process that forked later."""
-    forks = [each for each in watch.processes if each.forked]
-    starts = (change for change in record.changes if change.kind == "cuda")
-    return next(
-        (c for c in starts if any(f.parent == c.pid and f.started >= (c.at or 0) for f in forks)),
-        None,
-    )
+    """Return the step that started CUDA in a process that forked later."""
+    children = [process for process in watch.processes if process.forked]
+    starts = [change for change in record.changes if change.kind == "cuda"]
+    for start in starts:
+        for child in children:
+            if child.parent == start.pid and child.started >= (start.at or 0):
+                return start
+    return None
 
 
 def waiters(windows: list[Window]) -> int:
-    """How many threads may be spinning only because they wait for a GPU: one for each that is at work."""
+    """Return how many threads may spin only because they wait for a GPU: one for each busy GPU."""
     busy = statistics.fmean(window.gpus_busy for window in windows) if windows else 0
     return math.ceil(busy) if busy >= GPU_AT_WORK else 0

@@ -15,21 +15,26 @@ from ..model.watch import CALLERS, Load, Pool, Site, Watch, Window
 from ..words import count
 from .thresholds import HOLDS_TIME
 
+_MOST_SUSPECTS = 8  # that a finding names
+
 
 def helpers(window: Window) -> list[Load]:
+    """Return the loads of the pools that were at work, without the calling threads."""
     return [load for load in window.loads if load.pool != CALLERS and load.working]
 
 
 def callers(window: Window) -> int:
+    """Return how many calling threads were at work."""
     return sum(load.working for load in window.loads if load.pool == CALLERS)
 
 
 def wanted(loads: Iterable[Load]) -> float:
-    """Seconds of running and of waiting to run."""
+    """Return the seconds of running and of waiting to run."""
     return sum(load.running + load.waiting for load in loads)
 
 
 def demand(window: Window) -> float:
+    """Return how many CPUs the threads wanted, on average."""
     return wanted(window.loads) / window.seconds
 
 
@@ -38,6 +43,7 @@ def seconds(windows: Iterable[Window]) -> float:
 
 
 def busy(watch: Watch, since: float = 0) -> list[Window]:
+    """Return the windows in which some thread was at work."""
     return [
         window
         for window in watch.windows
@@ -46,63 +52,80 @@ def busy(watch: Watch, since: float = 0) -> list[Window]:
 
 
 def conditions(windows: Sequence[Window], calling: int = 1) -> Conditions:
+    """Sum up the load in these windows. `calling` is the number of callers."""
     loads = [load for window in windows for load in window.loads]
     periods = sum(window.periods for window in windows)
+    throttled_periods = sum(window.throttled_periods for window in windows)
+    working = [sum(load.working for load in window.loads) for window in windows]
+    waiting = sum(load.waiting for load in loads)
+    forced_switches = sum(load.forced_switches for load in loads)
     return Conditions(
-        working=statistics.mode(sum(load.working for load in window.loads) for window in windows),
+        working=statistics.mode(working),
         demand=round(wanted(loads) / seconds(windows), 2),
-        waiting=round(sum(load.waiting for load in loads) / (wanted(loads) or 1), 3),
-        forced_switches=round(sum(load.forced_switches for load in loads) / seconds(windows)),
+        waiting=round(waiting / (wanted(loads) or 1), 3),
+        forced_switches=round(forced_switches / seconds(windows)),
         callers=calling,
-        throttled=round(sum(window.throttled_periods for window in windows) / max(1, periods), 3),
+        throttled=round(throttled_periods / max(1, periods), 3),
     )
 
 
 def pools_at_work(watch: Watch, windows: Sequence[Window]) -> list[Pool]:
-    """The busiest first."""
+    """Return the pools that worked in these windows, the busiest first."""
     loads: dict[int, list[Load]] = defaultdict(list)
     for window in windows:
         for load in helpers(window):
             loads[load.pool].append(load)
-    return [
-        watch.pool(number) for number in sorted(loads, key=lambda number: -wanted(loads[number]))
-    ]
+    busiest_first = sorted(loads, key=lambda number: -wanted(loads[number]))
+    return [watch.pool(number) for number in busiest_first]
 
 
 def suspects(record: Record, of_pinning: bool = False) -> list[str]:
-    """The libraries whose code can start threads, or set a mask. Those that `scan` can time come first."""
+    """Return the libraries whose code can start threads, or with `of_pinning` set a CPU mask.
+
+    Those that `scan` can time come first.
+    """
     libraries = record.environment.libraries
-    able = [
-        each
-        for each in libraries
-        if (each.sets_masks if of_pinning else each.starts_threads or each.runtimes)
-    ]
-    return [library.name for library in sorted(able, key=lambda library: not library.has_workload)][
-        :8
-    ]
+    if of_pinning:
+        able = [library for library in libraries if library.sets_masks]
+    else:
+        able = [library for library in libraries if library.starts_threads or library.runtimes]
+    able.sort(key=lambda library: not library.has_workload)
+    return [library.name for library in able[:_MOST_SUSPECTS]]
 
 
 def _calls(record: Record, watch: Watch, pools: list[Pool]) -> list[Site]:
-    """Into native code, in the processes that have these pools. A server's master only waits."""
-    sites = [site for site in watch.sites if any(pool.pid == site.pid for pool in pools)]
+    """Return the calls into native code, in the processes that have these pools.
+
+    That leaves out a server's master, which only waits.
+    """
+    pids = {pool.pid for pool in pools}
+    sites = [site for site in watch.sites if site.pid in pids]
     return [
         site for site in sites if record.environment.is_native(site.library) and not site.imports
     ]
 
 
 def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
-    """The callers' time, by the library whose pool it was spent in. An idle pool that spins holds none."""
+    """Return the callers' time, by the library whose pool it was spent in.
+
+    An idle pool that spins holds none.
+    """
     held: Counter[str] = Counter()
+    possible = suspects(record)
     for process in watch.processes:
-        held.update(
-            {name: times for name, times in process.seen_in.items() if name in suspects(record)}
-        )
+        for name, times in process.seen_in.items():
+            if name in possible:
+                held[name] += times
     owners = [pool.owner for pool in pools if pool.owner]
-    # A library with no pool of its own works in one that came with an import, as SciPy does in a BLAS's.
-    shared = [pool.owner for pool in pools if pool.owner and pool.at_import] + owners
-    for site in _calls(record, watch, pools) if owners else ():
-        held[site.library if site.library in owners else shared[0]] += round(1000 * site.total)
-    return +held
+    if owners:
+        # A library with no pool of its own works in one that came with an import, as SciPy does
+        # in a BLAS's.
+        imported = [pool.owner for pool in pools if pool.owner and pool.at_import]
+        lender = imported[0] if imported else owners[0]
+        for site in _calls(record, watch, pools):
+            holder = site.library if site.library in owners else lender
+            held[holder] += round(1000 * site.total)
+    return Counter({name: time for name, time in held.items() if time > 0})
 
 
 def _costliest_line(sites: list[Site]) -> Site | None:
@@ -115,7 +138,10 @@ def _costliest_line(sites: list[Site]) -> Site | None:
 def crowd(
     record: Record, pattern: Pattern, windows: list[Window], after: Conditions, verdict: Verdict
 ) -> Experiment:
-    """Too many threads in these windows. The culprit holds most of the callers' time, and the suspects the rest."""
+    """Describe the oversubscription in these windows as an experiment.
+
+    The culprit holds most of the callers' time, and the suspects the rest.
+    """
     watch = record.watch or Watch()
     pools = pools_at_work(watch, windows)
     held = _time_held(record, watch, pools)

@@ -1,4 +1,4 @@
-"""The time goes to very many tiny native calls: getting to the arithmetic costs more than doing it."""
+"""The time goes to very many tiny native calls, whose dispatch costs more than their arithmetic."""
 
 from collections.abc import Iterator
 
@@ -14,16 +14,32 @@ from ..thresholds import DISPATCH_MS, MANY_IN_PROGRAM, MANY_IN_RUN, TINY_MS, TIN
 from ..wording import grouped
 
 NAME = "small-calls"
+# In a program.
+_FEWEST_HITS = 100  # a line that ran less often is no loop worth batching
+# Tiny calls matter if they hold either pair of milliseconds and share of the time.
+_WORTH_BATCHING = ((20, 1 / 4), (200, 1 / 20))
+
+# In a profile.
+_LOOP_HITS = 5  # for each call of the function; a line with fewer is in no loop
+_SURELY_A_LOOP = 20_000  # hits, however often the function was called
+_SURELY_MANY = 50_000  # tiny calls, likewise
+_MOST_OF_OWN_TIME = 1 / 2  # of a function's own lines, or of a model's operators
+_LEAST_OF_ALL_TIME = 1 / 10  # with callees and Python frames; batching less would win little
+
 _ADVICE = [
-    "Make fewer, larger calls: batch the items into one array, or use a fused operation for the whole loop."
+    "Make fewer, larger calls: batch the items into one array, "
+    "or use a fused operation for the whole loop."
 ]
-_ON_GPU = "On a GPU each call is a launch, and each test of a result a wait. So small a loop is quicker on the CPU."
+_ON_GPU = (
+    "On a GPU each call is a launch, and each test of a result a wait. "
+    "So small a loop is quicker on the CPU."
+)
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
     if profile := record.profile:
-        for function in sorted(profile.functions, key=lambda each: -each.call_ms):
+        for function in sorted(profile.functions, key=lambda function: -function.call_ms):
             yield from _of_function(record, profile, function)
         if not profile.functions:
             yield from _of_operators(record, bounding(profile))
@@ -36,66 +52,74 @@ def _title(what: str, calls: int, ms: float) -> str:
 
 def _is_tiny(line: Line) -> bool:
     tiny_ms = TINY_MS if line.gpus_busy is None else TINY_PROFILED_MS
-    return line.native and line.hits >= 100 and line.median_ms <= tiny_ms * max(line.operations, 1)
+    if not line.native or line.hits < _FEWEST_HITS:
+        return False
+    return line.median_ms <= tiny_ms * max(line.operations, 1)
 
 
 def _of_lines(record: Record) -> Iterator[Finding]:
-    """Judged by medians, so that one stall or a slow first call cannot make a loop look costly."""
+    """Report a program's lines that make tiny calls.
+
+    They are judged by medians, so that a stall or a slow first call cannot make a loop look costly.
+    """
     lines = working_lines(record)
     whole = sum(line.total_ms for line in lines)
     tiny = [line for line in lines if _is_tiny(line)]
     calls = sum(line.hits * max(line.operations, 1) for line in tiny)
     usual = sum(min(line.total_ms, line.hits * line.median_ms) for line in tiny)
-    if calls < MANY_IN_PROGRAM or not (
-        usual >= max(20, whole / 4) or usual >= max(200, whole / 20)
-    ):
+    is_costly = any(usual >= max(ms, part * whole) for ms, part in _WORTH_BATCHING)
+    if calls < MANY_IN_PROGRAM or not is_costly:
         return
     ms = sum(line.total_ms for line in tiny)
-    groups = {
-        name: group for name, group in grouped(tiny, lambda line: line.library).items() if name
-    }
-    library = max(
-        groups, key=lambda name: sum(line.total_ms for line in groups[name]), default=None
-    )
+    by_library = {}
+    for name, group in grouped(tiny, lambda line: line.library).items():
+        if name:
+            by_library[name] = sum(line.total_ms for line in group)
+    library = max(by_library, key=lambda name: by_library[name], default=None)
     evidence = [
         f"{quoted(line)}: {line.hits_text} hits of {duration(line.median_ms)}, "
         f"each making {count(max(line.operations, 1), 'call')}"
         for line in tiny[:MOST_SHOWN]
     ]
     evidence.append(f"Such lines hold {share(ms, whole)} of the time, imports aside")
-    title = _title(
-        "The program spends" + " about" * any(line.estimated for line in tiny), calls, ms
-    )
-    advice = _ADVICE + [_ON_GPU] * (tiny[0].gpus_busy is not None)
+    about = " about" if any(line.estimated for line in tiny) else ""
+    title = _title(f"The program spends{about}", calls, ms)
+    advice = list(_ADVICE)
+    if tiny[0].gpus_busy is not None:
+        advice.append(_ON_GPU)
     yield note(record, NAME, title, evidence, advice, library=library, location=tiny[0].location)
 
 
 def _of_function(record: Record, profile: Profile, function: Function) -> Iterator[Finding]:
-    """Only a loop counts: a function without one is already whole, however often a benchmark calls it."""
-    entries = next(
-        (each.calls for each in profile.functions if each.name == function.caller), function.calls
-    )
-    rows = sorted(
-        (row for row in profile.rows if row.group == function.name), key=lambda row: -row.ms
-    )
-    looped = [row for row in rows if row.calls >= min(5 * entries, 20_000)]
+    """Report a profiled function that makes tiny calls in a loop.
+
+    A function without a loop is already whole, however often a benchmark calls it.
+    """
+    callers = [other for other in profile.functions if other.name == function.caller]
+    entries = callers[0].calls if callers else function.calls
+    rows = [row for row in profile.rows if row.group == function.name]
+    rows.sort(key=lambda row: -row.ms)
+    looped = [row for row in rows if row.calls >= min(_LOOP_HITS * entries, _SURELY_A_LOOP)]
     tiny = [
         row
         for row in looped
         if DISPATCH_MS * row.operations < row.call_ms <= TINY_PROFILED_MS * row.operations
     ]
-    calls, ms, whole = _calls(tiny), sum(row.ms for row in tiny), sum(row.ms for row in rows)
-    if calls < min(MANY_IN_RUN / 2 * max(entries, 2), 50_000) or ms < max(
-        whole / 2, function.ms / 10
-    ):
+    calls = _calls(tiny)
+    ms = sum(row.ms for row in tiny)
+    own_ms = sum(row.ms for row in rows)
+    fewest_calls = min(MANY_IN_RUN / 2 * max(entries, 2), _SURELY_MANY)
+    least_ms = max(_MOST_OF_OWN_TIME * own_ms, _LEAST_OF_ALL_TIME * function.ms)
+    if calls < fewest_calls or ms < least_ms:
         return
     evidence = [
         f"{label(row)} `{row.name}`: {count(row.calls, 'hit')} of {duration(row.call_ms)}"
         for row in tiny[:3]
     ]
-    each = f"about {count(round(calls / max(function.calls, 1)), 'such call')}, going by the source"
+    made = round(calls / max(function.calls, 1))
     evidence.append(
-        f"One call of {function.name} takes {duration(function.call_ms)} and makes {each}"
+        f"One call of {function.name} takes {duration(function.call_ms)} "
+        f"and makes about {count(made, 'such call')}, going by the source"
     )
     title = _title(f"{function.name} spends", calls, ms)
     yield note(
@@ -114,14 +138,19 @@ def _calls(rows: list[Row]) -> int:
 
 
 def _of_operators(record: Record, profile: Profile) -> Iterator[Finding]:
+    """Report a model whose time goes to tiny operators."""
     operators = sorted((row for row in profile.rows if not row.scope), key=lambda row: -row.ms)
     tiny = [row for row in operators if row.call_ms <= TINY_MS]
-    calls, ms, whole = _calls(tiny), sum(row.ms for row in tiny), summed_ms(profile)
+    calls = _calls(tiny)
+    ms = sum(row.ms for row in tiny)
+    whole = summed_ms(profile)
     unlisted = profile.row_count - len(profile.rows)  # all cheaper than the cheapest that was kept
     if unlisted > 0 and tiny:
-        calls, ms = calls + unlisted, ms + whole - sum(row.ms for row in profile.rows)
+        calls += unlisted
+        ms = ms + whole - sum(row.ms for row in profile.rows)
     in_scopes = sum(row.ms for row in profile.rows if row.scope)
-    if calls < MANY_IN_RUN * max(profile.runs, 1) or ms <= max((whole - in_scopes) / 2, whole / 10):
+    least_ms = max(_MOST_OF_OWN_TIME * (whole - in_scopes), _LEAST_OF_ALL_TIME * whole)
+    if calls < MANY_IN_RUN * max(profile.runs, 1) or ms <= least_ms:
         return
     evidence = [
         f"{label(row)}: {count(row.calls, 'call')} of {duration(row.call_ms)}"

@@ -10,11 +10,16 @@ from ..mechanism import Evidence, Mechanism
 from ..thresholds import BOOKKEEPING_MS, UNACCOUNTED
 
 NAME = "unaccounted-time"
+_MOST_NAMED = 12  # missing layers; the rest are only counted
 _OUTSIDE = [
-    "Time the steps around the model one by one: preparing the input, copying it to the device, fetching the output.",
+    "Time the steps around the model one by one: "
+    "preparing the input, copying it to the device, fetching the output.",
     "A faster layer cannot win back time that is in no row.",
 ]
-_MISSING = "A missing layer may have been fused with another, or may run on the CPU, where this profiler is blind."
+_MISSING = (
+    "A missing layer may have been fused with another, "
+    "or may run on the CPU, where this profiler is blind."
+)
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
@@ -24,20 +29,27 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         return
     shortfalls = list(_shortfalls(profile))
     if shortfalls:
-        title, advice = shortfalls[0][0], list(_OUTSIDE)
+        title, _ = shortfalls[0]
+        advice = list(_OUTSIDE)
     elif profile.missing_ids:
-        title, advice = f"The table lacks {count(profile.missing_count, 'layer')}", []
+        title = f"The table lacks {count(profile.missing_count, 'layer')}"
+        advice = []
     else:
         return
     details = [sentence for _, sentence in shortfalls] + list(_caveats(profile))
-    yield note(record, NAME, title, details, advice + ([_MISSING] if profile.missing_ids else []))
+    if profile.missing_ids:
+        advice.append(_MISSING)
+    yield note(record, NAME, title, details, advice)
 
 
 def _shortfalls(profile: Profile) -> Iterator[tuple[str, str]]:
-    """A title and its evidence, against the clock and then against the profiler's own total."""
-    seen, stated = profile.accounted_ms, (profile.stated_total_ms or 0) / max(profile.runs, 1)
-    own_total = stated if stated - seen >= BOOKKEEPING_MS else None
-    for clock, whole in (profile.clock or ("", None), ("the profiler's own total", own_total)):
+    """Yield a title and its evidence for the clock and the stated total, if the rows fall short."""
+    seen = profile.accounted_ms
+    stated = (profile.stated_total_ms or 0) / max(profile.runs, 1)
+    clocks = [profile.clock] if profile.clock else []
+    if stated - seen >= BOOKKEEPING_MS:
+        clocks.append(("the profiler's own total", stated))
+    for clock, whole in clocks:
         if whole and whole - seen >= UNACCOUNTED * whole:
             lost = share(whole - seen, whole)
             sums = f"The profile accounts for {duration(seen)}, and {clock} says {duration(whole)}"
@@ -49,9 +61,11 @@ def _shortfalls(profile: Profile) -> Iterator[tuple[str, str]]:
 
 def _caveats(profile: Profile) -> Iterator[str]:
     if profile.missing_ids:
-        ids = [str(id) for id in profile.missing_ids]
-        more = f"{', '.join(ids[:12])} and {profile.missing_count - 12} more"
-        names = listed(ids, 12) if len(ids) <= 12 else more
+        ids = [str(number) for number in profile.missing_ids]
+        if len(ids) <= _MOST_NAMED:
+            names = listed(ids, _MOST_NAMED)
+        else:
+            names = f"{', '.join(ids[:_MOST_NAMED])} and {profile.missing_count - _MOST_NAMED} more"
         yield f"Layer {names} is missing" if len(ids) == 1 else f"Layers {names} are missing"
     if profile.runs > 1:
         yield f"Times are for one run: the mean of {profile.runs}"
