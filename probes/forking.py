@@ -23,11 +23,13 @@ def _work(spec: dict[str, Any], workload: str) -> None:
 
 
 def start_child(library: Library, workload: str) -> Any:
-    """Forks, unless a fix under trial has chosen another start method."""
+    """Start a child that repeats the workload.
+
+    It is forked, unless a fix under trial has chosen another start method.
+    """
     _inherited[:] = [library]
-    context: Any = multiprocessing.get_context(
-        multiprocessing.get_start_method(allow_none=True) or "fork"
-    )
+    method = multiprocessing.get_start_method(allow_none=True) or "fork"
+    context: Any = multiprocessing.get_context(method)
     child = context.Process(target=_work, args=(library.spec, workload), daemon=True)
     child.start()
     return child

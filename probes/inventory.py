@@ -13,7 +13,10 @@ MARK = "@interference-doctor@"
 
 
 def locate(name: str) -> str | None:
-    """Where `import name` would load from. Walks a dotted name by hand: `find_spec` imports the parents."""
+    """Return where `import name` would load from.
+
+    A dotted name is walked by hand, because `find_spec` would import the parents.
+    """
     top, *rest = name.split(".")
     try:
         spec = importlib.util.find_spec(top)
@@ -28,7 +31,8 @@ def locate(name: str) -> str | None:
         return None
     if spec.origin and spec.origin != "namespace":
         return spec.origin
-    return os.path.join(next(iter(spec.submodule_search_locations or [""])), "")
+    folders = list(spec.submodule_search_locations or [""])  # of a namespace package
+    return os.path.join(folders[0], "")
 
 
 def main() -> None:

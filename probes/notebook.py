@@ -1,4 +1,7 @@
-"""Runs a notebook's cells in a kernel of this interpreter, and prints what they print. The notebook is not written."""
+"""Runs a notebook's cells in a kernel of this interpreter, and prints what they print.
+
+The notebook's file is not written.
+"""
 
 from __future__ import annotations
 
@@ -33,12 +36,8 @@ def _manager(folder: str) -> Any:
 
 def _show(kind: str, content: dict[str, Any]) -> None:
     if kind == "stream":
-        print(
-            content["text"],
-            end="",
-            file=sys.stderr if content["name"] == "stderr" else sys.stdout,
-            flush=True,
-        )
+        stream = sys.stderr if content["name"] == "stderr" else sys.stdout
+        print(content["text"], end="", file=stream, flush=True)
     elif kind in ("execute_result", "display_data"):
         print(content["data"].get("text/plain", ""), flush=True)
     elif kind == "error":
@@ -46,8 +45,9 @@ def _show(kind: str, content: dict[str, Any]) -> None:
 
 
 def _run_cell(manager: Any, client: Any, source: str) -> str:
-    """What went wrong, if anything."""
-    request, trouble = client.execute(source, allow_stdin=False, stop_on_error=False), ""
+    """Run a cell. Return what went wrong, or an empty string."""
+    request = client.execute(source, allow_stdin=False, stop_on_error=False)
+    failure = ""
     while manager.is_alive():
         with contextlib.suppress(queue.Empty):
             message = client.get_iopub_msg(timeout=0.2)
@@ -56,16 +56,18 @@ def _run_cell(manager: Any, client: Any, source: str) -> str:
             if message["parent_header"].get("msg_id") != request:
                 continue
             if kind == "error":
-                trouble = f"raised {content['ename']}"
+                failure = f"raised {content['ename']}"
             elif kind == "status" and content["execution_state"] == "idle":
-                return trouble
+                return failure
     return "ended the kernel"
 
 
 def main() -> None:
     folder = os.environ["INTERFERENCE_DOCTOR_OBSERVE"]
-    settings, manager = read_settings(folder), _manager(folder)
-    notebook, (working_folder, real_folder) = settings["notebook"], settings["folders"]
+    settings = read_settings(folder)
+    manager = _manager(folder)
+    notebook = settings["notebook"]
+    working_folder, real_folder = settings["folders"]
     path = notebook["path"]
     if path.startswith(real_folder):  # a trial may run in a copy of the working folder
         path = working_folder + path[len(real_folder) :]
@@ -75,9 +77,9 @@ def main() -> None:
         client.start_channels()
         client.wait_for_ready(timeout=120)
         for number, source in notebook["cells"]:
-            trouble = _run_cell(manager, client, source)
-            if trouble and number not in notebook["may_raise"]:
-                sys.exit(f"Cell {number} {trouble}")
+            failure = _run_cell(manager, client, source)
+            if failure and number not in notebook["may_raise"]:
+                sys.exit(f"Cell {number} {failure}")
     finally:
         client.stop_channels()
         manager.shutdown_kernel()

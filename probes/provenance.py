@@ -18,14 +18,13 @@ def _is_stdlib(spec: Any) -> bool:
 
 
 class ImportChains:
-    """While entered, maps each changed setting and new thread to the chain of packages being imported at the time."""
+    """While entered, maps each changed setting and new thread to the packages being imported."""
 
     def __init__(self) -> None:
         self.chains: dict[tuple[str, str], list[str]] = {}
         self.births: dict[int, list[str]] = {tid: [] for tid in state.thread_ids()}
-        self.inherited: list[
-            dict[str, Any]
-        ] = []  # threads that start after the float mode has changed keep it
+        # Threads that start after the float mode has changed keep it.
+        self.inherited: list[dict[str, Any]] = []
         self._float_mode = state.float_mode()
         self._stack: list[str] = []
         self._settings = state.settings()
@@ -56,10 +55,13 @@ class ImportChains:
             self._stack.pop()
 
     def _account(self) -> None:
-        now, chain = state.settings(), list(dict.fromkeys(self._stack))
+        """Charge what has changed since the last call to the imports that are under way."""
+        now = state.settings()
+        chain = list(dict.fromkeys(self._stack))
         for change in state.differences(self._settings, now):
             self.chains[change["kind"], change["subject"]] = chain
-        born, mode = set(state.thread_ids()) - set(self.births), self._settings["float"][""]
+        born = set(state.thread_ids()) - set(self.births)
+        mode = self._settings["float"][""]
         self.births.update(dict.fromkeys(born, chain))
         if born and chain and mode != self._float_mode:
             self.inherited.append({"kind": "inherited", "after": mode, "chain": chain})

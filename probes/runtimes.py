@@ -1,4 +1,4 @@
-"""Loaded shared objects, and which of them are threading runtimes, told by the symbols that they define."""
+"""Lists the loaded shared objects, and tells threading runtimes by the symbols that they define."""
 
 from __future__ import annotations
 
@@ -38,11 +38,13 @@ class _SymbolInfo(ctypes.Structure):
 def shared_objects() -> list[str]:
     if not LINUX:
         return []
-    maps = read_file("/proc/self/maps").splitlines()
-    paths = (
-        line[line.index(b"/") :].rstrip() for line in maps if b" r-xp " in line and b"/" in line
-    )
-    return list(dict.fromkeys(os.fsdecode(path) for path in paths if b".so" in path))
+    paths = []
+    for line in read_file("/proc/self/maps").splitlines():
+        if b" r-xp " in line and b"/" in line:
+            path = line[line.index(b"/") :].rstrip()
+            if b".so" in path:
+                paths.append(os.fsdecode(path))
+    return list(dict.fromkeys(paths))
 
 
 def _handle(path: str) -> Any:
@@ -52,19 +54,22 @@ def _handle(path: str) -> Any:
 
 
 def _provider(handle: Any, symbols: tuple[str, ...]) -> str | None:
-    """The file that defines the first of `symbols` that the object, or a dependency of it, has."""
+    """Return the file that defines the first of `symbols` in the object or its dependencies."""
     for symbol in symbols:
-        function, info = getattr(handle, symbol, None), _SymbolInfo()
+        function = getattr(handle, symbol, None)
+        info = _SymbolInfo()
         if function is not None and LIBC.dladdr(function, ctypes.byref(info)) and info.file:
             return os.path.realpath(os.fsdecode(info.file))
     return None
 
 
 def describe(path: str) -> dict[str, Any]:
-    """An object's kind of runtime, if it is one, and the kind of BLAS that it is linked to, if any."""
+    """Return an object's kind of runtime, if it is one, and the BLAS that it links to, if any."""
     found: dict[str, Any] = {"path": path}
     handle = _handle(path)
-    for kind, symbols in MARKERS if handle else ():
+    if not handle:
+        return found
+    for kind, symbols in MARKERS:
         provider = _provider(handle, symbols)
         if provider == path:
             found.setdefault("kind", kind)
@@ -74,14 +79,17 @@ def describe(path: str) -> dict[str, Any]:
 
 
 def passive_counter(path: str, kind: str) -> Any:
-    """A function that gives the runtime's thread count without side effects, or None."""
+    """Return a function that gives the runtime's thread count without side effects, or None."""
     handle = _handle(path)
-    getters = (getattr(handle, symbol, None) for symbol in _PASSIVE_GETTERS.get(kind, ()))
-    return next((getter for getter in getters if getter is not None), None)
+    for symbol in _PASSIVE_GETTERS.get(kind, ()):
+        getter = getattr(handle, symbol, None)
+        if getter is not None:
+            return getter
+    return None
 
 
 def provide_threadpoolctl(fallback: str) -> None:
-    """Makes `import threadpoolctl` work where it is not installed, from the doctor's copy."""
+    """Make `import threadpoolctl` work where it is not installed, from the doctor's copy."""
     if "threadpoolctl" in sys.modules or importlib.util.find_spec("threadpoolctl"):
         return
     spec = importlib.util.spec_from_file_location("threadpoolctl", fallback)
@@ -97,7 +105,10 @@ def provide_threadpoolctl(fallback: str) -> None:
 
 
 def threadpoolctl_view(fallback: str) -> list[dict[str, Any]]:
-    """Sets KMP_DUPLICATE_LIB_OK and starts OpenMP runtimes, so it is the last thing that a worker does."""
+    """Return the runtimes as threadpoolctl sees them.
+
+    This sets KMP_DUPLICATE_LIB_OK and starts OpenMP runtimes, so a worker does it last.
+    """
     provide_threadpoolctl(fallback)
     import threadpoolctl
 

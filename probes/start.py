@@ -13,7 +13,7 @@ from types import ModuleType
 PACKAGE = "_interference_probes"
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 
-# At the top level because a child of multiprocessing's spawn runs this file again to find its target.
+# At the top level, because a child of multiprocessing's spawn runs this file to find its target.
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(FOLDER)]
 sys.modules[PACKAGE] = ModuleType(PACKAGE)
 sys.modules[PACKAGE].__path__ = [FOLDER]

@@ -16,29 +16,24 @@ from .tolerance import tolerating
 
 LINUX = sys.platform.startswith("linux")
 LIBC: Any = ctypes.CDLL(None) if os.name == "posix" else None
-# For quick calls, which keep the GIL: to hand it over and wait for it again costs far more than they do.
+# For quick calls, which keep the GIL: handing it over and back costs far more than they do.
 QUICK_LIBC: Any = ctypes.PyDLL(None) if os.name == "posix" else None
-_ENVIRON: Any = ctypes.POINTER(ctypes.c_char_p).in_dll(LIBC, "environ") if LINUX else None
-_SET_LOCALE: Any = (
-    ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)(("setlocale", LIBC))
-    if LINUX
-    else None
-)
-_USE_LOCALE: Any = (
-    ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p)(("uselocale", LIBC)) if LINUX else None
-)
-has_gil = getattr(
-    sys, "_is_gil_enabled", lambda: True
-)  # a free-threaded build turns it on for an older extension
+_ENVIRON: Any = None
+_SET_LOCALE: Any = None
+_USE_LOCALE: Any = None
+if LINUX:
+    _ENVIRON = ctypes.POINTER(ctypes.c_char_p).in_dll(LIBC, "environ")
+    _SetLocale = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_int, ctypes.c_char_p)
+    _SET_LOCALE = _SetLocale(("setlocale", LIBC))
+    _UseLocale = ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p)
+    _USE_LOCALE = _UseLocale(("uselocale", LIBC))
+# A free-threaded build turns the GIL on for an older extension.
+has_gil = getattr(sys, "_is_gil_enabled", lambda: True)
 _SIGNALS = [number for number in signal.Signals if number.value < 32]
-_FUNCTIONS = (
-    FunctionType,
-    MethodType,
-    BuiltinFunctionType,
-)  # asking any other object for its name may run its code
-_SignalAction = (
-    ctypes.c_size_t * 32
-)  # larger than any struct sigaction, whose first field is the handler
+# Asking any other object for its name may run its code.
+_FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType)
+# Larger than any struct sigaction, whose first field is the handler.
+_SignalAction = ctypes.c_size_t * 32
 _Page = ctypes.c_char * 4096
 
 # Variables, so that the compiler cannot fold the arithmetic in `float_mode`.
@@ -48,13 +43,14 @@ _ULP = sys.float_info.epsilon
 
 
 def mask(tid: int = 0) -> list[int]:
-    """The CPUs that a thread may use; empty where the system has no such notion, or the thread is gone."""
+    """Return the CPUs that a thread may use: none if it is gone, or the system has no masks."""
     with tolerating(AttributeError, OSError):
         return sorted(os.sched_getaffinity(tid))
     return []
 
 
 def float_mode() -> str:
+    """Return the calling thread's floating-point mode, told by how some sums come out."""
     if _ONE + _ULP * 0.25 > _ONE:
         return "round upward"
     if -_ONE - _ULP * 0.25 < -_ONE:
@@ -67,7 +63,7 @@ def float_mode() -> str:
 
 
 def variables() -> dict[str, str]:
-    """The C environment: `os.environ` misses what native code sets with `setenv`."""
+    """Return the C environment: `os.environ` misses what native code sets with `setenv`."""
     if not _ENVIRON:
         return dict(os.environ)
     found = {}
@@ -80,32 +76,38 @@ def variables() -> dict[str, str]:
 
 
 def variables_mark() -> list[int]:
-    """Changes when a variable does, since `setenv` makes a new string; and is far quicker to read."""
-    addresses = (
-        ctypes.cast(_ENVIRON, ctypes.POINTER(ctypes.c_size_t)) if _ENVIRON else [len(os.environ), 0]
-    )
-    return list(iter(iter(addresses).__next__, 0))
+    """Return a value that changes when a variable does, and is far quicker to read.
+
+    It holds the strings' addresses, since `setenv` makes a new string.
+    """
+    if not _ENVIRON:
+        return [len(os.environ)] if os.environ else []
+    addresses = iter(ctypes.cast(_ENVIRON, ctypes.POINTER(ctypes.c_size_t)))
+    return list(iter(addresses.__next__, 0))  # up to the null pointer, with no loop in Python
 
 
 def handler_address(number: int) -> int:
-    """The C function that handles a signal: 0 for the default action, and 1 if the signal is ignored."""
+    """Return the address of a signal's C handler: 0 for the default action, 1 if it is ignored."""
     action = _SignalAction()
     QUICK_LIBC.sigaction(number, None, action)
     return action[0]
 
 
 def handlers() -> dict[str, str]:
-    """For each signal, a text that changes when its handler does."""
+    """Return, for each signal, a text that changes when its handler does."""
+    if not QUICK_LIBC:
+        return {}
     found = {}
-    for number in _SIGNALS if QUICK_LIBC else ():
-        address, handler = handler_address(number.value), _signal.getsignal(number.value)
+    for number in _SIGNALS:
+        address = handler_address(number.value)
+        handler = _signal.getsignal(number.value)
         name = handler.__qualname__ if type(handler) in _FUNCTIONS else "handler"
         found[number.name] = {0: "default", 1: "ignored"}.get(address, f"{name} at {address:#x}")
     return found
 
 
 def locale() -> str:
-    """As C code has it, which may differ from what Python set."""
+    """Return the locale as C code has it, which may differ from what Python set."""
     if not LINUX:
         return ""
     every_category = 6
@@ -116,13 +118,16 @@ def locale() -> str:
 
 
 def thread_locale() -> str:
-    """With `uselocale`, native code can leave a thread a locale of its own, which `setlocale` does not show."""
+    """Say whether the calling thread has a locale of its own.
+
+    Native code can leave it one with `uselocale`, which `setlocale` does not show.
+    """
     the_processes = -1
     return "one of its own" if LINUX and _USE_LOCALE(None) != the_processes else "the process's"
 
 
 def settings() -> dict[str, dict[str, str]]:
-    """Every process-wide setting, as {kind: {subject: value}}."""
+    """Return every process-wide setting, as {kind: {subject: value}}."""
     return {
         "mask": {"": ",".join(map(str, mask()))},
         "float": {"": float_mode()},
@@ -137,18 +142,17 @@ def settings() -> dict[str, dict[str, str]]:
 def differences(
     before: dict[str, dict[str, str]], after: dict[str, dict[str, str]]
 ) -> list[dict[str, Any]]:
-    return [
-        {
-            "kind": kind,
-            "subject": subject,
-            "before": before[kind].get(subject),
-            "after": after[kind].get(subject),
-        }
-        for kind in after
-        if before[kind] != after[kind]
-        for subject in sorted({*before[kind], *after[kind]})
-        if before[kind].get(subject) != after[kind].get(subject)
-    ]
+    """Return the changes between two results of `settings`."""
+    changes = []
+    for kind in after:
+        if before[kind] == after[kind]:
+            continue
+        for subject in sorted({*before[kind], *after[kind]}):
+            old = before[kind].get(subject)
+            new = after[kind].get(subject)
+            if old != new:
+                changes.append({"kind": kind, "subject": subject, "before": old, "after": new})
+    return changes
 
 
 def thread_ids() -> list[int]:
@@ -158,7 +162,7 @@ def thread_ids() -> list[int]:
 
 
 def thread_seconds(tid: int) -> float:
-    """A thread's CPU time, exact. /proc lags by up to a clock tick for a thread that is running."""
+    """Return a thread's exact CPU time. /proc lags by up to a clock tick for a running thread."""
     with tolerating(OSError):
         return time.clock_gettime((~tid << 3) | 6)  # how Linux encodes a thread's CPU clock
     return 0.0
@@ -171,9 +175,10 @@ def read_file(path: str) -> bytes:
 
 
 def read_thread_file(tid: int, name: str) -> bytes:
-    descriptor = (
-        QUICK_LIBC.open(f"/proc/self/task/{tid}/{name}".encode(), os.O_CLOEXEC) if LINUX else -1
-    )
+    """Return the start of one of a thread's files in /proc, without releasing the GIL."""
+    if not LINUX:
+        return b""
+    descriptor = QUICK_LIBC.open(f"/proc/self/task/{tid}/{name}".encode(), os.O_CLOEXEC)
     if descriptor < 0:
         return b""
     try:
@@ -185,11 +190,11 @@ def read_thread_file(tid: int, name: str) -> bytes:
 
 
 def thread_state(tid: int) -> bytes:
-    """The kernel's letter: R for running or ready to."""
+    """Return the kernel's letter for a thread's state: R for running or ready to."""
     return read_thread_file(tid, "stat").rpartition(b") ")[2][:1]
 
 
 def thread_wait(tid: int) -> float:
-    """Seconds that a thread has spent ready to run, without a CPU."""
+    """Return the seconds that a thread has spent ready to run, without a CPU."""
     fields = read_thread_file(tid, "schedstat").split()
     return int(fields[1]) / 1e9 if len(fields) > 1 else 0.0

@@ -9,11 +9,12 @@ from typing import Any, Callable
 from . import state
 
 Call = Callable[[], Any]
-MOST_SAMPLES = 400
+MOST_SAMPLES = 400  # in the answer for one block
+_RESTING = 0.25  # CPUs that the other threads want; less is a pool falling asleep
 
 
 def python_work(seconds: float) -> Call:
-    """Stands for the part of a program's loop that is not native."""
+    """Return a busy loop, which stands for the part of a program's loop that is not native."""
 
     def call() -> None:
         end = time.perf_counter() + seconds
@@ -24,14 +25,18 @@ def python_work(seconds: float) -> Call:
 
 
 def keep_freed_memory() -> None:
-    """Once it has freed a large block, glibc keeps what calls free. Until then that depends on the heap's layout."""
+    """Make glibc keep the memory that calls free, by freeing one large block.
+
+    Until it has freed such a block, what it keeps depends on the heap's layout.
+    """
     bytes(30 * 2**20)
 
 
 def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[float]]:
-    """Milliseconds per call, for at least `seconds`: two calls or more, unless one takes twice that.
+    """Time `call` for at least `seconds`, and return the milliseconds of each call.
 
-    The first call, which wakes the pool, is dropped.
+    There are two calls or more, unless one takes twice `seconds`. The first call, which wakes the
+    pool, is dropped.
     """
     clock = time.perf_counter
     if between:
@@ -48,7 +53,8 @@ def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[fl
         call()
         stop = clock()
         calls.append(stop - middle)
-        if stop >= end + (seconds if len(calls) < 2 else 0):
+        deadline = end if len(calls) >= 2 else end + seconds
+        if stop >= deadline:
             return {"calls": _thinned(calls), "between": _thinned(others)}
 
 
@@ -59,10 +65,11 @@ class Callers:
         self._threads: list[Any] = []
 
     def block(self, calls: list[Call], seconds: float) -> dict[str, list[float]]:
-        """One block in each thread at once."""
+        """Time one block in each thread at once."""
         from concurrent.futures import ThreadPoolExecutor
 
-        self._threads += [ThreadPoolExecutor(1) for _ in calls[len(self._threads) :]]
+        while len(self._threads) < len(calls):
+            self._threads.append(ThreadPoolExecutor(1))
         futures = [
             thread.submit(block, call, None, seconds) for thread, call in zip(self._threads, calls)
         ]
@@ -70,18 +77,25 @@ class Callers:
 
 
 def _thinned(seconds: list[float]) -> list[float]:
-    """Averages neighbours when there are very many, which keeps the mean and with it every stall."""
+    """Convert to milliseconds, and average neighbours if there are very many.
+
+    Averaging keeps the mean, and with it every stall.
+    """
     size = len(seconds) // MOST_SAMPLES + 1
     chunks = (seconds[start : start + size] for start in range(0, len(seconds), size))
     return [float(f"{1000 * sum(chunk) / len(chunk):.4g}") for chunk in chunks]
 
 
 def waited() -> float:
+    """Return the seconds that all threads have spent ready to run, without a CPU."""
     return sum(map(state.thread_wait, state.thread_ids()))
 
 
 def _demand() -> dict[int, float]:
-    """Per thread but the caller, seconds spent wanting a CPU: a spinner that yields mostly waits."""
+    """Return the seconds that each thread but the caller has run or waited to run.
+
+    Waiting counts, because a spinner that yields mostly waits.
+    """
     if not state.LINUX:
         return {0: time.process_time()}
     main = os.getpid()
@@ -93,23 +107,28 @@ def _demand() -> dict[int, float]:
 
 
 def burn(seconds: float) -> dict[int, float]:
-    """The share of a CPU that each thread wants while the caller sleeps."""
+    """Sleep, and return the share of a CPU that each other thread wanted meanwhile."""
     before, start = _demand(), time.perf_counter()
     time.sleep(seconds)
     after, elapsed = _demand(), time.perf_counter() - start
     shares = {}
     for tid, total in after.items():
         share = (total - before.get(tid, total)) / elapsed
-        # Waiting is booked only when it ends, so a thread that waited all along shows only in its state.
+        # Waiting is booked only when it ends, so a thread that waited all along shows only in
+        # its state.
         runnable = state.thread_state(tid) == b"R"
-        shares[tid] = 1.0 if runnable and share == 0 else min(share, 1.0) if tid else share
+        if runnable and share == 0:
+            share = 1.0
+        elif tid:  # 0 stands for the whole process, which may want several CPUs
+            share = min(share, 1.0)
+        shares[tid] = share
     return shares
 
 
 def settle(limit: float) -> float | None:
-    """Waits until the other threads rest. Gives the seconds that took, or None if they never did."""
+    """Wait until the other threads rest. Return the seconds that took, or None past `limit`."""
     start = time.perf_counter()
-    while sum(burn(0.003).values()) > 0.25:
+    while sum(burn(0.003).values()) > _RESTING:
         if time.perf_counter() - start > limit:
             return None
         time.sleep(0.005)

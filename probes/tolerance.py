@@ -1,7 +1,8 @@
 """Lets the probes' own errors pass, but never one of the program's.
 
-Python runs a signal handler in the midst of whatever code is running, ours included. An exception that the handler
-raises must reach the program, even if it is an `OSError` that we would ignore from a system call.
+Python runs a signal handler in the midst of whatever code is running, ours included. An exception
+that the handler raises must reach the program, even if it is an `OSError` that we would ignore
+from a system call.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ _NOT_STANDARD = tuple(
 
 
 def _is_ours(path: str) -> bool:
-    """The probes run their own code and the standard library's."""
+    """Return whether a file is the probes' own or the standard library's, which they run too."""
     if path.startswith((PROBES, "<frozen")):
         return True
     return path.startswith(_STANDARD_LIBRARY) and not path.startswith(_NOT_STANDARD)

@@ -8,7 +8,6 @@ import importlib
 import json
 import os
 import signal
-import sys
 import time
 import traceback
 from typing import Any, Callable
@@ -19,6 +18,8 @@ from .provenance import ImportChains
 
 MARK = "@interference-doctor@"
 FOLDER = os.path.dirname(__file__)
+_LONGEST_ERROR = 2000  # characters
+_MOST_FRAMES = 20
 Answer = Any
 
 
@@ -36,7 +37,9 @@ class Worker:
         self._timed = False
 
     def _step(self, action: Callable[[], dict[str, Any] | None]) -> Answer:
-        before, start = state.settings(), time.perf_counter()
+        """Take one step. Return its answer, with what it changed, started and loaded."""
+        before = state.settings()
+        start = time.perf_counter()
         with no_collection(), ImportChains() as imports:
             answer = action() or {}
         answer["seconds"] = time.perf_counter() - start
@@ -54,15 +57,18 @@ class Worker:
         )
 
     def _recount(self) -> list[dict[str, Any]]:
-        """Asks only the libraries that have been asked before, so that asking starts nothing new."""
+        """Return the changes in the libraries' thread counts.
+
+        Only libraries that have been asked before are asked, so that asking starts nothing new.
+        """
         before = {name: str(count) for name, count in self._counts.items()}
         self._counts = {name: self._libraries[name].query() for name in self._counts}
-        return state.differences(
-            {"count": before}, {"count": {name: str(n) for name, n in self._counts.items()}}
-        )
+        after = {name: str(count) for name, count in self._counts.items()}
+        return state.differences({"count": before}, {"count": after})
 
     def load(self, spec: dict[str, Any]) -> Answer:
-        return self._step(self._libraries.setdefault(spec["name"], Library(spec)).load)
+        library = self._libraries.setdefault(spec["name"], Library(spec))
+        return self._step(library.load)
 
     def submodule(self, name: str) -> Answer:
         def action() -> None:
@@ -94,9 +100,11 @@ class Worker:
         return self._step(action)
 
     def restore(self) -> Answer:
-        return self._step(
-            lambda: os.sched_setaffinity(0, self._first_mask) if self._first_mask else None
-        )
+        def action() -> None:
+            if self._first_mask:
+                os.sched_setaffinity(0, self._first_mask)
+
+        return self._step(action)
 
     def time(
         self, work: list[str], between: list[str] | None, pause: float, callers: int, seconds: float
@@ -108,14 +116,14 @@ class Worker:
         if callers > 1:
             return self._callers.block(library.calls(work[1], callers), seconds)
         other = self._libraries[between[0]].call(between[1]) if between else None
-        waited, start = timing.waited(), time.perf_counter()
-        samples = timing.block(
-            library.call(work[1]), timing.python_work(pause) if pause else other, seconds
-        )
-        return dict(
-            samples,
-            waiting=round(max(0, timing.waited() - waited) / (time.perf_counter() - start), 3),
-        )
+        if pause:
+            other = timing.python_work(pause)
+        waited_before = timing.waited()
+        start = time.perf_counter()
+        samples = timing.block(library.call(work[1]), other, seconds)
+        waited = max(0, timing.waited() - waited_before)
+        elapsed = time.perf_counter() - start
+        return dict(samples, waiting=round(waited / elapsed, 3))
 
     def burn(self, after: list[str] | None, seconds: float) -> Answer:
         if after:
@@ -140,8 +148,12 @@ class Worker:
 
 
 def _detach() -> tuple[Any, Any]:
-    """Moves commands and answers to descriptors that no library prints to, and ties our life to the doctor's."""
-    commands, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    """Move commands and answers to descriptors that no library prints to, and return those.
+
+    Also makes the worker die with the doctor.
+    """
+    commands = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if state.LINUX:
@@ -154,9 +166,22 @@ def _detach() -> tuple[Any, Any]:
     return commands, answers
 
 
+def _error_reply(error: BaseException) -> dict[str, Any]:
+    """Describe an exception: its message, and its frames outside the worker, innermost first."""
+    parts = traceback.format_exception_only(type(error), error)
+    # A line of source is indented.
+    message = "".join(part for part in parts if not part.startswith("    ")).strip()
+    stack = []
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not frame.filename.startswith("<frozen") and os.path.dirname(frame.filename) != FOLDER:
+            stack.append(f"{frame.name} ({frame.filename}:{frame.lineno})")
+    return {"error": message[-_LONGEST_ERROR:], "stack": stack[:_MOST_FRAMES]}
+
+
 def main() -> None:
     commands, answers = _detach()
-    worker, pid = Worker(), os.getpid()
+    worker = Worker()
+    pid = os.getpid()
     reply: dict[str, Any] = {"value": pid}
     while os.getpid() == pid:  # a library may fork and return in the child
         answers.write(("\n" + MARK + json.dumps(reply) + "\n").encode())
@@ -167,21 +192,8 @@ def main() -> None:
             return
         request = json.loads(line)
         try:
-            reply = {"value": getattr(worker, request.pop("command"))(**request)}
+            command = getattr(worker, request.pop("command"))
+            reply = {"value": command(**request)}
         except BaseException as error:  # a library may call sys.exit while it is imported
-            frames = traceback.extract_tb(sys.exc_info()[2])
-            said = traceback.format_exception_only(
-                type(error), error
-            )  # a line of source is indented
-            reply = {
-                "error": "".join(part for part in said if not part.startswith("    ")).strip()[
-                    -2000:
-                ],
-                "stack": [
-                    f"{frame.name} ({frame.filename}:{frame.lineno})"
-                    for frame in reversed(frames)
-                    if not frame.filename.startswith("<frozen")
-                    and os.path.dirname(frame.filename) != FOLDER
-                ][:20],
-            }
+            reply = _error_reply(error)
     os._exit(0)

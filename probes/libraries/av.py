@@ -40,9 +40,8 @@ def work_decode(context: Any) -> Callable[[], Any]:
     container = av.open(context.video or _clip())
     stream = container.streams.video[0]
     stream.thread_type = "AUTO"
-    packets = list(
-        itertools.islice((packet for packet in container.demux(stream) if packet.size), 12)
-    )
+    with_data = (packet for packet in container.demux(stream) if packet.size)
+    packets = list(itertools.islice(with_data, 12))
 
     def call() -> int:
         decoder = container.streams.video[0].codec_context

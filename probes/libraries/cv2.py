@@ -70,7 +70,8 @@ def work_video(context: Any) -> Callable[[], Any]:
 
     path = context.video or os.path.join(context.folder, "opencv.avi")
     if not context.video and not os.path.exists(path):
-        draft, frame = f"{path}.{os.getpid()}.avi", _frame(360, 2560)
+        draft = f"{path}.{os.getpid()}.avi"
+        frame = _frame(360, 2560)
         writer = cv2.VideoWriter(draft, cv2.VideoWriter_fourcc(*"mp4v"), 25, (640, 360))
         if not writer.isOpened():  # a build without FFmpeg still has its own Motion JPEG
             writer = cv2.VideoWriter(draft, cv2.VideoWriter_fourcc(*"MJPG"), 25, (640, 360))
@@ -96,11 +97,10 @@ def work_jpeg(context: Any) -> Callable[[], Any]:
     import cv2
     import numpy
 
-    data = (
-        numpy.fromfile(context.image, "uint8")
-        if context.image
-        else cv2.imencode(".jpg", _frame(480, 640))[1]
-    )
+    if context.image:
+        data = numpy.fromfile(context.image, "uint8")
+    else:
+        _, data = cv2.imencode(".jpg", _frame(480, 640))
     if not data.size or cv2.imdecode(data, cv2.IMREAD_COLOR) is None:
         raise OSError("OpenCV cannot decode the image")
     return lambda: cv2.imdecode(data, cv2.IMREAD_COLOR)

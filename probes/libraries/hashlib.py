@@ -1,4 +1,4 @@
-"""A victim from the standard library, for an environment in which no other library has a workload."""
+"""A victim from the standard library, for an environment where no other library has a workload."""
 
 from __future__ import annotations
 
@@ -15,5 +15,6 @@ def work_hash(context: Any) -> Callable[[], Any]:
     from concurrent.futures import ThreadPoolExecutor
 
     threads = min(context.cpus, 8)
-    pool, chunks = ThreadPoolExecutor(threads), [bytes(1000000)] * threads
+    pool = ThreadPoolExecutor(threads)
+    chunks = [bytes(1000000)] * threads
     return lambda: list(pool.map(hashlib.sha512, chunks))

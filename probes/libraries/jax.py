@@ -14,7 +14,8 @@ REMEDIES = [
 ]
 ADVICE = {
     "deferred-work": "Call .block_until_ready() on the result before you read the clock.",
-    "warm-up": "JAX compiles for each new shape. Pad inputs to a few shapes, at the price of wasted arithmetic, "
+    "warm-up": "JAX compiles for each new shape. "
+    "Pad inputs to a few shapes, at the price of wasted arithmetic, "
     "or keep compiled code with JAX_COMPILATION_CACHE_DIR.",
     "small-calls": "Fuse the loop with jax.jit and jax.lax.scan, or batch it with jax.vmap.",
 }

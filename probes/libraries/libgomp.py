@@ -29,15 +29,15 @@ def work_region(context: Any) -> Callable[[], Any]:
     import ctypes
     import os
 
-    runtime, size = load(context), 3000000 * context.scale
+    runtime = load(context)
+    size = 3000000 * context.scale
     blanks = ctypes.create_string_buffer(b" " * size)
     # Skipping blanks is native work that needs no compiler. The team shares a fixed amount of it.
     skip_blanks = ctypes.CDLL(None if os.name == "posix" else "msvcrt").atoi
 
     def call() -> None:
-        runtime.GOMP_parallel(
-            skip_blanks, ctypes.byref(blanks, size - size // runtime.omp_get_max_threads()), 0, 0
-        )
+        share = ctypes.byref(blanks, size - size // runtime.omp_get_max_threads())
+        runtime.GOMP_parallel(skip_blanks, share, 0, 0)
 
     return call
 

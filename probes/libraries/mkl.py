@@ -10,8 +10,9 @@ SHARED_OBJECTS = ["libmkl_rt.so*", "libmkl_rt*.dylib", "mkl_rt*.dll"]
 EXAMPLES = {
     "import": """import ctypes, sys
 mkl = ctypes.CDLL({path})""",
-    "gemm": """a, c, one = (ctypes.c_float * 384**2)(), (ctypes.c_float * 384**2)(), ctypes.c_float(1)
-mkl.cblas_sgemm(101, 111, 111, 384, 384, 384, one, a, 384, a, 384, one, c, 384)""",
+    "gemm": "a, c, one = "
+    "(ctypes.c_float * 384**2)(), (ctypes.c_float * 384**2)(), ctypes.c_float(1)\n"
+    "mkl.cblas_sgemm(101, 111, 111, 384, 384, 384, one, a, 384, a, 384, one, c, 384)",
     "query": "mkl.MKL_Get_Max_Threads()",
 }
 
@@ -29,29 +30,15 @@ def work_gemm(context: Any) -> Callable[[], Any]:
     import ctypes
 
     size = int(384 * context.scale ** (1 / 3))
-    ones, result = (
-        (ctypes.c_float * size**2).from_buffer(array.array("f", [1]) * size**2) for _ in range(2)
-    )
+    matrix_type = ctypes.c_float * size**2
+    ones = matrix_type.from_buffer(array.array("f", [1]) * size**2)
+    result = matrix_type.from_buffer(array.array("f", [1]) * size**2)
     gemm = load(context).cblas_sgemm
-    row_major, as_is, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
+    layout = (101, 111, 111)  # row-major, and neither matrix transposed
+    one, zero = ctypes.c_float(1), ctypes.c_float(0)
 
     def call() -> float:
-        gemm(
-            row_major,
-            as_is,
-            as_is,
-            size,
-            size,
-            size,
-            one,
-            ones,
-            size,
-            ones,
-            size,
-            zero,
-            result,
-            size,
-        )
+        gemm(*layout, size, size, size, one, ones, size, ones, size, zero, result, size)
         return result[0] + result[size**2 - 1]
 
     return call

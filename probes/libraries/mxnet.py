@@ -9,8 +9,10 @@ TITLE = "MXNet"
 PACKAGES = ["mxnet-mkl"]
 REMEDIES = [{"for": "threads", "env": {"MXNET_OMP_MAX_THREADS": "{n}"}}]
 ADVICE = {
-    "deferred-work": "Call .wait_to_read() on the result, or mx.nd.waitall(), before you read the clock.",
-    "warm-up": "On a GPU, MXNET_CUDNN_AUTOTUNE_DEFAULT=0 gives a quicker first frame, and slower later ones.",
+    "deferred-work": "Call .wait_to_read() on the result, or mx.nd.waitall(), "
+    "before you read the clock.",
+    "warm-up": "On a GPU, MXNET_CUDNN_AUTOTUNE_DEFAULT=0 gives a quicker first frame, "
+    "and slower later ones.",
 }
 EXAMPLES = {
     "dot": """block = mxnet.nd.ones((384, 384))

@@ -19,13 +19,15 @@ REMEDIES = [
     },
 ]
 ADVICE = {
-    "warm-up": "@njit(cache=True) keeps compiled code on disk, at the price of a cache to invalidate."
+    "warm-up": "@njit(cache=True) keeps compiled code on disk, "
+    "at the price of a cache to invalidate."
 }
 EXAMPLES = {
-    "prange": """import numpy
-roots = numba.njit(lambda values: numpy.sqrt(numpy.sqrt(values) + 1).sum(), parallel=True, nogil=True)
-values = numpy.linspace(0, 1, 600000)
-roots(values)""",
+    "prange": "import numpy\n"
+    "roots = numba.njit(lambda values: numpy.sqrt(numpy.sqrt(values) + 1).sum(), "
+    "parallel=True, nogil=True)\n"
+    "values = numpy.linspace(0, 1, 600000)\n"
+    "roots(values)",
     "query": "numba.get_num_threads()",
 }
 

@@ -39,9 +39,9 @@ def query(context: Any) -> int | None:
     import ctypes
     import sys
 
-    core = sys.modules.get("numpy._core._multiarray_umath") or sys.modules.get(
-        "numpy.core._multiarray_umath"
-    )
+    core = sys.modules.get("numpy._core._multiarray_umath")
+    if core is None:  # NumPy 1
+        core = sys.modules.get("numpy.core._multiarray_umath")
     linked = ctypes.CDLL(core.__file__) if core else None
     for name in (
         "scipy_openblas_get_num_threads64_",

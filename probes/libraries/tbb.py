@@ -28,16 +28,12 @@ def work_tasks(context: Any) -> Callable[[], Any]:
     import threading
     import time
 
-    enqueue, threads, size = (
-        getattr(load(context), _ENQUEUE),
-        query(context),
-        4000000 * context.scale,
-    )
-    libc, blanks, done = (
-        ctypes.CDLL(None),
-        ctypes.create_string_buffer(b" " * size),
-        threading.Semaphore(0),
-    )
+    enqueue = getattr(load(context), _ENQUEUE)
+    threads = query(context)
+    size = 4000000 * context.scale
+    libc = ctypes.CDLL(None)
+    blanks = ctypes.create_string_buffer(b" " * size)
+    done = threading.Semaphore(0)
     share = ctypes.byref(blanks, size - size // threads)
 
     unclaimed: list[Any] = []
@@ -55,7 +51,8 @@ def work_tasks(context: Any) -> Callable[[], Any]:
         if worked:
             done.release()
 
-    # A task is 64 aligned bytes that start with its virtual table: two destructors, execute and cancel.
+    # A task is 64 aligned bytes that start with its virtual table:
+    # two destructors, execute and cancel.
     table = (ctypes.c_void_p * 4)(None, None, *[ctypes.cast(execute, ctypes.c_void_p)] * 2)
     memory = ctypes.create_string_buffer(64 * threads)
     first = -ctypes.addressof(memory) % 64
@@ -69,19 +66,28 @@ def work_tasks(context: Any) -> Callable[[], Any]:
 
     @atexit.register
     def await_tasks() -> None:
-        """A thread of TBB's that enters Python while it shuts down aborts the process, by no fault of TBB's."""
+        """Wait for TBB's threads to leave Python.
+
+        One that enters it while it shuts down aborts the process, by no fault of TBB's.
+        """
         end = time.monotonic() + 1  # in a forked child they never come back
         while len(idle) < threads - 1 and time.monotonic() < end:
             time.sleep(0.001)
         time.sleep(0.01)  # to leave the callback
 
     def call() -> None:
-        """As in parallel_for, the caller takes the shares that no worker has taken, in a forked child all of them."""
+        """Run one share for each thread.
+
+        As in parallel_for, the caller takes those that no worker has: in a forked child, all.
+        """
         unclaimed[:] = [share] * threads
         for task in [idle.pop() for _ in range(len(idle))]:
             task[:] = [ctypes.addressof(table)] + [None] * 7
             enqueue(task, None)
-        for _ in range(threads - sum(iter(do_share, False))):
+        left_to_workers = threads
+        while do_share():
+            left_to_workers -= 1
+        for _ in range(left_to_workers):
             done.acquire()
 
     return call

@@ -16,7 +16,8 @@ REMEDIES = [
 ]
 ADVICE = {
     "deferred-work": "Call tf.test.experimental.sync_devices() before you read the clock.",
-    "warm-up": "tf.function traces again for each new shape; reduce_retracing=True traces less, into slower graphs.",
+    "warm-up": "tf.function traces again for each new shape; "
+    "reduce_retracing=True traces less, into slower graphs.",
 }
 EXAMPLES = {
     "matmul": """constant = tensorflow.ones((448, 448))

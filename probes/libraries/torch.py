@@ -10,15 +10,13 @@ PACKAGES = ["pytorch"]
 THREAD_COUNT = {"setter": "torch.set_num_threads", "getter": "torch.get_num_threads"}
 REMEDIES = [
     {"for": "threads", "code": "import torch\ntorch.set_num_threads({n})"},
-    {
-        "for": "cuda-fork",
-        "env": {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"},
-    },  # is_available() then leaves CUDA alone
+    # With this, is_available() leaves CUDA alone.
+    {"for": "cuda-fork", "env": {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}},
 ]
 ADVICE = {
     "deferred-work": "On a GPU, call torch.cuda.synchronize() before you read the clock.",
-    "warm-up": "With cuDNN, torch.backends.cudnn.benchmark = False gives a quicker first call for each shape, "
-    "and slower later ones.",
+    "warm-up": "With cuDNN, torch.backends.cudnn.benchmark = False "
+    "gives a quicker first call for each shape, and slower later ones.",
     "small-calls": "Work on whole tensors, or use a fused operation such as torchvision.ops.nms.",
 }
 EXAMPLES = {

@@ -1,4 +1,4 @@
-"""Apache TVM: a compiled parallel kernel, or the runtime library's pool where there is no compiler."""
+"""Apache TVM: a compiled parallel kernel, or the runtime's own pool where there is no compiler."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ def _compiled(rows: int) -> Callable[[], Any]:
         source.shape, lambda i, j: te.sqrt(te.sqrt(te.sqrt(source[i, j]) + 1) + 1), name="result"
     )
     # Names differ between releases.
-    schedule = (getattr(tvm, "s_tir", None) or tvm.tir).Schedule(
-        te.create_prim_func([source, result])
-    )
-    block = (getattr(schedule, "get_sblock", None) or schedule.get_block)("result")
-    schedule.parallel(schedule.get_loops(block)[0])
-    kernel = (getattr(tvm, "compile", None) or tvm.build)(schedule.mod, target="llvm")
+    tir = getattr(tvm, "s_tir", None) or tvm.tir
+    schedule = tir.Schedule(te.create_prim_func([source, result]))
+    get_block = getattr(schedule, "get_sblock", None) or schedule.get_block
+    schedule.parallel(schedule.get_loops(get_block("result"))[0])
+    build = getattr(tvm, "compile", None) or tvm.build
+    kernel = build(schedule.mod, target="llvm")
     tensor = getattr(tvm.runtime, "tensor", None) or tvm.nd.array
     arguments = [tensor(numpy.ones((rows, 4096), "float32")) for _ in range(2)]
     return lambda: kernel(*arguments)
@@ -52,14 +52,15 @@ def _launched(size: int) -> Callable[[], Any]:
     runtimes = [handle for handle in handles if hasattr(handle, "TVMBackendParallelLaunch")]
     if not runtimes:
         raise ImportError("this TVM has neither a compiler nor a runtime library")
-    libc, blanks = ctypes.CDLL(None), ctypes.create_string_buffer(b" " * size)
+    libc = ctypes.CDLL(None)
+    blanks = ctypes.create_string_buffer(b" " * size)
 
     class Team(ctypes.Structure):
         _fields_ = [("sync", ctypes.c_void_p), ("tasks", ctypes.c_int32)]
 
     @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.POINTER(Team), ctypes.c_void_p)
     def task(index: int, team: Any, data: Any) -> int:
-        # Skipping blanks is native work that releases the GIL. The tasks share a fixed amount of it.
+        # Skipping blanks is native work that releases the GIL. The tasks share a fixed amount.
         return libc.atoi(ctypes.byref(blanks, size - size // team.contents.tasks))
 
     return lambda: runtimes[0].TVMBackendParallelLaunch(task, None, 0)

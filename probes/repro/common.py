@@ -45,10 +45,12 @@ def run(steps: str, variables: Any = (), first: str = "", copies: int = 1) -> st
             for _ in range(copies)
         ]
         ends.callback(
-            subprocess.call, "".join(f"kill -9 -{each.pid} 2>&-;" for each in processes), shell=True
+            subprocess.call,
+            "".join(f"kill -9 -{process.pid} 2>&-;" for process in processes),
+            shell=True,
         )
         return (
             None
-            if any(each.wait() for each in processes)
+            if any(process.wait() for process in processes)
             else pathlib.Path(folder, "out").read_text()
         )

@@ -24,6 +24,7 @@ def main() -> int:
     )  # other load only ever adds time
     print(f"{tested:.3f} ms a call, against {control:.3f} ms in the control")
     print(
-        f"the fault {'shows' if tested >= 1.2 * control else 'does not show'}\nratio {tested / control:.2f}"
+        f"the fault {'shows' if tested >= 1.2 * control else 'does not show'}\n"
+        f"ratio {tested / control:.2f}"
     )
     return int(tested >= 1.2 * control)

@@ -26,6 +26,7 @@ def main() -> int:
         print("could not tell: only a gain from the cure would show the fault")
         return 3
     print(
-        f"the fault {'does not show' if '--fix' in sys.argv else 'shows'}\nratio {plain / cured:.2f}"
+        f"the fault {'does not show' if '--fix' in sys.argv else 'shows'}\n"
+        f"ratio {plain / cured:.2f}"
     )
     return int("--fix" not in sys.argv)
