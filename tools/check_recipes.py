@@ -47,7 +47,7 @@ def _daemon(command: str) -> Iterator[None]:
 
 
 def _run_on_slurm(folder: Path, script: str, submission: str) -> None:
-    """With two tasks of two CPUs."""
+    """Submit the recipe to a private cluster, scaled down to two tasks of two CPUs."""
     (folder / "scan.sbatch").write_text(script)
     (folder / "slurm.conf").write_text(
         _SLURM.format(host=socket.gethostname().partition(".")[0], folder=folder)
@@ -59,7 +59,10 @@ def _run_on_slurm(folder: Path, script: str, submission: str) -> None:
         "VIRTUAL_ENV": f"{ROOT}/.envs/demo",
     }
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    files = f"--key-file={folder}/key --socket={folder}/munge --pid-file={folder}/munge.pid --seed-file={folder}/seed"
+    files = (
+        f"--key-file={folder}/key --socket={folder}/munge "
+        f"--pid-file={folder}/munge.pid --seed-file={folder}/seed"
+    )
     with (
         _daemon(f"munged --foreground --force {files}"),
         _daemon("slurmctld -D"),

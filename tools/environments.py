@@ -2,8 +2,8 @@
 
     python3 tools/environments.py [--optional] NAME ...
 
-An environment is built again only when its recipe changes. One that is a symbolic link is yours, and is left alone.
-This runs before anything is installed, so it uses the standard library only.
+An environment is built again only when its recipe changes. One that is a symbolic link is yours,
+and is left alone. This runs before anything is installed, so it uses the standard library only.
 """
 
 from __future__ import annotations
@@ -58,9 +58,8 @@ RECIPES = {
     ),
     "demo": Recipe("3.11", _DEMO, flexible=True),
     "ml": Recipe("3.11", (*_DEMO, *_ML, *_APPS, "polars==2.2.0", "line_profiler==5.1.0")),
-    "apps": Recipe(
-        "3.11", (*_DEMO[:2], *_APPS, "numpy==2.4.6")
-    ),  # without PyTorch, which TVM would import
+    # Without PyTorch, which TVM would import.
+    "apps": Recipe("3.11", (*_DEMO[:2], *_APPS, "numpy==2.4.6")),
     "more": Recipe("3.11", _MORE),
     "mxnet": Recipe("3.8", ("mxnet==1.9.1", "numpy==1.23.5")),
     "gevent": Recipe("3.10", ("gevent==21.12.0", "numpy==2.2.6", "setuptools==69.5.1")),
@@ -117,18 +116,8 @@ def _conda_create(folder: Path, *packages: str) -> None:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if not conda:
         raise BuildError(f"{packages[0]} needs micromamba, mamba or conda on PATH")
-    _run(
-        conda,
-        "create",
-        "--quiet",
-        "--yes",
-        "--prefix",
-        folder,
-        "--override-channels",
-        "-c",
-        "conda-forge",
-        *packages,
-    )
+    channel = ["--override-channels", "-c", "conda-forge"]
+    _run(conda, "create", "--quiet", "--yes", "--prefix", folder, *channel, *packages)
 
 
 def _installed_pythons(version: str) -> Iterator[str | Path]:
@@ -140,7 +129,10 @@ def _installed_pythons(version: str) -> Iterator[str | Path]:
 
 
 def _python(version: str) -> str | Path:
-    """Each candidate is run: a pyenv shim is on PATH whether or not its version is selected."""
+    """Find a Python of that version, or fetch one with conda.
+
+    Each candidate is run: a pyenv shim is on PATH whether or not its version is selected.
+    """
     fetched = FOLDER / "interpreters" / version
     check = "import ensurepip, sys; print('%d.%d' % sys.version_info[:2])"
     for candidate in (*_installed_pythons(version), fetched / "bin" / "python"):
@@ -167,21 +159,22 @@ def _create(folder: Path, recipe: Recipe) -> None:
         else:
             _run(_python(recipe.python), "-m", "venv", "--without-pip", folder)
     except BaseException:
-        shutil.rmtree(
-            folder, ignore_errors=True
-        )  # tests take any folder that is there for a whole one
+        # Tests take any folder that is there for a whole one.
+        shutil.rmtree(folder, ignore_errors=True)
         raise
 
 
 def build(name: str) -> None:
-    folder, recipe = FOLDER / name, RECIPES[name]
+    """Build an environment, unless its stamp shows that it was built from the same recipe."""
+    folder = FOLDER / name
+    recipe = RECIPES[name]
     stamp = folder / "recipe.txt"
-    wanted = f"{folder}\n{recipe}\n" + (
-        (ROOT / "pyproject.toml").read_text() if name == "dev" else ""
-    )
-    if folder.is_symlink() or (
-        stamp.exists() and stamp.read_text() == wanted and (folder / "bin/python").exists()
-    ):
+    wanted = f"{folder}\n{recipe}\n"
+    if name == "dev":
+        wanted += (ROOT / "pyproject.toml").read_text()
+    if folder.is_symlink():
+        return
+    if stamp.exists() and stamp.read_text() == wanted and (folder / "bin/python").exists():
         return
     print(f"Building .envs/{name}", file=sys.stderr)
     try:
@@ -190,10 +183,8 @@ def build(name: str) -> None:
         if not recipe.flexible:
             raise
         print(f"{error}\nTrying the newest releases on Python {OUR_PYTHON}", file=sys.stderr)
-        _create(
-            folder,
-            Recipe(OUR_PYTHON, tuple(re.sub(r"==\d[\w.]*", "", each) for each in recipe.packages)),
-        )
+        unpinned = tuple(re.sub(r"==\d[\w.]*", "", package) for package in recipe.packages)
+        _create(folder, Recipe(OUR_PYTHON, unpinned))
     stamp.write_text(wanted)
 
 

@@ -1,4 +1,7 @@
-"""Writes reports/: the JSON schema, and a real scan of the founding case in each format. Run by `make reports`."""
+"""Writes reports/: the JSON schema, and a real scan of TVM and OpenCV in each format.
+
+`make reports` runs it.
+"""
 
 from __future__ import annotations
 
@@ -19,17 +22,9 @@ DOCTOR = [sys.executable, "-m", "interferencedoctor"]
 
 
 def scan(environment: Path) -> None:
-    outputs = [f"--output=tvm-opencv.{ending}" for ending in ("json", "md", "html", "xml")]
-    command = [
-        *DOCTOR,
-        "scan",
-        "tvm",
-        "cv2",
-        "mkl",
-        "numpy",
-        f"--python={environment.resolve()}",
-        *outputs,
-    ]
+    outputs = [f"--output=tvm-opencv.{suffix}" for suffix in ("json", "md", "html", "xml")]
+    libraries = ["tvm", "cv2", "mkl", "numpy"]
+    command = [*DOCTOR, "scan", *libraries, f"--python={environment.resolve()}", *outputs]
     variables = os.environ | {"COLUMNS": "80"}
     done = subprocess.run(
         [*command, "--fixes=fixes.sh", "--force"],

@@ -1,4 +1,4 @@
-"""Photographs an HTML report in headless Chromium. By default it makes the README's picture, docs/report.png."""
+"""Photographs an HTML report in headless Chromium; by default, as the README's docs/report.png."""
 
 from __future__ import annotations
 

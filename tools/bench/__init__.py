@@ -1,1 +1,1 @@
-"""Measures how often `scan` is wrong and how long it takes. docs/benchmarks.md gives the method."""
+"""Measures how often `scan` is wrong and how long it takes. docs/benchmarks.md has the method."""

@@ -1,4 +1,4 @@
-"""Runs sections of the benchmark, and merges their rows into docs/benchmarks.json and docs/benchmarks.md."""
+"""Runs sections of the benchmark, and merges their rows into docs/benchmarks.json and .md."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ from .rig import Rig
 from .sections import SECTIONS
 from .table import Row
 
-RESULTS, PAGE = ROOT / "docs" / "benchmarks.json", ROOT / "docs" / "benchmarks.md"
+RESULTS = ROOT / "docs" / "benchmarks.json"
+PAGE = ROOT / "docs" / "benchmarks.md"
 _TABLE = re.compile(r"(?s)(?<=<!-- table -->\n).*(?=<!-- end of table -->)")
 
 
@@ -37,17 +38,17 @@ def _hardware() -> str:
 
 
 def table(results: dict[str, Section]) -> str:
+    """Return the results as a Markdown table, with notes on where they were measured."""
+    measured = [name for name in SECTIONS if name in results]
     lines = ["| Section | Measure | Result | Target | Met |", "|---|---|---|---|---|"]
-    for name in filter(results.__contains__, SECTIONS):
+    for name in measured:
         for row in results[name].rows:
             met = {True: "yes", False: "**no**", None: ""}[row.met]
             lines.append(f"| {name} | {row.measure} | {row.result} | {row.target} | {met} |")
     hosts: dict[str, list[str]] = {}
-    for name in filter(results.__contains__, SECTIONS):
+    for name in measured:
         hosts.setdefault(results[name].hardware, []).append(name)
-    stolen = ", ".join(
-        f"{name} {results[name].stolen:.1%}" for name in filter(results.__contains__, SECTIONS)
-    )
+    stolen = ", ".join(f"{name} {results[name].stolen:.1%}" for name in measured)
     notes = [f"Measured on {hardware}: {', '.join(names)}." for hardware, names in hosts.items()]
     notes.append(f"CPU time taken by the hypervisor: {stolen}.")
     return "\n".join([*lines, "", *notes, ""])
@@ -65,23 +66,21 @@ def main() -> None:
     for unknown in set(arguments.sections) - SECTIONS.keys():
         parser.error(f"there is no section {unknown}; choose from {', '.join(SECTIONS)}")
     saving = arguments.share == 1
-    results = (
-        msgspec.json.decode(RESULTS.read_bytes(), type=dict[str, Section])
-        if saving and RESULTS.exists()
-        else {}
-    )
+    results: dict[str, Section] = {}
+    if saving and RESULTS.exists():
+        results = msgspec.json.decode(RESULTS.read_bytes(), type=dict[str, Section])
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), arguments.share)
         for name in arguments.sections or SECTIONS:
             print(f"== {name}", file=sys.stderr)
-            began, _ = time.monotonic(), psutil.cpu_times_percent()
+            began = time.monotonic()
+            psutil.cpu_times_percent()  # starts the interval that the next call covers
             rows = list(SECTIONS[name](rig))
-            stolen = round(psutil.cpu_times_percent().steal / 100, 3)  # since the last call
+            stolen = round(psutil.cpu_times_percent().steal / 100, 3)
             results[name] = Section(_hardware(), round(time.monotonic() - began), stolen, rows)
             if saving:
-                write_atomically(
-                    RESULTS, msgspec.json.format(msgspec.json.encode(results)).decode() + "\n"
-                )
+                encoded = msgspec.json.format(msgspec.json.encode(results))
+                write_atomically(RESULTS, encoded.decode() + "\n")
                 write_atomically(PAGE, _TABLE.sub(lambda _: table(results), PAGE.read_text()))
     print(table(results))
 

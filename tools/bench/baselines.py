@@ -1,4 +1,4 @@
-"""The floor, and what a plain timing before and after finds."""
+"""Two baselines: the least time that a scan could take, and a plain timing before and after."""
 
 from __future__ import annotations
 
@@ -41,21 +41,21 @@ def _naive(rig: Rig, case: Case, targets: list[Target]) -> str:
     }
     specs = [
         {
-            "name": each.name,
-            "file": each.probe.file,
-            "module": each.probe.module,
+            "name": target.name,
+            "file": target.probe.file,
+            "module": target.probe.module,
             "is_module": not case.is_real,
             "local": False,
-            "workload": next(iter(each.probe.workloads), None),
-            "context": context | {"path": each.path},
+            "workload": next(iter(target.probe.workloads), None),
+            "context": context | {"path": target.path},
         }
-        for each in targets
+        for target in targets
     ]
     return _python(rig, case, "-m", "tools.bench.naive", json.dumps(specs))
 
 
 def floor(rig: Rig, case: Case) -> float:
-    """Seconds to import and use each library once, in one process each, one after the other."""
+    """Return the seconds to import and use each library once, in one process after another."""
     targets = _targets(rig, case)
     began = time.monotonic()
     for target in targets:

@@ -24,7 +24,8 @@ class Case:
         return self.where not in ("faulty", "healthy")
 
     def __str__(self) -> str:
-        return " ".join([*(f"{name}={value}" for name, value in self.env.items()), self.libraries])
+        variables = [f"{name}={value}" for name, value in self.env.items()]
+        return " ".join([*variables, self.libraries])
 
 
 def injected(factor: float) -> Case:
@@ -36,7 +37,7 @@ def injected(factor: float) -> Case:
 FOUR = Case("tvm cv2 mkl numpy", "demo", "affinity:tvm")
 DEMO = Case("", "demo", "affinity:tvm")
 TEN = Case("tvm cv2 mkl numpy scipy torch sklearn onnxruntime numba av", "ml", "affinity:tvm")
-# A scan of real libraries takes several times as long as one of fixtures, so they are taken less often.
+# A scan of real libraries takes several times as long as one of fixtures, so there are fewer.
 _TWINS = [
     Case(pair, "healthy")
     for pair in ("callpin victim", "dragger metronome", "spinner metronome", "loadpin metronome")

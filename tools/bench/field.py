@@ -20,39 +20,45 @@ from .table import Row
 
 
 def _report(stage: Stage) -> Report:
+    """Run the doctor on a staged case, and return its report."""
     case = stage.case
     command, *options = case.doctor.format(environment=stage.environment).split()
     options += ["--format=json", f"--python={stage.environment}"]
     if command != "scan":
-        options += [f"--load={shlex.join(stage.client)}"] * bool(case.load) + [
-            "--",
-            *case.command.split(),
-        ]
+        if case.load:
+            options.append(f"--load={shlex.join(stage.client)}")
+        options += ["--", *case.command.split()]
     report = msgspec.json.decode(stage.output(DOCTOR, command, *options), type=Report)
     found = [
-        (each.id, [fix.status for fix in each.fixes])
-        for each in report.findings
-        if each.severity != "note"
+        (finding.id, [fix.status for fix in finding.fixes])
+        for finding in report.findings
+        if finding.severity != "note"
     ]
     print(f"{report.seconds:5.1f} s  {case.title}: {found}", file=sys.stderr)
     return report
 
 
 def _shortfall(stage: Stage, report: Report) -> str:
+    """Return what the report lacks: the right "cause", a verified "cure", or nothing."""
     right = [
-        each
-        for each in report.findings
-        if fnmatchcase(each.id, stage.case.answer) and each.severity != "note"
+        finding
+        for finding in report.findings
+        if fnmatchcase(finding.id, stage.case.answer) and finding.severity != "note"
     ]
     if not right:
         return "cause"
-    return "" if any(fix.status == "verified" for each in right for fix in each.fixes) else "cure"
+    fixes = [fix for finding in right for fix in finding.fixes]
+    return "" if any(fix.status == "verified" for fix in fixes) else "cure"
 
 
 def _is_right(stage: Stage) -> bool:
-    report, answer = _report(stage), stage.case.answer
-    is_there = any(fnmatchcase(each.id, answer.removeprefix("!")) for each in report.findings)
-    return not is_there if answer.startswith("!") else is_there and not report.failing("warning")
+    """Run the doctor on a case without a fault. Return whether its answer is the right one."""
+    report = _report(stage)
+    answer = stage.case.answer
+    is_there = any(fnmatchcase(finding.id, answer.removeprefix("!")) for finding in report.findings)
+    if answer.startswith("!"):
+        return not is_there
+    return is_there and not report.failing("warning")
 
 
 def _named(titles: list[str]) -> str:
@@ -60,27 +66,31 @@ def _named(titles: list[str]) -> str:
 
 
 def field(rig: Rig) -> Iterator[Row]:
-    shortfalls, seconds, wrong = {}, [], []
+    shortfalls = {}
+    seconds = []
     for case in FAULTS:
         with staged(rig, case) as stage:
             report = _report(stage)
             shortfalls[case.title] = _shortfall(stage, report)
             seconds.append(report.seconds)
-    cured = sum(not each for each in shortfalls.values())
+    cured = list(shortfalls.values()).count("")
     measure = "Real faults that get the right cause and a verified cure"
     yield Row(measure, f"**{cured} of {len(FAULTS)}, or {cured / len(FAULTS):.0%}**")
     for lack, measure in {
         "cure": "The right cause, but no verified cure",
         "cause": "Not the right cause",
     }.items():
-        yield Row(measure, _named([title for title, each in shortfalls.items() if each == lack]))
+        titles = [title for title, shortfall in shortfalls.items() if shortfall == lack]
+        yield Row(measure, _named(titles))
     yield Row(
         "Time to the answer: median, and longest",
         f"{statistics.median(seconds):.0f} s, {max(seconds):.0f} s",
     )
+    wrong = []
     for case in NO_FAULTS:
         with staged(rig, case) as stage:
-            wrong += [] if _is_right(stage) else [case.title]
+            if not _is_right(stage):
+                wrong.append(case.title)
     result = f"{len(NO_FAULTS) - len(wrong)} of {len(NO_FAULTS)}; missed: {_named(wrong)}"
     yield Row("Real look-alikes and false leads that get the right answer", result)
 

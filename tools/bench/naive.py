@@ -1,7 +1,7 @@
 """What can be done without the doctor, with the same workloads. Runs in the examined interpreter.
 
-With one library: import and use it once. With a culprit and a victim: time the victim before and after the culprit,
-in this one process, and print the ratio.
+With one library: import and use it once. With a culprit and a victim: time the victim before and
+after the culprit, in this one process, and print the ratio.
 """
 
 from __future__ import annotations

@@ -20,27 +20,28 @@ _LOOPS = [
 
 
 def _seconds(rig: Rig, command: list[str]) -> float:
-    return float(
-        subprocess.check_output(command, env=rig.variables, stderr=subprocess.DEVNULL).split()[0]
-    )
+    """Run a loop, and return the seconds that it prints."""
+    output = subprocess.check_output(command, env=rig.variables, stderr=subprocess.DEVNULL)
+    return float(output.split()[0])
 
 
-def _quiet_half(seconds: tuple[float, ...]) -> float:
+def _quiet_half(seconds: list[float]) -> float:
+    """Return the mean of the quicker half, since other load only ever adds time."""
     return statistics.fmean(sorted(seconds)[: (len(seconds) + 1) // 2])
 
 
 def overhead(rig: Rig) -> Iterator[Row]:
     for label, environment, kind, most in _LOOPS:
-        python, words = (
-            str(FOLDER / environment / "bin" / "python"),
-            [str(ROOT / "tests/programs/loops.py"), kind],
-        )
-        commands = [python, *words], [DOCTOR, "run", "--python", python, *words]
-        pairs = [
-            [_seconds(rig, command) for command in commands]
-            for _ in rig.times(20 if most < 0.05 else 8)
-        ]
-        alone, observed = map(_quiet_half, zip(*pairs))
+        python = str(FOLDER / environment / "bin" / "python")
+        words = [str(ROOT / "tests/programs/loops.py"), kind]
+        pairs = 20 if most < 0.05 else 8  # a tighter target needs more
+        times_alone = []
+        times_observed = []
+        for _ in rig.times(pairs):
+            times_alone.append(_seconds(rig, [python, *words]))
+            times_observed.append(_seconds(rig, [DOCTOR, "run", "--python", python, *words]))
+        alone = _quiet_half(times_alone)
+        observed = _quiet_half(times_observed)
         cost = observed / alone - 1
         yield Row(
             f"Overhead: {label}",

@@ -40,33 +40,40 @@ class Outcome:
 
     @property
     def finding(self) -> Finding | None:
-        """The right one, at the right severity."""
-        return next(
-            (
-                each
-                for each in self.report.failing(self.case.severity)
-                if each.id == self.case.fault
-            ),
-            None,
-        )
+        """The right finding, if the scan made it at the right severity."""
+        for finding in self.report.failing(self.case.severity):
+            if finding.id == self.case.fault:
+                return finding
+        return None
+
+    @property
+    def is_cured(self) -> bool:
+        """Whether the right finding has a verified fix."""
+        fixes = self.finding.fixes if self.finding else []
+        return any(fix.status == "verified" for fix in fixes)
 
 
 def _peak_mb(process: subprocess.Popen[str]) -> float:
-    """Waits for the process. The kernel's own figure at exit would include the workers."""
+    """Wait for the process, and return its peak memory.
+
+    It is polled, because the kernel's own figure at exit would include the workers.
+    """
     peak = 0.0
     while True:
         found = re.search(r"VmHWM:\s*(\d+)", read_text(f"/proc/{process.pid}/status", "threads"))
-        peak = int(found[1]) / 1024 if found else peak
+        if found:
+            peak = int(found[1]) / 1024
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.25)
             return peak
 
 
 class Rig:
-    """`share` scales the number of scans."""
+    """The fixtures and the folder that all sections share. `share` scales the number of scans."""
 
     def __init__(self, folder: Path, share: float) -> None:
-        self.folder, self._share = folder, share
+        self.folder = folder
+        self._share = share
         for package in ("interferencedoctor", "probes"):  # as an installer does
             compileall.compile_dir(ROOT / package, quiet=1)
         self.variables = os.environ | {"XDG_CACHE_HOME": str(folder)}
@@ -88,12 +95,11 @@ class Rig:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         libraries = case.names if case.is_real else self.fixtures[case.where].arguments(*case.names)
         command = [DOCTOR, "scan", *libraries, "--python", self.python(case), *options]
-        command += [
-            "--output",
-            str(folder / "report.json"),
-            *(["--repro", str(folder / "repro")] if repro else []),
-        ]
-        began, lines = time.monotonic(), list[tuple[float, str]]()
+        command += ["--output", str(folder / "report.json")]
+        if repro:
+            command += ["--repro", str(folder / "repro")]
+        began = time.monotonic()
+        lines: list[tuple[float, str]] = []  # of its progress, each with its time
         with subprocess.Popen(
             command,
             env=self.env(case),
@@ -111,21 +117,24 @@ class Rig:
             raise SystemExit(
                 f"The scan of {case} gave no report:\n" + "".join(line for _, line in lines)
             )
-        report, first = (
-            load(folder / "report.json"),
-            next((at for at, line in lines if line[:5] == "Found"), None),
-        )
-        faults = [each.id for each in report.failing("warning")]
+        report = load(folder / "report.json")
+        first = next((at for at, line in lines if line.startswith("Found")), None)
+        faults = [finding.id for finding in report.failing("warning")]
         print(f"{seconds:5.1f} s  exit {process.returncode}  {case}  {faults}", file=sys.stderr)
-        for gap in [] if report.quick else report.blocking():
-            print(f"         {gap.check}: {gap.reason}", file=sys.stderr)
+        if not report.quick:
+            for gap in report.blocking():
+                print(f"         {gap.check}: {gap.reason}", file=sys.stderr)
         return Outcome(case, report, process.returncode, seconds, first, peak, folder / "repro")
 
 
 @contextlib.contextmanager
 def neighbour() -> Iterator[None]:
-    """Other load: one CPU's worth, in bursts and pauses of 50 to 500 ms. It is a thread of ours, so it ends with us."""
-    stop, chance = threading.Event(), random.Random(0)
+    """Add other load: one CPU's worth, in bursts and pauses of 50 to 500 ms.
+
+    It is a thread of ours, so it ends with us.
+    """
+    stop = threading.Event()
+    chance = random.Random(0)
 
     def bursts() -> None:
         while not stop.wait(chance.uniform(0.05, 0.5)):

@@ -28,13 +28,15 @@ def _against_floor(measure: str, seconds: float, floor: float, most: int) -> Row
 
 
 def _share(measure: str, hits: Sequence[bool], least: float = 0, most: float = 1) -> Row:
-    target = f"at least {least:.0%}" if least else f"at most {most:.0%}" if most else "0"
-    return Row(
-        measure,
-        f"{sum(hits)} of {len(hits)}",
-        target,
-        bool(hits) and least <= statistics.fmean(hits) <= most,
-    )
+    """Return a row that counts hits, whose share should lie between `least` and `most`."""
+    if least:
+        target = f"at least {least:.0%}"
+    elif most:
+        target = f"at most {most:.0%}"
+    else:
+        target = "0"
+    met = bool(hits) and least <= statistics.fmean(hits) <= most
+    return Row(measure, f"{sum(hits)} of {len(hits)}", target, met)
 
 
 def _scans(
@@ -54,9 +56,13 @@ def _seconds(*command: str) -> float:
 
 
 def _between_floors(rig: Rig, case: Case, count: int) -> tuple[list[Outcome], list[float]]:
-    """A shared host changes speed within minutes, so the floor is measured before and after every scan."""
+    """Scan a case several times. Return the outcomes, and the floors before and after each.
+
+    A shared host changes speed within minutes, so one floor would not do.
+    """
     baselines.floor(rig, case)  # fills the page cache, or a cold floor would flatter the scans
-    outcomes, floors = [], [baselines.floor(rig, case)]
+    outcomes = []
+    floors = [baselines.floor(rig, case)]
     for _ in rig.times(count):
         outcomes.append(rig.scan(case))
         floors.append(baselines.floor(rig, case))
@@ -64,7 +70,7 @@ def _between_floors(rig: Rig, case: Case, count: int) -> tuple[list[Outcome], li
 
 
 def _ranges(outcomes: Sequence[Outcome], floors: Sequence[float]) -> Row:
-    seconds = [each.seconds for each in outcomes]
+    seconds = [outcome.seconds for outcome in outcomes]
     result = f"{min(seconds):.1f} to {max(seconds):.1f} s; {min(floors):.1f} to {max(floors):.1f} s"
     return Row(f"The range of those {len(outcomes)} scans; of the floor", result)
 
@@ -72,18 +78,13 @@ def _ranges(outcomes: Sequence[Outcome], floors: Sequence[float]) -> Row:
 def speed(rig: Rig) -> Iterator[Row]:
     full, floors = _between_floors(rig, cases.FOUR, 9)
     floor = statistics.median(floors)
-    first = statistics.median(each.first_finding or each.seconds for each in full)
+    first = statistics.median(outcome.first_finding or outcome.seconds for outcome in full)
     quick = statistics.median(rig.scan(cases.FOUR, "--quick").seconds for _ in rig.times(3))
-    seconds, peak = (
-        statistics.median(each.seconds for each in full),
-        max(each.peak_mb for each in full),
-    )
+    seconds = statistics.median(outcome.seconds for outcome in full)
+    peak = max(outcome.peak_mb for outcome in full)
     yield _against_floor("A scan of tvm, cv2, mkl and numpy", seconds, floor, 7)
     yield _ranges(full, floors)
-    cured = [
-        bool(each.finding and any(fix.status == "verified" for fix in each.finding.fixes))
-        for each in full
-    ]
+    cured = [outcome.is_cured for outcome in full]
     yield _share("Those scans find the TVM pin and verify a fix", cured, least=0.95)
     yield _against_floor("First finding on the screen", first, floor, 4)
     yield _against_floor("`scan --quick`", quick, floor, 3)
@@ -97,9 +98,8 @@ def speed(rig: Rig) -> Iterator[Row]:
 
 def _many(rig: Rig, case: Case, measure: str, count: int) -> Iterator[Row]:
     full, floors = _between_floors(rig, case, count)
-    yield _against_floor(
-        measure, statistics.median(each.seconds for each in full), statistics.median(floors), 6
-    )
+    seconds = statistics.median(outcome.seconds for outcome in full)
+    yield _against_floor(measure, seconds, statistics.median(floors), 6)
     yield _ranges(full, floors)
 
 
@@ -114,27 +114,22 @@ def demo(rig: Rig) -> Iterator[Row]:
 def _apart(
     measure: str, outcomes: Sequence[Outcome], holds: Callable[[Outcome], object], **target: float
 ) -> Row:
-    """Counts real packages and fixtures apart. The target is for both together."""
-    hits = [bool(holds(each)) for each in outcomes]
-    real, fixtures = (
-        [hit for hit, each in zip(hits, outcomes) if each.case.is_real == kind]
-        for kind in (True, False)
-    )
+    """Return a row that counts real packages and fixtures apart. The target is for both."""
+    hits = [bool(holds(outcome)) for outcome in outcomes]
+    real = [hit for hit, outcome in zip(hits, outcomes) if outcome.case.is_real]
+    fixtures = [hit for hit, outcome in zip(hits, outcomes) if not outcome.case.is_real]
     row = _share(measure, hits, **target) if target else Row(measure, "")
     row.result = f"real: {sum(real)} of {len(real)}; fixtures: {sum(fixtures)} of {len(fixtures)}"
     return row
 
 
 def _healthy(rig: Rig, noisy: bool, most_undecided: float) -> Iterator[Row]:
-    outcomes, when = (
-        _scans(rig, cases.HEALTHY, 50, noisy),
-        "beside the neighbour" if noisy else "quiet",
-    )
-    yield _apart(
-        f"Healthy pairs that raise an error, {when}", outcomes, lambda each: each.code == 1, most=0
-    )
+    outcomes = _scans(rig, cases.HEALTHY, 50, noisy)
+    when = "beside the neighbour" if noisy else "quiet"
+    measure = f"Healthy pairs that raise an error, {when}"
+    yield _apart(measure, outcomes, lambda outcome: outcome.code == 1, most=0)
     measure = f'"Could not tell" on healthy pairs, {when}'
-    yield _apart(measure, outcomes, lambda each: each.report.blocking(), most=most_undecided)
+    yield _apart(measure, outcomes, lambda outcome: outcome.report.blocking(), most=most_undecided)
 
 
 def quiet(rig: Rig) -> Iterator[Row]:
@@ -147,32 +142,19 @@ def noisy(rig: Rig) -> Iterator[Row]:
 
 def _fix_holds(rig: Rig, outcome: Outcome) -> bool:
     assert outcome.finding
-    command = [
-        rig.python(outcome.case),
-        str(outcome.repro / f"{file_name(outcome.finding)}.py"),
-        "--fix",
-    ]
-    return (
-        subprocess.run(command, env=rig.env(outcome.case), stdout=subprocess.DEVNULL).returncode
-        == 0
-    )
+    script = outcome.repro / f"{file_name(outcome.finding)}.py"
+    command = [rig.python(outcome.case), str(script), "--fix"]
+    done = subprocess.run(command, env=rig.env(outcome.case), stdout=subprocess.DEVNULL)
+    return done.returncode == 0
 
 
 def faults(rig: Rig) -> Iterator[Row]:
     outcomes = _scans(rig, cases.FAULTS + 2 * cases.FIXTURE_FAULTS, 21, repro=True)
     measure = "Faults found with the right mechanism and culprit, quiet"
-    yield _apart(measure, outcomes, lambda each: each.finding, least=0.95)
-    cured = [
-        each
-        for each in outcomes
-        if each.finding and any(fix.status == "verified" for fix in each.finding.fixes)
-    ]
-    yield _apart(
-        "Verified fixes that hold in the repro script",
-        cured,
-        lambda each: _fix_holds(rig, each),
-        least=0.95,
-    )
+    yield _apart(measure, outcomes, lambda outcome: outcome.finding, least=0.95)
+    cured = [outcome for outcome in outcomes if outcome.is_cured]
+    measure = "Verified fixes that hold in the repro script"
+    yield _apart(measure, cured, lambda outcome: _fix_holds(rig, outcome), least=0.95)
 
 
 def _passes(outcome: Outcome) -> bool:
@@ -182,19 +164,26 @@ def _passes(outcome: Outcome) -> bool:
 def hidden(rig: Rig) -> Iterator[Row]:
     outcomes = _scans(rig, cases.FAULTS, len(cases.FAULTS), noisy=True)
     yield _apart("Faults passed as clear, beside the neighbour", outcomes, _passes, most=0)
-    yield _apart("Faults found, beside the neighbour", outcomes, lambda each: each.finding)
+    yield _apart("Faults found, beside the neighbour", outcomes, lambda outcome: outcome.finding)
 
 
 def _interval(outcome: Outcome) -> Interval | None:
-    """A slowdown below the threshold is no finding; its last timing is in the record all the same."""
-    timings = [each.slowdown for each in outcome.report.experiments if each.pattern == "lasting"]
-    return outcome.finding.slowdown if outcome.finding else timings[-1] if timings else None
+    """Return the slowdown that a scan measured."""
+    if outcome.finding:
+        return outcome.finding.slowdown
+    # A slowdown below the threshold is no finding; its last timing is in the record all the same.
+    for experiment in reversed(outcome.report.experiments):
+        if experiment.pattern == "lasting":
+            return experiment.slowdown
+    return None
 
 
 def intervals(rig: Rig) -> Iterator[Row]:
     for factor in cases.FACTORS:
-        measured = map(_interval, _scans(rig, [cases.injected(factor)], 10))
-        covered = [bool(each and each.low <= factor <= each.high) for each in measured]
+        covered = []
+        for outcome in _scans(rig, [cases.injected(factor)], 10):
+            interval = _interval(outcome)
+            covered.append(interval is not None and interval.low <= factor <= interval.high)
         yield _share(f"The interval covers an injected slowdown of {factor}x", covered, least=0.9)
 
 

@@ -20,7 +20,8 @@ from ..environments import FOLDER
 from .field_cases import PROGRAMS, FieldCase
 from .rig import Rig
 
-_HANG_SECONDS, _MOST_SECONDS = 10, 120
+_HANG_SECONDS = 10  # for a program that is known to hang
+_MOST_SECONDS = 120  # for any other
 
 
 @dataclass(frozen=True)
@@ -50,35 +51,34 @@ class Stage:
         return done.stdout.decode()
 
     def seconds(self, variables: dict[str, str], wrapper: Sequence[str] = ()) -> float | None:
-        """Of the program, or of a server's client. None if it fails or hangs."""
+        """Time the program, or a server's client. Return None if it fails or hangs."""
         (self.folder / "socket").unlink(missing_ok=True)
         limit = _HANG_SECONDS if self.case.symptom == "hangs" else _MOST_SECONDS
-        with self._started(
-            [*wrapper, *self.prefix, *self.case.command.split()], variables
-        ) as program:
+        command = [*wrapper, *self.prefix, *self.case.command.split()]
+        with self._started(command, variables) as program:
             if not self.case.load:
                 return _seconds(program, limit)
             while not (self.folder / "socket").exists() and program.poll() is None:
                 time.sleep(0.05)
             for _ in range(2):  # the first waits for the workers to load
                 with self._started(self.client, {}) as client:
-                    if (seconds := _seconds(client, limit)) is None:
-                        break
+                    seconds = _seconds(client, limit)
+                if seconds is None:
+                    break
             return seconds
 
     @contextlib.contextmanager
     def _started(
         self, command: list[str], variables: dict[str, str]
     ) -> Iterator[subprocess.Popen[bytes]]:
-        """Ends with Ctrl-C, on which a profiler writes its file."""
-        nowhere, env = subprocess.DEVNULL, self.variables | variables
+        """Start a command, and end it with Ctrl-C, on which a profiler writes its file."""
         process = subprocess.Popen(
             command,
             cwd=self.folder,
-            env=env,
-            stdin=nowhere,
-            stdout=nowhere,
-            stderr=nowhere,
+            env=self.variables | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
         try:
@@ -116,16 +116,12 @@ def staged(rig: Rig, case: FieldCase) -> Iterator[Stage]:
     for name, source in ({"program.py": case.program} | case.files).items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(textwrap.dedent(source).lstrip("\n"))
-    variables = {
-        name: value for name, value in rig.variables.items() if name != "DISPLAY"
-    } | case.variables
+    variables = dict(rig.variables)
+    variables.pop("DISPLAY", None)
+    variables.update(case.variables)
     variables["PATH"] = f"{FOLDER / case.environment / 'bin'}:{variables['PATH']}"
     with contextlib.ExitStack() as stack:
         if case.display:
             variables["DISPLAY"] = stack.enter_context(_display())
-        yield Stage(
-            case,
-            folder,
-            variables,
-            stack.enter_context(cpu_quota(case.quota)) if case.quota else [],
-        )
+        prefix = stack.enter_context(cpu_quota(case.quota)) if case.quota else []
+        yield Stage(case, folder, variables, prefix)

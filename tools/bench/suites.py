@@ -1,4 +1,4 @@
-"""Runs test suites that others wrote, alone and under `run`, and compares each test's result and the time."""
+"""Runs others' test suites alone and under `run`, and compares each test's result and the time."""
 
 import re
 import shutil
@@ -19,18 +19,19 @@ from .table import Row
 
 VERSIONS = ("3.8", "3.11", "3.13")
 _MOST_OVERHEAD = 0.1
-# The language, the objects' lifetimes, the interpreter's hooks, and the process: what an observer could disturb.
+# What an observer could disturb: the language, objects' lifetimes, hooks, and the process.
 _CPYTHON = """
-    abc array ast asyncgen atexit bdb builtin class cmd_line_script code codeop collections compile contextlib copy
-    coroutines cprofile dataclasses decimal decorators deque descr dict dis enum exceptions faulthandler fcntl
-    finalization float fractions frame funcattrs functools gc generators genexps grammar inspect itertools json list
-    listcomps locale marshal math module os pickle pkg posix pprint property queue raise re runpy scope set sort
-    statistics string struct super syntax sys sys_setprofile sys_settrace tempfile thread threading threading_local
+    abc array ast asyncgen atexit bdb builtin class cmd_line_script code codeop collections compile
+    contextlib copy coroutines cprofile dataclasses decimal decorators deque descr dict dis enum
+    exceptions faulthandler fcntl finalization float fractions frame funcattrs functools gc
+    generators genexps grammar inspect itertools json list listcomps locale marshal math module os
+    pickle pkg posix pprint property queue raise re runpy scope set sort statistics string struct
+    super syntax sys sys_setprofile sys_settrace tempfile thread threading threading_local
     traceback tuple types typing warnings weakref weakset with yield_from
 """
 _SCIKIT_LEARN = """
-    sklearn.cluster.tests.test_k_means sklearn.cluster.tests.test_dbscan sklearn.cluster.tests.test_mean_shift
-    sklearn.ensemble.tests.test_voting
+    sklearn.cluster.tests.test_k_means sklearn.cluster.tests.test_dbscan
+    sklearn.cluster.tests.test_mean_shift sklearn.ensemble.tests.test_voting
 """
 _NUMPY = (
     "numpy.fft numpy.polynomial numpy.ma numpy.matrixlib numpy.tests.test_ctypeslib numpy.testing"
@@ -48,11 +49,12 @@ class Suite:
 
 
 def _cpython(python: Path, folder: Path) -> Suite:
-    """Its tests are copied out of the standard library, so that they count as the user's code."""
+    """Copy CPython's tests out of the standard library, so that they count as the user's code."""
     where = "import os, test; print(os.path.dirname(test.__file__))"
     installed = Path(subprocess.check_output([python, "-c", where], text=True).strip())
     names = []
-    for name in (f"test_{word}" for word in _CPYTHON.split()):
+    for word in _CPYTHON.split():
+        name = f"test_{word}"
         if (installed / f"{name}.py").exists():
             shutil.copy(installed / f"{name}.py", folder)
             names.append(name)
@@ -64,23 +66,14 @@ def _cpython(python: Path, folder: Path) -> Suite:
 
 
 def _pytest(name: str, python: Path, modules: str) -> Suite:
-    words = [
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "-m",
-        "not slow",
-        "--junit-xml",
-        "junit.xml",
-    ]
+    words = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    words += ["-m", "not slow", "--junit-xml", "junit.xml"]
     package = modules.split()[0].partition(".")[0]
     return Suite(name, python, [*words, "--pyargs", *modules.split()], ("--own", package))
 
 
 def _results(path: Path) -> dict[str, set[str]]:
-    """By test, the kinds of trouble that it had."""
+    """Return, for each test in a JUnit file, whether it failed, raised or was skipped."""
     results: dict[str, set[str]] = {}
     for case in ElementTree.parse(path).iter("testcase"):
         name = ".".join(filter(None, [case.get("classname"), case.get("name")]))
@@ -90,10 +83,13 @@ def _results(path: Path) -> dict[str, set[str]]:
 
 
 def _run(rig: Rig, suite: Suite, is_observed: bool) -> tuple[float, dict[str, set[str]]]:
-    """The seconds from the start of Python to its end, and the results."""
+    """Run a suite. Return the seconds from the start of Python to its end, and the results."""
     folder = Path(tempfile.mkdtemp(dir=rig.folder))
-    observed = [DOCTOR, "run", "--python", str(suite.python), *suite.own, "-o", "report.json"]
-    command = [*(observed if is_observed else [str(suite.python)]), *suite.words]
+    if is_observed:
+        launcher = [DOCTOR, "run", "--python", str(suite.python), *suite.own, "-o", "report.json"]
+    else:
+        launcher = [str(suite.python)]
+    command = [*launcher, *suite.words]
     began = time.perf_counter()
     with (folder / "output.txt").open("w") as output:
         subprocess.run(

@@ -1,6 +1,7 @@
 """Boots Debian's kernel under QEMU, on this machine's own files, and runs inside.py there.
 
-Needs Debian's qemu-system-x86, busybox-static and cpio. The guest has no network, and can write only its records.
+Needs Debian's qemu-system-x86, busybox-static and cpio. The guest has no network, and can write
+only its records.
 """
 
 import re
@@ -31,7 +32,8 @@ mount -t cgroup2 none /host/sys/fs/cgroup
 mount -t devtmpfs none /host/dev
 mount -t tmpfs none /host/run
 share records /host/mnt rw
-cd /host && mount --move . / && chroot . /usr/bin/env -i PATH=/usr/bin HOME=/run TMPDIR=/run {command}
+cd /host && mount --move . / && \
+chroot . /usr/bin/env -i PATH=/usr/bin HOME=/run TMPDIR=/run {command}
 poweroff -f
 """
 
@@ -48,11 +50,13 @@ def _fetch_kernel() -> None:
 
 
 def _modules(name: str) -> list[Path]:
-    """After those that it depends on. None if it is built into the kernel."""
+    """Return a kernel module after those that it depends on, or nothing if it is built in."""
     found = []
     for file in _KERNEL.rglob(f"{name}.ko"):
         (needs,) = re.findall(rb"\0depends=([^\0]*)", file.read_bytes())
-        found += [module for need in needs.decode().split(",") if need for module in _modules(need)]
+        for need in needs.decode().split(","):
+            if need:
+                found += _modules(need)
         found.append(file)
     return found
 
@@ -61,9 +65,8 @@ def _initial_disk(folder: Path, command: list[str]) -> Path:
     root = folder / "root"
     for name in ("bin", "host", "modules"):
         (root / name).mkdir(parents=True)
-    for number, module in enumerate(
-        dict.fromkeys(each for name in _DRIVERS for each in _modules(name))
-    ):
+    modules = [module for driver in _DRIVERS for module in _modules(driver)]
+    for number, module in enumerate(dict.fromkeys(modules)):
         shutil.copy(module, root / "modules" / f"{number:02}-{module.name}")
     shutil.copy(shutil.which("busybox") or "busybox", root)
     (root / "init").write_text(_INIT.format(command=shlex.join(command)))
@@ -75,11 +78,11 @@ def _initial_disk(folder: Path, command: list[str]) -> Path:
 
 
 def main() -> int:
-    if absent := [
-        name for name in ("qemu-system-x86_64", "busybox", "cpio") if not shutil.which(name)
-    ]:
+    absent = [name for name in ("qemu-system-x86_64", "busybox", "cpio") if not shutil.which(name)]
+    if absent:
         sys.exit(
-            f"Install Debian's qemu-system-x86, busybox-static and cpio: {', '.join(absent)} not found"
+            "Install Debian's qemu-system-x86, busybox-static and cpio: "
+            f"{', '.join(absent)} not found"
         )
     if not _KERNEL.exists():
         _fetch_kernel()
@@ -92,7 +95,10 @@ def main() -> int:
             str(fixtures),
             *sys.argv[1:],
         ]
-        machine = f"-accel tcg -cpu {_PROCESSOR} -smp cores=8,threads=2 -m 4G -nic none -nographic -no-reboot"
+        machine = (
+            f"-accel tcg -cpu {_PROCESSOR} -smp cores=8,threads=2 -m 4G "
+            "-nic none -nographic -no-reboot"
+        )
         command: list[str | Path] = ["qemu-system-x86_64", *machine.split()]
         command += [
             "-kernel",
@@ -112,7 +118,8 @@ def main() -> int:
             is_done = False
             for line in guest.stdout or ():
                 print(line, end="", flush=True)
-                is_done = is_done or "All recorded" in line
+                if "All recorded" in line:
+                    is_done = True
     return 0 if is_done else 1
 
 

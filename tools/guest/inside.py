@@ -1,4 +1,7 @@
-"""Runs in the guest, as `inside.py FIXTURES [SETUP ...]`: `scan --quick`, `run` and `attach` in each setup."""
+"""Records `scan --quick`, `run` and `attach` in each setup.
+
+It runs in the guest, as `inside.py FIXTURES [SETUP ...]`.
+"""
 
 import gzip
 import os
@@ -45,7 +48,7 @@ SETUPS = {
 
 
 def _confined(name: str, setup: Setup) -> list[str]:
-    """A prefix for commands."""
+    """Make the setup's cgroup. Return a prefix that runs a command in it."""
     group = _GROUPS / name
     (group / setup.inner).mkdir(parents=True)
     for limit, value in setup.limits.items():
@@ -54,7 +57,8 @@ def _confined(name: str, setup: Setup) -> list[str]:
 
 
 def _record(name: str, setup: Setup, fixtures: str) -> None:
-    prefix, env = _confined(name, setup), os.environ | setup.variables | {"PYTHONPATH": fixtures}
+    prefix = _confined(name, setup)
+    env = os.environ | setup.variables | {"PYTHONPATH": fixtures}
     program = Path("/run/program.py")
     program.write_text(_PROGRAM.format(culprit=setup.culprit))
 
@@ -65,15 +69,8 @@ def _record(name: str, setup: Setup, fixtures: str) -> None:
         print(f"{name}, {command}: exit {done.returncode}", flush=True)
 
     python = f"--python={sys.executable}"
-    keep(
-        prefix,
-        "scan",
-        "--quick",
-        "--timeout=600",
-        python,
-        f"--probe={fixtures}/victim.py",
-        *setup.scanned or ["zlib"],
-    )
+    libraries = [f"--probe={fixtures}/victim.py", *(setup.scanned or ["zlib"])]
+    keep(prefix, "scan", "--quick", "--timeout=600", python, *libraries)
     keep(prefix, "run", python, "--hang-after=120", str(program), "8")
     with subprocess.Popen(
         [*prefix, sys.executable, program, "600"], env=env, stdout=subprocess.PIPE
