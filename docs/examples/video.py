@@ -1,4 +1,4 @@
-"""Converts the frames of a video, after asking TVM how many threads it has. docs/tutorial.md cures it."""
+"""Asks TVM how many threads it has, then converts a video's frames. docs/tutorial.md cures it."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Text as people paste it reads like clean text; what is damaged is shown, and what is ambiguous is refused."""
+"""Pasted text reads like clean text; what is damaged is shown, and what is ambiguous is refused."""
 
 import gzip
 import lzma
@@ -16,7 +16,10 @@ from interferencedoctor.rules.report import diagnose
 
 SAMPLES = Path(__file__).with_name("tables")
 NAMES = sorted(path.name for path in SAMPLES.iterdir())
-POST = "Hi all,\n2 things puzzle me {sic}. A frame takes 263 ms...\n\n```text\n%s\n```\n\n...\n3 days lost. Any ideas?\n"
+POST = (
+    "Hi all,\n2 things puzzle me {sic}. A frame takes 263 ms...\n\n"
+    "```text\n%s\n```\n\n...\n3 days lost. Any ideas?\n"
+)
 PASTES = {
     "post": lambda text: (POST % text).encode(),
     "quoted": lambda text: re.sub(r"(?m)^", "> ", text).encode(),
@@ -56,8 +59,8 @@ def test_rows_without_a_header(tmp_path, name):
     assert [(row.id, row.ms) for row in bare.rows] == [
         (row.id, pytest.approx(row.ms, 1e-3)) for row in whole.rows
     ]
-    assert bare.functions == [] or [each.calls for each in bare.functions] == [
-        each.calls for each in whole.functions
+    assert bare.functions == [] or [function.calls for function in bare.functions] == [
+        function.calls for function in whole.functions
     ]
 
 
@@ -166,9 +169,9 @@ def test_any_damage_ends_in_a_report_or_a_message(tmp_path_factory, name, edits)
     except UsageError as error:
         assert "\n" not in str(error)
     else:
-        assert report.profile.total_ms >= 0 and {each.severity for each in report.findings} <= {
-            "note"
-        }
+        assert report.profile.total_ms >= 0 and {
+            finding.severity for finding in report.findings
+        } <= {"note"}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What `read-profile` makes of each format. The figures of RKNN, mvNCProfile, TVM and CUDA are made up."""
+"""What `read-profile` makes of each format. Figures of RKNN, mvNC, TVM and CUDA are made up."""
 
 import itertools
 import json
@@ -34,7 +34,11 @@ def ids(report):
 def trace(*events):
     keys = ("name", "ts", "dur", "tid")
     return json.dumps(
-        {"traceEvents": [{"ph": "X", "cat": "cpu_op", **dict(zip(keys, each))} for each in events]}
+        {
+            "traceEvents": [
+                {"ph": "X", "cat": "cpu_op", **dict(zip(keys, event))} for event in events
+            ]
+        }
     )
 
 
@@ -113,12 +117,15 @@ def test_a_table_printed_twice_is_two_runs(judge):
 
 def test_functions_are_compared_per_call(judge):
     report = judge(sample("line_profiler.txt"))
-    assert [each.calls for each in report.profile.functions] == [1, 1225, 400]
+    assert [function.calls for function in report.profile.functions] == [1, 1225, 400]
     small = {
         finding.id: finding for finding in report.findings if finding.mechanism == "small-calls"
     }
     assert set(small) == {"small-calls:suppress_one_by_one", "small-calls:overlap"}
-    comparison = "Per call, suppress_one_by_one takes 436x as long as suppress_at_once; their totals suggest 1.1x"
+    comparison = (
+        "Per call, suppress_one_by_one takes 436x as long as suppress_at_once; "
+        "their totals suggest 1.1x"
+    )
     assert comparison in small["small-calls:overlap"].evidence
 
 
@@ -163,9 +170,9 @@ def test_profiles_fresh_from_the_real_tools(tmp_path):
     subprocess.run(
         [environment("ml") / "bin" / "python", program], cwd=tmp_path, check=True, timeout=300
     )
-    for name, ending in itertools.product(["torch", "torch_loop"], [".json.gz", "_table.txt"]):
+    for name, suffix in itertools.product(["torch", "torch_loop"], [".json.gz", "_table.txt"]):
         own = json.loads((tmp_path / f"{name}.self.json").read_text())
-        profile = read_profile(tmp_path / f"{name}{ending}", None).profile
+        profile = read_profile(tmp_path / f"{name}{suffix}", None).profile
         assert profile.total_ms == pytest.approx(sum(own.values()), rel=0.01)
         assert {row.name: row.ms for row in profile.rows} == pytest.approx(own, rel=0.01, abs=0.02)
     onnx = read_profile(tmp_path / "onnxruntime.json", None).profile
@@ -186,7 +193,7 @@ def test_gpu_time_and_cpu_time_are_kept_apart(judge):
         ("kernel", "reduce", 35400, 4000, 7),
     ]
     keys = ("cat", "name", "ts", "dur", "tid")
-    report = judge(json.dumps([{"ph": "X", **dict(zip(keys, each))} for each in events]), "40ms")
+    report = judge(json.dumps([{"ph": "X", **dict(zip(keys, event))} for event in events]), "40ms")
     assert (report.profile.gpu_ms, report.profile.cpu_ms) == pytest.approx((39, 1.2))
     assert set(ids(report)) == {"deferred-work:profile", "hot-spot:implicit_gemm"}
     assert any(

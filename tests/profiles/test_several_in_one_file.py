@@ -15,8 +15,8 @@ from interferencedoctor.rules.report import diagnose
 SAMPLES = Path(__file__).with_name("tables")
 HEADER = "Layer ID Name Operator Time(us)\n"
 LAYERS = (
-    HEADER
-    + "0 in_0 CONVOLUTION 11000\n1 mid_1 CONVOLUTION 10000\n2 out_2 CONVOLUTION 9000\nTotal Time(us): 30000\n"
+    HEADER + "0 in_0 CONVOLUTION 11000\n1 mid_1 CONVOLUTION 10000\n2 out_2 CONVOLUTION 9000\n"
+    "Total Time(us): 30000\n"
 )
 
 
@@ -168,7 +168,8 @@ def test_a_kernel_counts_once_in_a_table_for_cuda(judge):
 
 def test_the_first_rows_of_a_table_are_not_taken_for_all_of_it(judge):
     report = judge(
-        "aten::mm 30.00% 3.000ms 30.00% 3.000ms 1.000ms 3\naten::add 10.00% 1.000ms 10.00% 1.000ms 1.000ms 1",
+        "aten::mm 30.00% 3.000ms 30.00% 3.000ms 1.000ms 3\n"
+        "aten::add 10.00% 1.000ms 10.00% 1.000ms 1.000ms 1",
         "10ms",
     )
     assert (report.profile.total_ms, titles(report)) == (10, [])

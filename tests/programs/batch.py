@@ -1,4 +1,4 @@
-"""Forked workers multiply matrices, and convert a frame now and then. The products hold nearly all the time."""
+"""Forked workers multiply matrices, which takes nearly all the time, and convert a few frames."""
 
 import multiprocessing
 import os

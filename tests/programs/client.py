@@ -1,4 +1,4 @@
-"""`client.py SOCKET CLIENTS REQUESTS`: each client makes that many requests of an HTTP server on a Unix socket."""
+"""`client.py SOCKET CLIENTS REQUESTS`: each client makes that many HTTP requests of the socket."""
 
 import socket
 import sys

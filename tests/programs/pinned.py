@@ -1,4 +1,4 @@
-"""TVM pins the main thread before OpenCV's first call. `warm` makes that call first, which is healthy."""
+"""TVM pins the main thread before OpenCV's first call. `warm` calls first, which is healthy."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""Small programs to tune: `pipelines.py KIND`. `product` and `frames` use one pool, and are at their best."""
+"""Programs to tune: `pipelines.py KIND`. `product` and `frames` use one pool, and need nothing."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""A WSGI application that takes a picture through OpenCV, NumPy and PyTorch. PyTorch's pool costs it the most."""
+"""A WSGI application that runs OpenCV, NumPy and PyTorch on a picture. PyTorch costs the most."""
 
 import cv2
 import numpy

@@ -1,4 +1,4 @@
-"""The rules for a program's lines, on made-up timings: each look-alike, and what only resembles it."""
+"""The rules for a program's lines, on made-up timings: each look-alike, and its near misses."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Greedy box suppression in PyTorch: `boxes.py loop` pair by pair, `boxes.py vectorised` all at once."""
+"""Greedy box suppression in PyTorch: `boxes.py loop` by pairs, `boxes.py vectorised` at once."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`convert.py Lab` builds OpenCV's colour tables in its first call; `convert.py GRAY` needs none."""
+"""`convert.py Lab` builds OpenCV's colour tables in its first call; `GRAY` needs none."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Writes real profiles into the current folder. Those in tests/profiles/tables were made this way."""
+"""Writes real profiles into the current folder. It made those in tests/profiles/tables."""
 
 import contextlib
 import json
@@ -22,7 +22,7 @@ def field(number, *parts):
 def node(name, operator, output, *inputs):
     return field(
         1,
-        *(field(1, each) for each in inputs),
+        *(field(1, name) for name in inputs),
         field(2, output),
         field(3, name),
         field(4, operator),
@@ -52,7 +52,7 @@ def onnx_trace():
 
 
 def torch_trace(name, work):
-    """PyTorch's own sum of the operators' times goes beside the trace, to check the reader against."""
+    """Write a trace, and PyTorch's own sums of the operators' times to check the reader against."""
     work()
     with profile(profile_memory=True) as profiler, record_function("inference"):
         work()
@@ -61,7 +61,7 @@ def torch_trace(name, work):
     profiler.export_chrome_trace(f"{name}.json.gz")
     with open(f"{name}.self.json", "w") as file:
         json.dump(
-            {each.key: each.self_cpu_time_total / 1000 for each in profiler.key_averages()},
+            {row.key: row.self_cpu_time_total / 1000 for row in profiler.key_averages()},
             file,
             indent=1,
         )

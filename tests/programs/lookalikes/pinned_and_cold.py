@@ -1,4 +1,4 @@
-"""TVM pins the main thread before OpenCV starts its pool, and the Lab conversion has a slow first call too."""
+"""TVM pins the main thread before OpenCV starts its pool, and the first Lab conversion is slow."""
 
 import cv2
 import numpy
