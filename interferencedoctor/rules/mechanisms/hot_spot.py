@@ -21,11 +21,13 @@ from ..thresholds import (
 )
 
 NAME = "hot-spot"
+# One part in so many of the whole time.
+_LINE_WORTH_SHOWING = 20  # beside a program's costliest line
+_ROW_WORTH_SHOWING = 10  # beside a function's costliest line
+_LEAST_DOMINANT = 3  # the costliest operator is no hot spot where Python holds most of the time
+
 # Shares of the whole time.
-_LINE_WORTH_SHOWING = 1 / 20  # beside a program's costliest line
-_ROW_WORTH_SHOWING = 1 / 10  # beside a function's costliest line
 _DOMINANT_OF_TWO = 0.8  # of two rows, one always holds half
-_LEAST_DOMINANT = 1 / 3  # the costliest operator is no hot spot where Python holds most of the time
 _LEAST_LAGGING = 0.01  # curing a cheaper row would win nothing
 _LEAST_LAGGING_WITHOUT_WORK = 0.05  # with no MFLOPs given, a large layer looks like a slow one
 
@@ -64,7 +66,7 @@ def _of_lines(record: Record) -> Iterator[Finding]:
     if whole < WORTH_SAYING_MS and not may_be_cold:
         return
     top, *others = lines[:MOST_SHOWN]
-    others = [line for line in others if line.total_ms >= _LINE_WORTH_SHOWING * whole]
+    others = [line for line in others if line.total_ms >= whole / _LINE_WORTH_SHOWING]
     about = "about " if top.estimated else ""
     title = f"{top.location} holds {about}{share(top.total_ms, whole)} of the time, imports aside"
     evidence = [_line_cost(line, whole) for line in [top, *others]]
@@ -105,7 +107,7 @@ def _dominates(row: Row, whole: float, operators: float, bar: float) -> bool:
     if row.calls >= _MANY_CALLS and row.call_ms <= TINY_MS:
         return False
     competing_ms = whole if row.scope else operators
-    return row.ms > max(bar * competing_ms, _LEAST_DOMINANT * whole)
+    return row.ms > max(bar * competing_ms, whole / _LEAST_DOMINANT)
 
 
 def _lags(row: Row, whole: float) -> bool:
@@ -166,7 +168,7 @@ def _of_functions(record: Record, profile: Profile) -> Iterator[Finding]:
         return
     evidence = per_call(profile)
     for row in rows[:3]:
-        if row is rows[0] or row.ms >= _ROW_WORTH_SHOWING * whole:
+        if row is rows[0] or row.ms >= whole / _ROW_WORTH_SHOWING:
             cost = f"{duration(row.ms)} ({share(row.ms, whole)}) in {count(row.calls, 'hit')}"
             evidence.append(f"{label(row)} `{row.name}`: {cost}")
     yield note(record, NAME, title, evidence, [_ADVICE], subject=name, location=rows[0].location)

@@ -16,15 +16,16 @@ from ..wording import grouped
 NAME = "small-calls"
 # In a program.
 _FEWEST_HITS = 100  # a line that ran less often is no loop worth batching
-# Tiny calls matter if they hold either pair of milliseconds and share of the time.
-_WORTH_BATCHING = ((20, 1 / 4), (200, 1 / 20))
+# Tiny calls matter if they take so many milliseconds, and one part in so many of the time.
+_WORTH_BATCHING = ((20, 4), (200, 20))
 
 # In a profile.
 _LOOP_HITS = 5  # for each call of the function; a line with fewer is in no loop
 _SURELY_A_LOOP = 20_000  # hits, however often the function was called
 _SURELY_MANY = 50_000  # tiny calls, likewise
-_MOST_OF_OWN_TIME = 1 / 2  # of a function's own lines, or of a model's operators
-_LEAST_OF_ALL_TIME = 1 / 10  # with callees and Python frames; batching less would win little
+# Tiny calls must hold one part in so many of these times, or batching them would win little.
+_OF_OWN_TIME = 2  # that of a function's own lines, or of a model's operators
+_OF_ALL_TIME = 10  # the same with callees and Python frames
 
 _ADVICE = [
     "Make fewer, larger calls: batch the items into one array, "
@@ -67,7 +68,7 @@ def _of_lines(record: Record) -> Iterator[Finding]:
     tiny = [line for line in lines if _is_tiny(line)]
     calls = sum(line.hits * max(line.operations, 1) for line in tiny)
     usual = sum(min(line.total_ms, line.hits * line.median_ms) for line in tiny)
-    is_costly = any(usual >= max(ms, part * whole) for ms, part in _WORTH_BATCHING)
+    is_costly = any(usual >= max(ms, whole / parts) for ms, parts in _WORTH_BATCHING)
     if calls < MANY_IN_PROGRAM or not is_costly:
         return
     ms = sum(line.total_ms for line in tiny)
@@ -109,7 +110,7 @@ def _of_function(record: Record, profile: Profile, function: Function) -> Iterat
     ms = sum(row.ms for row in tiny)
     own_ms = sum(row.ms for row in rows)
     fewest_calls = min(MANY_IN_RUN / 2 * max(entries, 2), _SURELY_MANY)
-    least_ms = max(_MOST_OF_OWN_TIME * own_ms, _LEAST_OF_ALL_TIME * function.ms)
+    least_ms = max(own_ms / _OF_OWN_TIME, function.ms / _OF_ALL_TIME)
     if calls < fewest_calls or ms < least_ms:
         return
     evidence = [
@@ -149,7 +150,7 @@ def _of_operators(record: Record, profile: Profile) -> Iterator[Finding]:
         calls += unlisted
         ms = ms + whole - sum(row.ms for row in profile.rows)
     in_scopes = sum(row.ms for row in profile.rows if row.scope)
-    least_ms = max(_MOST_OF_OWN_TIME * (whole - in_scopes), _LEAST_OF_ALL_TIME * whole)
+    least_ms = max((whole - in_scopes) / _OF_OWN_TIME, whole / _OF_ALL_TIME)
     if calls < MANY_IN_RUN * max(profile.runs, 1) or ms <= least_ms:
         return
     evidence = [
