@@ -1,5 +1,6 @@
 """One finding as a standalone script. All that comes from the report is written as a literal or a comment."""
 
+import ast
 import json
 import re
 
@@ -54,6 +55,19 @@ def _heading(
     return [f"# {one_line(line)}" for line in comments]
 
 
+def _unwrapped(code: str) -> list[str]:
+    """Return the code with each statement on one line, since a script may have only 60 lines."""
+    starts = {node.lineno for node in ast.walk(ast.parse(code)) if isinstance(node, ast.stmt)}
+    lines: list[str] = []
+    for number, line in enumerate(code.splitlines(), 1):
+        if number in starts:
+            lines.append(line)
+        elif rest := line.strip():
+            is_at_bracket = lines[-1][-1] in "([{" or rest[0] in ")]}"
+            lines[-1] += rest if is_at_bracket else f" {rest}"
+    return lines
+
+
 def _program(kind: str) -> tuple[str, list[str]]:
     """The import line and the code of a script of this kind."""
     source = "".join(
@@ -69,7 +83,7 @@ def _program(kind: str) -> tuple[str, list[str]]:
         flags=re.MULTILINE,
     )
     code = re.sub(r": (Any|str|int) = ", "=", code)
-    return f"import {', '.join(modules)}", [line for line in code.splitlines() if line]
+    return f"import {', '.join(modules)}", _unwrapped(code)
 
 
 def text(report: Report, finding: Finding, steps: Steps, files: dict[str, str], name: str) -> str:
