@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from ...errors import UsageError
 from ...files import read_input
-from ...platforms.linux.files import trees
+from ...platforms import trees
 from ...report.storage import LIMIT_MB
 
 _LIMIT = trees.Limit(megabytes=2000, files=200_000)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...platforms.linux.files import trees
-from ...platforms.linux.files.paths import entries, is_within, lineage
+from ...platforms import trees
+from ...platforms.paths import entries, is_within, lineage
 from ...platforms.reaper import Reaper, remove_tree
 from ...stages import Unprotected
 from ...words import listed
@@ -25,11 +25,16 @@ _MOST_NAMED = 8
 
 
 class _CopyWorkspace(TrialWorkspace):
-    def __init__(self, reaper: Reaper, folder: str) -> None:
+    def __init__(self, reaper: Reaper, folder: str, written: Callable[[], list[str]]) -> None:
         super().__init__(reaper)
-        self._real, self.folder = self.folder, folder
+        self._real = self.folder
+        self.folder = folder
+        self._written_in_copy = written
         self._open_files = inherited_files()
         self.install_guard: Callable[[], None] | None = None
+
+    def _written_paths(self) -> list[str]:
+        return self._written_in_copy()
 
     def _in_copy(self, text: str) -> str:
         """Turn each path into the working folder that the text holds into one into the copy."""
@@ -72,7 +77,7 @@ class FolderCopies:
         self._is_first_run = True
         self._real = self._folder = os.getcwd()
         self._free_folders = [os.path.realpath(reaper.folder)]
-        self._fresh: dict[str, trees.State | None] | None = None  # the copy, as it was made
+        self._fresh: dict[str, trees.State] | None = None  # the copy, as it was made
         self._original = self._mirror = ""
         if LIMIT.admits(self._real):
             self._set_up_copies()
@@ -113,11 +118,19 @@ class FolderCopies:
                     os.symlink(entry.path, self._mirrored(entry.path))
         self._fresh = trees.snapshot(self._mirror)
 
+    def _written(self) -> list[str]:
+        """Return the real paths of the files that were written in the copy, or beside it."""
+        if self._fresh is None:  # there is no copy, so the run may write nothing
+            return []
+        root = lineage(self._real)[0]
+        paths = trees.written_between(self._fresh, trees.snapshot(self._mirror))
+        return [os.path.join(root, os.path.relpath(path, self._mirrored(root))) for path in paths]
+
     @contextlib.contextmanager
     def workspace(self) -> Iterator[Workspace]:
         """Yield a workspace, and afterwards raise Unprotected if the run wrote where no copy protects."""
         self._renew_copy()
-        workspace = _CopyWorkspace(self._reaper, self._folder)
+        workspace = _CopyWorkspace(self._reaper, self._folder, self._written)
         watching = self._guarded if self._can_guard else self._searched
         with watching(workspace), workspace.in_use():
             yield workspace

@@ -12,7 +12,7 @@ from ...stages import Unprotected
 from .folder_copies import FolderCopies
 from .options import RunOptions
 from .private_views import PrivateViews
-from .workspace import TrialWorkspace, Workspace
+from .workspace import InPlaceWorkspace, Workspace
 
 _NOT_PROTECTED = "Requests to databases and other hosts are not protected."
 
@@ -30,7 +30,7 @@ class _RealFiles:
             self._follows_users_run and not psutil.LINUX
         ):  # there, the user's daemons would be taken for a trial's
             return contextlib.nullcontext(Workspace())
-        return TrialWorkspace(self._reaper).in_use()
+        return InPlaceWorkspace(self._reaper).in_use()
 
 
 class Isolation:

@@ -9,7 +9,7 @@ import psutil
 
 from ...platforms.linux.files import survey, view
 from ...platforms.linux.files.overlays import Layout
-from ...platforms.linux.files.paths import is_within
+from ...platforms.paths import is_within
 from ...platforms.reaper import Reaper, remove_tree
 from ...words import listed
 from . import places
@@ -26,6 +26,9 @@ class _ViewWorkspace(TrialWorkspace):
     def __init__(self, reaper: Reaper, private: view.View) -> None:
         super().__init__(reaper)
         self._view, self._open_files = private, inherited_files()
+
+    def _written_paths(self) -> list[str]:
+        return self._view.written()
 
     def _prepare(self) -> None:
         super()._prepare()

@@ -1,14 +1,22 @@
 """Where the processes of one run start, and which files they see."""
 
+import abc
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator
 from typing import Any
 
 import psutil
 
+from ...platforms import trees
+from ...platforms.paths import is_within
 from ...platforms.reaper import Reaper
 from .child import Child
+from .disposable import is_cache, is_result
+
+_MOST_WRITTEN = 200
+_MOST_COMPARED = 10_000  # entries of the real working folder
 
 
 class Workspace:
@@ -18,12 +26,21 @@ class Workspace:
         self.folder = os.getcwd()  # the path by which the run knows its working folder
 
     def start(self, command: list[str] | str, **options: Any) -> Child:
-        """Start the program, its client or its check. The child's id is that of the command itself."""
+        """Start the program, its client or its check. The child's id is the command's own."""
         return Child(command, **options)
 
+    def written(self) -> list[str]:
+        """Return the files that the run made or changed. The user's own run is not tracked.
 
-class TrialWorkspace(Workspace):
-    """The real files too, but for a run whose processes must all end with it."""
+        Call it once the run has ended, and before the workspace is closed. It gives at most 200
+        regular files with content, sorted, and relative to the working folder if they lie in it.
+        Caches, temporary files, bytecode, core dumps and the doctor's own files are left out.
+        """
+        return []
+
+
+class TrialWorkspace(Workspace, abc.ABC):
+    """The workspace of a run whose processes must all end with it."""
 
     def __init__(self, reaper: Reaper) -> None:
         super().__init__()
@@ -33,8 +50,24 @@ class TrialWorkspace(Workspace):
         return Child(command, self._prepare, **options)
 
     def _prepare(self) -> None:
-        """Make the calling process part of this workspace. It has been forked, and is about to start the command."""
+        """Make the calling process part of this workspace, between its fork and its exec."""
         self._reaper.tag_as_trial()
+
+    @abc.abstractmethod
+    def _written_paths(self) -> list[str]:
+        """Return every file with content that was written, by the real path that it stands for."""
+
+    def written(self) -> list[str]:
+        working = os.getcwd()
+        doctors_folders = [os.path.realpath(self._reaper.folder), *self._reaper.other_folders]
+        names = {}
+        for path in self._written_paths():
+            name = path
+            if is_within(path, working):
+                name = os.path.relpath(path, working)
+            names[name] = path
+        results = (name for name in sorted(names) if is_result(names[name], doctors_folders))
+        return list(itertools.islice(results, _MOST_WRITTEN))
 
     def kill_processes(self) -> None:
         self._reaper.kill_trials()
@@ -42,14 +75,11 @@ class TrialWorkspace(Workspace):
             self._kill_by_variables()
 
     def _kill_by_variables(self) -> None:
-        """Without Linux's tag, a process is known by the observer's variable, which names the scratch folder."""
+        """Kill the processes whose observer's variable names our scratch folder."""
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
-                if (
-                    process.environ()
-                    .get("INTERFERENCE_DOCTOR_OBSERVE", "")
-                    .startswith(self._reaper.folder + os.sep)
-                ):
+                settings = process.environ().get("INTERFERENCE_DOCTOR_OBSERVE", "")
+                if settings.startswith(self._reaper.folder + os.sep):
                     process.kill()
 
     @contextlib.contextmanager
@@ -59,3 +89,27 @@ class TrialWorkspace(Workspace):
             yield self
         finally:
             self.kill_processes()
+
+
+class InPlaceWorkspace(TrialWorkspace):
+    """A trial on the user's real files. Only its writes in the working folder are noticed."""
+
+    def __init__(self, reaper: Reaper) -> None:
+        super().__init__(reaper)
+        self._before = self._snapshot()
+
+    def _snapshot(self) -> dict[str, trees.State]:
+        def is_compared(folder: str) -> bool:
+            is_history = os.path.basename(folder) == ".git"
+            return not is_history and trees.is_copied(folder) and not is_cache(folder)
+
+        return trees.snapshot(self.folder, is_compared, _MOST_COMPARED)
+
+    def _written_paths(self) -> list[str]:
+        after = self._snapshot()
+        paths = trees.written_between(self._before, after)
+        if len(self._before) < _MOST_COMPARED:
+            return paths
+        # An older file is not new: it was only beyond the first snapshot.
+        newest = max(changed for _, _, changed in self._before.values())
+        return [path for path in paths if path in self._before or after[path][2] >= newest]

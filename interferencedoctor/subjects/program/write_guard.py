@@ -13,7 +13,7 @@ import psutil
 from ...platforms.background import Background
 from ...platforms.linux.files import interception
 from ...platforms.linux.files.interception import Call
-from ...platforms.linux.files.paths import is_within
+from ...platforms.paths import is_within
 from .disposable import TemporaryFiles, is_cache, is_device
 
 _GRACE = 2.0  # seconds that a run goes on after a write was held back, to show what else it writes

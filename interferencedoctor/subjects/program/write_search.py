@@ -1,14 +1,16 @@
-"""Finds what a run has written by comparing the likely places before and after it, where calls cannot be held."""
+"""Finds what a run wrote by comparing the likely places before and after it.
 
-import contextlib
+This is for systems that cannot hold a write back.
+"""
+
 import itertools
 import os
 import stat
 
-from ...platforms.linux.files.paths import walk
-from ...platforms.linux.files.trees import State, is_copied, state_of
+from ...platforms.paths import walk
+from ...platforms.trees import State, is_copied, state_of
 from . import places
-from .disposable import is_cache, is_device
+from .disposable import is_cache, is_device, is_our_output
 from .options import RunOptions
 
 _MOST_ENTRIES = 50_000  # under each place
@@ -22,12 +24,6 @@ def _is_searched(folder: str) -> bool:
     return is_copied(folder) and not is_cache(folder) and not is_device(folder)
 
 
-def _is_our_output(path: str) -> bool:
-    with contextlib.suppress(OSError):
-        return any(os.path.samestat(os.stat(path), os.fstat(number)) for number in (1, 2))
-    return False
-
-
 class WriteSearch:
     def __init__(self, options: RunOptions) -> None:
         self._named = places.named_by_command(options)
@@ -38,10 +34,8 @@ class WriteSearch:
     def _files(self) -> dict[str, State]:
         paths = set(self._named)
         for folder in self._folders:
-            paths.update(
-                entry.path
-                for entry in itertools.islice(walk([folder], _is_searched), _MOST_ENTRIES)
-            )
+            for entry in itertools.islice(walk([folder], _is_searched), _MOST_ENTRIES):
+                paths.add(entry.path)
         files = {}
         for path in paths:
             state = state_of(path)
@@ -54,8 +48,7 @@ class WriteSearch:
         newest = max((state[2] for state in self._before.values()), default=0)
         changed = [path for path, state in self._before.items() if state_of(path) != state]
         for path, state in self._files().items():
-            if (
-                path not in self._before and state[2] >= newest
-            ):  # an older one was only beyond the first search
+            # An older file is not new: it was only beyond the first search.
+            if path not in self._before and state[2] >= newest:
                 changed.append(path)
-        return sorted(path for path in changed if not is_cache(path) and not _is_our_output(path))
+        return sorted(path for path in changed if not is_cache(path) and not is_our_output(path))

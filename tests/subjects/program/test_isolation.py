@@ -18,8 +18,8 @@ from fixtures.build import compile_library
 from fixtures.systems import USER, System, processes_with
 
 from interferencedoctor.platforms import registers
-from interferencedoctor.platforms.linux.files.trees import Limit
 from interferencedoctor.platforms.reaper import Reaper
+from interferencedoctor.platforms.trees import Limit
 from interferencedoctor.stages import Unprotected
 from interferencedoctor.subjects.program import folder_copies, write_guard
 from interferencedoctor.subjects.program.child import Child

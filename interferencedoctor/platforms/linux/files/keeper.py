@@ -53,5 +53,5 @@ def main() -> None:
     except OSError as error:
         send(channel, ("refused", error.strerror or str(error)))
         return
-    send(channel, ("built", (is_privileged, twin.read_only)))
+    send(channel, ("built", (is_privileged, twin.read_only, twin.layers, twin.storage_descriptor)))
     interception.serve(channel, Repairs(real_mounts).answer)

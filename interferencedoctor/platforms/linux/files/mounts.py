@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from .paths import is_within
+from ...paths import is_within
 
 _KERNEL_KINDS = {
     *(

@@ -10,9 +10,9 @@ import shutil
 import stat
 from typing import NamedTuple
 
+from ...paths import entries, is_within
 from . import libc
 from .mounts import MountTable
-from .paths import entries, is_within
 
 _MOST_COPIED = 64 << 20  # bytes a view, of single files that no overlay can cover
 _KEPT_FLAGS = 2 | 4 | 8  # nosuid, nodev and noexec have the same values in statvfs and in mount
@@ -81,7 +81,11 @@ def _mount_overlay(lower: str, layer: str, target: str, choices: list[str]) -> N
 class Twin:
     def __init__(self, layout: Layout, is_privileged: bool) -> None:
         self.read_only: list[str] = []  # what is writable in reality, and could not be covered
-        self._layout, self._mounts = layout, MountTable()
+        # For each real file or folder, where in the storage its changes go.
+        self.layers: dict[str, str] = {}
+        self.storage_descriptor = -1  # once built, the only way to a storage that is in memory
+        self._layout = layout
+        self._mounts = MountTable()
         self._root = os.path.join(layout.storage, "root")
         self._numbers = itertools.count()
         self._room = _MOST_COPIED
@@ -98,6 +102,7 @@ class Twin:
         )  # nothing below may reach the host
         if layout.memory_limit:
             libc.mount("tmpfs", layout.storage, "tmpfs", options=f"size={layout.memory_limit}")
+        self.storage_descriptor = os.open(layout.storage, os.O_PATH)
         os.mkdir(self._root)
         self._cover("/")
         for path in layout.shared:
@@ -109,6 +114,9 @@ class Twin:
 
     def _new_path(self) -> str:
         return os.path.join(self._layout.storage, str(next(self._numbers)))
+
+    def _note_layer(self, path: str, layer: str) -> None:
+        self.layers[path] = os.path.relpath(layer, self._layout.storage)
 
     def _bind(self, path: str) -> None:
         libc.mount(path, self._root + path, flags=libc.BIND | libc.RECURSIVE)
@@ -157,6 +165,7 @@ class Twin:
         copy = self._new_path()
         if self._copy(path, copy):
             libc.mount(copy, self._root + path, flags=libc.BIND)
+            self._note_layer(path, copy)
         else:
             self._bind_read_only(path)
 
@@ -171,6 +180,7 @@ class Twin:
             _mount_overlay(folder, layer, self._root + folder, self._options)
         except OSError:
             return False
+        self._note_layer(folder, f"{layer}/upper")
         return True
 
     def _make_upper(self, folder: str, upper: str) -> None:
@@ -192,6 +202,7 @@ class Twin:
         stand_in = self._new_path()
         os.mkdir(stand_in)
         libc.mount(stand_in, self._root + folder, flags=libc.BIND)
+        self._note_layer(folder, stand_in)
         for path in self._paths_in(folder):
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 self._add_entry(path)

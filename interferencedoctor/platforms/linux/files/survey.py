@@ -7,8 +7,8 @@ import os
 import stat
 from collections.abc import Callable, Iterable
 
+from ...paths import is_within, lineage, walk
 from .mounts import MountTable
-from .paths import is_within, lineage, walk
 
 _MOST_ENTRIES = 30_000  # looked at under each kind of place
 _MOST_FOREIGN = 3000

@@ -1,9 +1,11 @@
 """Measures, compares and copies folders."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .paths import is_within, walk
@@ -31,11 +33,15 @@ class Limit:
 
 
 def is_copied(folder: str) -> bool:
-    """A Python environment is large and works only where it was made. The doctor's own folders hold the copies."""
-    is_environment = any(
-        os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta")
-    )
-    return not is_environment and not os.path.basename(folder).startswith("interference-doctor-")
+    """Tell whether a copy of a tree includes this folder of it.
+
+    A Python environment is large, and works only where it was made. The doctor's own folders hold
+    the copies.
+    """
+    if os.path.basename(folder).startswith("interference-doctor-"):
+        return False
+    marks = ("pyvenv.cfg", "conda-meta")
+    return not any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
 
 
 def state_of(path: str) -> State | None:
@@ -45,22 +51,44 @@ def state_of(path: str) -> State | None:
     return None
 
 
-def snapshot(folder: str) -> dict[str, State | None]:
-    return {entry.path: state_of(entry.path) for entry in walk([folder], is_copied)}
+def has_content(state: State) -> bool:
+    """Tell whether the state is that of a regular file that is not empty."""
+    mode, size, _ = state
+    return stat.S_ISREG(mode) and size > 0
+
+
+def snapshot(
+    folder: str, enters: Callable[[str], bool] = is_copied, most: int | None = None
+) -> dict[str, State]:
+    """Return the state of everything beneath a folder, or of its `most` shallowest entries."""
+    states = {}
+    for entry in itertools.islice(walk([folder], enters), most):
+        state = state_of(entry.path)
+        if state:
+            states[entry.path] = state
+    return states
+
+
+def written_between(before: dict[str, State], after: dict[str, State]) -> list[str]:
+    """Return the files with content that are new or changed in the second snapshot."""
+    changed = [path for path in after if after[path] != before.get(path)]
+    return [path for path in changed if has_content(after[path])]
 
 
 def _copy_link(link: str, twin: str, folder: str, copy: str) -> None:
-    """A link to something in the folder leads to its copy, and any other to the real thing."""
+    """Copy a link. One into the folder leads to the copy, and any other to the real thing."""
     target = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
     if is_within(target, folder):
-        target = os.path.relpath(
-            os.path.join(copy, os.path.relpath(target, folder)), os.path.dirname(twin)
-        )
+        copied_target = os.path.join(copy, os.path.relpath(target, folder))
+        target = os.path.relpath(copied_target, os.path.dirname(twin))
     os.symlink(target, twin)
 
 
 def copy_tree(folder: str, copy: str) -> None:
-    """Copy a folder with its modes and times. What is not to be copied, or cannot be, gets a link instead."""
+    """Copy a folder with its modes and times.
+
+    What is not to be copied, or cannot be, gets a link instead.
+    """
     os.makedirs(copy)
     folders = [(folder, copy)]
     for entry in walk([folder], is_copied):
