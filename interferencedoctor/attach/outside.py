@@ -11,6 +11,7 @@ from ..inventory.packages import Packages
 from ..model.base import Location
 from ..model.host import Environment, runtime_variables
 from ..model.watch import Pool
+from ..platforms.current import system
 from ..platforms.os_errors import note, tolerated
 from ..platforms.stacks import Frame
 from ..subjects.workers.worker import SharedObject
@@ -39,14 +40,6 @@ def _shared_objects(pid: int) -> list[str]:
     return []
 
 
-def _root(pid: int) -> str:
-    """What to put before its paths, which in a container are not ours."""
-    with tolerated("binaries"):
-        if os.readlink(f"/proc/{pid}/ns/mnt") != os.readlink("/proc/self/ns/mnt"):
-            return f"/proc/{pid}/root"
-    return ""
-
-
 def _is_stray(path: str, packages: Packages, root: str) -> bool:
     """A library that starts threads and belongs to no package, such as one built in place."""
     return not (path.startswith(("/usr/lib", "/lib")) or packages.owning(path)) and starts_threads(
@@ -60,7 +53,7 @@ def describe(process: psutil.Process, pids: list[int]) -> tuple[list[str], Envir
     with tolerated("processes"):
         command, python, variables = process.cmdline() or command, process.exe(), process.environ()
     loaded = {pid: _shared_objects(pid) for pid in pids}
-    root = _root(max(loaded, key=lambda pid: len(loaded[pid]), default=process.pid))
+    root = system.root_of(max(loaded, key=lambda pid: len(loaded[pid]), default=process.pid))
     paths = list(dict.fromkeys(path for own in loaded.values() for path in own))
     for path in paths:
         if not is_platform_code(path) and not os.path.exists(root + path):

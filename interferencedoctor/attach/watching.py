@@ -15,8 +15,8 @@ from ..model.failure import Failure
 from ..model.record import Record
 from ..model.watch import Process, Stop, Watch
 from ..platforms import gpus, os_errors, stacks
+from ..platforms.current import system
 from ..platforms.stacks import Frame
-from ..platforms.system_calls import wait_of
 from ..progress import Progress
 from ..rules.confinement import room
 from ..stages import Stage, platform_misses, recording, run_stages
@@ -50,7 +50,7 @@ def _target(pid: int) -> psutil.Process:
     except (psutil.NoSuchProcess, ValueError, OverflowError):
         raise UsageError(f"there is no process {pid}") from None
     except psutil.AccessDenied:
-        if os.name != "posix" or process.uids().real != os.getuid():
+        if not system.has_our_user(process):
             raise UsageError(
                 f"process {pid} is not ours to read; run the doctor as its owner, or with sudo"
             ) from None
@@ -107,7 +107,7 @@ def _process(watcher: Watcher, libraries: Libraries, pid: int, taken: _Stacks) -
         pid=pid,
         parent=watcher.parents[pid],
         forked=is_forked(pid),
-        joining=bool(wait_of(pid, pid)),
+        joining=bool(system.wait_of(pid, pid)),
         seen_in=dict(seen_in),
         seen_at=outside.users_line(main),
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
+from ..platforms import orphans
 from ..progress import Progress
 from ..words import count
 from . import tasks
@@ -137,7 +138,8 @@ def connect(address: str | None) -> Iterator[Cluster]:
             f"cannot connect to {where}. Ray says: {' '.join(str(error).split())[:300]}"
         ) from None
     try:
-        ray.cloudpickle.register_pickle_by_value(tasks)
+        for module in (tasks, orphans):
+            ray.cloudpickle.register_pickle_by_value(module)
         yield Cluster(ray)
     finally:
         ray.shutdown()

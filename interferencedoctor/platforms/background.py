@@ -1,4 +1,7 @@
-"""A thread whose failure is its owner's. Else a lost pipe would look like a hang or a crash of the examined process."""
+"""A thread that hands its exception to its owner.
+
+Otherwise a lost pipe would look like a hang or a crash of the examined process.
+"""
 
 import contextlib
 import mmap
@@ -11,7 +14,10 @@ _starting = threading.Lock()
 
 @contextlib.contextmanager
 def room_for_a_thread() -> Iterator[None]:
-    """Raises if there is none. When a thread's stack leaves no room for its first frame, `start` waits for ever."""
+    """Raise OSError unless there is address space to start a thread in the block.
+
+    When a thread's stack leaves no room for its first frame, `start` waits for ever.
+    """
     with _starting:
         mmap.mmap(-1, _ROOM).close()
         yield
@@ -31,7 +37,7 @@ class Background:
             self._error = error
 
     def check(self, wait: float = 0) -> None:
-        """Raises what the action raised, after waiting up to `wait` seconds for it to end."""
+        """Raise what the action raised, after waiting up to `wait` seconds for it to end."""
         self._thread.join(wait)
         if self._error:
             raise self._error

@@ -17,7 +17,10 @@ _MB = 1 << 20
 
 
 def has_started_cuda(pid: int) -> bool:
-    """CUDA opens this device as it starts. NVML lists a process only later, once it has a context."""
+    """Tell whether a process has the device open that CUDA opens as it starts.
+
+    NVML lists a process only later, once it has a context.
+    """
     with os_errors.tolerated("gpus"):
         links = (os.path.realpath(entry.path) for entry in os.scandir(f"/proc/{pid}/fd"))
         return any(os.path.basename(link) == "nvidia-uvm" for link in links)
@@ -25,30 +28,29 @@ def has_started_cuda(pid: int) -> bool:
 
 
 class Driver:
-    """Memory is in MB, by the GPU's number."""
+    """Asks NVML about the GPUs. Memory is in MB, by the GPU's number."""
 
     def __init__(self) -> None:
         self._nvml: Any = None
         self._handles: list[Any] = []
-        self._trouble = ""
+        self._error = ""
         try:
             self._nvml = nvml = importlib.import_module("pynvml")
         except ImportError:
-            self._trouble = (
+            self._error = (
                 "install the doctor's `gpu` extra, or `pip install nvidia-ml-py` beside it"
             )
             return
         try:
             nvml.nvmlInit()
-            self._handles = list(
-                map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
-            )
+            numbers = range(nvml.nvmlDeviceGetCount())
+            self._handles = [nvml.nvmlDeviceGetHandleByIndex(number) for number in numbers]
         except nvml.NVMLError as error:
-            self._trouble = f"NVML says: {error}"
+            self._error = f"NVML says: {error}"
 
     @contextlib.contextmanager
     def _tolerated(self) -> Iterator[None]:
-        """A GPU that is split by MIG, for one, refuses most questions."""
+        """Note an error of NVML's and go on. A GPU that is split by MIG refuses most questions."""
         try:
             yield
         except self._nvml.NVMLError as error:
@@ -62,45 +64,51 @@ class Driver:
         return answers
 
     def gpus(self) -> list[Gpu]:
-        names, memories = self._ask_each("Name"), self._ask_each("MemoryInfo")
-        return [
-            Gpu(number, names.get(number, ""), memory.total // _MB)
-            for number, memory in memories.items()
-        ]
+        names = self._ask_each("Name")
+        found = []
+        for number, memory in self._ask_each("MemoryInfo").items():
+            found.append(Gpu(number, names.get(number, ""), memory.total // _MB))
+        return found
 
     def used(self) -> dict[int, int]:
-        return {
-            number: memory.used // _MB for number, memory in self._ask_each("MemoryInfo").items()
-        }
+        memories = self._ask_each("MemoryInfo")
+        return {number: memory.used // _MB for number, memory in memories.items()}
 
     def held(self, pids: Collection[int]) -> dict[int, int] | None:
-        """Null if they may hold some, and NVML cannot say: in a container it knows only the host's process ids."""
-        listed = self._ask_each("ComputeRunningProcesses")
-        own = {
-            number: [each.usedGpuMemory for each in listed[number] if each.pid in pids]
-            for number in listed
-        }
-        if any(own.values()):
-            return {
-                number: sum(filter(None, sizes)) // _MB for number, sizes in own.items() if sizes
-            }
-        knows_ours = any(
-            psutil.pid_exists(each.pid) for processes in listed.values() for each in processes
-        )
-        if knows_ours or not any(map(has_started_cuda, pids)):
+        """Return the memory that these processes hold.
+
+        Return None if they may hold some and NVML cannot say: in a container it knows only the
+        host's process ids.
+        """
+        held = {}
+        listed_pids = []
+        for number, processes in self._ask_each("ComputeRunningProcesses").items():
+            listed_pids += [process.pid for process in processes]
+            sizes = [process.usedGpuMemory or 0 for process in processes if process.pid in pids]
+            if sizes:
+                held[number] = sum(sizes) // _MB
+        if held:
+            return held
+        knows_our_ids = any(map(psutil.pid_exists, listed_pids))
+        if knows_our_ids or not any(map(has_started_cuda, pids)):
             return {}
-        if self._trouble:
-            os_errors.note("gpus", "", self._trouble)
+        if self._error:
+            os_errors.note("gpus", "", self._error)
         return None
 
     def busy(self, pids: Collection[int]) -> float:
-        """GPUs' worth of work on those that these processes use, whoever gave it."""
+        """Return how many GPUs' worth of work is done on those that these processes use.
+
+        Work that other processes gave them counts too.
+        """
         held = self.held(pids)
-        rates = self._ask_each("UtilizationRates") if held != {} else {}
-        return (
-            float(sum(rate.gpu for number, rate in rates.items() if held is None or number in held))
-            / 100
-        )
+        if held == {}:
+            return 0.0
+        percent = 0.0
+        for number, rate in self._ask_each("UtilizationRates").items():
+            if held is None or number in held:
+                percent += rate.gpu
+        return percent / 100
 
 
 @functools.cache

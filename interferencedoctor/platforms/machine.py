@@ -47,8 +47,12 @@ def new_record(pid: int | None = None) -> Record:
 
 
 def idle_seconds(cpus: Iterable[int], stat: str = "/proc/stat") -> float:
-    """Idle time is kept exactly, whereas busy time is sampled at clock ticks. Linux lists no CPU that is offline."""
-    if rows := re.findall(r"(?m)^cpu(\d+)(?: \d+){3} (\d+) (\d+)", read_text(stat, "threads")):
+    """Return how long these CPUs have been idle, in all.
+
+    Idle time is kept exactly, whereas busy time is sampled at clock ticks.
+    """
+    rows = re.findall(r"(?m)^cpu(\d+)(?: \d+){3} (\d+) (\d+)", read_text(stat, "threads"))
+    if rows:  # by number and not by position, since Linux lists no CPU that is offline
         ticks = {int(cpu): int(idle) + int(waiting) for cpu, idle, waiting in rows}
         return sum(ticks.get(cpu, 0) for cpu in cpus) / os.sysconf("SC_CLK_TCK")
     times = psutil.cpu_times(percpu=True)

@@ -1,4 +1,4 @@
-"""What the system refused to show. Readers go on without it, and the collector records each refusal as a miss."""
+"""Lets readers go on when the system denies them something, and records each error as a miss."""
 
 import contextlib
 import os
@@ -13,15 +13,16 @@ _listeners: list[list[Miss]] = []
 
 @contextlib.contextmanager
 def recorded_in(missed: list[Miss]) -> Iterator[None]:
+    """Append to the list the misses that are noted during the block."""
     _listeners.append(missed)
     try:
         yield
     finally:
-        _listeners[:] = [each for each in _listeners if each is not missed]
+        _listeners[:] = [listener for listener in _listeners if listener is not missed]
 
 
 def note(check: str, path: str, reason: str) -> None:
-    """The first refusal of each kind stands for the rest."""
+    """Record a miss. The first of each check stands for the rest."""
     for missed in _listeners:
         if not any(miss.check == check for miss in missed):
             missed.append(Miss(check, "refused", path, reason))
@@ -29,7 +30,10 @@ def note(check: str, path: str, reason: str) -> None:
 
 @contextlib.contextmanager
 def tolerated(check: str) -> Iterator[None]:
-    """A file or a process that is gone is a fact about the host, and no refusal."""
+    """End the block at an error of the system, and note it as a miss of this check.
+
+    A file or a process that is gone is a fact about the host, and no miss.
+    """
     try:
         yield
     except (FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
@@ -41,7 +45,7 @@ def tolerated(check: str) -> Iterator[None]:
 
 
 def read_text(path: str | os.PathLike[str], check: str) -> str:
-    """A file of /proc or /sys, or nothing."""
+    """Return the text of a file, such as one in /proc, or nothing if it cannot be read."""
     with tolerated(check), open(path, encoding="utf-8", errors="replace") as file:
         return file.read()
     return ""

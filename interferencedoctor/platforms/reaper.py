@@ -1,7 +1,8 @@
-"""A tiny process that outlives the doctor just long enough to clean up after it, even after SIGKILL.
+"""A tiny process that outlives the doctor just long enough to clean up, even after SIGKILL.
 
-Run as a script, it makes a scratch folder, and reads `+PID`, `-PID` and `=FOLDER` lines. At the end of its input it
-kills the processes and groups still listed, and all that trials or a scan's workers left, and removes the folders.
+Run as a script, it makes a scratch folder, and reads `+PID`, `-PID` and `=FOLDER` lines. At the end
+of its input it kills the processes and groups still listed, and all that trials or a scan's workers
+left, and removes the folders. It has only the standard library, and so cannot use `System`.
 """
 
 import contextlib
@@ -17,13 +18,15 @@ import time
 if sys.platform == "linux":
     import resource
 
-MARK = "INTERFERENCE_DOCTOR_SCAN"  # in the variables of a scan's workers, and so of all that they start
-_FILE_LOCKS = 10  # a limit that Linux hands down to every descendant and shows to everybody, but does not enforce
+# In the variables of a scan's workers, and so of all that they start.
+MARK = "INTERFERENCE_DOCTOR_SCAN"
+# A limit that Linux hands down to every descendant and shows to everybody, but does not enforce.
+_FILE_LOCKS = 10
 _LONGEST_DYING = 5.0  # seconds
 
 
 def kill_group(pid: int) -> None:
-    """Or the process alone, if it leads no group."""
+    """Kill the group that a process leads, or the process alone if it leads none."""
     with contextlib.suppress(OSError):  # it has ended already
         if os.name != "posix":
             os.kill(pid, signal.SIGTERM)
@@ -47,17 +50,21 @@ def _has_limit(pid: str, value: int) -> bool:
 
 def _is_running(pid: int) -> bool:
     with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-        return file.read().rpartition(b") ")[2][:1] not in b"ZX"
+        state = file.read().rpartition(b") ")[2][:1]
+        return state not in b"ZX"
     return False
 
 
 def _kill_trials(tag: int) -> None:
-    """Kill every process that has the tag, and wait until they are dead. One may fork meanwhile, so look again."""
-    deadline, killed = time.monotonic() + _LONGEST_DYING, set[int]()
+    """Kill every process that has the tag, and wait until they are dead.
+
+    One may fork meanwhile, so look again.
+    """
+    deadline = time.monotonic() + _LONGEST_DYING
+    killed: set[int] = set()
     while sys.platform == "linux" and time.monotonic() < deadline:
-        tagged = {
-            int(name) for name in os.listdir("/proc") if name.isdigit() and _has_limit(name, tag)
-        }
+        pids = filter(str.isdigit, os.listdir("/proc"))
+        tagged = {int(pid) for pid in pids if _has_limit(pid, tag)}
         if tagged <= killed and not any(map(_is_running, tagged)):
             return
         for pid in tagged:
@@ -80,7 +87,7 @@ def remove_tree(folder: str) -> None:
 
 
 class Reaper:
-    """`folder` is empty text if no scratch folder could be made."""
+    """Starts the reaper and talks to it. `folder` is empty if no scratch folder could be made."""
 
     def __init__(self) -> None:
         self.other_folders: list[str] = []
@@ -109,17 +116,21 @@ class Reaper:
         self._tell(f"-{pid}\n")
 
     def another_folder(self, parent: str) -> str:
-        """Make a folder that is removed with the scratch folder. Unlike that one, trials do not share it."""
+        """Make a folder that is removed with the scratch folder, but not shared with trials."""
         folder = os.path.realpath(tempfile.mkdtemp(prefix="interference-doctor-", dir=parent))
         self._tell(f"={os.fsencode(folder).hex()}\n")
         self.other_folders.append(folder)
         return folder
 
     def tag_as_trial(self) -> None:
-        """Tag the calling process and all its descendants. No new session, fork or environment sheds the tag."""
+        """Tag the calling process and all its descendants.
+
+        No new session, fork or environment sheds the tag.
+        """
         if sys.platform == "linux":
             with contextlib.suppress(ValueError):  # the user has set a lower limit
-                resource.setrlimit(_FILE_LOCKS, (self._tag, resource.getrlimit(_FILE_LOCKS)[1]))
+                _, hard_limit = resource.getrlimit(_FILE_LOCKS)
+                resource.setrlimit(_FILE_LOCKS, (self._tag, hard_limit))
 
     def kill_trials(self) -> None:
         _kill_trials(self._tag)
@@ -139,8 +150,12 @@ def _scratch_folder() -> str:
 
 
 def _marked(folder: str) -> list[int]:
-    """A process in a session of its own is in no worker's group."""
-    mark, found = os.fsencode(f"{MARK}={folder}"), []
+    """Return the processes that have our mark in their variables.
+
+    One in a session of its own is in no worker's group, and is found only so.
+    """
+    mark = os.fsencode(f"{MARK}={folder}")
+    found = []
     for path in glob.glob("/proc/[0-9]*/environ"):
         with contextlib.suppress(OSError), open(path, "rb") as file:
             if mark in file.read().split(b"\0"):
@@ -149,7 +164,9 @@ def _marked(folder: str) -> list[int]:
 
 
 def _serve(tag: int) -> None:
-    folder, groups, others = _scratch_folder(), set(), []
+    folder = _scratch_folder()
+    groups = set()
+    others = []
     try:
         os.write(1, os.fsencode(folder) + b"\n")
         for line in sys.stdin:
@@ -160,7 +177,8 @@ def _serve(tag: int) -> None:
             else:
                 groups.discard(int(line[1:]))
     finally:
-        groups.update(_marked(folder) if folder else ())
+        if folder:
+            groups.update(_marked(folder))
         for group in groups:
             kill_group(group)
         _kill_trials(tag)
@@ -171,8 +189,7 @@ def _serve(tag: int) -> None:
 
 
 if __name__ == "__main__":
-    for name in ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2") if os.name == "posix" else ():
-        signal.signal(
-            getattr(signal, name), signal.SIG_IGN
-        )  # a scheduler signals every process of a job
+    if os.name == "posix":  # a scheduler signals every process of a job
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
+            signal.signal(number, signal.SIG_IGN)
     _serve(int(sys.argv[1]))

@@ -17,13 +17,14 @@ import psutil
 
 from ..bundled import PROBES
 from ..inventory.binaries import is_platform_code
-from . import registers
+from .current import system
 from .linux.files import namespaces
 from .os_errors import read_text
 
 _MAPPING = re.compile(r"^(\w+)-(\w+) [^/\n]*(/.*)$", re.MULTILINE)
 _SAMPLED_FILE = re.compile(r" \(([^();]+?)(:\d+)?\)(?=;| \d+$)")
-# With the GIL off, only that thread is dumped. From Python 3.14 its C stack follows, under a heading of its own.
+# With the GIL off, only that thread is dumped. From Python 3.14 its C stack follows, under a
+# heading of its own.
 _FAULTING_THREAD = re.compile(
     r"^(?:Current thread 0x.*|Stack) \(most recent call first\):$", re.MULTILINE
 )
@@ -38,21 +39,26 @@ class Frame:
     native: bool = False
 
     def __str__(self) -> str:
-        return f"{self.name} ({os.path.basename(self.file) if self.native else f'{self.file}:{self.line}'})"
+        if self.native:
+            return f"{self.name} ({os.path.basename(self.file)})"
+        return f"{self.name} ({self.file}:{self.line})"
 
 
 class NoStacks(Exception):
-    """Says why, and how to get them."""
+    """Stacks cannot be taken. The message says why, and how to get them."""
 
 
 def _inner_id(status: Path) -> int | None:
-    """The id that a process or a thread has in its container, if it is in one."""
+    """Return the id that a process or a thread has in its container, if it is in one."""
     ids = re.search(r"NSpid:(?:\t\d+)+\t(\d+)\n", read_text(status, "threads"))
     return int(ids[1]) if ids else None
 
 
 def _view_joiner(pid: int) -> Callable[[], None] | None:
-    """Return what puts py-spy into a trial's view. From outside it, py-spy gets no native stack before Python 3.11."""
+    """Return the function that puts py-spy into a trial's view, if the process is in one.
+
+    From outside the view, py-spy gets no native stack before Python 3.11.
+    """
     names = namespaces.apart_from_ours(pid)
     with contextlib.suppress(psutil.Error):
         if names and psutil.Process() in psutil.Process(pid).parents():
@@ -66,8 +72,9 @@ def _join(pid: int, names: list[str]) -> None:
 
 
 def _py_spy(pid: int, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    """py-spy holds its target through ptrace, which the kernel undoes when py-spy ends, however it ends.
+    """Run py-spy on a process.
 
+    It holds its target through ptrace, which the kernel undoes when py-spy ends, however it ends.
     It gets a session of its own so that Ctrl-Z cannot stop it halfway.
     """
     found = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
@@ -94,46 +101,77 @@ def _frame(entry: dict[str, str]) -> Frame:
 
 
 def _our_tids(pid: int) -> dict[int, int]:
-    """By the id that each thread has in its own PID namespace, which is the one that py-spy gives."""
-    statuses = Path(f"/proc/{pid}/task").glob("*/status")
-    return {inner: int(status.parent.name) for status in statuses if (inner := _inner_id(status))}
+    """Map each thread's id in its own PID namespace, which py-spy gives, to its id in ours."""
+    tids = {}
+    for status in Path(f"/proc/{pid}/task").glob("*/status"):
+        inner = _inner_id(status)
+        if inner:
+            tids[inner] = int(status.parent.name)
+    return tids
 
 
 def _innermost(pid: int) -> list[Frame]:
-    """The library that the main thread stands in, where py-spy cannot unwind, as across PID namespaces."""
-    address = registers.place(pid)
+    """Return a frame for the library that the main thread stands in, if it stands in one.
+
+    This is for where py-spy cannot unwind, as across PID namespaces.
+    """
+    address = system.instruction_pointer(pid)
     for start, end, path in _MAPPING.findall(read_text(f"/proc/{pid}/maps", "stacks")):
         if int(start, 16) <= address < int(end, 16) and not is_platform_code(path):
             return [Frame(hex(address), path, native=True)]
     return []
 
 
+def _parse_dump(pid: int, output: bytes) -> dict[int, list[Frame]]:
+    threads = json.loads(output)
+    our_tids = _our_tids(pid)
+    stacks = {}
+    for thread in threads:
+        tid = thread.get("os_thread_id") or pid
+        stacks[our_tids.get(tid, tid)] = [_frame(entry) for entry in thread["frames"]]
+    return stacks
+
+
 def dump(pid: int) -> dict[int, list[Frame]]:
-    """Frames, innermost first, of each Python thread. Pauses the process, so never call it while timing."""
+    """Return the frames of each Python thread, innermost first.
+
+    This pauses the process, so never call it while timing.
+    """
     error = ""
-    for native in (["--native"], []):
+    for native_option in (["--native"], []):
         try:
-            done = _py_spy(pid, "dump", "--json", *native)
+            done = _py_spy(pid, "dump", "--json", *native_option)
             error = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-            threads = json.loads(done.stdout)
-            ours = _our_tids(pid)
-            tids = (each.get("os_thread_id") or pid for each in threads)
-            found = {
-                ours.get(tid, tid): list(map(_frame, each["frames"]))
-                for tid, each in zip(tids, threads)
-            }
-            return found if native else found | {pid: _innermost(pid) + found.get(pid, [])}
+            stacks = _parse_dump(pid, done.stdout)
+            if not native_option:
+                stacks[pid] = _innermost(pid) + stacks.get(pid, [])
+            return stacks
         except (OSError, ValueError, subprocess.TimeoutExpired) as failure:
             error = error or str(failure)
-    if "ermi" in error:
+    if "ermi" in error:  # "Permission denied" or "not permitted"
         raise NoStacks(
-            "py-spy may not trace the process; run the doctor with sudo, or give the container SYS_PTRACE"
+            "py-spy may not trace the process; "
+            "run the doctor with sudo, or give the container SYS_PTRACE"
         )
     raise NoStacks(f"py-spy failed: {error}")
 
 
+def _sampled_stack(line: str) -> tuple[Frame, ...]:
+    """Return the frames in a line of py-spy's raw format, innermost first."""
+    frames = []
+    for file, line_number in reversed(_SAMPLED_FILE.findall(line)):
+        # The C source of the interpreter tells nothing.
+        if not file.endswith((".c", ".h")):
+            # Only a shared object comes without a line number.
+            frames.append(Frame("", file, native=not line_number))
+    return tuple(frames)
+
+
 def sample(pid: int) -> Counter[tuple[Frame, ...]]:
-    """How often each stack of a running thread was seen, in 30 looks. Frames are innermost first, and have no names."""
+    """Count how often each stack of a running thread is seen, in 30 samples.
+
+    Frames are innermost first, and have no names.
+    """
     options = [
         "--native",
         "--full-filenames",
@@ -148,16 +186,9 @@ def sample(pid: int) -> Counter[tuple[Frame, ...]]:
         raise NoStacks(f"py-spy failed: {failure}") from None
     seen: Counter[tuple[Frame, ...]] = Counter()
     for line in lines:
-        # Only a shared object comes without a line number. The C source of the interpreter tells nothing.
-        files = [
-            (file, number)
-            for file, number in _SAMPLED_FILE.findall(line)
-            if not file.endswith((".c", ".h"))
-        ]
-        if files:
-            seen[tuple(Frame("", file, native=not number) for file, number in files[::-1])] += int(
-                line.split()[-1]
-            )
+        stack = _sampled_stack(line)
+        if stack:
+            seen[stack] += int(line.split()[-1])
     return seen
 
 
@@ -170,30 +201,34 @@ def main_stack(pid: int) -> list[Frame]:
 
 
 def fault_stack(output: str) -> list[Frame]:
-    """The faulting thread's frames in faulthandler's last dump."""
+    """Return the faulting thread's frames in faulthandler's last dump."""
     _, *sections = _FAULTING_THREAD.split(output)
-    section = sections[-1].partition("\n\n")[0] if sections else ""
-    matches = (_FAULT_FRAME.match(line) for line in section.splitlines())
-    return [Frame(match[3], match[1], int(match[2])) for match in matches if match]
+    if not sections:
+        return []
+    frames = []
+    for line in sections[-1].partition("\n\n")[0].splitlines():
+        match = _FAULT_FRAME.match(line)
+        if match:
+            file, number, name = match.groups()
+            frames.append(Frame(name, file, int(number)))
+    return frames
 
 
 def _starts_thread(frame: Frame) -> bool:
-    name = frame.name.rpartition(".")[2]
-    return frame.file.endswith("/threading.py") and name in (
-        "run",
-        "_bootstrap",
-        "_bootstrap_inner",
-    )
+    if not frame.file.endswith("/threading.py"):
+        return False
+    return frame.name.rpartition(".")[2] in ("run", "_bootstrap", "_bootstrap_inner")
 
 
 def shown(frames: list[Frame], most: int = 16) -> list[str]:
-    """Without the frames of the import system, of our own probes, and of whatever started Python or the thread."""
-    own = (
-        depth
-        for depth, frame in enumerate(frames)
-        if not frame.native and not _starts_thread(frame)
-    )
-    kept = frames[: max(own, default=len(frames)) + 1]
-    return [str(frame) for frame in kept if not frame.file.startswith(("<frozen", str(PROBES)))][
-        :most
-    ]
+    """Return the frames that are worth showing, as text.
+
+    That leaves out the import system, our own probes, and whatever started Python or the thread.
+    """
+    end = len(frames)
+    for depth, frame in enumerate(frames):
+        if not frame.native and not _starts_thread(frame):
+            end = depth + 1
+    hidden = ("<frozen", str(PROBES))
+    lines = [str(frame) for frame in frames[:end] if not frame.file.startswith(hidden)]
+    return lines[:most]

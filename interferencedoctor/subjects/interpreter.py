@@ -16,7 +16,7 @@ from ..errors import UsageError
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
 from ..model.host import Environment, runtime_variables
-from ..platforms.os_errors import read_text
+from ..platforms.current import system
 
 _TIMEOUT = 20  # seconds for an interpreter to answer
 
@@ -56,14 +56,17 @@ class Interpreter:
 
 
 def user_variables(changes: Iterable[tuple[str, str | None]] = ()) -> dict[str, str]:
-    """The user's environment whole, less what importing threadpoolctl in a program that calls our API has added."""
-    variables = dict(os.environ)
-    leaked = "threadpoolctl" in sys.modules and variables.get("KMP_DUPLICATE_LIB_OK") == "True"
-    if leaked and "\0KMP_DUPLICATE_LIB_OK=" not in "\0" + read_text(
-        "/proc/self/environ", "variables"
-    ):
-        del variables["KMP_DUPLICATE_LIB_OK"]
-    return {name: value for name, value in (variables | dict(changes)).items() if value is not None}
+    """Return the user's environment with these changes, in which None removes a variable.
+
+    What an import of threadpoolctl has added, in a program that calls our API, is left out.
+    """
+    variables: dict[str, str | None] = dict(os.environ)
+    name = "KMP_DUPLICATE_LIB_OK"
+    may_have_leaked = "threadpoolctl" in sys.modules and variables.get(name) == "True"
+    if may_have_leaked and not system.started_with_variable(name):
+        del variables[name]
+    variables.update(changes)
+    return {name: value for name, value in variables.items() if value is not None}
 
 
 def threadpoolctl_file() -> str:

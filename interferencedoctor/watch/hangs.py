@@ -9,15 +9,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..inventory.binaries import is_platform_code
-from ..platforms import registers, stacks
-from ..platforms.os_errors import read_text
+from ..platforms import stacks
+from ..platforms.current import system
 from ..platforms.stacks import Frame
-from ..platforms.system_calls import wait_of
 from ..platforms.threads import ThreadSample
 from ..rules.thresholds import GPU_AT_WORK
 from .watcher import Watcher
 
-_FORKED_WITHOUT_EXEC = 0x40
 _SUSPECT_AFTER = 0.7
 _YIELDING = 0.25  # the share of CPU time spent in the kernel
 _MOST_SPINNERS = 4
@@ -67,19 +65,18 @@ def library_frames(frames: Sequence[Frame]) -> list[Frame]:
 
 
 def is_forked(pid: int) -> bool:
-    fields = read_text(f"/proc/{pid}/stat", "threads").rpartition(")")[2].split()
-    return len(fields) > 6 and bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
+    return system.is_forked(pid)
 
 
 def _cannot_be_woken(pid: int, threads: dict[int, ThreadSample]) -> bool:
     """The only thread waits without a timeout, on a futex that no other process can reach."""
-    wait = wait_of(pid, pid)
+    wait = system.wait_of(pid, pid)
     return bool(len(threads) == 1 and wait and wait.is_private and not wait.has_timeout)
 
 
 def _all_wait_in_package(pid: int, threads: dict[int, ThreadSample], frames: list[Frame]) -> bool:
     """For want of native frames: the call is a package's own, and no timeout or other process can wake any thread."""
-    waits = [wait_of(pid, tid) for tid in threads]
+    waits = [system.wait_of(pid, tid) for tid in threads]
     in_package = any("-packages/" in frame.file for frame in frames[:1])
     return in_package and all(wait and wait.is_private and not wait.has_timeout for wait in waits)
 
@@ -152,9 +149,11 @@ class Hangs:
             return None
         if _running(threads):
             return "spin", self._progress(pid)
-        if all(thread.state == "S" for thread in threads.values()) and (wait := wait_of(pid, pid)):
+        if all(thread.state == "S" for thread in threads.values()) and (
+            wait := system.wait_of(pid, pid)
+        ):
             used = sum(each.cpu for each in threads.values()) // 0.05
-            return "hang", self._progress(pid), wait.arguments[:2], used
+            return "hang", self._progress(pid), wait.target, used
         return None
 
     def _examine(self, pid: int, is_due: bool) -> None:
@@ -184,7 +183,7 @@ class Hangs:
         )
         yields = forked and len(threads) == 1 and spent.system > _YIELDING * spent.cpu
         if not yields and not (
-            is_due and len(running) <= _MOST_SPINNERS and registers.go_in_circles(running)
+            is_due and len(running) <= _MOST_SPINNERS and system.go_in_circles(running)
         ):
             return None
         frames = next(filter(None, (stack_of(pid, tid)[0] for tid in running)), [])
@@ -192,7 +191,7 @@ class Hangs:
             yields and library_frames(frames) != library_frames(stack_of(pid, pid)[0])
         ):
             return None
-        others_wait = all(wait_of(pid, tid) for tid in threads if tid not in running)
+        others_wait = all(system.wait_of(pid, tid) for tid in threads if tid not in running)
         is_alone = others_wait and (
             forked or len(self._watcher.pythons & self._watcher.now.keys()) < 2
         )
@@ -206,8 +205,8 @@ class Hangs:
         )
 
     def _wait(self, pid: int, threads: dict[int, ThreadSample]) -> Halt | None:
-        wait = wait_of(pid, pid)
-        if not wait or wait.has_timeout or not all(wait_of(pid, tid) for tid in threads):
+        wait = system.wait_of(pid, pid)
+        if not wait or wait.has_timeout or not all(system.wait_of(pid, tid) for tid in threads):
             return None
         forked, certain = is_forked(pid), _cannot_be_woken(pid, threads)
         frames, reason = stack_of(pid, pid)
@@ -228,7 +227,7 @@ class Hangs:
         if any(map(_running, watched.values())):
             return False
         return any(
-            wait_of(pid, pid) and self._age(pid) >= self._after
+            system.wait_of(pid, pid) and self._age(pid) >= self._after
             for pid in self._spells.keys() & watched
         )
 

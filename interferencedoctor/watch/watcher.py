@@ -8,6 +8,7 @@ import psutil
 
 from ..platforms import gpus
 from ..platforms.cgroup import find_quota
+from ..platforms.current import system
 from ..platforms.os_errors import tolerated
 from ..platforms.threads import ThreadSample, read_threads
 from ..rules.thresholds import SETTLED
@@ -103,11 +104,7 @@ class Watcher:
         self, before: dict[int, dict[int, ThreadSample]], seconds: float
     ) -> dict[Key, ThreadSample]:
         active = {}
-        boot = (
-            time.clock_gettime(time.CLOCK_BOOTTIME)
-            if hasattr(time, "CLOCK_BOOTTIME")
-            else float("inf")
-        )
+        boot = system.seconds_since_boot()
         for pid, threads in self.now.items():
             for tid, thread in threads.items():
                 earlier = before.get(pid, {}).get(tid)

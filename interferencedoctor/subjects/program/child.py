@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...errors import UsageError
+from ...platforms.current import system
 
 _CLOCKS = struct.Struct("dd")
 
@@ -20,10 +21,14 @@ def _children_cpu() -> float:
 
 
 class _Preparation:
-    """Runs between fork and exec, and notes in shared memory when it was done and how much CPU time it took."""
+    """Calls a function between fork and exec.
+
+    It notes in shared memory when that was done, and how much CPU time it took.
+    """
 
     def __init__(self, prepare: Callable[[], None]) -> None:
-        self._prepare, self._note = prepare, mmap.mmap(-1, _CLOCKS.size)
+        self._prepare = prepare
+        self._note = mmap.mmap(-1, _CLOCKS.size)
 
     def __call__(self) -> None:
         self._prepare()
@@ -34,16 +39,17 @@ class _Preparation:
 
 
 class Child:
-    """It stays in our process group and session, and inherits every descriptor that we did."""
+    """A started command. It stays in our process group and session, and inherits as we did."""
 
     def __init__(
         self, command: list[str] | str, prepare: Callable[[], None] | None = None, **options: Any
     ) -> None:
-        """`prepare` is called in the new process before the command starts. Its time does not count."""
+        """Start the command. `prepare` is first called in the new process, and is not timed."""
         preparation = None
-        if prepare and os.name == "posix":
+        if prepare and system.can_fork:
             preparation = options["preexec_fn"] = _Preparation(prepare)
-        self.began, self._cpu_before = time.perf_counter(), _children_cpu()
+        self.began = time.perf_counter()
+        self._cpu_before = _children_cpu()
         try:
             self._process = subprocess.Popen(
                 command, shell=isinstance(command, str), close_fds=False, **options
@@ -64,7 +70,7 @@ class Child:
         threading.Thread(target=self._wait, daemon=True).start()
 
     def _wait(self) -> None:
-        """A wait with a timeout would poll, and be late by up to 50 ms."""
+        """Wait for the end. A wait with a timeout would poll, and be late by up to 50 ms."""
         self._process.wait()
         self._seconds = time.perf_counter() - self.began
         self.cpu = max(0.0, _children_cpu() - self._cpu_before)

@@ -1,4 +1,7 @@
-"""Runs each trial in a copy of the working folder, and stops at other writes. For systems that allow no view."""
+"""Runs each trial in a copy of the working folder, and stops at writes elsewhere.
+
+This is for systems that allow no private view.
+"""
 
 import contextlib
 import os
@@ -7,13 +10,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...platforms import trees
+from ...platforms.current import system
 from ...platforms.paths import entries, is_within, lineage
 from ...platforms.reaper import Reaper, remove_tree
 from ...stages import Unprotected
 from ...words import listed
 from . import write_guard
 from .child import Child
-from .descriptors import inherited_files
 from .disposable import TemporaryFiles
 from .options import RunOptions
 from .workspace import TrialWorkspace, Workspace
@@ -30,7 +33,7 @@ class _CopyWorkspace(TrialWorkspace):
         self._real = self.folder
         self.folder = folder
         self._written_in_copy = written
-        self._open_files = inherited_files()
+        self._open_files = system.inherited_files()
         self.install_guard: Callable[[], None] | None = None
 
     def _written_paths(self) -> list[str]:
@@ -45,11 +48,9 @@ class _CopyWorkspace(TrialWorkspace):
                 return found[0]
             return self.folder + found[0].removeprefix(self._real)
 
-        return re.sub(
-            rf"(?<![^\s=:,;'\"]){re.escape(self._real)}(?:[/\\][^\s:,;'\"]*|(?![^:,;'\"]))",
-            moved,
-            text,
-        )
+        at_start_of_word = r"(?<![^\s=:,;'\"])"
+        rest_of_path = r"(?:[/\\][^\s:,;'\"]*|(?![^:,;'\"]))"
+        return re.sub(at_start_of_word + re.escape(self._real) + rest_of_path, moved, text)
 
     def start(self, command: list[str] | str, **options: Any) -> Child:
         variables = options.pop("env", None) or os.environ
@@ -72,8 +73,10 @@ class _CopyWorkspace(TrialWorkspace):
 
 class FolderCopies:
     def __init__(self, options: RunOptions, reaper: Reaper, why_no_view: str) -> None:
-        self._options, self._reaper, self._why_no_view = options, reaper, why_no_view
-        self._can_guard = write_guard.is_possible()
+        self._options = options
+        self._reaper = reaper
+        self._why_no_view = why_no_view
+        self._can_guard = system.can_filter_writes()
         self._is_first_run = True
         self._real = self._folder = os.getcwd()
         self._free_folders = [os.path.realpath(reaper.folder)]
@@ -83,7 +86,10 @@ class FolderCopies:
             self._set_up_copies()
 
     def _set_up_copies(self) -> None:
-        """Keep one copy that no run sees, so that all start alike even if the user edits a file meanwhile."""
+        """Make the copy that no run sees, and from which each run's is made.
+
+        So all runs start alike, even if the user edits a file meanwhile.
+        """
         parent = os.path.dirname(self._reaper.folder)
         self._original = os.path.join(self._reaper.another_folder(parent), "original")
         trees.copy_tree(self._real, self._original)
@@ -92,9 +98,9 @@ class FolderCopies:
         self._free_folders.append(self._mirror)
 
     def _mirrored(self, path: str) -> str:
-        return os.path.normpath(
-            os.path.join(self._mirror, "root", os.path.relpath(path, lineage(path)[0]))
-        )
+        """Return where a real path lies in the mirror."""
+        from_root = os.path.relpath(path, lineage(path)[0])
+        return os.path.normpath(os.path.join(self._mirror, "root", from_root))
 
     @property
     def protection(self) -> str:
@@ -104,8 +110,14 @@ class FolderCopies:
         else:
             text += f"and this folder is over {LIMIT}, too large to copy"
         if self._can_guard:
-            return f"{text}; a write to any real file but a cache or a temporary one is held back, and ends the trials"
-        return f"{text}; if the first run changes a real file in or beside it, or in your home, no trial follows"
+            return (
+                f"{text}; a write to any real file but a cache or a temporary one is held back, "
+                "and ends the trials"
+            )
+        return (
+            f"{text}; if the first run changes a real file in or beside it, or in your home, "
+            "no trial follows"
+        )
 
     def _renew_copy(self) -> None:
         if not self._original or self._fresh == trees.snapshot(self._mirror):
@@ -128,7 +140,7 @@ class FolderCopies:
 
     @contextlib.contextmanager
     def workspace(self) -> Iterator[Workspace]:
-        """Yield a workspace, and afterwards raise Unprotected if the run wrote where no copy protects."""
+        """Yield a workspace. Then raise Unprotected if the run wrote where no copy protects."""
         self._renew_copy()
         workspace = _CopyWorkspace(self._reaper, self._folder, self._written)
         watching = self._guarded if self._can_guard else self._searched
@@ -156,7 +168,8 @@ class FolderCopies:
     def _stop_for(self, paths: list[str], verb: str, outcome: str) -> None:
         if not paths:
             return
-        text = f"the program {verb} {listed(list(dict.fromkeys(paths)), _MOST_NAMED)}, {outcome}"
+        distinct = list(dict.fromkeys(paths))
+        text = f"the program {verb} {listed(distinct, _MOST_NAMED)}, {outcome}"
         if not self._original:
             text += f"; this folder is over {LIMIT}, too large to copy"
         raise Unprotected(f"{text}. If it is safe to repeat on the real files, add --in-place")

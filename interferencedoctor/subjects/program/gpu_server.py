@@ -1,9 +1,10 @@
-"""Tells an observed process, between two of its steps, what it holds on the GPUs. So NVML stays out of the program."""
+"""Tells an observed process, between two of its steps, what it holds on the GPUs.
+
+That keeps NVML out of the program.
+"""
 
 import contextlib
-import socket
 import socketserver
-import struct
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,29 +12,30 @@ from pathlib import Path
 import msgspec
 
 from ...platforms import gpus
+from ...platforms.current import system
 from ...platforms.os_errors import tolerated
-
-_CREDENTIALS = struct.Struct("3i")  # the process, its user and its group
 
 
 def address(folder: Path) -> str:
-    """Empty without a driver. It is a name and no file, since a socket's path must be short."""
-    return f"\0interference-doctor-{folder.name}" if gpus.driver() else ""
+    """Return the server's address, or nothing without a driver.
+
+    It is a name and no file, since a socket's path must be short.
+    """
+    if not gpus.driver():
+        return ""
+    return f"\0interference-doctor-{folder.name}"
 
 
 def _state(driver: gpus.Driver, pid: int, at_start: dict[int, int]) -> dict[str, dict[int, int]]:
-    """By the kind of `Change`."""
+    """Return a process's state on the GPUs, by the kind of `Change` and then by GPU."""
     held = driver.held([pid])
-    growth = {
-        number: used - at_start.get(number, used)
-        for number, used in driver.used().items()
-        if held is None
-    }
-    return {
-        "cuda": {0: 1} if held or gpus.has_started_cuda(pid) else {},
-        "device": held or {},
-        "card": {number: max(0, size) for number, size in growth.items()},
-    }
+    used_now = driver.used()
+    growth = {}
+    if held is None:  # NVML cannot tell the process's share, so the whole card's stands in
+        for number, used in used_now.items():
+            growth[number] = max(0, used - at_start.get(number, used))
+    cuda = {0: 1} if held or gpus.has_started_cuda(pid) else {}
+    return {"cuda": cuda, "device": held or {}, "card": growth}
 
 
 @contextlib.contextmanager
@@ -44,11 +46,9 @@ def serving(folder: Path) -> Iterator[None]:
     class Answer(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             assert driver
-            peer = self.request.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            state = _state(driver, system.peer_pid(self.request), at_start)
             with contextlib.suppress(ConnectionError):
-                self.request.sendall(
-                    msgspec.json.encode(_state(driver, _CREDENTIALS.unpack(peer)[0], at_start))
-                )
+                self.request.sendall(msgspec.json.encode(state))
 
     with contextlib.ExitStack() as stack:
         with tolerated("gpus"):

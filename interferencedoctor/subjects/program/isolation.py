@@ -4,8 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
-import psutil
-
+from ...platforms.current import system
 from ...platforms.reaper import Reaper
 from ...progress import Progress
 from ...stages import Unprotected
@@ -23,19 +22,21 @@ class _RealFiles:
     )
 
     def __init__(self, reaper: Reaper, follows_users_run: bool = False) -> None:
-        self._reaper, self._follows_users_run = reaper, follows_users_run
+        self._reaper = reaper
+        self._follows_users_run = follows_users_run
 
     def workspace(self) -> contextlib.AbstractContextManager[Workspace]:
-        if (
-            self._follows_users_run and not psutil.LINUX
-        ):  # there, the user's daemons would be taken for a trial's
+        # Without tags, the user's daemons would be taken for a trial's.
+        if self._follows_users_run and not system.can_tag_processes:
             return contextlib.nullcontext(Workspace())
         return InPlaceWorkspace(self._reaper).in_use()
 
 
 class Isolation:
     def __init__(self, options: RunOptions, reaper: Reaper, progress: Progress) -> None:
-        self._options, self._reaper, self._progress = options, reaper, progress
+        self._options = options
+        self._reaper = reaper
+        self._progress = progress
 
     @functools.cached_property
     def _trials(self) -> PrivateViews | FolderCopies | _RealFiles:
@@ -50,22 +51,21 @@ class Isolation:
             return _RealFiles(self._reaper)
         try:
             return PrivateViews(self._options, self._reaper)
-        except OSError as refusal:
-            if (
-                not self._options.verify
-            ):  # its only trials are imports, which the user's own run has made already
+        except OSError as error:
+            # A plain run's only trials are imports, which the user's own run has made already.
+            if not self._options.verify:
                 return _RealFiles(self._reaper, follows_users_run=True)
-            return FolderCopies(self._options, self._reaper, refusal.strerror or str(refusal))
+            return FolderCopies(self._options, self._reaper, error.strerror or str(error))
 
     def workspace(self) -> contextlib.AbstractContextManager[Workspace]:
-        """Return the workspace for the next run of the program. Only that of a plain `run` is no trial."""
+        """Return the workspace for the program's next run. Only a plain `run` is no trial."""
         if self._options.verify:
             return self.experiment()
         return contextlib.nullcontext(Workspace())
 
     @contextlib.contextmanager
     def experiment(self) -> Iterator[Workspace]:
-        """Yield the workspace for a trial. Raise Unprotected if it wrote to files that cannot be protected."""
+        """Yield a trial's workspace. Raise Unprotected if it wrote where nothing protects."""
         try:
             with self._trials.workspace() as workspace:
                 yield workspace

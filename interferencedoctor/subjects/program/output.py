@@ -1,28 +1,32 @@
-"""The program's output: passed through or hidden, with its end kept, where a runtime says why it aborts."""
+"""Passes the program's output through or hides it, and keeps its end.
+
+That is where a runtime says why it aborts.
+"""
 
 import os
 import subprocess
 import sys
 
+from ...platforms.current import system
 from . import relay
 from .launch import Launch
 
 
 class Output:
-    """`stdout` and `stderr` are for Popen. A terminal is never tapped: only the real one behaves like it."""
+    """Where one run's output goes. `stdout` and `stderr` are for Popen."""
 
     def __init__(self, launch: Launch) -> None:
         self._relay: subprocess.Popen[bytes] | None = None
         self.stderr = 2 if launch.shown else subprocess.DEVNULL
-        if os.name == "posix" and not (launch.shown and os.isatty(2)):
+        # A terminal is never tapped: only the real one behaves like it.
+        goes_to_terminal = launch.shown and os.isatty(2)
+        if system.can_select_on_pipes and not goes_to_terminal:
             self._tap(launch.shown)
         self.stdout: int | None = None
         if not launch.shown:
             self.stdout = self.stderr if launch.options.metric else subprocess.DEVNULL
-        elif launch.options.stdout_to_stderr or os.path.sameopenfile(
-            1, 2
-        ):  # one pipe keeps their order
-            self.stdout = self.stderr
+        elif launch.options.stdout_to_stderr or os.path.sameopenfile(1, 2):
+            self.stdout = self.stderr  # one pipe keeps their order
 
     def _tap(self, echo: bool) -> None:
         source, self.stderr = os.pipe()
@@ -37,7 +41,7 @@ class Output:
         os.close(source)
 
     def tail(self) -> str:
-        """Waits until all that was written has been passed on, however slow its reader is."""
+        """Return the end of the output, once all of it is passed on, however slow its reader."""
         if not self._relay:
             return ""
         assert self._relay.stdin and self._relay.stdout

@@ -1,7 +1,7 @@
 """Passes the signals that the doctor gets on to the program, each once.
 
-A terminal or a scheduler signals a whole process group, and the program then has the signal already.
-A witness in our group tells that from a signal to the doctor alone.
+A terminal or a scheduler signals a whole process group, and the program then has the signal
+already. A witness in our group tells that from a signal to the doctor alone.
 """
 
 import contextlib
@@ -15,8 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 from types import FrameType
 
-import psutil
-
+from ...platforms.current import system
 from . import witness
 
 _PASSED_ON = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGPWR")
@@ -44,7 +43,7 @@ class Signals:
         return not self.received.isdisjoint(_numbers(_ASKS_TO_END))
 
     def has_reached(self, pid: int, number: int) -> bool:
-        """Whether a signal that the doctor got went to that process too."""
+        """Tell whether a signal that the doctor got went to that process too."""
         if not self._witness or not self._witness.stdout:
             return True  # a Windows console tells all its processes
         answers = self._witness.stdout
@@ -70,36 +69,33 @@ class Signals:
 
 @contextlib.contextmanager
 def _witness(numbers: list[int]) -> Iterator[subprocess.Popen[bytes]]:
-    command = [
-        sys.executable,
-        "-I",
-        "-S",
-        witness.__file__,
-        *(str(int(number)) for number in numbers),
-    ]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-    ) as process:
+    arguments = [str(int(number)) for number in numbers]
+    command = [sys.executable, "-I", "-S", witness.__file__, *arguments]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as process:
         assert process.stdout
-        process.stdout.read(1)
+        process.stdout.read(1)  # it is ready
         yield process
 
 
 @contextlib.contextmanager
 def catching(passes_on: bool) -> Iterator[Signals]:
-    """Without `passes_on`, as in a trial, our own handlers stay. A signal that is ignored stays so for the program."""
-    if not psutil.POSIX:
+    """Catch the signals that are meant for the program, during the block.
+
+    Without `passes_on`, as in a trial, our own handlers stay. A signal that is ignored stays so
+    for the program.
+    """
+    if not system.has_posix_signals:
         yield Signals(None)
         return
-    numbers = [
-        number
-        for number in _numbers(_PASSED_ON)
-        if signal.getsignal(number) not in (signal.SIG_IGN, None)
-    ]
-    if not passes_on or threading.current_thread() is not threading.main_thread():
-        numbers = []
+    numbers = []
+    if passes_on and threading.current_thread() is threading.main_thread():
+        for number in _numbers(_PASSED_ON):
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                numbers.append(number)
     with _witness([signal.SIGINT, *numbers]) as process, contextlib.ExitStack() as handlers:
         signals = Signals(process)
         for number in numbers:
-            handlers.callback(signal.signal, number, signal.signal(number, signals.keep))
+            previous = signal.signal(number, signals.keep)
+            handlers.callback(signal.signal, number, previous)
         yield signals

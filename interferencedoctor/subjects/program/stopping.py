@@ -1,16 +1,19 @@
-"""Ends a program: gently first, so that `finally` blocks run, checkpoints are saved and servers close their workers."""
+"""Ends a program, gently first.
 
-import signal
+Then `finally` blocks run, checkpoints are saved, and servers close their workers.
+"""
+
 import time
 from collections.abc import Iterable
 
 import psutil
 
+from ...platforms.current import system
 from ...platforms.os_errors import tolerated
 from ...watch.watcher import Watcher
 
-KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
-INTERRUPT = signal.SIGINT if psutil.POSIX else signal.SIGTERM
+KILL = system.kill_signal
+INTERRUPT = system.interrupt_signal
 
 
 def send(pids: Iterable[int], number: int) -> None:
@@ -20,23 +23,31 @@ def send(pids: Iterable[int], number: int) -> None:
 
 
 def kill_family(pid: int) -> None:
+    """Kill a process and its descendants."""
     with tolerated("processes"):
-        send([pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))], KILL)
+        descendants = psutil.Process(pid).children(recursive=True)
+        send([pid, *(process.pid for process in descendants)], KILL)
 
 
 def heads(watcher: Watcher) -> list[int]:
-    """The wrappers, and the first Python under each. A Python sees to its own children; a shell only waits."""
+    """Return the processes to interrupt: the wrappers, and the first Python under each.
+
+    A Python sees to its own children, whereas a shell only waits.
+    """
 
     def is_under_python(pid: int) -> bool:
         parent = watcher.parents.get(pid)
-        return bool(parent) and (parent in watcher.pythons or is_under_python(parent or 0))
+        if not parent:
+            return False
+        return parent in watcher.pythons or is_under_python(parent)
 
     return [pid for pid in watcher.now if not is_under_python(pid)]
 
 
 def has_ended(watcher: Watcher, pids: Iterable[int], seconds: float) -> bool:
-    """Waits for at most that long."""
-    deadline, awaited = time.perf_counter() + seconds, set(pids)
+    """Wait up to that long for the processes to end, and tell whether all have."""
+    deadline = time.perf_counter() + seconds
+    awaited = set(pids)
     while awaited & watcher.now.keys() and time.perf_counter() < deadline:
         time.sleep(0.03)
         watcher.look()

@@ -10,6 +10,7 @@ from typing import Any
 import psutil
 
 from ...platforms import trees
+from ...platforms.current import system
 from ...platforms.paths import is_within
 from ...platforms.reaper import Reaper
 from .child import Child
@@ -71,7 +72,7 @@ class TrialWorkspace(Workspace, abc.ABC):
 
     def kill_processes(self) -> None:
         self._reaper.kill_trials()
-        if not psutil.LINUX:
+        if not system.can_tag_processes:
             self._kill_by_variables()
 
     def _kill_by_variables(self) -> None:

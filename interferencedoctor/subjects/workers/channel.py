@@ -12,12 +12,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import psutil
-
 from ...bundled import MARK, START
 from ...model.failure import Failure, FailureKind
 from ...platforms import stacks
 from ...platforms.background import Background
+from ...platforms.current import system
 from ...platforms.os_errors import tolerated
 from ...platforms.reaper import Reaper, kill_group
 from ...platforms.threads import family_cpu
@@ -189,10 +188,7 @@ class Channel:
         if self._closed:
             return
         with tolerated("freezing"):
-            if os.name == "posix":
-                os.killpg(self.pid, signal.SIGSTOP if frozen else signal.SIGCONT)
-            else:
-                (psutil.Process(self.pid).suspend if frozen else psutil.Process(self.pid).resume)()
+            system.set_frozen(self.pid, frozen)
 
     def kill(self) -> None:
         if self._closed:

@@ -11,7 +11,7 @@ from fixtures.scans import quota
 from support import doctor, environment, missing
 
 from interferencedoctor.platforms.cgroup import find_quota
-from interferencedoctor.platforms.system_calls import wait_of
+from interferencedoctor.platforms.linux.system_calls import wait_of
 
 CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc"]
 

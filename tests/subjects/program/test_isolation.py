@@ -17,11 +17,12 @@ import pytest
 from fixtures.build import compile_library
 from fixtures.systems import USER, System, processes_with
 
-from interferencedoctor.platforms import registers
+from interferencedoctor.platforms import current
+from interferencedoctor.platforms.linux import registers
 from interferencedoctor.platforms.reaper import Reaper
 from interferencedoctor.platforms.trees import Limit
 from interferencedoctor.stages import Unprotected
-from interferencedoctor.subjects.program import folder_copies, write_guard
+from interferencedoctor.subjects.program import folder_copies
 from interferencedoctor.subjects.program.child import Child
 from interferencedoctor.subjects.program.options import RunOptions
 
@@ -315,7 +316,7 @@ def test_a_folder_that_is_too_large_to_copy_may_only_be_read(copies, monkeypatch
 
 
 def test_where_calls_cannot_be_held_the_first_runs_writes_are_searched_for(copies, monkeypatch):
-    monkeypatch.setattr(write_guard, "is_possible", lambda: False)
+    monkeypatch.setattr(current.system, "can_filter_writes", lambda: False)
     assert copies("echo new > results; mkdir ~/.cache; echo > ~/.cache/model") == 0
     assert Path("results").read_text() == "old"
     with pytest.raises(Unprotected, match="wrote .*/notes.*--in-place"):

@@ -1,1 +1,4 @@
-"""Keeps a trial away from the user's files. It uses only the standard library: a view's keeper has no other."""
+"""Keeps a trial away from the user's files.
+
+keeper.py and all that it imports use only the standard library, since its process has no other.
+"""

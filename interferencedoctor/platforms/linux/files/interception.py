@@ -1,6 +1,7 @@
-"""Holds each system call that would change a file until a supervisor has answered it, through seccomp's notifications.
+"""Holds each system call that would change a file until a supervisor has answered it.
 
-It needs no privilege, and covers native code and every descendant.
+It works through seccomp's notifications, needs no privilege, and covers native code and every
+descendant.
 """
 
 import contextlib
@@ -19,9 +20,8 @@ from . import libc
 class _Signature(NamedTuple):
     action: str
     numbers: tuple[int | None, int | None]  # on x86-64 and on AArch64
-    paths: tuple[
-        tuple[int | None, int], ...
-    ]  # for each, the arguments that hold its folder's descriptor and its name
+    # For each path, the arguments that hold its folder's descriptor and its name.
+    paths: tuple[tuple[int | None, int], ...]
     flags: int | None = None  # the argument that holds them
 
 
@@ -77,12 +77,18 @@ class Call(NamedTuple):
 
 
 Supervisor = Callable[[Call], int | None]
-"""Returns None to let the call happen. Else it is skipped, and ends with that error number, or 0 for success."""
+"""Returns None to let the call happen, or else skips it: with an error number, or 0 for success."""
 
 
 def _signatures() -> dict[int, _Signature]:
-    column = _MACHINES[os.uname().machine][0]
-    return {number: signature for signature in _SIGNATURES if (number := signature.numbers[column])}
+    """Return the calls that this processor has, by their numbers."""
+    column, _, _ = _MACHINES[os.uname().machine]
+    signatures = {}
+    for signature in _SIGNATURES:
+        number = signature.numbers[column]
+        if number is not None:
+            signatures[number] = signature
+    return signatures
 
 
 def _instruction(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
@@ -90,8 +96,10 @@ def _instruction(code: int, value: int, if_true: int = 0, if_false: int = 0) -> 
 
 
 def _filter(actions: Collection[str]) -> list[bytes]:
-    allow, notify = _instruction(_RETURN, _ALLOW), _instruction(_RETURN, _NOTIFY)
-    architecture = _MACHINES[os.uname().machine][1]
+    """Return the BPF program that has the supervisor notified of these kinds of call."""
+    allow = _instruction(_RETURN, _ALLOW)
+    notify = _instruction(_RETURN, _NOTIFY)
+    _, architecture, _ = _MACHINES[os.uname().machine]
     program = [
         _instruction(_LOAD, 4),
         _instruction(_IF_EQUAL, architecture, 1),
@@ -115,13 +123,14 @@ def _filter(actions: Collection[str]) -> list[bytes]:
 
 
 def install(actions: Collection[str], channel: socket.socket) -> None:
-    """Put this process and its descendants under the supervisor that `serve`s the other end of the channel."""
+    """Put this process and its descendants under the supervisor at the channel's other end."""
     if os.uname().machine not in _MACHINES:
         raise OSError(errno.ENOSYS, "the system calls of this processor are not known")
     instructions = _filter(actions)
     code = ctypes.create_string_buffer(b"".join(instructions))
     program = struct.pack("HP", len(instructions), ctypes.addressof(code))
-    number, flags = _MACHINES[os.uname().machine][2], _KEEP_SPECULATION | _NEW_LISTENER
+    _, _, number = _MACHINES[os.uname().machine]
+    flags = _KEEP_SPECULATION | _NEW_LISTENER
     libc.call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     try:
         listener = libc.call("syscall", number, _SET_FILTER, flags | _WAIT_KILLABLE, program)
@@ -152,6 +161,7 @@ def _read_call(pid: int, signature: _Signature, arguments: list[int]) -> Call:
     flags = 0
     if signature.flags:
         flags = arguments[signature.flags] & 0xFFFFFFFF
+    follows_links = signature.action in ("open", "change")
     paths = []
     with (
         contextlib.suppress(PermissionError),
@@ -163,21 +173,15 @@ def _read_call(pid: int, signature: _Signature, arguments: list[int]) -> Call:
                 folder = ctypes.c_int(arguments[folder_index]).value
             if arguments[name_index]:
                 name = os.pread(memory.fileno(), 4096, arguments[name_index]).partition(b"\0")[0]
-            paths.append(
-                _real_path(pid, folder, os.fsdecode(name), signature.action in ("open", "change"))
-            )
+            paths.append(_real_path(pid, folder, os.fsdecode(name), follows_links))
     return Call(pid, signature.action, paths, flags)
 
 
 def _give_null(listener: int, identity: int) -> int:
     """Open the null device in the waiting process, and return its descriptor there."""
     with open(os.devnull, "r+b", buffering=0) as null:
-        return libc.call(
-            "ioctl",
-            listener,
-            _ADD_DESCRIPTOR,
-            struct.pack("QIIII", identity, 0, null.fileno(), 0, 0),
-        )
+        request = struct.pack("QIIII", identity, 0, null.fileno(), 0, 0)
+        return libc.call("ioctl", listener, _ADD_DESCRIPTOR, request)
 
 
 def _answer(listener: int, signatures: dict[int, _Signature], supervisor: Supervisor) -> None:
@@ -201,8 +205,9 @@ def _answer(listener: int, signatures: dict[int, _Signature], supervisor: Superv
 
 
 def serve(channel: socket.socket, supervisor: Supervisor) -> None:
-    """Answer the calls of every process that is installed through the channel, until that is closed."""
-    poller, listeners = select.poll(), []
+    """Answer the calls of every process installed through the channel, until that is closed."""
+    listeners = []
+    poller = select.poll()
     poller.register(channel, select.POLLIN)
     try:
         while True:
@@ -216,9 +221,8 @@ def serve(channel: socket.socket, supervisor: Supervisor) -> None:
                     os.set_inheritable(received[0], False)
                     poller.register(received[0], select.POLLIN)
                 elif events & select.POLLIN:
-                    with contextlib.suppress(
-                        OSError
-                    ):  # the caller has died, or a signal has interrupted it
+                    # The caller may have died, or a signal may have interrupted it.
+                    with contextlib.suppress(OSError):
                         _answer(descriptor, signatures, supervisor)
                 else:
                     poller.unregister(descriptor)

@@ -1,4 +1,4 @@
-"""The process that builds one view, and keeps it for as long as the doctor holds the other end of its channel."""
+"""The process that builds one view, and keeps it until the doctor closes their channel."""
 
 import marshal
 import os

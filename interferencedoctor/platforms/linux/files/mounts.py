@@ -7,29 +7,25 @@ from typing import NamedTuple
 from ...paths import is_within
 
 _KERNEL_KINDS = {
-    *(
-        "proc",
-        "sysfs",
-        "devpts",
-        "cgroup",
-        "cgroup2",
-        "mqueue",
-        "hugetlbfs",
-        "debugfs",
-        "tracefs",
-        "securityfs",
-    ),
-    *(
-        "bpf",
-        "pstore",
-        "configfs",
-        "fusectl",
-        "binfmt_misc",
-        "nsfs",
-        "efivarfs",
-        "selinuxfs",
-        "rpc_pipefs",
-    ),
+    "binfmt_misc",
+    "bpf",
+    "cgroup",
+    "cgroup2",
+    "configfs",
+    "debugfs",
+    "devpts",
+    "efivarfs",
+    "fusectl",
+    "hugetlbfs",
+    "mqueue",
+    "nsfs",
+    "proc",
+    "pstore",
+    "rpc_pipefs",
+    "securityfs",
+    "selinuxfs",
+    "sysfs",
+    "tracefs",
 }
 
 
@@ -39,7 +35,10 @@ class Mount(NamedTuple):
     device: int = 0
 
     def is_kernels(self, file: os.stat_result) -> bool:
-        """Tell whether the file is part of an interface of the kernel's. Another mount may be hiding this one."""
+        """Tell whether the file is part of an interface of the kernel's.
+
+        Its device is compared too, since another mount may be hiding this one.
+        """
         return self.kind in _KERNEL_KINDS and file.st_dev == self.device
 
 
@@ -55,7 +54,8 @@ class MountTable:
                 fields = line.split(b" ")
                 path = _unescaped(fields[4])
                 kind = _unescaped(fields[fields.index(b"-") + 1])
-                self._mounts[path] = Mount(path, kind, os.makedev(*map(int, fields[2].split(b":"))))
+                major, minor = map(int, fields[2].split(b":"))
+                self._mounts[path] = Mount(path, kind, os.makedev(major, minor))
 
     def holding(self, path: str) -> Mount:
         """Return the mount that a real path lies on."""
@@ -67,10 +67,8 @@ class MountTable:
         """Return the mount points under a folder, without those that lie under another of them."""
         found: list[str] = []
         for path in sorted(self._mounts):
-            if (
-                path != folder
-                and is_within(path, folder)
-                and not any(is_within(path, outer) for outer in found)
-            ):
+            if path == folder or not is_within(path, folder):
+                continue
+            if not any(is_within(path, outer) for outer in found):
                 found.append(path)
         return found

@@ -1,6 +1,5 @@
 """Joins the namespaces in which a view of the files exists."""
 
-import contextlib
 import os
 from collections.abc import Sequence
 
@@ -8,18 +7,25 @@ from . import libc
 
 
 def apart_from_ours(pid: int) -> list[str]:
-    """Return which of its user and mount namespaces a process does not share with us, in the order of joining."""
-    with contextlib.suppress(OSError):
-        return [
-            name
-            for name in ("user", "mnt")
-            if not os.path.samefile(f"/proc/{pid}/ns/{name}", f"/proc/self/ns/{name}")
-        ]
-    return []
+    """Return which of its user and mount namespaces a process does not share with us.
+
+    They come in the order in which they must be joined.
+    """
+    names = []
+    try:
+        for name in ("user", "mnt"):
+            if not os.path.samefile(f"/proc/{pid}/ns/{name}", f"/proc/self/ns/{name}"):
+                names.append(name)
+    except OSError:
+        return []
+    return names
 
 
 def join(pid: int, names: Sequence[str]) -> None:
-    """Move the calling process into these namespaces of another, and under its root. It must have a single thread."""
+    """Move the calling process into these namespaces of another, and under its root.
+
+    The caller must have a single thread.
+    """
     root = os.open(f"/proc/{pid}/root", os.O_PATH)
     namespaces = [os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY) for name in names]
     for namespace in namespaces:

@@ -1,6 +1,7 @@
 """Builds a copy-on-write twin of the whole file tree, in the caller's own mount namespace.
 
-The twin starts empty, so a mount that cannot be covered is missing or read-only in it, and never writable.
+The twin starts empty, so a mount that cannot be covered is missing or read-only in it, and never
+writable.
 """
 
 import contextlib
@@ -23,13 +24,10 @@ class Layout(NamedTuple):
     """What a view is built from."""
 
     storage: str  # an empty folder, for all that the run writes
-    memory_limit: (
-        int  # in bytes, if that must be kept in memory because no disk can take it; else 0
-    )
+    memory_limit: int  # in bytes, if that must be kept in memory as no disk can take it; else 0
     shared: list[str]  # what stays real: the doctor's scratch folder, sockets and FIFOs
-    foreign: list[
-        str
-    ]  # folders of other owners that the run may have to write in or under, outermost first
+    # Folders of other owners that the run may have to write in or under, outermost first.
+    foreign: list[str]
 
 
 def has_all_ids(pid: int) -> bool:
@@ -39,7 +37,10 @@ def has_all_ids(pid: int) -> bool:
 
 
 def _imitate(real: str, twin: str) -> None:
-    """Give the twin the real one's owner, mode and times. If it must stay ours, give it the rights that we have."""
+    """Give the twin the real one's owner, mode and times.
+
+    If it must stay ours, give it the rights that we have on the real one.
+    """
     status = os.stat(real)
     mode = stat.S_IMODE(status.st_mode)
     try:
@@ -59,7 +60,10 @@ def _make_read_only(target: str) -> None:
 
 
 def _mount_overlay(lower: str, layer: str, target: str, choices: list[str]) -> None:
-    """Mount with the first options that the kernel takes. Descriptors name the folders, so no name needs escaping."""
+    """Mount an overlay with the first choice of options that the kernel takes.
+
+    Descriptors name the folders, so no name needs escaping.
+    """
     flags = os.statvfs(lower).f_flag & _KEPT_FLAGS
     with contextlib.ExitStack() as stack:
         folders = []
@@ -97,9 +101,8 @@ class Twin:
     def build(self) -> None:
         """Build the twin, and make it the root of this process and of its namespace."""
         layout = self._layout
-        libc.mount(
-            None, "/", flags=libc.RECURSIVE | libc.PRIVATE
-        )  # nothing below may reach the host
+        # No mount that follows may reach the host.
+        libc.mount(None, "/", flags=libc.RECURSIVE | libc.PRIVATE)
         if layout.memory_limit:
             libc.mount("tmpfs", layout.storage, "tmpfs", options=f"size={layout.memory_limit}")
         self.storage_descriptor = os.open(layout.storage, os.O_PATH)
@@ -184,7 +187,10 @@ class Twin:
         return True
 
     def _make_upper(self, folder: str, upper: str) -> None:
-        """The kernel cannot copy a folder up whose owner or group has no id here, so those are made beforehand."""
+        """Make an overlay's upper folder, with the folders of other owners already in it.
+
+        The kernel cannot copy a folder up whose owner or group has no id here.
+        """
         twins = {folder: upper}
         os.mkdir(upper)
         for path in self._layout.foreign:
@@ -195,7 +201,11 @@ class Twin:
             _imitate(path, twin)
 
     def _cover_without_overlay(self, folder: str) -> None:
-        """An ordinary user may not overlay a folder that has mounts beneath it, but may overlay its other entries."""
+        """Cover a folder entry by entry, or make it read-only if it has no mounts beneath it.
+
+        An ordinary user may not overlay a folder that has mounts beneath it, but may overlay its
+        other entries.
+        """
         if not self._mounts.beneath(folder):
             self._bind_read_only(folder)
             return
@@ -209,11 +219,15 @@ class Twin:
         _imitate(folder, stand_in)
 
     def _paths_in(self, folder: str) -> list[str]:
-        """Of a folder that can be entered but not listed, the entries that lead to known places are still found."""
+        """Return a folder's entries.
+
+        If it can be entered but not listed, those that lead to known places are still found.
+        """
         paths = {entry.path for entry in entries(folder)}
         for known in [*self._mounts.beneath(folder), *self._layout.foreign, os.getcwd()]:
             if known != folder and is_within(known, folder):
-                paths.add(os.path.join(folder, os.path.relpath(known, folder).partition("/")[0]))
+                name = os.path.relpath(known, folder).partition("/")[0]
+                paths.add(os.path.join(folder, name))
         return sorted(paths)
 
     def _add_entry(self, path: str) -> None:
@@ -229,7 +243,7 @@ class Twin:
             self._cover_entry(path)
 
     def _cover_entry(self, path: str) -> None:
-        """Any failure here ends the whole view, since a mount may have been left half covered."""
+        """Cover one entry, or fail the whole view: a mount may have been left half covered."""
         try:
             self._cover(path)
         except (FileNotFoundError, PermissionError) as error:

@@ -22,12 +22,13 @@ def _spare_name(path: str) -> str:
 
 
 def _adopt(path: str) -> None:
-    """Replace a writable file with a copy of our own, if its owner or its group keeps the kernel from copying it."""
+    """Replace a writable file with a copy of our own, if the kernel cannot copy it up.
+
+    That is so when its owner or its group has no id here.
+    """
     status = os.stat(path)
-    is_ours = (status.st_uid, status.st_gid) == (
-        os.geteuid(),
-        os.getegid(),
-    ) and status.st_uid != _NOBODY
+    has_our_ids = status.st_uid == os.geteuid() and status.st_gid == os.getegid()
+    is_ours = has_our_ids and status.st_uid != _NOBODY
     if is_ours or not stat.S_ISREG(status.st_mode) or not os.access(path, os.W_OK):
         return
     try:
@@ -69,15 +70,18 @@ class Repairs:
         return None
 
     def _rename(self, source: str, target: str, flags: int) -> int | None:
-        """An overlay cannot rename a folder that was there before, and one real mount may be several overlays."""
+        """Rename on behalf of the run, by copying if need be. Answer as a `Supervisor` does.
+
+        An overlay cannot rename a folder that was there before, and one real mount may be several
+        overlays.
+        """
         if self._real_mounts.holding(source) != self._real_mounts.holding(target):
             return None
         if flags and (flags != _NO_REPLACE or os.path.lexists(target)):
             return None
         for path in (source, target):
-            if not os.access(
-                os.path.dirname(path), os.W_OK
-            ):  # we have more rights here than the run
+            # We have more rights here than the run, and must not lend them.
+            if not os.access(os.path.dirname(path), os.W_OK):
                 return None
         try:
             os.rename(source, target)

@@ -29,7 +29,7 @@ def _real_paths(paths: Iterable[str], test: Callable[[int], bool]) -> list[str]:
 
 
 def live_sockets(named: list[str]) -> list[str]:
-    """Return the sockets that are in use or named. Through an overlay, nobody would answer on them."""
+    """Return the sockets that are in use or named. Through an overlay, nobody would answer."""
     paths = [*named, *glob.glob("/tmp/.X11-unix/*")]
     with contextlib.suppress(OSError), open("/proc/net/unix", "rb") as table:
         for line in table:
@@ -38,11 +38,13 @@ def live_sockets(named: list[str]) -> list[str]:
 
 
 def live_fifos(named: list[str]) -> list[str]:
-    """Return the FIFOs that are open, named, or another user's. Through an overlay, each would be a new one."""
+    """Return the FIFOs that are open, named, or another user's.
+
+    Through an overlay, each would be a new one.
+    """
     paths = list(named)
-    for entry in itertools.islice(
-        walk([*named, "/run"], lambda folder: is_within(folder, "/run")), _MOST_ENTRIES
-    ):
+    nearby = walk([*named, "/run"], lambda folder: is_within(folder, "/run"))
+    for entry in itertools.islice(nearby, _MOST_ENTRIES):
         is_special = not (entry.is_symlink() or entry.is_file() or entry.is_dir())
         if is_special and _is_foreign(entry.path):
             paths.append(entry.path)
@@ -65,7 +67,7 @@ def _folders_under(places: list[str], enters: Callable[[str], bool]) -> list[str
 
 
 def foreign_folders(named: list[str]) -> list[str]:
-    """Return the folders of other owners or groups that we may write in or under, as a short search finds them."""
+    """Search briefly for folders of other owners or groups that we may write in or under."""
     mounts = MountTable()
 
     def is_worth_entering(folder: str) -> bool:
@@ -74,9 +76,8 @@ def foreign_folders(named: list[str]) -> list[str]:
 
     candidates = [folder for path in named for folder in lineage(path)]
     candidates += _folders_under([os.getcwd()], lambda folder: folder not in _NOT_FOR_DATA)
-    candidates += _folders_under(
-        [path for path in named if is_worth_entering(path)], is_worth_entering
-    )
+    named_foreign = [path for path in named if is_worth_entering(path)]
+    candidates += _folders_under(named_foreign, is_worth_entering)
     candidates += _folders_under(["/"], is_worth_entering)
     found: set[str] = set()
     for folder in dict.fromkeys(candidates):
@@ -86,7 +87,7 @@ def foreign_folders(named: list[str]) -> list[str]:
 
 
 def is_on_disk(folder: str) -> bool:
-    """Tell whether a view can keep what is written to it in that folder, and use no memory for it."""
+    """Tell whether a view can keep its writes in that folder, and use no memory for them."""
     if not os.access(folder, os.W_OK):
         return False
     space = os.statvfs(folder)

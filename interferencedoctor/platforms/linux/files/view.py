@@ -23,7 +23,10 @@ _PACKAGE_PARENT = Path(__file__).parents[4]
 
 
 def _map_ids(pid: int) -> None:
-    """Let every id mean itself in the keeper's user namespace. An ordinary user may map only their own."""
+    """Let every id mean itself in the keeper's user namespace.
+
+    An ordinary user may map only their own.
+    """
     for name, own in [("uid_map", os.geteuid()), ("gid_map", os.getegid())]:
         ranges = map(str.split, Path("/proc/self", name).read_text().splitlines())
         everyone = "".join(f"{first} {first} {size}\n" for first, _, size in ranges)
@@ -86,7 +89,7 @@ class View:
         return False
 
     def enter(self, folder: str) -> None:
-        """Move the calling process into the view, and into that folder of it. It must have a single thread."""
+        """Move the calling process, which must have a single thread, to a folder in the view."""
         namespaces.join(self._pid, self._namespaces)
         os.chdir(folder)
         if not self._is_privileged:
@@ -96,14 +99,20 @@ class View:
 
 @contextlib.contextmanager
 def opened(layout: Layout) -> Iterator[View]:
-    """Build a view, or raise OSError. It is gone once the block has ended, and every process in it."""
+    """Build a view, or raise OSError.
+
+    It is gone once the block has ended, and every process in it.
+    """
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
             command = [sys.executable, "-I", "-S", "-c", _START_KEEPER, str(_PACKAGE_PARENT)]
-            null = subprocess.DEVNULL
             process = subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=null, stderr=null, start_new_session=True
+                command,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
             )
         try:
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", _PATIENCE, 0))

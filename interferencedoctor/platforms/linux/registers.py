@@ -1,7 +1,10 @@
-"""A tiny process that reads threads' registers. A tracer's stops would otherwise reach whoever waits for the program.
+"""A tiny process that reads threads' registers.
 
-`registers.py circles TID ...` looks again and again, and exits with 0 if each thread shows only a few states: a thread
-at work has a counter or a pointer that moves. `registers.py place TID` prints the address that a thread stands at.
+It is a process of its own because a tracer's stops would reach whoever waits for the program.
+
+`registers.py circles TID ...` looks again and again, and exits with 0 if each thread shows only a
+few states: a thread at work has a counter or a pointer that moves.
+`registers.py place TID` prints the address that a thread stands at.
 """
 
 import ctypes
@@ -23,7 +26,10 @@ _PROGRAM_COUNTER = {"x86_64": 16, "aarch64": 32}  # among the general registers
 
 
 def _traced(*words: object) -> bytes | None:
-    """None also where the threads may not be traced. The kernel ends the tracing when the tracer ends."""
+    """Run this file and return its output, or None if it fails, as where it may not trace.
+
+    The kernel ends the tracing when the tracer ends.
+    """
     command = [sys.executable, "-I", "-S", __file__, *map(str, words)]
     try:
         done = subprocess.run(
@@ -42,8 +48,8 @@ def go_in_circles(tids: Iterable[int]) -> bool:
     return _traced("circles", *tids) is not None
 
 
-def place(tid: int) -> int:
-    """Zero if it cannot be read."""
+def instruction_pointer(tid: int) -> int:
+    """Return the address that a thread stands at, or 0 if it cannot be read."""
     return int(_traced("place", tid) or 0)
 
 
@@ -60,21 +66,23 @@ def _registers(tid: int, kind: int) -> bytes:
 
 
 def _state(tid: int) -> bytes:
+    """Stop a thread for a moment, and return its registers."""
     _ptrace(_INTERRUPT, tid)
-    status = os.waitpid(tid, _ANY_THREAD)[1]
+    _, status = os.waitpid(tid, _ANY_THREAD)
     state = _registers(tid, _GENERAL) + _registers(tid, _FLOATING)
     is_our_stop = status >> 16
-    _ptrace(_CONTINUE, tid, 0, 0 if is_our_stop else os.WSTOPSIG(status))
+    pending_signal = 0 if is_our_stop else os.WSTOPSIG(status)
+    _ptrace(_CONTINUE, tid, 0, pending_signal)
     return state
 
 
 def _circles(tid: int) -> bool:
     _ptrace(_SEIZE, tid)
-    states, used = set(), 0
+    states = set()
+    used = 0
     for _ in range(_LOOKS):
-        while (
-            _cpu_time(tid) == used
-        ):  # a thread that got no CPU meanwhile would show the same state too
+        # A thread that got no CPU meanwhile would show the same state too.
+        while _cpu_time(tid) == used:
             time.sleep(0.004)
         states.add(_state(tid))
         if len(states) > _FEW:
@@ -91,14 +99,17 @@ def _cpu_time(tid: int) -> int:
 
 def _place(tid: int) -> int:
     _ptrace(_SEIZE, tid)
-    return memoryview(_state(tid)).cast("Q")[_PROGRAM_COUNTER[platform.machine()]]
+    registers = memoryview(_state(tid)).cast("Q")
+    return registers[_PROGRAM_COUNTER[platform.machine()]]
 
 
 def _limit_own_life() -> None:
-    """End with the doctor, and in any case soon. A thread that has died or gone to sleep would be polled for ever."""
-    ctypes.CDLL(None).prctl(
-        *map(ctypes.c_long, (_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0))
-    )
+    """End with the doctor, and in any case soon.
+
+    A thread that has died or gone to sleep would be polled for ever.
+    """
+    arguments = (_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL, 0, 0, 0)
+    ctypes.CDLL(None).prctl(*map(ctypes.c_long, arguments))
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     signal.alarm(_PATIENCE)

@@ -1,0 +1,217 @@
+"""What the doctor asks of an operating system, with the answers for one that it does not know."""
+
+import contextlib
+import errno
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import psutil
+
+from .reaper import Reaper
+
+
+@dataclass(frozen=True)
+class ThreadSample:
+    """One thread at one moment. Times are in seconds."""
+
+    tid: int
+    name: str = ""
+    state: str = ""
+    mask: frozenset[int] = frozenset()
+    started: float = 0  # since boot
+    cpu: float = 0
+    system: float = 0  # the part of `cpu` spent in the kernel
+    wait: float = 0  # for a CPU
+    forced: int = 0  # context switches
+    voluntary: int = 0
+
+    def since(self, earlier: "ThreadSample | None") -> "ThreadSample":
+        """Return this sample with its counters starting from an earlier one."""
+        if earlier is None:
+            return self
+        return replace(
+            self,
+            cpu=self.cpu - earlier.cpu,
+            system=self.system - earlier.system,
+            wait=self.wait - earlier.wait,
+            forced=self.forced - earlier.forced,
+            voluntary=self.voluntary - earlier.voluntary,
+        )
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A thread's wait for another thread, as opposed to one for input, a child or the clock."""
+
+    target: tuple[int, ...] = ()  # tells one wait from the next, if it is known
+    has_timeout: bool = False
+    is_private: bool = False  # no other process can end it
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    """A descriptor of ours. Through it a run could change a real file, whatever it sees by name."""
+
+    number: int
+    path: str
+    flags: int
+    offset: int
+
+    def reopen(self, path: str) -> None:
+        """Put another file under this number, in the calling process."""
+        descriptor = os.open(path, self.flags)
+        os.lseek(descriptor, self.offset, os.SEEK_SET)
+        os.dup2(descriptor, self.number)
+        os.close(descriptor)
+
+
+class ExitMonitor:
+    """Learns how processes end, though only their parents may wait for them. This one cannot."""
+
+    def __init__(self) -> None:
+        # By process that has ended: its code as Popen gives it, or None if that is not known.
+        self.codes: dict[int, int | None] = {}
+
+    def look(self) -> None:
+        """Bring `codes` up to date."""
+
+    def close(self) -> None:
+        """Stop monitoring."""
+
+
+class View(Protocol):
+    """A private copy-on-write view of all the files."""
+
+    def enter(self, folder: str) -> None:
+        """Move the calling process into the view, and into that folder of it."""
+
+    def written(self) -> list[str]:
+        """Return the files with content that were made or changed in the view."""
+
+
+class ViewFactory(Protocol):
+    read_only: list[str]  # what is writable in reality, but not in a view
+    memory_limit: int  # in bytes, if what is written must be kept in memory; else 0
+
+    def opened(self) -> contextlib.AbstractContextManager[View]:
+        """Return a fresh view, which is gone once the block has ended."""
+
+
+WriteFilter = Callable[[int, list[str] | None], bool]
+"""Tells whether a process may change these paths. They are None if they cannot be read."""
+
+
+class System:
+    """The fallback, which uses only psutil and the standard library. Each system overrides it."""
+
+    can_fork = False
+    has_posix_signals = False  # and process groups
+    has_posix_shell = False
+    can_select_on_pipes = False
+    can_tag_processes = False  # so that `Reaper.kill_trials` finds every descendant of a trial
+    shows_scheduling = False  # each thread's CPU mask and time spent waiting, and CPU quotas
+
+    interrupt_signal: int = signal.SIGTERM  # the gentlest that ends a process
+    kill_signal: int = signal.SIGTERM  # the surest
+
+    # Threads
+
+    def read_threads(self, pid: int) -> dict[int, ThreadSample]:
+        samples = {}
+        for thread in psutil.Process(pid).threads():
+            samples[thread.id] = ThreadSample(thread.id, cpu=thread.user_time + thread.system_time)
+        return samples
+
+    def seconds_since_boot(self) -> float:
+        """Read the clock of `ThreadSample.started`. Without one, every thread counts as old."""
+        return float("inf")
+
+    def wait_of(self, pid: int, tid: int) -> Wait | None:
+        """Return a thread's wait for another thread, if it is seen to be in one."""
+        return None
+
+    def go_in_circles(self, tids: Iterable[int]) -> bool:
+        """Tell whether all these running threads are seen to repeat a few states."""
+        return False
+
+    def instruction_pointer(self, tid: int) -> int:
+        """Return the address that a thread stands at, or 0 if it cannot be read."""
+        return 0
+
+    # Processes
+
+    def process_cpu(self, process: psutil.Process) -> float:
+        """Return the seconds of CPU time that a process has used."""
+        times = process.cpu_times()
+        return times.user + times.system
+
+    def is_forked(self, pid: int) -> bool:
+        """Tell whether a process is known to have been forked, with no exec since."""
+        return False
+
+    def has_our_user(self, process: psutil.Process) -> bool:
+        """Tell whether a process is known to run as the same user as we do."""
+        return False
+
+    def set_frozen(self, leader: int, frozen: bool) -> None:
+        """Suspend or resume a process, with the group that it leads where there are groups."""
+        process = psutil.Process(leader)
+        if frozen:
+            process.suspend()
+        else:
+            process.resume()
+
+    def started_with_variable(self, name: str) -> bool:
+        """Tell whether this process is known to have had a variable from its start."""
+        return False
+
+    def exit_monitor(self, address: str) -> ExitMonitor:
+        """Start monitoring the processes that connect to a local socket with this address."""
+        return ExitMonitor()
+
+    def peer_pid(self, connection: socket.socket) -> int:
+        """Return the process at the other end of a local socket."""
+        raise OSError(errno.ENOSYS, "this system does not name the peer of a socket")
+
+    # Files
+
+    def default_cache_folder(self) -> str:
+        return os.path.expanduser("~/.cache")
+
+    def cache_folder(self) -> str:
+        """Return the folder for the user's caches. XDG_CACHE_HOME is obeyed on every system."""
+        return os.environ.get("XDG_CACHE_HOME") or self.default_cache_folder()
+
+    def root_of(self, pid: int) -> str:
+        """Return what to put before a process's paths, which in a container are not ours."""
+        return ""
+
+    def inherited_files(self) -> list[OpenFile]:
+        """Return the folders and writable files that a child inherits, but for standard streams."""
+        return []
+
+    def private_views(
+        self, reaper: Reaper, named: list[str], needed: Sequence[str], storages: Sequence[str]
+    ) -> ViewFactory:
+        """Prepare private views of the files, or raise OSError with the reason why there are none.
+
+        `named` are paths that the program may use, and `needed` those that it must be able to
+        write in. What it writes is kept in the first suitable folder of `storages`.
+        """
+        raise OSError("only Linux has them")
+
+    def can_filter_writes(self) -> bool:
+        return False
+
+    def filtering_writes(
+        self, allows: WriteFilter
+    ) -> contextlib.AbstractContextManager[Callable[[], None]]:
+        """Return a context that gives the function which puts a new process under the filter.
+
+        A write that is not allowed is skipped, but seems to succeed.
+        """
+        raise OSError(errno.ENOSYS, "this system cannot hold a write back")
