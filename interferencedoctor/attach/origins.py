@@ -7,38 +7,42 @@ import psutil
 
 from ..model.watch import Origin
 from ..platforms.cgroup import find_cpuset
+from ..platforms.current import system
 from ..platforms.os_errors import tolerated
-from ..watch.hangs import is_forked
 from ..words import cpu_list
 
 _LAUNCHER = re.compile(
     r"\b(taskset|numactl|numabind|hwloc-bind|likwid-pin|mpirun|mpiexec|orted|prted|slurmstepd)\b"
 )
-_TELLING_SHELLS = (
-    "bash",
-    "zsh",
-    "ksh",
-)  # these put the command that they run into the variable `_`
+# These put the command that they run into the variable `_`.
+_TELLING_SHELLS = ("bash", "zsh", "ksh")
 
 
 def _is_command_of(process: psutil.Process, typed: str) -> bool:
-    """A script follows its interpreter."""
+    """Tell whether a typed command is the process's program, or the script that it runs."""
     return os.path.basename(typed) in map(os.path.basename, process.cmdline()[:2])
 
 
 def origin(process: psutil.Process) -> Origin | None:
-    """Null if it has no parent to compare with."""
+    """Describe how a process was started, or return None if it has no parent to compare with."""
+    if not hasattr(process, "cpu_affinity"):
+        return None
     with tolerated("other processes"):
-        parent = process.parent() if hasattr(process, "cpu_affinity") else None
+        parent = process.parent()
         if not parent:
             return None
-        typed = process.environ().get("_", "") if parent.name() in _TELLING_SHELLS else ""
-        launcher = _LAUNCHER.search(" ".join([typed, *parent.cmdline()[: 1 if typed else None]]))
-        has_copy = is_forked(process.pid) and parent.exe() == process.exe()
+        typed = ""
+        if parent.name() in _TELLING_SHELLS:
+            typed = process.environ().get("_", "")
+        words = parent.cmdline()
+        if typed:  # it says more than the shell's own arguments do
+            words = [typed, *words[:1]]
+        launcher = _LAUNCHER.search(" ".join(words))
+        is_copy_of_parent = system.is_forked(process.pid) and parent.exe() == process.exe()
         return Origin(
             parents_mask=cpu_list(parent.cpu_affinity()),
             cpuset=find_cpuset(process.pid),
             launcher=launcher[0] if launcher else "",
-            direct=has_copy or bool(typed and _is_command_of(process, typed)),
+            direct=is_copy_of_parent or bool(typed and _is_command_of(process, typed)),
         )
     return None

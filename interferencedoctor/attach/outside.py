@@ -1,9 +1,11 @@
-"""What can be known of a process that the doctor did not start: its libraries, its pools, and where it stands."""
+"""Learns the libraries, pools and current line of a process that the doctor did not start."""
 
+import itertools
 import os
 import re
 from collections.abc import Container
 
+import msgspec
 import psutil
 
 from ..inventory.binaries import is_platform_code, starts_threads, stem
@@ -27,6 +29,7 @@ _RUNTIMES = {
     "blis": "libblis",
     "tbb": r"libtbb$",
 }
+_BLAS_KINDS = ("openblas", "mkl", "blis")
 _PACKAGE_FOLDER = re.compile(r".*[/\\](site|dist)-packages(?=[/\\])")
 _NOT_THE_USERS = re.compile(r"-packages[/\\]|[/\\]lib[/\\]python\d|^<")
 _SAME_BIRTH = 0.025  # seconds
@@ -35,39 +38,58 @@ _SAME_BIRTH = 0.025  # seconds
 def _shared_objects(pid: int) -> list[str]:
     with tolerated("processes"):
         if hasattr(psutil.Process, "memory_maps"):
-            paths = (each.path for each in psutil.Process(pid).memory_maps())
+            paths = (mapping.path for mapping in psutil.Process(pid).memory_maps())
             return [path for path in paths if re.search(r"\.(so|dll|pyd)\b", path)]
     return []
 
 
 def _is_stray(path: str, packages: Packages, root: str) -> bool:
-    """A library that starts threads and belongs to no package, such as one built in place."""
-    return not (path.startswith(("/usr/lib", "/lib")) or packages.owning(path)) and starts_threads(
-        root + path
-    )
+    """Tell whether a library starts threads and belongs to no package, as one built in place."""
+    if path.startswith(("/usr/lib", "/lib")) or packages.owning(path):
+        return False
+    return starts_threads(root + path)
 
 
-def describe(process: psutil.Process, pids: list[int]) -> tuple[list[str], Environment, Libraries]:
-    """Its command and its environment, which a process that ends would take with it."""
-    command, python, variables = [""], "", {}
-    with tolerated("processes"):
-        command, python, variables = process.cmdline() or command, process.exe(), process.environ()
-    loaded = {pid: _shared_objects(pid) for pid in pids}
-    root = system.root_of(max(loaded, key=lambda pid: len(loaded[pid]), default=process.pid))
-    paths = list(dict.fromkeys(path for own in loaded.values() for path in own))
+def _loaded_objects(pids: list[int], main_pid: int) -> tuple[list[str], str]:
+    """Return the shared objects of these processes, and the root that they lie under."""
+    by_process = {pid: _shared_objects(pid) for pid in pids}
+    fullest = max(by_process, key=lambda pid: len(by_process[pid]), default=main_pid)
+    root = system.root_of(fullest)
+    paths = list(dict.fromkeys(itertools.chain(*by_process.values())))
     for path in paths:
         if not is_platform_code(path) and not os.path.exists(root + path):
             note("binaries", path, "it is loaded, but cannot be found on disk")
-    folders = list(dict.fromkeys(match[0] for match in map(_PACKAGE_FOLDER.match, paths) if match))
+    return paths, root
+
+
+def _shared_object(path: str) -> SharedObject:
+    for kind, pattern in _RUNTIMES.items():
+        if re.match(pattern, stem(path)):
+            blas = f"{kind} ({os.path.basename(path)})" if kind in _BLAS_KINDS else None
+            return SharedObject(path, kind, blas)
+    return SharedObject(path, None, None)
+
+
+def describe(process: psutil.Process, pids: list[int]) -> tuple[list[str], Environment, Libraries]:
+    """Return a process's command, environment and libraries, which its end would take with it."""
+    command = [""]
+    python = ""
+    variables = {}
+    with tolerated("processes"):  # all three or none
+        command, python, variables = process.cmdline() or command, process.exe(), process.environ()
+    paths, root = _loaded_objects(pids, process.pid)
+
+    matches = filter(None, map(_PACKAGE_FOLDER.match, paths))
+    folders = list(dict.fromkeys(match[0] for match in matches))
     prefixes = list(dict.fromkeys(re.sub(r"[/\\]lib\w*[/\\].*", "", folder) for folder in folders))
     prefix = prefixes[0] if prefixes else os.path.dirname(os.path.dirname(python))
     packages = Packages([root + folder for folder in folders], root + prefix)
+
     libraries = Libraries(packages, root=root)
     for path in paths:
-        kind = next((kind for kind, name in _RUNTIMES.items() if re.match(name, stem(path))), None)
-        blas = f"{kind} ({os.path.basename(path)})" if kind in ("openblas", "mkl", "blis") else None
         loader = libraries.name(path) if _is_stray(path, packages, root) else None
-        libraries.add(SharedObject(path, kind, blas), loader)
+        libraries.add(_shared_object(path), loader)
+
     if os.path.isabs(command[0]) and "python" in os.path.basename(command[0]):
         python = command[0]
     environment = Environment(
@@ -83,28 +105,38 @@ def describe(process: psutil.Process, pids: list[int]) -> tuple[list[str], Envir
 
 
 def pools(watcher: Watcher, python_threads: Container[Key]) -> tuple[list[Pool], dict[Key, int]]:
-    """Threads of one name that were born together are taken for a pool. Also gives each thread's."""
-    groups: list[tuple[str, list[Key]]] = []
-    latest: dict[tuple[int, str], tuple[float, int]] = {}
+    """Take threads of one name that were born together for a pool.
+
+    Return the pools, and the index of each thread's pool.
+    """
+    found: list[Pool] = []
     members = {}
-    for (pid, tid), life in sorted(watcher.lives.items(), key=lambda item: item[1].total.started):
+    # By process and name: when the latest such thread was born, and the index of its pool.
+    latest: dict[tuple[int, str], tuple[float, int]] = {}
+    for pid, tid in sorted(watcher.lives, key=lambda key: watcher.lives[key].total.started):
         if tid == pid or (pid, tid) in python_threads:
             continue
-        name = re.sub(r"[-_:/ ]*\d+$", "", life.total.name)
-        born, number = latest.get((pid, name), (float("-inf"), 0))
-        if life.total.started - born > _SAME_BIRTH:
-            number = len(groups)
-            label = f"pool {1 + sum(keys[0][0] == pid for _, keys in groups)}"
+        thread = watcher.lives[pid, tid].total
+        name = re.sub(r"[-_:/ ]*\d+$", "", thread.name)
+        born, index = latest.get((pid, name), (float("-inf"), 0))
+        if thread.started - born > _SAME_BIRTH:
+            index = len(found)
+            earlier_pools = [pool for pool in found if pool.pid == pid]
+            label = f"pool {len(earlier_pools) + 1}"
             main = watcher.lives.get((pid, pid))
-            is_inherited = (
-                main and main.total.name == life.total.name
-            )  # and so says nothing of the pool
-            groups.append((label if is_inherited else f"{label} ({name})", []))
-        groups[number][1].append((pid, tid))
-        members[pid, tid], latest[pid, name] = number, (life.total.started, number)
-    return [Pool(pid=keys[0][0], size=len(keys), step=label) for label, keys in groups], members
+            # A name that is inherited from the main thread says nothing of the pool.
+            if not main or main.total.name != thread.name:
+                label += f" ({name})"
+            found.append(Pool(pid=pid, size=0, step=label))
+        found[index] = msgspec.structs.replace(found[index], size=found[index].size + 1)
+        members[pid, tid] = index
+        latest[pid, name] = (thread.started, index)
+    return found, members
 
 
 def users_line(frames: list[Frame]) -> Location | None:
-    own = (frame for frame in frames if not frame.native and not _NOT_THE_USERS.search(frame.file))
-    return next((Location(frame.file, frame.line) for frame in own), None)
+    """Return the innermost line of the user's own code."""
+    for frame in frames:
+        if not frame.native and not _NOT_THE_USERS.search(frame.file):
+            return Location(frame.file, frame.line)
+    return None

@@ -3,6 +3,7 @@
 import os
 import time
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +14,7 @@ from ..errors import UsageError
 from ..model.costs import Program
 from ..model.failure import Failure
 from ..model.record import Record
-from ..model.watch import Process, Stop, Watch
+from ..model.watch import Origin, Process, Stop, Watch
 from ..platforms import gpus, os_errors, stacks
 from ..platforms.current import system
 from ..platforms.stacks import Frame
@@ -21,9 +22,9 @@ from ..progress import Progress
 from ..rules.confinement import room
 from ..stages import Stage, platform_misses, recording, run_stages
 from ..watch import summary
-from ..watch.hangs import Halt, Hangs, is_forked, library_frames
+from ..watch.hangs import Halt, Hangs, library_frames
 from ..watch.libraries import Libraries
-from ..watch.watcher import Watcher
+from ..watch.watcher import Key, Watcher
 from ..words import count, cpu_list
 from . import outside
 from .origins import origin
@@ -33,10 +34,15 @@ _MOST_DUMPED, _MOST_SAMPLED = 8, 2  # processes
 
 @dataclass
 class _Stacks:
-    dumps: dict[int, dict[int, list[Frame]]] = field(
-        default_factory=dict
-    )  # by process and Python thread
+    # By process and Python thread.
+    dumps: dict[int, dict[int, list[Frame]]] = field(default_factory=dict)
     samples: dict[int, Counter[tuple[Frame, ...]]] = field(default_factory=dict)
+
+    def python_threads(self) -> set[Key]:
+        keys: set[Key] = set()
+        for pid, dump in self.dumps.items():
+            keys.update((pid, tid) for tid in dump)
+        return keys
 
 
 def _target(pid: int) -> psutil.Process:
@@ -58,10 +64,14 @@ def _target(pid: int) -> psutil.Process:
 
 
 def _take_stacks(watcher: Watcher, taken: _Stacks) -> None:
-    """After the watch, because py-spy pauses its target. One stack of a crowded process may be chance."""
-    at_work = Counter(
-        pid for look in watcher.looks for pid, _ in look.threads if len(look.threads) > 1
-    )
+    """Take the processes' stacks. Call it after the watch, because py-spy pauses its target.
+
+    One stack of a crowded process may be chance, so the busiest are sampled as well.
+    """
+    at_work: Counter[int] = Counter()
+    for look in watcher.looks:
+        if len(look.threads) > 1:
+            at_work.update(pid for pid, _ in look.threads)
     busiest = [pid for pid, _ in at_work.most_common(_MOST_SAMPLED)]
 
     def take(pid: int) -> None:
@@ -72,22 +82,21 @@ def _take_stacks(watcher: Watcher, taken: _Stacks) -> None:
         except stacks.NoStacks as reason:
             os_errors.note("stacks", "", str(reason))
 
+    first = (watcher.pid, *busiest)
+    pids = sorted(watcher.now, key=lambda pid: pid not in first)
     with ThreadPoolExecutor(_MOST_SAMPLED + 1) as pool:
-        list(
-            pool.map(
-                take,
-                sorted(watcher.now, key=lambda pid: pid not in (watcher.pid, *busiest))[
-                    :_MOST_DUMPED
-                ],
-            )
-        )
+        list(pool.map(take, pids[:_MOST_DUMPED]))
 
 
 def _watch(watcher: Watcher, hangs: Hangs, seconds: float, taken: _Stacks) -> Stop | None:
     deadline = time.perf_counter() + seconds
     try:
-        while watcher.pid in watcher.now and (left := deadline - time.perf_counter()) > 0:
-            time.sleep(min(left, max(0.1, watcher.next_look - time.perf_counter())))
+        while watcher.pid in watcher.now:
+            now = time.perf_counter()
+            if now >= deadline:
+                break
+            pause = max(0.1, watcher.next_look - now)
+            time.sleep(min(pause, deadline - now))
             watcher.look()
             hangs.update()
         hangs.examine_spells()
@@ -97,28 +106,36 @@ def _watch(watcher: Watcher, hangs: Hangs, seconds: float, taken: _Stacks) -> St
     return None if watcher.pid in watcher.now else "vanished"
 
 
+def _library_names(libraries: Libraries, frames: Sequence[Frame]) -> list[str]:
+    """Return the libraries whose native code a stack stands in, innermost first."""
+    return libraries.names([frame.file for frame in library_frames(frames)])
+
+
 def _process(watcher: Watcher, libraries: Libraries, pid: int, taken: _Stacks) -> Process:
     main = taken.dumps.get(pid, {}).get(pid, [])
+    samples = taken.samples.get(pid) or {tuple(main): 1}
     seen_in: Counter[str] = Counter()
-    for frames, times in (taken.samples.get(pid) or {tuple(main): 1}).items():
-        for library in libraries.names([frame.file for frame in library_frames(frames)])[:1]:
-            seen_in[library] += times
+    for frames, times in samples.items():
+        names = _library_names(libraries, frames)
+        if names:
+            seen_in[names[0]] += times
     return Process(
         pid=pid,
         parent=watcher.parents[pid],
-        forked=is_forked(pid),
+        forked=system.is_forked(pid),
         joining=bool(system.wait_of(pid, pid)),
         seen_in=dict(seen_in),
         seen_at=outside.users_line(main),
     )
 
 
-def _ending(libraries: Libraries, halt: Halt) -> Failure:
-    names = libraries.names([frame.file for frame in library_frames(halt.frames)])
-    names = names or list(
-        filter(None, (libraries.installed_as(frame.file) for frame in halt.frames[:1]))
-    )
-    library = next(iter(names), None)
+def _failure(libraries: Libraries, halt: Halt) -> Failure:
+    names = _library_names(libraries, halt.frames)
+    if not names and halt.frames:
+        module = libraries.installed_as(halt.frames[0].file)
+        if module:
+            names = [module]
+    library = names[0] if names else None
     where = outside.users_line(halt.frames)
     return Failure(
         pid=halt.pid,
@@ -134,58 +151,63 @@ def _ending(libraries: Libraries, halt: Halt) -> Failure:
     )
 
 
+def _record_masks(watcher: Watcher, started: Origin | None, record: Record) -> None:
+    """Record the CPUs that the processes were given, and the masks that narrowed them."""
+    given = watcher.cpus_of(watcher.pid)
+    if started and started.direct and not started.launcher:
+        given = room(started, given)
+    masks = [life.total.mask for life in watcher.lives.values()]
+    record.host.mask = cpu_list(given.union(*masks)) or record.host.mask
+    record.changes = []
+    for pid in watcher.parents:
+        record.changes += summary.pins(watcher, pid, given)
+
+
+def _program(watcher: Watcher, command: list[str], taken: _Stacks) -> Program:
+    """Describe the watched program, with the stack of each Python thread, the busiest first."""
+    seconds = round(watcher.looked - watcher.began, 2)
+    program = Program(command=command, pid=watcher.pid, seconds=seconds)
+    cpu = {key: life.total.cpu for key, life in watcher.lives.items()}
+    for pid, tid in sorted(taken.python_threads(), key=lambda key: (-cpu.get(key, 0), key)):
+        program.stacks[f"process {pid}, thread {tid}"] = stacks.shown(taken.dumps[pid][tid])
+    return program
+
+
 def _observe(process: psutil.Process, seconds: float, record: Record, progress: Progress) -> None:
     watcher = Watcher(process.pid)
     watcher.look()
     command, record.environment, libraries = outside.describe(process, list(watcher.now))
-    progress.say(
-        f"Examining process {process.pid}, of {record.environment.python or 'an unknown program'}"
-    )
+    python = record.environment.python or "an unknown program"
+    progress.say(f"Examining process {process.pid}, of {python}")
     progress.status(f"watching {count(len(watcher.now), 'process')} for {seconds:g} s")
     started = origin(process)
+
     watcher = Watcher(process.pid)  # afresh, since reading its files has taken time, and a CPU
     watcher.look()
-    hangs, taken = Hangs(watcher, after=float("inf")), _Stacks()
+    hangs = Hangs(watcher, after=float("inf"))
+    taken = _Stacks()
     stopped = _watch(watcher, hangs, seconds, taken)
-    python_threads = {(pid, tid) for pid, dump in taken.dumps.items() for tid in dump}
-    pools, members = outside.pools(watcher, python_threads)
+
+    pools, members = outside.pools(watcher, taken.python_threads())
+    halts = [halt for halt in hangs.confirmed(0.8 * seconds) if halt.forked or halt.certain]
     record.watch = Watch(
         stopped=stopped,
         processes=[_process(watcher, libraries, pid, taken) for pid in watcher.parents],
         pools=pools,
         origin=started,
         windows=summary.windows(watcher, members),
-        failures=[
-            _ending(libraries, each)
-            for each in hangs.confirmed(0.8 * seconds)
-            if each.forked or each.certain
-        ],
+        failures=[_failure(libraries, halt) for halt in halts],
     )
-    masks = {key: life.total.mask for key, life in watcher.lives.items()}
-    of_root = frozenset(cpu for key in masks if key[0] == process.pid for cpu in masks[key])
-    if started and started.direct and not started.launcher:
-        of_root = room(started, of_root)
-    record.host.mask = cpu_list(of_root.union(*masks.values())) or record.host.mask
-    record.changes = [pin for pid in watcher.parents for pin in summary.pins(watcher, pid, of_root)]
+    _record_masks(watcher, started, record)
     record.host.gpus = gpus.describe()
     record.threads = summary.thread_table(watcher, pools, members)
-    record.program = Program(
-        command=command, pid=process.pid, seconds=round(watcher.looked - watcher.began, 2)
-    )
-    used = {key: life.total.cpu for key, life in watcher.lives.items()}
-    for pid, tid in sorted(
-        sorted(python_threads), key=lambda key: -used.get(key, 0)
-    ):  # the busiest first
-        record.program.stacks[f"process {pid}, thread {tid}"] = stacks.shown(taken.dumps[pid][tid])
+    record.program = _program(watcher, command, taken)
 
 
 def attach(pid: int, seconds: float, progress: Progress) -> Record:
     process = _target(pid)
     with recording("attach", pid) as record:
         record.coverage.missed += platform_misses()
-        run_stages(
-            [Stage("watch", partial(_observe, process, seconds, record, progress))],
-            record,
-            Progress(),
-        )
+        stage = Stage("watch", partial(_observe, process, seconds, record, progress))
+        run_stages([stage], record, Progress())
     return record

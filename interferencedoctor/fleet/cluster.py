@@ -49,15 +49,17 @@ class Cluster:
         self._running: dict[Any, _Task] = {}
 
     def nodes(self) -> list[Node]:
-        listed = self._ray.nodes()
-        found = (
-            Node(n["NodeID"], n["NodeManagerAddress"], n["Resources"].get("CPU", 0), n["Alive"])
-            for n in listed
-        )
-        return sorted(found, key=lambda node: node.id)
+        nodes = []
+        for entry in self._ray.nodes():
+            cpus = entry["Resources"].get("CPU", 0)
+            nodes.append(Node(entry["NodeID"], entry["NodeManagerAddress"], cpus, entry["Alive"]))
+        return sorted(nodes, key=lambda node: node.id)
 
     def _submit(self, task: _Task, cpus: float, function: Any, *arguments: object) -> None:
-        """A node that offers no CPUs, as a head often does, still runs a task that asks for none."""
+        """Start a function on the task's node, with no more CPUs than that offers.
+
+        A node that offers none, as a head often does, still runs a task that asks for none.
+        """
         there = self._ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
             task.node.id, soft=False
         )
@@ -77,7 +79,7 @@ class Cluster:
             return None, f"Ray says: {str(error).strip().splitlines()[-1][:300]}"
 
     def _next_ended(self) -> tuple[_Task, Any, str]:
-        """With its result, or else why it has none."""
+        """Wait for a task to end or time out. Return it, its result, and why it has none."""
         first = min(self._running, key=lambda reference: self._running[reference].deadline)
         left = max(0, self._running[first].deadline - time.monotonic())
         ready, _ = self._ray.wait(list(self._running), timeout=left)
@@ -87,6 +89,16 @@ class Cluster:
         self._ray.cancel(first, force=True)
         return self._running.pop(first), None, "no answer in time; its CPUs may all be taken"
 
+    def _scanning(self) -> list[_Task]:
+        return [task for task in self._running.values() if task.host is not None]
+
+    def _show_status(self, progress: Progress) -> None:
+        scanning = self._scanning()
+        if len(scanning) == 1:
+            progress.status(f"Scanning {scanning[0].node.name}")
+        elif scanning:
+            progress.status(f"Scanning {count(len(scanning), 'node')}")
+
     def scan(
         self,
         nodes: Sequence[Node],
@@ -95,35 +107,40 @@ class Cluster:
         seconds: float,
         progress: Progress,
     ) -> Iterator[Answer]:
-        """In the order that they end. Two scans on one host would take each other for noise."""
-        queues: dict[str, list[Node]] = {}
+        """Scan the nodes, and yield their answers in the order that they come.
+
+        Each node first names its host. Two scans on one host would take each other for noise, so
+        its nodes take turns.
+        """
+
+        def new_task(node: Node, host: str | None) -> _Task:
+            return _Task(node, time.monotonic() + seconds + _START, host)
+
+        queues: dict[str, list[Node]] = {}  # by host
         for node in nodes:
-            self._submit(_Task(node, time.monotonic() + seconds + _START, None), 0, tasks.name_host)
+            self._submit(new_task(node, None), 0, tasks.name_host)
         while self._running:
-            task, result, trouble = self._next_ended()
-            if task.host is None and not trouble:
+            task, result, error = self._next_ended()
+            if error:
+                yield Answer(task.node, trouble=error)
+            elif task.host is None:
                 queues.setdefault(result, []).append(task.node)
             else:
-                yield Answer(task.node, trouble=trouble) if trouble else Answer(task.node, *result)
-            busy = {each.host for each in self._running.values()}
-            for host in [host for host, queue in queues.items() if queue and host not in busy]:
-                node = queues[host].pop(0)
-                self._submit(
-                    _Task(node, time.monotonic() + seconds + _START, host),
-                    cpus,
-                    tasks.scan,
-                    words,
-                    seconds,
-                )
-            if scanning := [each.node.name for each in self._running.values() if each.host]:
-                progress.status(
-                    f"Scanning {count(len(scanning), 'node') if scanning[1:] else scanning[0]}"
-                )
+                yield Answer(task.node, *result)
+            busy_hosts = {scan.host for scan in self._scanning()}
+            for host, queue in queues.items():
+                if queue and host not in busy_hosts:
+                    self._submit(new_task(queue.pop(0), host), cpus, tasks.scan, words, seconds)
+            self._show_status(progress)
 
 
 @contextlib.contextmanager
 def connect(address: str | None) -> Iterator[Cluster]:
-    """Without an address Ray would start a cluster of its own, and a scan of that would pass for the real one's."""
+    """Connect to a running cluster for the block.
+
+    With no address, not even "auto", Ray would start a cluster of its own, and a scan of that would
+    pass for the real one's.
+    """
     try:
         ray = importlib.import_module("ray")
     except ImportError:
@@ -134,9 +151,8 @@ def connect(address: str | None) -> Iterator[Cluster]:
         ray.init(address or "auto", logging_level=logging.CRITICAL, log_to_driver=False)
     except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
         where = f"the Ray cluster at {address}" if address else "a Ray cluster; give its --address"
-        raise UsageError(
-            f"cannot connect to {where}. Ray says: {' '.join(str(error).split())[:300]}"
-        ) from None
+        said = " ".join(str(error).split())[:300]
+        raise UsageError(f"cannot connect to {where}. Ray says: {said}") from None
     try:
         for module in (tasks, orphans):
             ray.cloudpickle.register_pickle_by_value(module)

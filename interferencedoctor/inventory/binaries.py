@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.hash import ELFHashSection, GNUHashSection
-from elftools.elf.sections import SymbolTableSection
+from elftools.elf.sections import Symbol, SymbolTableSection
 
 from ..platforms import os_errors
 
@@ -27,18 +27,21 @@ _PLATFORM = re.compile(rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SY
 
 
 def stem(path: str) -> str:
-    """The name that versions and vendored copies share: libgomp for libgomp-e985bcbb.so.1.0.0."""
+    """Return the name that versions and vendored copies share.
+
+    That of libgomp-e985bcbb.so.1.0.0 is libgomp.
+    """
     return re.sub(r"(-[0-9a-f]{8})+", "", os.path.basename(path)).partition(".")[0]
 
 
 def is_platform_code(path: str) -> bool:
-    """The interpreter, its standard library, and what those link to."""
+    """Tell whether a file is the interpreter, its standard library, or what those link to."""
     return bool(_PLATFORM.search(path))
 
 
 @contextlib.contextmanager
 def _tolerant() -> Iterator[None]:
-    """On other systems a shared object is no ELF file."""
+    """End the block if a file cannot be read, or is no ELF file, as on other systems."""
     with os_errors.tolerated("binaries"), contextlib.suppress(ELFError):
         yield
 
@@ -53,11 +56,8 @@ def _strings(path: str, section_name: str, largest: float = float("inf")) -> lis
 
 @functools.cache
 def _threading_symbols(path: str) -> list[str]:
-    return [
-        name
-        for name in _strings(path, ".dynstr")
-        if name.startswith(_STARTS_THREADS + _SETS_MASKS + _SETS_COUNTS)
-    ]
+    prefixes = _STARTS_THREADS + _SETS_MASKS + _SETS_COUNTS
+    return [name for name in _strings(path, ".dynstr") if name.startswith(prefixes)]
 
 
 def starts_threads(path: str) -> bool:
@@ -77,45 +77,50 @@ def sets_counts(path: str) -> bool:
 
 
 def variable_names(paths: Iterable[str]) -> list[str]:
-    """The constants that look like names of environment variables for threads, or for GPU memory."""
-    constants = (text for path in paths for text in _strings(path, ".rodata", _LARGEST_CONSTANTS))
-    return list(dict.fromkeys(filter(_VARIABLE.fullmatch, constants)))[:20]
+    """Return the constants that look like environment variables for threads or GPU memory."""
+    names: list[str] = []
+    for path in paths:
+        constants = _strings(path, ".rodata", _LARGEST_CONSTANTS)
+        names += filter(_VARIABLE.fullmatch, constants)
+    return list(dict.fromkeys(names))[:20]
 
 
 def printed(path: str, message: str) -> bool:
-    """Whether three words in a row of a message are among the object's constants."""
+    """Tell whether three words in a row of a message are among the object's constants."""
     words = message.split()
     phrases = [" ".join(words[start : start + 3]) for start in range(len(words) - 2)]
     constants = "\n".join(_strings(path, ".rodata", _LARGEST_CONSTANTS))
     return any(phrase in constants for phrase in phrases if len(phrase) > 14)
 
 
+def _is_strong(symbol: Symbol) -> bool:
+    return bool(symbol["st_info"]["bind"] == "STB_GLOBAL")
+
+
 def exported(path: str) -> set[str]:
-    """The strong symbols that an object defines; nothing for a very large one."""
+    """Return the strong symbols that an object defines, or none for a very large one."""
     with _tolerant(), open(path, "rb") as file:
         table = ELFFile(file).get_section_by_name(".dynsym")
-        if isinstance(table, SymbolTableSection) and table.num_symbols() <= _MOST_SYMBOLS:
-            defined = (
-                each
-                for each in table.iter_symbols()
-                if each["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
-            )
-            return {
-                each.name for each in defined if each["st_info"]["bind"] == "STB_GLOBAL"
-            } - _BOILERPLATE
+        if not isinstance(table, SymbolTableSection) or table.num_symbols() > _MOST_SYMBOLS:
+            return set()
+        names = set()
+        for symbol in table.iter_symbols():
+            if symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS") and _is_strong(symbol):
+                names.add(symbol.name)
+        return names - _BOILERPLATE
     return set()
 
 
 def defined(path: str, names: Iterable[str]) -> list[str]:
-    """Those of the names that an object defines as strong symbols."""
+    """Return those of the names that an object defines as strong symbols."""
     with _tolerant(), open(path, "rb") as file:
         elf = ELFFile(file)
         table = elf.get_section_by_name(".gnu.hash") or elf.get_section_by_name(".hash")
-        if isinstance(table, (GNUHashSection, ELFHashSection)):
-            found = (
-                each
-                for each in map(table.get_symbol, names)
-                if each and each["st_shndx"] != "SHN_UNDEF"
-            )
-            return [each.name for each in found if each["st_info"]["bind"] == "STB_GLOBAL"]
+        if not isinstance(table, (GNUHashSection, ELFHashSection)):
+            return []
+        found = []
+        for symbol in map(table.get_symbol, names):
+            if symbol and symbol["st_shndx"] != "SHN_UNDEF" and _is_strong(symbol):
+                found.append(symbol.name)
+        return found
     return []

@@ -1,4 +1,4 @@
-"""Which shared object answered each symbol, from what glibc's loader writes under LD_DEBUG=bindings."""
+"""Reads which shared object provided each symbol, from glibc's log under LD_DEBUG=bindings."""
 
 import contextlib
 import os
@@ -17,26 +17,27 @@ _BINDING = re.compile(rb"binding file (/.+?) \[\d+\] to (/.+?) \[\d+\]: normal s
 _MOST_LOOKED_UP, _MOST_KEPT = 2000, 12
 
 
-def _answers(log: Path) -> dict[tuple[bytes, bytes], set[bytes]]:
-    """By the object that asked and the one that answered."""
+def _bound_symbols(log: Path) -> dict[tuple[bytes, bytes], set[bytes]]:
+    """Return the symbols in a log, by the object that asked and the other that provided them."""
     symbols = defaultdict(set)
     with os_errors.tolerated("bindings"), log.open("rb") as lines:
-        for found in filter(None, map(_BINDING.search, lines)):
-            if found[1] != found[2]:
-                symbols[found[1], found[2]].add(found[3])
+        for match in filter(None, map(_BINDING.search, lines)):
+            asker, provider, symbol = match.groups()
+            if asker != provider:
+                symbols[asker, provider].add(symbol)
     return symbols
 
 
 def _borrowed(
     package: Package, provider: str, symbols: set[str], packages: Packages
 ) -> Binding | None:
-    """To use another's object is a plain dependency. It counts only where the package has a copy of its own."""
+    """Return a binding if the package has its own copy of symbols that it took elsewhere.
+
+    Without such a copy, to use another's object is a plain dependency.
+    """
     asked = sorted(symbols)[:_MOST_LOOKED_UP]
-    copies = {
-        path: binaries.defined(path, asked)
-        for path in package.native
-        if os.path.realpath(path) != provider
-    }
+    others = [path for path in package.native if os.path.realpath(path) != provider]
+    copies = {path: binaries.defined(path, asked) for path in others}
     own = max(copies, key=lambda path: len(copies[path]), default=None)
     if not own or not copies[own]:
         return None
@@ -54,26 +55,30 @@ def _borrowed(
 
 
 class Log:
-    """`variables` make every process that gets them write its bindings here."""
+    """A folder for the loader's logs. Each process that gets `variables` writes one there."""
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
         self.variables = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(self._folder / "process")}
 
     def read(self, packages: Packages) -> list[Binding]:
+        """Return the bindings that took a package past its own copy, the largest first."""
         taken: dict[tuple[Package, str], set[str]] = defaultdict(set)
         for log in self._folder.iterdir():
-            for (asker, answerer), symbols in _answers(log).items():
-                provider = os.path.realpath(os.fsdecode(answerer))
-                package, lender = packages.owning(os.fsdecode(asker)), packages.owning(provider)
-                if (
-                    package
-                    and package != lender
-                    and (lender or not binaries.is_platform_code(provider))
-                ):
+            for (asker, provided_by), symbols in _bound_symbols(log).items():
+                provider = os.path.realpath(os.fsdecode(provided_by))
+                package = packages.owning(os.fsdecode(asker))
+                lender = packages.owning(provider)
+                if not package or package == lender:
+                    continue
+                if lender or not binaries.is_platform_code(provider):
                     taken[package, provider].update(map(os.fsdecode, symbols))
-        found = (_borrowed(*key, symbols, packages) for key, symbols in taken.items())
-        return sorted(filter(None, found), key=lambda binding: (-binding.count, binding.own_file))
+        bindings = []
+        for (package, provider), names in taken.items():
+            binding = _borrowed(package, provider, names, packages)
+            if binding:
+                bindings.append(binding)
+        return sorted(bindings, key=lambda binding: (-binding.count, binding.own_file))
 
 
 @contextlib.contextmanager

@@ -21,12 +21,12 @@ _CONSTANTS = {
 
 
 def plain_module(name: str) -> Probe:
-    """For a module that no probe file describes: all that can be done is to import it."""
+    """Return the probe for a module that no probe file describes. It only imports it."""
     return Probe(name=name, title=name, module=name)
 
 
 def _parse(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """A file's constants, in lower case, and the first line of each function's docstring."""
+    """Return a file's constants, in lower case, and each function's first line of docstring."""
     constants, functions = {}, {}
     for node in ast.parse(path.read_bytes(), str(path)).body:
         if isinstance(node, ast.FunctionDef):
@@ -34,13 +34,28 @@ def _parse(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
             if re.fullmatch("work_.+|load|query|describe", node.name) and not node.args.args:
                 raise ValueError(f"{node.name} must take one argument, the context")
         elif isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
-            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            name = ast.unparse(target)
             if name in _CONSTANTS:
                 try:
                     constants[name.lower()] = ast.literal_eval(node.value)
                 except ValueError:
                     raise ValueError(f"{name} must be a literal") from None
     return constants, functions
+
+
+def _labels(name: str, functions: dict[str, str]) -> dict[str, Any]:
+    """Return the fields of a probe that come from its functions' docstrings."""
+    workloads = {}
+    for function, text in functions.items():
+        if function.startswith("work_"):
+            workload = function.removeprefix("work_")
+            workloads[workload] = text or f"{name}.{workload}"
+    query_label = None
+    if "query" in functions:
+        query_label = functions["query"] or f"{name}'s thread count"
+    load_label = functions.get("load", "")
+    return {"workloads": workloads, "load_label": load_label, "query_label": query_label}
 
 
 def read_probe(path: Path) -> Probe:
@@ -54,19 +69,8 @@ def read_probe(path: Path) -> Probe:
         if not re.fullmatch(r"\w[\w.-]*", str(name)):
             raise ValueError(f"{name!r} cannot be a library's name; set NAME")
         defaults = {"title": name, "module": None if "shared_objects" in fields else name}
-        labels = {
-            "file": str(path.resolve()),
-            "workloads": {
-                key[5:]: text or f"{name}.{key[5:]}"
-                for key, text in functions.items()
-                if key[:5] == "work_"
-            },
-            "load_label": functions.get("load", ""),
-            "query_label": (functions["query"] or f"{name}'s thread count")
-            if "query" in functions
-            else None,
-        }
-        return msgspec.convert(defaults | fields | labels, Probe)
+        fields["file"] = str(path.resolve())
+        return msgspec.convert(defaults | fields | _labels(name, functions), Probe)
     except OSError as error:
         raise UsageError(f"cannot read the probe {error.filename}: {error.strerror}") from None
     except (SyntaxError, ValueError, TypeError, msgspec.ValidationError) as error:
@@ -74,22 +78,28 @@ def read_probe(path: Path) -> Probe:
 
 
 def read_user_probe(path: Path) -> Probe:
-    """A probe that takes a built-in one's name replaces its functions, and keeps what else is known."""
+    """Read a probe of the user's.
+
+    One that takes a built-in one's name replaces its functions, and keeps what else is known.
+    """
     probe = read_probe(path)
     constants, functions = _parse(path)
-    if not (
-        probe.workloads or "load" in functions or constants.keys() & {"name", "module", "remedies"}
-    ):
+    has_functions = probe.workloads or "load" in functions
+    if not has_functions and constants.keys().isdisjoint({"name", "module", "remedies"}):
         raise UsageError(f"the probe {path} has no work_* function, no load function and no NAME")
     known = built_in().get(probe.name)
     if not known:
         return probe
-    inherited = {
-        key: getattr(known, key)
-        for key in ("title", "module", "packages", "shared_objects", "advice")
-    }
-    inherited["thread_count"] = probe.thread_count or known.thread_count
-    return msgspec.structs.replace(probe, remedies=probe.remedies + known.remedies, **inherited)
+    return msgspec.structs.replace(
+        probe,
+        title=known.title,
+        module=known.module,
+        packages=known.packages,
+        shared_objects=known.shared_objects,
+        advice=known.advice,
+        thread_count=probe.thread_count or known.thread_count,
+        remedies=probe.remedies + known.remedies,
+    )
 
 
 @functools.cache
@@ -99,7 +109,7 @@ def built_in() -> dict[str, Probe]:
 
 
 def probe_of(library: Library) -> Probe:
-    """For a library in a saved report."""
+    """Return the probe of a library in a saved report."""
     if library.probe:
         return read_user_probe(Path(os.path.expanduser(library.probe)))
     return built_in().get(library.name) or plain_module(library.name)

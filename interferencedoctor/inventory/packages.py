@@ -35,19 +35,22 @@ class Package:
     conda_record: Path | None = None
 
     def hashes(self) -> dict[str, str]:
-        """By path from its home."""
+        """Return the recorded hash of each file, by its path from the package's home."""
         if self.conda_record:
-            paths = (
-                json.loads(self.conda_record.read_bytes()).get("paths_data", {}).get("paths", [])
-            )
-            inside = ((_IN_SITE.fullmatch(each["_path"]), each.get("sha256")) for each in paths)
-            return {
-                file[2]: _encoded(bytes.fromhex(digest))
-                for file, digest in inside
-                if file and digest
-            }
-        files = _files(self.info) if self.info else []
-        return {str(file): file.hash.value for file in files if file.hash}
+            return _conda_hashes(self.conda_record)
+        if not self.info:
+            return {}
+        return {str(file): file.hash.value for file in _files(self.info) if file.hash}
+
+
+def _conda_hashes(record: Path) -> dict[str, str]:
+    entries = json.loads(record.read_bytes()).get("paths_data", {}).get("paths", [])
+    hashes = {}
+    for entry in entries:
+        in_site = _IN_SITE.fullmatch(entry["_path"])
+        if in_site and entry.get("sha256"):
+            hashes[in_site[2]] = _encoded(bytes.fromhex(entry["sha256"]))
+    return hashes
 
 
 def _encoded(digest: bytes) -> str:
@@ -64,50 +67,59 @@ def _files(info: Path) -> list[PackagePath]:
 
 
 def _infos(folder: str) -> list[Path]:
-    """An egg-info beside source that is worked on is no installed package."""
-    eggs = Path(folder).glob("*.egg-info") if folder.endswith("-packages") else ()
-    return sorted([*Path(folder).glob("*.dist-info"), *eggs])
+    """Return the metadata folders of the packages that are installed in a folder."""
+    infos = list(Path(folder).glob("*.dist-info"))
+    # An egg-info beside source that is worked on is no installed package.
+    if folder.endswith("-packages"):
+        infos += Path(folder).glob("*.egg-info")
+    return sorted(infos)
 
 
 def _modules(files: list[str]) -> frozenset[str]:
-    code = [file for file in files if file.endswith(".py") or _NATIVE.search(file)]
-    tops = {file.partition("/")[0] if "/" in file else file.partition(".")[0] for file in code}
-    return frozenset(filter(str.isidentifier, tops)) - _NOT_CODE
+    """Return the top-level import names that these files provide."""
+    names = set()
+    for file in files:
+        if file.endswith(".py") or _NATIVE.search(file):
+            separator = "/" if "/" in file else "."
+            names.add(file.partition(separator)[0])
+    return frozenset(filter(str.isidentifier, names)) - _NOT_CODE
 
 
 def _unlisted_files(info: Path, name: str) -> list[str]:
-    """Debian lists no files, so they are those of the modules that it names."""
-    tops = os_errors.read_text(info / "top_level.txt", "packages").split() if info.is_dir() else []
-    patterns = [
-        pattern
-        for top in tops or [name]
-        if top.isidentifier()
-        for pattern in (f"{top}.*", f"{top}/**/*")
-    ]
-    return [
-        path.relative_to(info.parent).as_posix()
-        for each in patterns
-        for path in info.parent.glob(each)
-    ]
+    """Return the files of the modules that a package names. Debian's packages list no files."""
+    modules = []
+    if info.is_dir():
+        modules = os_errors.read_text(info / "top_level.txt", "packages").split()
+    paths: list[Path] = []
+    for module in modules or [name]:
+        if module.isidentifier():
+            paths += info.parent.glob(f"{module}.*")
+            paths += info.parent.glob(f"{module}/**/*")
+    return [path.relative_to(info.parent).as_posix() for path in paths]
 
 
 def _from_info(info: Path) -> Package:
     name, _, rest = info.stem.partition("-")
-    has_list = (info / "RECORD").exists()
-    files = [str(file) for file in _files(info)] if has_list else _unlisted_files(info, name)
+    version = rest.partition("-py")[0]
+    if (info / "RECORD").exists():
+        files = [str(file) for file in _files(info)]
+    else:
+        files = _unlisted_files(info, name)
     paths = tuple(os.path.normpath(info.parent / file) for file in files if _NATIVE.search(file))
-    return Package(
-        normalized(name), rest.partition("-py")[0], _modules(files), paths, str(info.parent), info
-    )
+    return Package(normalized(name), version, _modules(files), paths, str(info.parent), info)
 
 
 def _conda_package(prefix: Path, record: Path) -> Package:
-    """One that came with a RECORD is known by that, which pip removes when it replaces the package."""
+    """Read a package from conda's record of it.
+
+    One that came with a RECORD gets no modules here. It is known by that file, which pip removes
+    when it replaces the package.
+    """
     entry = json.loads(record.read_bytes())
     native = tuple(str(prefix / file) for file in entry["files"] if _NATIVE.search(file))
     in_site = [found for found in map(_IN_SITE.fullmatch, entry["files"]) if found]
     lists = [prefix / file[0] for file in in_site if file[2].endswith(".dist-info/RECORD")]
-    is_listed = any(not each.exists() or each.stat().st_size for each in lists)
+    is_listed = any(not path.exists() or path.stat().st_size for path in lists)
     modules = frozenset() if is_listed else _modules([file[2] for file in in_site])
     home = str(prefix / in_site[0][1]) if modules else ""
     return Package(
@@ -123,19 +135,25 @@ def _from_conda(prefix: Path) -> Iterator[Package]:
 
 class Packages:
     def __init__(self, search_path: Sequence[str], prefix: str) -> None:
-        infos = [info for entry in dict.fromkeys(search_path) for info in _infos(entry)]
-        self.all = [*map(_from_info, infos), *_from_conda(Path(prefix))]
-        # A link belongs to whoever ships it, but the file behind it does not.
-        files = ((path, package) for package in reversed(self.all) for path in package.native)
-        self._owners = {
-            os.path.realpath(path): package for path, package in files if not os.path.islink(path)
-        }
+        self.all: list[Package] = []
+        for folder in dict.fromkeys(search_path):
+            self.all += map(_from_info, _infos(folder))
+        self.all += _from_conda(Path(prefix))
+        self._owners: dict[str, Package] = {}
+        for package in self.all:
+            for path in package.native:
+                # A link belongs to whoever ships it, but the file behind it does not.
+                if not os.path.islink(path):
+                    self._owners.setdefault(os.path.realpath(path), package)
 
     def named(self, name: str) -> Package | None:
         return next((package for package in self.all if package.name == normalized(name)), None)
 
     def providing(self, module: str, origin: str | None = None) -> list[Package]:
-        """With `origin`, only those installed in the folder that the module is really imported from."""
+        """Return the packages that provide a module.
+
+        With `origin`, return only those installed in the folder that it is really imported from.
+        """
         providers = [package for package in self.all if module.partition(".")[0] in package.modules]
         return [package for package in providers if not origin or origin.startswith(package.home)]
 
@@ -143,38 +161,44 @@ class Packages:
         return self._owners.get(os.path.realpath(path))
 
     def clashes(self, module: str) -> Iterator[FileClash]:
-        """Pairs of the module's packages that installed different contents under one name."""
+        """Yield each pair of the module's packages that installed different files of one name."""
         for first, second in itertools.combinations(self.providing(module), 2):
-            if os.path.realpath(first.home) != os.path.realpath(second.home):
-                continue
-            ours, theirs = first.hashes(), second.hashes()
-            differing = [file for file in ours.keys() & theirs.keys() if ours[file] != theirs[file]]
-            files = [file for file in differing if _is_code_of(module, first.home, file)]
-            files.sort(key=lambda file: (not _NATIVE.search(file), file))
-            if files:
-                owners = {ours[files[0]]: first.name, theirs[files[0]]: second.name}
-                yield FileClash(
-                    library=module,
-                    packages=[f"{package.name}=={package.version}" for package in (first, second)],
-                    count=len(files),
-                    examples=files[:_MOST_EXAMPLES],
-                    from_conda=[
-                        package.name for package in (first, second) if package.conda_record
-                    ],
-                    on_disk=owners.get(_hash(Path(first.home, files[0]))),
-                    only_in={
-                        first.name: _only_in(first, second),
-                        second.name: _only_in(second, first),
-                    },
-                )
+            if os.path.realpath(first.home) == os.path.realpath(second.home):
+                clash = _clash(module, first, second)
+                if clash:
+                    yield clash
+
+
+def _clash(module: str, first: Package, second: Package) -> FileClash | None:
+    firsts = first.hashes()
+    seconds = second.hashes()
+    differing = [file for file in firsts.keys() & seconds.keys() if firsts[file] != seconds[file]]
+    files = [file for file in differing if _is_code_of(module, first.home, file)]
+    if not files:
+        return None
+    files.sort(key=lambda file: (not _NATIVE.search(file), file))
+    owners = {firsts[files[0]]: first.name, seconds[files[0]]: second.name}
+    return FileClash(
+        library=module,
+        packages=[f"{package.name}=={package.version}" for package in (first, second)],
+        count=len(files),
+        examples=files[:_MOST_EXAMPLES],
+        from_conda=[package.name for package in (first, second) if package.conda_record],
+        on_disk=owners.get(_hash(Path(first.home, files[0]))),
+        only_in={first.name: _only_in(first, second), second.name: _only_in(second, first)},
+    )
 
 
 def _only_in(package: Package, other: Package) -> list[str]:
+    """Return the names of the shared objects that a package has and the other lacks."""
     return sorted(set(map(stem, package.native)) - set(map(stem, other.native)))
 
 
 def _is_code_of(module: str, home: str, file: str) -> bool:
-    """Packages that share a namespace each ship an `__init__.py` with nothing of their own in it."""
+    """Tell whether a file holds code of the module.
+
+    Packages that share a namespace each ship an `__init__.py` with nothing of their own in it.
+    """
     if re.split("[/.]", file)[0] != module.partition(".")[0]:
         return False
     if not file.endswith("__init__.py"):

@@ -19,6 +19,8 @@ from ..model.host import Environment, runtime_variables
 from ..platforms.current import system
 
 _TIMEOUT = 20  # seconds for an interpreter to answer
+_IN_ENVIRONMENT = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+_ADVICE = "give an environment's folder or an interpreter"
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Interpreter:
         return Packages(self.path, self.prefix)
 
     def locate(self, names: Iterable[str]) -> None:
+        """Find out which of these further modules can be imported."""
         found = inspect(self.executable, self.chosen_because, names, self.timeout)
         self.modules |= found.modules
         self.local_modules |= found.local_modules
@@ -70,41 +73,37 @@ def user_variables(changes: Iterable[tuple[str, str | None]] = ()) -> dict[str, 
 
 
 def threadpoolctl_file() -> str:
-    """Our copy, for an interpreter that has none. We never import it: that sets KMP_DUPLICATE_LIB_OK."""
+    """Return the file of our threadpoolctl, for an interpreter that has none.
+
+    We never import it, since that sets KMP_DUPLICATE_LIB_OK.
+    """
     spec = importlib.util.find_spec("threadpoolctl")
     return (spec.origin if spec else None) or ""
 
 
 def _executable(given: str) -> str:
-    """Symbolic links stay: a virtual environment's interpreter is one."""
+    """Return the absolute path of the interpreter that a folder, a file or a command names.
+
+    Symbolic links stay, since a virtual environment's interpreter is one.
+    """
     path = Path(given).expanduser()
     if path.is_dir():
-        inside = (
-            path / name
-            for name in ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
-        )
-        found = next((str(candidate) for candidate in inside if candidate.is_file()), None)
-        if not found:
-            raise UsageError(
-                f"{given} holds no Python interpreter; give an environment's folder or an interpreter"
-            )
-        return os.path.abspath(found)
+        for name in _IN_ENVIRONMENT:
+            if (path / name).is_file():
+                return os.path.abspath(path / name)
+        raise UsageError(f"{given} holds no Python interpreter; {_ADVICE}")
     found = str(path) if path.exists() else shutil.which(given)
     if not found:
-        raise UsageError(
-            f"there is no interpreter at {given}; give an environment's folder or an interpreter"
-        )
+        raise UsageError(f"there is no interpreter at {given}; {_ADVICE}")
     return os.path.abspath(found)
 
 
 def inspect(
     executable: str, why: str, names: Iterable[str] = (), timeout: float = _TIMEOUT
 ) -> Interpreter:
-    modules = {
-        *names,
-        *(probe.module for probe in built_in().values() if probe.module),
-        "threadpoolctl",
-    }
+    """Ask an interpreter what it is, and which known libraries and `names` it can import."""
+    known = [probe.module for probe in built_in().values() if probe.module]
+    modules = {*names, *known, "threadpoolctl"}
     try:
         command = [executable, str(START), "inventory", *sorted(modules)]
         done = subprocess.run(
@@ -118,31 +117,28 @@ def inspect(
         ) from None
     if MARK not in done.stdout:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
-        raise UsageError(
-            f"{executable} is not a working Python 3.7 or later" + (f" ({said})" if said else "")
-        )
-    return Interpreter(
-        executable,
-        why,
-        timeout=timeout,
-        **json.loads(done.stdout.rpartition(MARK)[2].partition(b"\n")[0]),
-    )
+        message = f"{executable} is not a working Python 3.7 or later"
+        if said:
+            message += f" ({said})"
+        raise UsageError(message)
+    answer = done.stdout.rpartition(MARK)[2].partition(b"\n")[0]
+    return Interpreter(executable, why, timeout=timeout, **json.loads(answer))
 
 
 def choose(given: str | None, names: Iterable[str] = (), timeout: float = _TIMEOUT) -> Interpreter:
+    """Return the interpreter that is given, or else that of the active environment.
+
+    With neither, return our own if it holds a known library, and else the one on PATH.
+    """
     if given is not None:
         if not given:
-            raise UsageError("--python is empty; give an environment's folder or an interpreter")
+            raise UsageError(f"--python is empty; {_ADVICE}")
         return inspect(_executable(given), "--python", names, timeout)
     for variable, kind in (("VIRTUAL_ENV", "virtual"), ("CONDA_PREFIX", "conda")):
         if os.environ.get(variable):
             try:
-                return inspect(
-                    _executable(os.environ[variable]),
-                    f"the active {kind} environment",
-                    names,
-                    timeout,
-                )
+                executable = _executable(os.environ[variable])
+                return inspect(executable, f"the active {kind} environment", names, timeout)
             except UsageError as error:
                 raise UsageError(f"{variable} is set, but {error}") from None
     own = inspect(sys.executable, "the doctor's own", names, timeout)
@@ -154,9 +150,10 @@ def choose(given: str | None, names: Iterable[str] = (), timeout: float = _TIMEO
 
 def _holds_known_library(interpreter: Interpreter) -> bool:
     probes = [probe for probe in built_in().values() if not probe.stand_in]
-    return any(probe.module in interpreter.modules for probe in probes) or any(
-        probe.matches(path)
-        for package in interpreter.packages.all
-        for path in package.native
-        for probe in probes
-    )
+    if any(probe.module in interpreter.modules for probe in probes):
+        return True
+    for package in interpreter.packages.all:
+        for path in package.native:
+            if any(probe.matches(path) for probe in probes):
+                return True
+    return False

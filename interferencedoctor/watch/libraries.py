@@ -1,4 +1,4 @@
-"""Gives modules and shared objects the names that `scan` uses, and keeps what each library loaded."""
+"""Gives modules and shared objects the names that `scan` uses, and keeps what each loaded."""
 
 import functools
 import os
@@ -23,9 +23,13 @@ def _is_path(name: str) -> bool:
     return bool(re.search(r"[/\\]|\.(so|dylib|dll)\b", name))
 
 
+def _known_and_public_first(module: str) -> tuple[bool, bool]:
+    return module not in built_in(), module.startswith("_")
+
+
 @functools.cache
 def _source_has(module: Path, pattern: re.Pattern[str]) -> bool:
-    """Whether the Python source of a module or a package matches, its tests aside."""
+    """Tell whether the Python source of a module or a package matches, its tests aside."""
     files = [module.with_suffix(".py"), *module.glob("**/*.py")]
     code = [file for file in files if "tests" not in file.relative_to(module.parent).parts]
     return any(pattern.search(read_text(file, "packages")) for file in code)
@@ -35,11 +39,12 @@ class Libraries:
     def __init__(
         self, packages: Packages, parts: Mapping[str, str] | None = None, root: str = ""
     ) -> None:
-        """`parts` maps modules to the library that they are the native half of: jaxlib to jax.
+        """Start with no shared object. Those that are added lie under `root`.
 
-        The shared objects lie under `root`.
+        `parts` maps modules to the library that they are the native half of: jaxlib to jax.
         """
-        self._packages, self._root = packages, root
+        self._packages = packages
+        self._root = root
         self._parts = parts or {}
         self._objects: dict[str, SharedObject] = {}
         self._loaders: dict[str, str] = {}  # by shared object
@@ -47,38 +52,36 @@ class Libraries:
         self._names: dict[str, str | None] = {}
 
     def name(self, module_or_path: str) -> str | None:
-        """None for the interpreter's and the system's own objects."""
+        """Return the library's name, or None for the interpreter's and the system's objects."""
         if module_or_path not in self._names:
             name = self._of_object(module_or_path) if _is_path(module_or_path) else module_or_path
             self._names[module_or_path] = self._parts.get(name or "", name)
         return self._names[module_or_path]
 
     def names(self, modules_or_paths: list[str]) -> list[str]:
+        """Return the distinct names of these modules' and objects' libraries, in order."""
         return list(dict.fromkeys(filter(None, map(self.name, modules_or_paths))))
 
     def installed_as(self, path: str) -> str | None:
-        """The module of the package that brought a shared object."""
+        """Return the module of the package that brought a shared object."""
         package = self._packages.owning(path)
-        modules = sorted(
-            package.modules if package else (),
-            key=lambda each: (each not in built_in(), each[0] == "_"),
-        )
+        modules = package.modules if package else frozenset()
         inside = _IN_PACKAGE.search(path)
-        return (
-            inside[1]
-            if inside and (inside[1] in modules or not modules)
-            else next(iter(modules), None)
-        )
+        if inside and (inside[1] in modules or not modules):
+            return inside[1]
+        return min(modules, key=_known_and_public_first, default=None)
 
     def _of_object(self, path: str) -> str | None:
         if binaries.is_platform_code(path):
             return None
-        probe = next((each.name for each in built_in().values() if each.matches(path)), None)
-        name = self.installed_as(path)
-        if not name:
-            name = self._loaders.get(os.path.realpath(path)) or probe or binaries.stem(path)
-            if name in (probe, binaries.stem(path)) and name not in self._names.values():
-                self._paths.setdefault(name, path)
+        module = self.installed_as(path)
+        if module:
+            return module
+        known = next((probe.name for probe in built_in().values() if probe.matches(path)), None)
+        stem = binaries.stem(path)
+        name = self._loaders.get(os.path.realpath(path)) or known or stem
+        if name in (known, stem) and name not in self._names.values():
+            self._paths.setdefault(name, path)
         return name
 
     def add(self, found: SharedObject, loader: str | None) -> None:
@@ -87,79 +90,76 @@ class Libraries:
             self._loaders.setdefault(found.path, loader)
 
     def objects(self, name: str) -> list[SharedObject]:
-        return [each for path, each in self._objects.items() if self._owner(path) == name]
+        return [found for path, found in self._objects.items() if self._owner(path) == name]
 
     def _owner(self, path: str) -> str | None:
-        """Two copies of OpenMP loaded by name are two libraries; one that a module pulls in is the module's."""
-        return (
-            self.name(path)
-            if path in self._loaders or self._objects[path].kind or self.installed_as(path)
-            else None
-        )
+        """Return the library that a shared object counts as part of.
+
+        Two copies of OpenMP loaded by name are two libraries. One that a module pulls in is the
+        module's.
+        """
+        if path in self._loaders or self._objects[path].kind or self.installed_as(path):
+            return self.name(path)
+        return None
 
     @property
     def loaded(self) -> list[str]:
-        """Those with native code, in the order that they loaded it."""
-        owners = (
-            name for path in self._objects for name in (self._owner(path), self._loaders.get(path))
-        )
-        return list(dict.fromkeys(filter(None, owners)))
+        """The libraries with native code, in the order that they loaded it."""
+        names = []
+        for path in self._objects:
+            names += [self._owner(path), self._loaders.get(path)]
+        return list(dict.fromkeys(filter(None, names)))
 
     def is_native(self, name: str) -> bool:
-        """False for a package of plain Python."""
+        """Tell whether a library has native code, unlike a package of plain Python."""
+        if name in built_in() or name in self._paths or self.objects(name):
+            return True
         package = self._package(name)
-        return (
-            name in built_in()
-            or name in self._paths
-            or bool(self.objects(name) or (package and package.native))
-        )
+        return bool(package and package.native)
 
     def starts_threads(self, name: str) -> bool:
-        """Whether its own code can, as opposed to the BLAS and the Fortran runtime that it brings along."""
+        """Tell whether its own code can start threads, its BLAS and Fortran runtime aside."""
         return any(map(binaries.starts_threads, self._own_files(name)))
 
     def may_pin(self, name: str) -> bool:
-        """Whether its own code can set a CPU mask, by itself or through OpenMP. Its BLAS does not count."""
-        if self.is_native(name):
-            return any(
-                binaries.sets_masks(path) or binaries.uses_openmp(path)
-                for path in self._own_files(name)
-            )
-        return self._may_say(name, _SETS_MASK)
+        """Tell whether its code, its BLAS aside, can set a CPU mask, itself or via OpenMP."""
+        if not self.is_native(name):
+            return self._source_may_have(name, _SETS_MASK)
+        files = self._own_files(name)
+        return any(binaries.sets_masks(path) or binaries.uses_openmp(path) for path in files)
 
     def may_set_counts(self, name: str) -> bool:
-        """Whether its own code can set the thread count of another library or of a runtime."""
-        return any(map(binaries.sets_counts, self._own_files(name))) or self._may_say(
-            name, _SETS_COUNT
-        )
+        """Tell whether its own code can set the thread count of another library or a runtime."""
+        if any(map(binaries.sets_counts, self._own_files(name))):
+            return True
+        return self._source_may_have(name, _SETS_COUNT)
 
-    def _may_say(self, name: str, pattern: re.Pattern[str]) -> bool:
-        """Whether its Python source matches, or cannot be found."""
+    def _source_may_have(self, name: str, pattern: re.Pattern[str]) -> bool:
+        """Tell whether its Python source matches, or cannot be found."""
         package = self._package(name)
         return not package or _source_has(Path(package.home, name), pattern)
 
     def _own_files(self, name: str) -> list[str]:
-        return [
-            self._root + each.path for each in self.objects(name) if not _NUMERICS.search(each.path)
-        ]
+        paths = [found.path for found in self.objects(name)]
+        return [self._root + path for path in paths if not _NUMERICS.search(path)]
 
     def is_runtime(self, path: str) -> bool:
-        """Whether a shared object is a threading runtime, whose threads may work for any library."""
+        """Tell whether an object is a threading runtime, which may work for any library."""
         return path in self._objects and self._objects[path].kind in ("gomp", "kmp", "tbb")
 
     def _package(self, name: str) -> Package | None:
-        found = self._packages.providing(name)
-        return (
-            found[-1]
-            if found
-            else self._packages.owning(self._paths[name])
-            if name in self._paths
-            else None
-        )
+        providers = self._packages.providing(name)
+        if providers:
+            return providers[-1]
+        if name in self._paths:
+            return self._packages.owning(self._paths[name])
+        return None
 
     def describe(self, name: str) -> Library:
-        probe, package, objects = built_in().get(name), self._package(name), self.objects(name)
-        paths = [each.path for each in objects]
+        probe = built_in().get(name)
+        package = self._package(name)
+        objects = self.objects(name)
+        paths = [found.path for found in objects]
         files = [self._root + path for path in paths]
         return Library(
             name=name,
@@ -167,8 +167,8 @@ class Libraries:
             package=package.name if package else None,
             version=package.version if package else None,
             path=self._paths.get(name, ""),
-            blas=list(dict.fromkeys(each.blas for each in objects if each.blas)),
-            runtimes=[each.path for each in objects if each.kind],
+            blas=list(dict.fromkeys(found.blas for found in objects if found.blas)),
+            runtimes=[found.path for found in objects if found.kind],
             objects=paths,
             advice=probe.advice if probe else {},
             module=None if name in self._paths else name,
@@ -181,28 +181,27 @@ class Libraries:
         )
 
     def runtimes(self) -> list[Runtime]:
-        return [
-            Runtime(
+        runtimes = []
+        for path, found in self._objects.items():
+            if not found.kind:
+                continue
+            package = self._packages.owning(path)
+            loaders = filter(None, [self._loaders.get(path), self.name(path)])
+            runtime = Runtime(
                 path=path,
                 kind=found.kind,
-                package=package.name if (package := self._packages.owning(path)) else None,
-                loaded_by=list(
-                    dict.fromkeys(filter(None, (self._loaders.get(path), self.name(path))))
-                ),
+                package=package.name if package else None,
+                loaded_by=list(dict.fromkeys(loaders)),
                 threads=found.threads,
             )
-            for path, found in self._objects.items()
-            if found.kind
-        ]
+            runtimes.append(runtime)
+        return runtimes
 
     def requirements(self, imported: Iterable[str] = ()) -> dict[str, str]:
-        packages = [
-            *map(self._packages.owning, self._objects),
-            self._packages.named("threadpoolctl"),
-        ]
-        packages += [
-            package for module in set(imported) for package in self._packages.providing(module)
-        ]
-        return dict(
-            sorted({package.name: package.version for package in packages if package}.items())
-        )
+        """Return the version of each package that brought a shared object or one of the modules."""
+        packages = [self._packages.owning(path) for path in self._objects]
+        packages.append(self._packages.named("threadpoolctl"))
+        for module in set(imported):
+            packages += self._packages.providing(module)
+        versions = {package.name: package.version for package in packages if package}
+        return dict(sorted(versions.items()))

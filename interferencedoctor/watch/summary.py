@@ -1,4 +1,7 @@
-"""What a watcher saw, as observations. `members` gives the pool of each thread that native code started."""
+"""Turns what a watcher saw into observations.
+
+`members` gives the pool of each thread that native code started.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -13,7 +16,8 @@ _MOST_THREADS = 400
 
 
 def _load(group: tuple[int, int, str], threads: list[ThreadSample], seconds: float) -> Load:
-    """A wait is booked when it ends, so a thread may show more than the window holds."""
+    """Sum up the threads of one process, pool and mask over a window."""
+    # A wait is booked when it ends, so a thread may show more than the window holds.
     running = [min(thread.cpu, seconds) for thread in threads]
     waiting = [min(thread.wait, seconds - ran) for thread, ran in zip(threads, running)]
     return Load(
@@ -29,11 +33,12 @@ def _load(group: tuple[int, int, str], threads: list[ThreadSample], seconds: flo
 def _window(look: Look, members: Mapping[Key, int], began: float) -> Window:
     groups: dict[tuple[int, int, str], list[ThreadSample]] = {}
     for key, thread in look.threads.items():
-        groups.setdefault((key[0], members.get(key, CALLERS), cpu_list(thread.mask)), []).append(
-            thread
-        )
+        pid, _ = key
+        group = (pid, members.get(key, CALLERS), cpu_list(thread.mask))
+        groups.setdefault(group, []).append(thread)
     loads = [_load(group, threads, look.seconds) for group, threads in groups.items()]
-    at, seconds = round(look.at - began, 3), round(look.seconds, 6)
+    at = round(look.at - began, 3)
+    seconds = round(look.seconds, 6)
     return Window(at, seconds, look.periods, look.throttled, loads, look.gpus_busy)
 
 
@@ -42,11 +47,12 @@ def windows(watcher: Watcher, members: Mapping[Key, int]) -> list[Window]:
 
 
 def pins(watcher: Watcher, pid: int, given: frozenset[int]) -> Iterator[Change]:
-    """The masks of a main thread that leave out CPUs which it was `given`, or had earlier, or its other threads have.
+    """Yield a change for each mask that narrowed a process's main thread.
 
-    A mask that all of a process's threads have always shared may be the user's own `taskset`.
+    Such a mask leaves out CPUs which the thread was `given`, or had earlier, or its other threads
+    have. A mask that all of a process's threads have always shared may be the user's own `taskset`.
     """
-    wide = given.union(*(life.total.mask for key, life in watcher.lives.items() if key[0] == pid))
+    wide = given | watcher.cpus_of(pid)
     for mask, at in watcher.masks.get(pid, {}).items():
         if mask and mask < wide:
             yield Change(
@@ -61,16 +67,22 @@ def pins(watcher: Watcher, pid: int, given: frozenset[int]) -> Iterator[Change]:
 
 
 def thread_table(watcher: Watcher, pools: list[Pool], members: Mapping[Key, int]) -> list[Thread]:
-    busiest = sorted(watcher.lives, key=lambda key: -watcher.lives[key].total.cpu)[:_MOST_THREADS]
+    """Describe the busiest threads, in the order of their ids."""
     table = []
-    for pid, tid in sorted(busiest):
-        total, seconds = watcher.lives[pid, tid].total, watcher.lives[pid, tid].seconds
-        role = "main thread" if tid == pid else "other threads"
+    for pid, tid in sorted(watcher.busiest(_MOST_THREADS)):
+        total = watcher.lives[pid, tid].total
+        seconds = watcher.lives[pid, tid].seconds
+        if (pid, tid) in members:
+            pool = str(pools[members[pid, tid]])
+        elif tid == pid:
+            pool = "main thread"
+        else:
+            pool = "other threads"
         thread = Thread(
             process=str(pid),
             tid=tid,
             name=total.name,
-            pool=str(pools[members[pid, tid]]) if (pid, tid) in members else role,
+            pool=pool,
             mask=cpu_list(total.mask),
             busy=round(min(1.0, total.cpu / seconds), 3),
             waiting=round(min(1.0, total.wait / seconds), 3),

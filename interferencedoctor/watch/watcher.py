@@ -1,4 +1,4 @@
-"""Watches a process and its descendants from outside, through /proc. It changes nothing and stops nobody."""
+"""Watches a process and its descendants from outside. It changes nothing and stops nobody."""
 
 import os
 import time
@@ -17,7 +17,8 @@ Key = tuple[int, int]  # process and thread
 _MOST_LOOKS = 160
 _MOST_THREADS = 2000
 _LONG_AT_WORK = 4 * SETTLED  # seconds; more than any spinning at the start
-_OUR_SHARE = 0.01
+_OUR_SHARE = 0.01  # of a CPU, which looking may take
+_ACTIVE = 0.02  # the share of the time in which a thread must want a CPU to be part of a look
 _OBSERVERS_THREAD = "doctor-sampler"
 
 
@@ -47,87 +48,113 @@ class Watcher:
         self.parents = {pid: 0}  # of the processes that are alive
         self.pythons: set[int] = set()  # of those and the earlier ones, the interpreters
         self.looks: list[Look] = []
-        self.masks: dict[
-            int, dict[frozenset[int], float]
-        ] = {}  # those that each main thread held, and from when
+        # The masks that each main thread held, and from when.
+        self.masks: dict[int, dict[frozenset[int], float]] = {}
         self.lives: dict[Key, Life] = {}
         self.now: dict[int, dict[int, ThreadSample]] = {}
         self.gpus_busy = 0.0  # at the last look
         self._driver = gpus.driver()
         self.began = self.looked = self.next_look = time.perf_counter()
         self._quota = find_quota(pid)
-        self._periods = self._quota.periods() if self._quota else (0, 0)
+        self._periods = self._read_periods()
         self._known: set[int] = set()
-        self._made, self._stride = 0, 1
+        self._looks_made = 0
+        self._stride = 1
 
     def look(self) -> None:
-        started, cost = time.perf_counter(), time.thread_time()
+        """Sample every thread, keep what each did since the last look, and set `next_look`."""
+        started = time.perf_counter()
+        cpu_at_start = time.thread_time()
+        before = self.now
+        periods_before, throttled_before = self._periods
+
+        self._read_processes()
+        self._periods = self._read_periods()
+        self.gpus_busy = self._driver.busy(self.now) if self._driver else 0
+
+        cost = 0.0  # the first look asks every process on the host, and so does not count
+        if before:
+            seconds = started - self.looked
+            periods, throttled = self._periods
+            look = Look(
+                at=self.looked,
+                seconds=seconds,
+                threads=self._advance(before, seconds),
+                periods=periods - periods_before,
+                throttled=throttled - throttled_before,
+                gpus_busy=self.gpus_busy,
+            )
+            self._keep(look)
+            cost = time.thread_time() - cpu_at_start
+
+        self.looked = started
+        usual = min(0.25, max(0.05, (started - self.began) / 8))
+        self.next_look = started + min(2.0, max(usual, cost / _OUR_SHARE))
+
+    def busiest(self, most: int) -> list[Key]:
+        """Return the threads that have used the most CPU time, the busiest first."""
+        return sorted(self.lives, key=lambda key: -self.lives[key].total.cpu)[:most]
+
+    def cpus_of(self, pid: int) -> frozenset[int]:
+        """Return the CPUs that any thread of a process was last allowed."""
+        cpus: frozenset[int] = frozenset()
+        for (owner, _), life in self.lives.items():
+            if owner == pid:
+                cpus |= life.total.mask
+        return cpus
+
+    def _read_periods(self) -> tuple[int, int]:
+        return self._quota.periods() if self._quota else (0, 0)
+
+    def _read_processes(self) -> None:
         self._find_children()
-        before, self.now = self.now, {pid: _programs_threads(pid) for pid in self.parents}
+        self.now = {pid: _programs_threads(pid) for pid in self.parents}
         for pid, threads in list(self.now.items()):
             if all(thread.state == "Z" for thread in threads.values()):
                 del self.now[pid], self.parents[pid]
         self.pythons |= set(filter(_is_python, self.now.keys() - self.pythons))
-        periods, self._periods = self._periods, self._quota.periods() if self._quota else (0, 0)
-        self.gpus_busy = self._driver.busy(self.now) if self._driver else 0
-        if before:
-            passed, throttled = (now - then for now, then in zip(self._periods, periods))
-            seconds = started - self.looked
-            self._keep(
-                Look(
-                    self.looked,
-                    seconds,
-                    self._advance(before, seconds),
-                    passed,
-                    throttled,
-                    self.gpus_busy,
-                )
-            )
-        self.looked = started
-        usual = min(0.25, max(0.05, (started - self.began) / 8))
-        cost = (
-            time.thread_time() - cost if before else 0
-        )  # the first look asks every process on the host
-        self.next_look = started + min(2.0, max(usual, cost / _OUR_SHARE))
 
     def _find_children(self) -> None:
-        """Asks only new processes for their parent. A child stays ours when its parent ends."""
-        known, self._known = self._known, set(psutil.pids())
-        new = {}
-        for pid in self._known - known - self.parents.keys():
+        """Add new descendants. Only new processes are asked, so a child stays ours as an orphan."""
+        known_before = self._known
+        self._known = set(psutil.pids())
+        new_parents = {}
+        for pid in self._known - known_before - self.parents.keys():
             with tolerated("other processes"):
-                new[pid] = psutil.Process(pid).ppid()
-        while found := [pid for pid, parent in new.items() if parent in self.parents]:
-            self.parents |= {pid: new.pop(pid) for pid in found}
+                new_parents[pid] = psutil.Process(pid).ppid()
+        while True:  # a generation at a time
+            children = [pid for pid, parent in new_parents.items() if parent in self.parents]
+            if not children:
+                return
+            for pid in children:
+                self.parents[pid] = new_parents.pop(pid)
 
     def _advance(
         self, before: dict[int, dict[int, ThreadSample]], seconds: float
     ) -> dict[Key, ThreadSample]:
+        """Add the last `seconds` to each thread's life, and return what the active ones did."""
         active = {}
-        boot = system.seconds_since_boot()
+        last_look = system.seconds_since_boot() - seconds
         for pid, threads in self.now.items():
             for tid, thread in threads.items():
                 earlier = before.get(pid, {}).get(tid)
-                spent, life = thread.since(earlier), self.lives.get((pid, tid))
-                self.lives[pid, tid] = _extended(life, spent, seconds)
+                spent = thread.since(earlier)
+                self.lives[pid, tid] = _extended(self.lives.get((pid, tid)), spent, seconds)
                 if tid == pid and earlier and earlier.mask == thread.mask:
-                    self.masks.setdefault(pid, {}).setdefault(
-                        thread.mask, round(self.looked - self.began, 3)
-                    )
-                is_settled = earlier and boot - seconds - thread.started > SETTLED
+                    masks = self.masks.setdefault(pid, {})
+                    masks.setdefault(thread.mask, round(self.looked - self.began, 3))
+                is_settled = earlier and last_look - thread.started > SETTLED
                 counted = spent if is_settled else _after_settling(spent, seconds)
-                if counted.cpu + counted.wait > 0.02 * seconds:
+                if counted.cpu + counted.wait > _ACTIVE * seconds:
                     active[pid, tid] = counted
         if len(self.lives) > 2 * _MOST_THREADS:
-            self.lives = dict(
-                sorted(self.lives.items(), key=lambda item: -item[1].total.cpu)[:_MOST_THREADS]
-            )
+            self.lives = {key: self.lives[key] for key in self.busiest(_MOST_THREADS)}
         return active
 
     def _keep(self, look: Look) -> None:
-        """An even spread over the whole run, however long."""
-        self._made += 1
-        if self._made % self._stride == 0:
+        """Keep a bounded number of looks, spread evenly over the whole run however long."""
+        self._looks_made += 1
+        if self._looks_made % self._stride == 0:
             self.looks.append(look)
         if len(self.looks) >= _MOST_LOOKS:
             del self.looks[::2]
@@ -135,16 +162,18 @@ class Watcher:
 
 
 def _after_settling(spent: ThreadSample, seconds: float) -> ThreadSample:
-    """Of a new thread. Where threads are many, looks are far apart, and a pool may do all its work between two."""
+    """Return the part of a new thread's work that came after it had settled.
+
+    Where threads are many, looks are far apart, and a pool may do all its work between two.
+    """
     wanted = min(spent.cpu + spent.wait, seconds)
     share = (wanted - SETTLED) / (spent.cpu + spent.wait) if wanted > _LONG_AT_WORK else 0
     return replace(spent, cpu=share * spent.cpu, wait=share * spent.wait)
 
 
 def _programs_threads(pid: int) -> dict[int, ThreadSample]:
-    return {
-        tid: thread for tid, thread in read_threads(pid).items() if thread.name != _OBSERVERS_THREAD
-    }
+    threads = read_threads(pid)
+    return {tid: thread for tid, thread in threads.items() if thread.name != _OBSERVERS_THREAD}
 
 
 def _is_python(pid: int) -> bool:
@@ -156,8 +185,11 @@ def _is_python(pid: int) -> bool:
 def _extended(life: Life | None, spent: ThreadSample, seconds: float) -> Life:
     if life is None:
         return Life(spent, seconds)
-    sums = {
-        name: getattr(life.total, name) + getattr(spent, name)
-        for name in ("cpu", "system", "wait", "forced")
-    }
-    return Life(replace(spent, **sums), life.seconds + seconds)
+    total = replace(
+        spent,
+        cpu=life.total.cpu + spent.cpu,
+        system=life.total.system + spent.system,
+        wait=life.total.wait + spent.wait,
+        forced=life.total.forced + spent.forced,
+    )
+    return Life(total, life.seconds + seconds)

@@ -30,7 +30,8 @@ def python(name="demo"):
 def test_a_pinned_main_thread(programs, start):
     process = start(python(), programs.path("pinned.py"), "long")
     result = attach(process.pid)
-    (finding,) = [each for each in result.report["findings"] if each["mechanism"] == "affinity"]
+    findings = result.report["findings"]
+    (finding,) = [finding for finding in findings if finding["mechanism"] == "affinity"]
     assert (result.code, finding["severity"]) == (1, "error")
     assert "tvm" in [finding["culprit"], *finding["suspects"]]
     assert "interference-doctor scan" in " ".join(finding["advice"])
@@ -71,7 +72,8 @@ def test_a_mask_that_all_threads_share(start, two_cpus, shell, launcher, answer)
         shell, "-c", f'{launcher.format(cpu)} "$0" -c "$1"; true', python(), PINS_ALL.format(cpu)
     )
     report = attach(psutil.Process(parent.pid).children()[0].pid, 1).report
-    assert ("affinity" in [each["mechanism"] for each in report["findings"]]) == (answer == "pin")
+    mechanisms = [finding["mechanism"] for finding in report["findings"]]
+    assert ("affinity" in mechanisms) == (answer == "pin")
     assert answer == "pin" or answer in str([report["ruled_out"], report["skipped"]])
 
 
@@ -212,7 +214,10 @@ def test_the_busy_thread_is_shown_and_pools_are_not_named_after_the_program(star
         f"def wait{n}(): time.sleep(60)\nthreading.Thread(target=wait{n}).start()\n"
         for n in range(5)
     )
-    work = "def work():\n  while True: cv2.blur(numpy.ones((999, 999)), (9, 9))\nthreading.Thread(target=work).start()\n"
+    work = (
+        "def work():\n  while True: cv2.blur(numpy.ones((999, 999)), (9, 9))\n"
+        "threading.Thread(target=work).start()\n"
+    )
     process = start(
         python(), "-c", f"import threading, time, cv2, numpy\n{waits}{work}print(flush=True)"
     )

@@ -96,7 +96,7 @@ def test_a_faulty_node_a_killed_one_and_a_rerun(cluster, two_cpus):
     ] == [True]
     (pinned,) = [group for group in comparison["groups"] if "affinity:shard" in group["findings"]]
     assert pinned["reports"] == [f"node-{faulty.node_id[:12]}.json"]
-    assert "SHARD_BIND_THREADS" in [each["name"] for each in comparison["differences"]]
+    assert "SHARD_BIND_THREADS" in [difference["name"] for difference in comparison["differences"]]
     assert not psutil.wait_procs([held], 20)[1] or held.status() == psutil.STATUS_ZOMBIE
 
     nodes = [node for node, _, _ in cluster.visits()]
@@ -130,7 +130,10 @@ def test_without_a_cluster_nothing_is_started(tmp_path):
 
 
 def test_without_ray_the_extra_is_named(tmp_path):
-    code = "import sys; sys.modules['ray'] = None; from interferencedoctor.cli import main; sys.exit(main(['fleet']))"
+    code = (
+        "import sys; sys.modules['ray'] = None; "
+        "from interferencedoctor.cli import main; sys.exit(main(['fleet']))"
+    )
     done = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path
     )

@@ -27,7 +27,7 @@ def pip_over_conda(prefix, site, *more):
         {"_path": f"{SITE}/{file}", "sha256": hashlib.sha256(b"conda").hexdigest()}
         for file in [*FILES, *more]
     ]
-    record = {"name": "libopencv", "version": "4.9", "files": [each["_path"] for each in paths]}
+    record = {"name": "libopencv", "version": "4.9", "files": [entry["_path"] for entry in paths]}
     (prefix / "conda-meta").mkdir()
     (prefix / "conda-meta" / "libopencv.json").write_text(
         json.dumps(record | {"paths_data": {"paths": paths}})

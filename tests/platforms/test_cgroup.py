@@ -17,7 +17,10 @@ def tree(tmp_path):
     def lay_out(filesystem, membership, files, root="/"):
         mount, proc = tmp_path / "control groups", tmp_path / "proc"
         point = str(mount).replace(" ", "\\040")
-        mounts = f"20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:26 {root} {point} rw shared:9 - {filesystem}\n"
+        mounts = (
+            "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
+            f"30 20 0:26 {root} {point} rw shared:9 - {filesystem}\n"
+        )
         contents = {proc / "self/mountinfo": mounts, proc / "self/cgroup": membership + "\n"}
         for path, text in (
             contents | {mount / name: text + "\n" for name, text in files.items()}

@@ -1,4 +1,4 @@
-"""Records from `make guest`: a real kernel with 16 emulated CPUs, SMT and cgroup v2. Each is judged again."""
+"""Judges again the records of `make guest`: a real kernel, 16 emulated CPUs, SMT and cgroup v2."""
 
 import gzip
 from pathlib import Path

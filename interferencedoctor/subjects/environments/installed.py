@@ -24,7 +24,10 @@ Contents = dict[str, Installed]
 
 
 def _origin(distribution: Distribution) -> dict[str, Any]:
-    """Return where it came from, unless that was an index. Conda's builds name a folder of another machine."""
+    """Return where a distribution came from, unless that was an index.
+
+    Conda's builds name a folder of another machine, so they count as from an index.
+    """
     if "conda" in (distribution.read_text("INSTALLER") or ""):
         return {}
     return dict(json.loads(distribution.read_text("direct_url.json") or "{}"))
@@ -36,11 +39,13 @@ def _line(name: str, distribution: Distribution) -> str:
         return f"{name}=={distribution.version}"
     if origin.get("dir_info", {}).get("editable"):
         return f"-e {origin['url']}"
-    source = origin.get("vcs_info")
-    url = f"{source['vcs']}+{origin['url']}@{source['commit_id']}" if source else origin["url"]
-    return f"{name} @ {url}" + (
-        f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
-    )
+    url = origin["url"]
+    repository = origin.get("vcs_info")
+    if repository:
+        url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
+    if "subdirectory" in origin:
+        url += f"#subdirectory={origin['subdirectory']}"
+    return f"{name} @ {url}"
 
 
 def _requirements(distribution: Distribution, python: str) -> Iterator[Requirement]:
@@ -59,7 +64,10 @@ def _requirements(distribution: Distribution, python: str) -> Iterator[Requireme
 
 
 def contents(path: Iterable[str], python: str) -> Contents:
-    """pip is left out: it differs between most environments, and a program does not run on it."""
+    """Return the distributions on a search path, by name.
+
+    pip is left out: it differs between most environments, and a program does not run on it.
+    """
     found: Contents = {}
     for distribution in distributions(path=list(path)):
         name = normalized(distribution.metadata.get_all("Name", ["pip"])[0])
@@ -74,30 +82,38 @@ def contents(path: Iterable[str], python: str) -> Contents:
 
 def _is_met(requirement: Requirement, side: Contents) -> bool:
     installed = side.get(normalized(requirement.name))
+    if not installed:
+        return False
     try:
-        return bool(
-            installed and requirement.specifier.contains(installed.version, prereleases=True)
-        )
+        return requirement.specifier.contains(installed.version, prereleases=True)
     except InvalidVersion:
         return True
 
 
 def differing(good: Contents, bad: Contents) -> list[str]:
-    lines = [{name: each.line for name, each in side.items()} for side in (good, bad)]
-    return sorted(name for name in good | bad if lines[0].get(name) != lines[1].get(name))
+    """Return the packages that only one side has, or that the sides have in different forms."""
+    good_lines = {name: package.line for name, package in good.items()}
+    bad_lines = {name: package.line for name, package in bad.items()}
+    return sorted(name for name in good | bad if good_lines.get(name) != bad_lines.get(name))
+
+
+def _needed_from(side: Contents, other: Contents, name: str) -> Iterator[str]:
+    """Yield the packages that one of this side requires, in a form that only this side has."""
+    if name not in side:
+        return
+    for requirement in side[name].requires:
+        if _is_met(requirement, side) and not _is_met(requirement, other):
+            yield normalized(requirement.name)
 
 
 def ties(good: Contents, bad: Contents) -> Mapping[str, set[str]]:
-    """For each package that differs, all that must move to the bad side with it, itself included."""
+    """Return for each package that differs all that must move to the bad side, itself included."""
     needs = {name: {name} for name in differing(good, bad)}
     for name in needs:
-        for requirement in bad[name].requires if name in bad else ():
-            if _is_met(requirement, bad) and not _is_met(requirement, good):
-                needs[name].add(normalized(requirement.name))
-        for requirement in good[name].requires if name in good else ():
-            if _is_met(requirement, good) and not _is_met(requirement, bad):
-                needs[normalized(requirement.name)].add(name)
-    for through in needs:
+        needs[name].update(_needed_from(bad, good, name))
+        for dependency in _needed_from(good, bad, name):
+            needs[dependency].add(name)
+    for through in needs:  # the transitive closure
         for needed in needs.values():
             if through in needed:
                 needed |= needs[through]

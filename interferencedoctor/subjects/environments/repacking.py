@@ -1,4 +1,4 @@
-"""Packs an installed distribution into a wheel again, so that it can be installed elsewhere without a build."""
+"""Packs an installed distribution into a wheel, to install it elsewhere without a build."""
 
 import csv
 import hashlib
@@ -20,13 +20,15 @@ _OF_THE_INSTALLER = {
 
 
 def _members(distribution: Distribution, data_folder: str) -> dict[str, Path]:
-    """Return the installed files by their names in a wheel, without those that an installer makes."""
+    """Return the installed files by their names in a wheel, but for an installer's own."""
     commands = {
         point.name for point in distribution.entry_points if point.group.endswith("_scripts")
     }
     members = {}
-    for name, *_ in filter(None, csv.reader((distribution.read_text("RECORD") or "").splitlines())):
-        recorded, path = PurePosixPath(name), Path(str(distribution.locate_file(name)))
+    record = distribution.read_text("RECORD") or ""
+    for name, *_ in filter(None, csv.reader(record.splitlines())):
+        recorded = PurePosixPath(name)
+        path = Path(str(distribution.locate_file(name)))
         is_installers = (
             recorded.parent.suffix == ".dist-info" and recorded.name in _OF_THE_INSTALLER
         )
@@ -43,7 +45,7 @@ def _members(distribution: Distribution, data_folder: str) -> dict[str, Path]:
 
 
 def _content(name: str, path: Path) -> bytes:
-    """A script names the Python of the environment that it is in. In a wheel, it names none."""
+    """Return a file as a wheel holds it. There, a script names no environment's Python."""
     content = path.read_bytes()
     first_line, _, rest = content.partition(b"\n")
     if ".data/scripts/" in name and first_line.startswith(b"#!") and b"python" in first_line:
@@ -52,34 +54,31 @@ def _content(name: str, path: Path) -> bytes:
 
 
 def repack(distribution: Distribution, folder: Path) -> str | None:
-    """Return the requirement that installs it, which is the same for the same files. None if it lists no files."""
+    """Make the wheel, and return the requirement that installs it.
+
+    That is the same for the same files. Return None if the distribution lists no files.
+    """
     name = normalized(distribution.metadata["Name"])
     stem = f"{name.replace('-', '_')}-{distribution.version}"
     members = _members(distribution, f"{stem}.data")
-    info = next(
-        (
-            member.removesuffix("/WHEEL")
-            for member in members
-            if member.endswith(".dist-info/WHEEL")
-        ),
-        None,
-    )
-    if not info:
+    wheel_files = [member for member in members if member.endswith(".dist-info/WHEEL")]
+    if not wheel_files:
         return None
+    info = wheel_files[0].removesuffix("/WHEEL")
     folder.mkdir(exist_ok=True)
     digest = hashlib.sha256()
     with zipfile.ZipFile(folder / "unnamed", "w") as wheel:
         for member, path in members.items():
-            content, entry = _content(member, path), zipfile.ZipInfo(member)
+            content = _content(member, path)
+            entry = zipfile.ZipInfo(member)
             entry.external_attr = path.stat().st_mode << 16
             wheel.writestr(entry, content)
             digest.update(os.fsencode(member) + content)
         with wheel.open(f"{info}/RECORD", "w") as record:
             for member in [*members, f"{info}/RECORD"]:
                 record.write(os.fsencode(f'"{member}",,\n'))
-    path = (
-        folder / digest.hexdigest()[:16] / f"{stem}-py3-none-any.whl"
-    )  # it is for this machine and Python only
+    # Its tag need not be true, since it is for this machine and this Python only.
+    path = folder / digest.hexdigest()[:16] / f"{stem}-py3-none-any.whl"
     if not path.exists():
         path.parent.mkdir()
         (folder / "unnamed").rename(path)

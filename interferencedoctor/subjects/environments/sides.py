@@ -1,4 +1,7 @@
-"""What --good and --bad name: an environment, a requirements or freeze file, or a saved report. Each is only read."""
+"""Reads what --good and --bad name, and changes none of it.
+
+Each is an environment, a requirements or freeze file, or a saved report.
+"""
 
 import os
 import re
@@ -30,26 +33,21 @@ class Side:
     index_options: list[str] = field(default_factory=list)
     is_partial: bool = False  # a report lists only what was loaded
     conda_only: dict[str, str] = field(default_factory=dict)
-    built_here: dict[str, Distribution] = field(
-        default_factory=dict
-    )  # from a local folder; by their lines
+    # The packages that were built from a local folder, by their lines.
+    built_here: dict[str, Distribution] = field(default_factory=dict)
 
 
 def _of_environment(given: str) -> Side:
     interpreter = choose(given)
-    inherited = set(
-        map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
-    )
-    found = installed.contents(
-        (entry for entry in interpreter.path if entry not in inherited), interpreter.version
-    )
-    conda = (
-        each
-        for each in interpreter.packages.all
-        if not each.info and each.name not in (*found, "python", "pip")
-    )
-    lines = [each.line for each in found.values()]
-    conda_only = {package.name: package.version for package in conda}
+    python_path = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    inherited = {os.path.abspath(entry) for entry in python_path if entry}
+    own_path = [entry for entry in interpreter.path if entry not in inherited]
+    found = installed.contents(own_path, interpreter.version)
+    conda_only = {}
+    for package in interpreter.packages.all:
+        if not package.info and package.name not in (*found, "python", "pip"):
+            conda_only[package.name] = package.version
+    lines = [package.line for package in found.values()]
     built_here = {
         package.line: package.built_here for package in found.values() if package.built_here
     }
@@ -70,9 +68,11 @@ def _of_report(path: Path) -> Side:
 def _check_lines(path: Path, lines: list[str], options_allowed: bool = True) -> None:
     for number, line in enumerate(lines, 1):
         text = re.split(r"(^|\s)#|\s--", line)[0].strip(" \t\\")
+        is_option_or_location = re.match(r"[-./]|[\w+]+://", text)
+        if not text or (options_allowed and is_option_or_location):
+            continue
         try:
-            if text and not (options_allowed and re.match(r"[-./]|[\w+]+://", text)):
-                Requirement(text)
+            Requirement(text)
         except InvalidRequirement:
             raise UsageError(
                 f"line {number} of {path} is not a requirement: {text[:80]!r}"
@@ -80,13 +80,14 @@ def _check_lines(path: Path, lines: list[str], options_allowed: bool = True) -> 
 
 
 def _of_requirements(path: Path, text: str) -> Side:
-    """Also takes the table of `pip list`, and either as pasted from a post."""
+    """Read a requirements file or the table of `pip list`, also as pasted from a post."""
     if _CONDA_EXPORT.search(text):
         raise UsageError(
             f"{path} lists conda packages; give that environment's folder, or its `pip freeze`"
         )
     text = re.sub(r"(?m)^[> \t]+|^(```|~~~).*$", "", text.replace("\xa0", " "))
-    if head := _TABLE_HEAD.search(text):
+    head = _TABLE_HEAD.search(text)
+    if head:
         text = re.sub(r"(?m)^(\S+) +(\d\S*).*$", r"\1==\2", text[head.end() :])
     lines = text.splitlines()
     _check_lines(path, lines)
@@ -108,8 +109,6 @@ def read_side(given: str) -> Side:
     if path.is_dir() or re.fullmatch(r"(python|pypy)[\d.]*t?(\.exe)?", path.name):
         return _of_environment(given)
     text = read_input(path, storage.LIMIT_MB).lstrip("\ufeff")
-    return (
-        _of_report(path)
-        if '"schema_version"' in text or path.suffix == ".json"
-        else _of_requirements(path, text)
-    )
+    if '"schema_version"' in text or path.suffix == ".json":
+        return _of_report(path)
+    return _of_requirements(path, text)

@@ -1,4 +1,7 @@
-"""Points each requirement that names a local folder at a copy of it, since a build writes into its source tree."""
+"""Points each requirement that names a local folder at a copy of it.
+
+A build writes into its source tree, and must not write into the user's.
+"""
 
 import os
 import re
@@ -18,17 +21,22 @@ _LOCAL = re.compile(
     r"(?P<url>file:(?://(?:localhost)?)?)?(?P<path>[^-\s#].*?)"
     r"(?P<after>(?:\[[\w, .-]*\])?(?:#\S*)?\s*(?:;.*|\s#.*|\s--.*|\s\\)?)"
 )
+_RELATIVE_CONSTRAINT = re.compile(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://)")
 _MOST_NESTED = 20
 
 
 def _tree_to_copy(project: Path) -> Path:
-    """Prefer the whole repository: a build may take its version from there, and files from beside the project."""
+    """Return the project's whole repository if that is small enough, or else the project.
+
+    A build may take its version from the repository, and files from beside the project.
+    """
     repositories = [folder for folder in [project, *project.parents] if (folder / ".git").exists()]
     for tree in [*repositories[:1], project]:
         if _LIMIT.admits(str(tree)):
             return tree
     raise UsageError(
-        f"{project} is over {_LIMIT}, too large to build in a copy; name a wheel of it, or an environment"
+        f"{project} is over {_LIMIT}, too large to build in a copy; "
+        "name a wheel of it, or an environment"
     )
 
 
@@ -38,7 +46,10 @@ class SourceCopies:
         self._copies: dict[Path, Path] = {}
 
     def redirected(self, lines: Iterable[str], start: Path) -> list[str]:
-        """Return the lines of a requirements file, with those of the files that it includes. Paths begin at `start`."""
+        """Return a requirements file's lines, and those it includes, pointed at copies.
+
+        Relative paths begin at `start`.
+        """
         return [self._redirect(line, start) for line in self._flattened(lines, start, _MOST_NESTED)]
 
     def _flattened(self, lines: Iterable[str], folder: Path, depth: int) -> list[str]:
@@ -47,22 +58,21 @@ class SourceCopies:
             include = _INCLUDE.fullmatch(line)
             if include and depth and (folder / include["file"]).is_file():
                 path = folder / include["file"]
-                flat += self._flattened(
-                    read_input(path, LIMIT_MB).splitlines(), path.parent, depth - 1
-                )
+                included = read_input(path, LIMIT_MB).splitlines()
+                flat += self._flattened(included, path.parent, depth - 1)
             else:
-                flat.append(
-                    re.sub(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://)", rf"\g<1>{folder}/", line)
-                )
+                flat.append(_RELATIVE_CONSTRAINT.sub(rf"\g<1>{folder}/", line))
         return flat
 
     def _redirect(self, line: str, start: Path) -> str:
         parts = _LOCAL.fullmatch(line)
-        if not parts or not (parts["before"].strip() or re.search(r"^\.|[/\\]", parts["path"])):
+        if not parts:
             return line
-        written = os.path.expandvars(
-            parts["path"].strip("\"'").replace("${PROJECT_ROOT}", str(start))
-        )
+        looks_like_path = parts["before"].strip() or re.search(r"^\.|[/\\]", parts["path"])
+        if not looks_like_path:
+            return line
+        written = parts["path"].strip("\"'").replace("${PROJECT_ROOT}", str(start))
+        written = os.path.expandvars(written)
         if parts["url"]:
             written = unquote(written)
         project = (start / os.path.expanduser(written)).resolve()

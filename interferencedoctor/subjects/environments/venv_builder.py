@@ -23,48 +23,52 @@ _MOST_RELEASES = 300
 
 
 class Refused(Exception):
-    """In uv's words."""
+    """uv has failed. The message is in its words."""
 
 
 def find_uv() -> str:
     found = shutil.which("uv", path=sysconfig.get_path("scripts")) or shutil.which("uv")
     if not found:
         raise UsageError(
-            "bisect builds its environments with uv: install the doctor's `bisect` extra, or `pip install uv`"
+            "bisect builds its environments with uv: "
+            "install the doctor's `bisect` extra, or `pip install uv`"
         )
     return found
 
 
+def _minor(version: str) -> str:
+    """Return 3.12 for 3.12.4."""
+    return ".".join(version.split(".")[:2])
+
+
 def find_python(version: str) -> str:
-    """One of that minor version that is installed here; else nothing."""
-    command = [
-        find_uv(),
-        "python",
-        "find",
-        "--system",
-        "--no-project",
-        ".".join(version.split(".")[:2]),
-    ]
-    return subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    ).stdout.strip()
+    """Return an installed Python of the same minor version, or nothing."""
+    command = [find_uv(), "python", "find", "--system", "--no-project", _minor(version)]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return done.stdout.strip()
 
 
 def _remove_loose_bytecode(place: Path) -> None:
-    """uv leaves that of modules outside any package, and Python may take it for that of their next version."""
+    """Remove the bytecode of modules outside any package.
+
+    uv leaves it, and Python may take it for that of their next version.
+    """
     for folder in place.glob("lib/*/site-packages/__pycache__"):
         shutil.rmtree(folder)
 
 
 class VenvBuilder:
     def __init__(self, folder: Path, python: Interpreter, index_options: list[str]) -> None:
-        self._uv, self._python, self._index_options = find_uv(), python, index_options
-        variables, self._options = indexes.for_uv(python.prefix)
-        self._variables = (
-            user_variables() | variables | {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
-        )
-        self.bad, self.mix = folder / "bad", folder / "mix"
-        self._wheels, self._sources = folder / "wheels", SourceCopies(folder / "sources")
+        self.bad = folder / "bad"
+        self.mix = folder / "mix"
+        self._uv = find_uv()
+        self._python = python
+        self._index_options = index_options
+        index_variables, self._options = indexes.for_uv(python.prefix)
+        self._variables = user_variables() | index_variables
+        self._variables |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+        self._wheels = folder / "wheels"
+        self._sources = SourceCopies(folder / "sources")
 
     def _run(self, *words: str | Path, lines: Iterable[str] = (), cwd: Path | None = None) -> str:
         command = [self._uv, "--quiet", *map(str, words)]
@@ -79,7 +83,8 @@ class VenvBuilder:
             errors="replace",
         )
         if done.returncode:
-            raise Refused(" ".join(re.sub(r"[^\x00-\x7e]|^error:", " ", done.stderr).split())[:400])
+            message = re.sub(r"[^\x00-\x7e]|^error:", " ", done.stderr)
+            raise Refused(" ".join(message.split())[:400])
         return done.stdout
 
     def _pip(
@@ -88,15 +93,8 @@ class VenvBuilder:
         if not place.exists():
             self._run("venv", "--no-project", "--python", self._python.executable, place)
         source = ["-r", "-"] if verb == "install" else ["-"]
-        words = [
-            "pip",
-            verb,
-            *source,
-            "--python",
-            str(place / "bin" / "python"),
-            *self._options,
-            *options,
-        ]
+        python = str(place / "bin" / "python")
+        words = ["pip", verb, *source, "--python", python, *self._options, *options]
         if verb != "compile":  # what a trial compiles is thrown away, so each would do it again
             words.append("--compile-bytecode")
             _remove_loose_bytecode(place)
@@ -105,44 +103,44 @@ class VenvBuilder:
 
     def contents(self, place: Path) -> Contents:
         path = inspect(str(place / "bin" / "python"), "").path
-        return contents(
-            (entry for entry in path if entry.startswith(str(place))), self._python.version
-        )
+        own_path = [entry for entry in path if entry.startswith(str(place))]
+        return contents(own_path, self._python.version)
 
     def sync(self, place: Path, lines: list[str]) -> None:
-        """Exactly these. A package that goes may take another's files with it, so then all are installed again."""
-        removes = place.exists() and len(
-            self.contents(place).keys() - {re.split("[= ]", line)[0] for line in lines}
-        )
-        self._pip(
-            "sync", place, lines, "--allow-empty-requirements", *["--reinstall"] * bool(removes)
-        )
+        """Make an environment hold exactly these packages."""
+        options = ["--allow-empty-requirements"]
+        wanted = {re.split("[= ]", line)[0] for line in lines}
+        # A package that goes may take another's files with it, so then all are installed again.
+        if place.exists() and self.contents(place).keys() - wanted:
+            options.append("--reinstall")
+        self._pip("sync", place, lines, *options)
 
     def add(self, place: Path, line: str) -> None:
-        """With whatever it needs."""
+        """Install a package, with whatever it needs."""
         self._pip("install", place, [line])
 
     def _line_to_install(self, side: Side, line: str) -> str:
-        """A package that the user built is taken as it is: another build would lack the options of theirs."""
-        is_same_python = side.python.split(".")[:2] == self._python.version.split(".")[:2]
+        """Return the line that installs a side's package.
+
+        One that the user built is taken as it is, since another build would lack their options.
+        """
+        is_same_python = _minor(side.python) == _minor(self._python.version)
         if line in side.built_here and is_same_python:
             return repack(side.built_here[line], self._wheels) or line
         return line
 
     def build(self, place: Path, side: Side) -> list[str]:
         """Install a side. Return those packages of an environment that cannot be had."""
+        if not side.interpreter:
+            try:
+                self._pip("install", place, side.lines, cwd=side.folder)
+            except Refused:  # a freeze of a real environment may break its packages' own rules
+                self._pip("install", place, side.lines, "--no-deps", cwd=side.folder)
+            return []
         lines = {line: self._line_to_install(side, line) for line in side.lines}
         try:
-            if side.interpreter:
-                self.sync(place, list(lines.values()))
-            else:
-                self._pip("install", place, side.lines, cwd=side.folder)
+            self.sync(place, list(lines.values()))
         except Refused:
-            if (
-                not side.interpreter
-            ):  # a freeze of a real environment may break its packages' own rules
-                self._pip("install", place, side.lines, "--no-deps", cwd=side.folder)
-                return []
             missing = [line for line in side.lines if not self._is_available(place, lines[line])]
             self.sync(place, [lines[line] for line in side.lines if line not in missing])
             return missing
@@ -156,7 +154,10 @@ class VenvBuilder:
         return True
 
     def releases(self, name: str, first: str, last: str) -> list[str]:
-        """Those with a wheel from one version to the other. uv lists none, so it is asked for one at a time."""
+        """Return the releases that have a wheel, in order from `first` to `last`.
+
+        uv lists none, so it is asked for one at a time.
+        """
         low, high = sorted([first, last], key=Version)
         found = [high]
         while len(found) < _MOST_RELEASES:
@@ -166,4 +167,5 @@ class VenvBuilder:
             except Refused:
                 break
             found.append(pin.partition("==")[2].split()[0])
-        return [*found, low] if first == high else [low, *found[::-1]]
+        newest_first = [*found, low]
+        return newest_first if first == high else newest_first[::-1]

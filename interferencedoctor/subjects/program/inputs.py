@@ -1,4 +1,7 @@
-"""Gives every run the input that the first one got. What is typed at a terminal cannot be given again."""
+"""Gives every run the input that the first one got.
+
+What is typed at a terminal cannot be given again.
+"""
 
 import contextlib
 import os
@@ -19,16 +22,21 @@ class TooMuchInput(OSError):
 
 
 class _Pipe:
-    """Read once, and only as fast as a run takes it. Each run gets a pipe of its own under the same number."""
+    """An inherited pipe, which is read once, and only as fast as a run takes it.
+
+    Each run gets a pipe of its own under the same number.
+    """
 
     def __init__(self, number: int) -> None:
-        self.number, self.size = number, 0
-        self._source, self._chunks = os.dup(number), list[bytes]()
+        self.number = number
+        self.size = 0
+        self._source = os.dup(number)
+        self._chunks: list[bytes] = []
         self._reading = threading.Lock()
         self._feeder: Background | None = None
 
     def _check(self) -> None:
-        """A run whose input was cut short proves nothing."""
+        """Raise if feeding the last run failed. A run whose input was cut short proves nothing."""
         if self._feeder:
             self._feeder.check()
 
@@ -40,6 +48,7 @@ class _Pipe:
         self._feeder = Background(lambda: self._feed(inlet))
 
     def _chunk(self, index: int) -> bytes:
+        """Return a chunk of the input, and read it from the source if no run has yet."""
         if index == len(self._chunks):
             with self._reading:
                 if index == len(self._chunks):
@@ -68,8 +77,11 @@ class _Pipe:
 
 
 def _inherited() -> Iterator[tuple[int, int]]:
-    """The descriptors that the program would read from, with their modes."""
-    for number in map(int, os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else [0]:
+    """Yield the descriptors that the program would read from, with their modes."""
+    numbers = [0]
+    if os.path.isdir("/dev/fd"):
+        numbers = [int(name) for name in os.listdir("/dev/fd")]
+    for number in numbers:
         with contextlib.suppress(OSError):
             if number not in (1, 2) and os.get_inheritable(number) and not os.isatty(number):
                 os.read(number, 0)  # fails if it is only for writing
@@ -78,23 +90,20 @@ def _inherited() -> Iterator[tuple[int, int]]:
 
 class Inputs:
     def __init__(self, command: list[str]) -> None:
-        """Other pipes than stdin and those named in the command may be anybody's, such as make's."""
-        named = {
-            0,
-            *(int(number) for word in command for number in _NAMED_DESCRIPTOR.findall(word)),
-        }
-        modes = dict(_inherited())
-        self._offsets = {
-            number: os.lseek(number, 0, os.SEEK_CUR)
-            for number in modes
-            if stat.S_ISREG(modes[number])
-        }
-        streams = [
-            number for number, mode in modes.items() if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
-        ]
-        self._pipes = [_Pipe(number) for number in streams if number in named]
+        # Other pipes than stdin and those named in the command may be anybody's, such as make's.
+        named = {0}
+        for word in command:
+            named.update(map(int, _NAMED_DESCRIPTOR.findall(word)))
+        self._offsets: dict[int, int] = {}
+        self._pipes: list[_Pipe] = []
+        for number, mode in list(_inherited()):
+            if stat.S_ISREG(mode):
+                self._offsets[number] = os.lseek(number, 0, os.SEEK_CUR)
+            elif number in named and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+                self._pipes.append(_Pipe(number))
 
     def rewind(self) -> None:
+        """Put every input back to its start, for the next run."""
         if any(pipe.size > _MOST_KEPT for pipe in self._pipes):
             raise TooMuchInput(
                 0,

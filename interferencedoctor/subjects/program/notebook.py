@@ -10,7 +10,7 @@ from ...files import read_input
 
 
 class Notebook(Struct, frozen=True):
-    """Cells are numbered from 1, counting those of text too."""
+    """A notebook's code. Cells are numbered from 1, counting those of text too."""
 
     path: str = "notebook"
     cells: list[tuple[int, str]] = []  # those to run
@@ -42,18 +42,14 @@ def read_notebook(path: Path) -> Notebook:
         file = msgspec.json.decode(read_input(path, limit_mb=500).lstrip("\ufeff"), type=_File)
     except msgspec.DecodeError as error:
         raise UsageError(f"{path} is not a notebook of format 4: {error}") from None
-    if not file.metadata.kernelspec.language.lower().startswith("python"):
-        raise UsageError(
-            f"{path} is a notebook in {file.metadata.kernelspec.language}, not in Python"
-        )
+    language = file.metadata.kernelspec.language
+    if not language.lower().startswith("python"):
+        raise UsageError(f"{path} is a notebook in {language}, not in Python")
     notebook = Notebook(str(path.absolute()))
     for number, cell in enumerate(file.cells, 1):
         source = "".join(cell.source)
-        if (
-            cell.cell_type == "code"
-            and source.strip()
-            and "skip-execution" not in cell.metadata.tags
-        ):
+        has_code = cell.cell_type == "code" and source.strip()
+        if has_code and "skip-execution" not in cell.metadata.tags:
             notebook.cells.append((number, source))
         if "raises-exception" in cell.metadata.tags:
             notebook.may_raise.append(number)

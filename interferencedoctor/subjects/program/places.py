@@ -1,4 +1,4 @@
-"""The places that a program is likely to write in, from what its command and its variables name."""
+"""The places that a program is likely to write in, from its command and its variables."""
 
 import os
 import re

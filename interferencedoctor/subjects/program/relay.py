@@ -1,7 +1,8 @@
-"""A tiny process that passes a program's output on, and keeps its end. It lives for as long as anybody writes.
+"""A tiny process that passes a program's output on, and keeps its end.
 
-Run as `relay.py SOURCE ECHO`, it copies that descriptor to stderr if ECHO is 1. When its stdin ends, it passes on
-what has been written so far, and prints the end of it.
+Run as `relay.py SOURCE ECHO`, it copies that descriptor to stderr if ECHO is 1. When its stdin
+ends, it passes on what has been written so far, and prints the end of it. It lives for as long as
+anybody writes.
 """
 
 import os
@@ -14,7 +15,9 @@ _KEPT = 1 << 20  # bytes; also more than a pipe holds
 
 class _Relay:
     def __init__(self, source: int, echo: bool) -> None:
-        self.sources, self.tail, self._echo = [source], bytearray(), echo
+        self.sources = [source]  # empty once it has ended
+        self.tail = bytearray()
+        self._echo = echo
 
     def copy(self) -> None:
         data = os.read(self.sources[0], _KEPT)
@@ -25,10 +28,14 @@ class _Relay:
 
 
 def _delivered(data: bytes) -> bool:
-    """If not, the program gets a broken pipe, as it would without us."""
+    """Write the data to stderr, and tell whether that worked.
+
+    If not, the program gets a broken pipe, as it would without us.
+    """
     while data:
         try:
-            data = data[os.write(2, data) :]
+            written = os.write(2, data)
+            data = data[written:]
         except BlockingIOError:
             select.select([], [2], [])
         except OSError:
@@ -50,7 +57,8 @@ def _serve(relay: _Relay) -> None:
 
 
 if __name__ == "__main__":
-    # A scheduler signals every process of a job, and the program may have more to say as it saves its work.
+    # A scheduler signals every process of a job, and the program may have more to say as it saves
+    # its work.
     for number in (
         signal.SIGINT,
         signal.SIGTERM,

@@ -1,4 +1,4 @@
-"""Turns what the user typed into a command to start: a script, a module, a notebook, or any other command."""
+"""Turns the script, module, notebook or command that the user typed into a command to start."""
 
 import os
 import shutil
@@ -22,9 +22,9 @@ class Target:
     notebook: Notebook = field(default_factory=Notebook)
 
     def __str__(self) -> str:
-        return str(
-            self.interpreter or f"every Python that {os.path.basename(self.command[0])} starts"
-        )
+        if self.interpreter:
+            return str(self.interpreter)
+        return f"every Python that {os.path.basename(self.command[0])} starts"
 
 
 def _in_python(interpreter: Interpreter, words: list[str]) -> Target:
@@ -46,25 +46,30 @@ def _notebook(words: list[str], python: str | None) -> Target:
         raise UsageError(
             f"a notebook takes no arguments; put {words[1]!r} before it if it is an option of ours"
         )
-    notebook, interpreter = read_notebook(Path(words[0])), choose(python, ["ipykernel"])
+    notebook = read_notebook(Path(words[0]))
+    interpreter = choose(python, ["ipykernel"])
     if "ipykernel" not in interpreter.modules:
         raise UsageError(
-            f"{interpreter.executable} has no ipykernel; name the notebook's environment with --python"
+            f"{interpreter.executable} has no ipykernel; "
+            "name the notebook's environment with --python"
         )
     return Target([interpreter.executable, str(START), "notebook"], interpreter, notebook=notebook)
 
 
 def _activated(interpreter: Interpreter) -> dict[str, str]:
-    return {
-        "PATH": os.pathsep.join(
-            [os.path.dirname(interpreter.executable), os.environ.get("PATH", os.defpath)]
-        )
-    }
+    """Return the variables that put an interpreter's programs first on PATH."""
+    programs = os.path.dirname(interpreter.executable)
+    return {"PATH": programs + os.pathsep + os.environ.get("PATH", os.defpath)}
 
 
 def _command(words: list[str], python: str | None) -> Target:
-    """With --python, or where nothing else has the command, that environment's programs come first on PATH."""
-    env = _activated(choose(python)) if python is not None or not shutil.which(words[0]) else {}
+    """Find a command on PATH.
+
+    With --python, or where nothing else has the command, that environment's programs come first.
+    """
+    env = {}
+    if python is not None or not shutil.which(words[0]):
+        env = _activated(choose(python))
     found = shutil.which(words[0], path=env.get("PATH"))
     if found:
         return Target([found, *words[1:]], env=env)
@@ -73,34 +78,47 @@ def _command(words: list[str], python: str | None) -> Target:
     raise UsageError(f"there is no script or command {words[0]}")
 
 
+def _runner(path: Path, first_line: bytes) -> list[str]:
+    """Return the command that a script names to run it, or that its suffix implies."""
+    runner = []
+    if first_line.startswith(b"#!"):
+        runner = os.fsdecode(first_line[2:]).split()
+    if not runner and path.suffix in _SHELL_FILES:
+        return ["bash"]
+    return runner
+
+
+def _takes_chosen_python(runner: list[str], python: str | None) -> bool:
+    """Tell whether a script is Python, and names no interpreter of its own that should run it."""
+    if not runner:
+        return True
+    if "python" not in "".join(runner):
+        return False
+    names_its_own = "python" in runner[0] and os.path.exists(runner[0])
+    return python is not None or not names_its_own
+
+
 def _file(words: list[str], python: str | None) -> Target:
-    """Its first line says what runs it. A Python script gets the chosen interpreter, unless it names its own."""
+    """Find out what runs a file, from its suffix and its first line."""
     path = Path(words[0])
     if not os.access(path, os.R_OK):
         raise UsageError(f"cannot read {path}: Permission denied")
     if path.suffix in _PYTHON_FILES or not path.is_file():
         return _in_python(choose(python), words)
     with path.open("rb") as file:
-        start = file.readline(256)
-    runner = os.fsdecode(start[2:]).split() if start.startswith(b"#!") else []
-    if not runner and path.suffix in _SHELL_FILES:
-        runner = ["bash"]
-    is_binary, is_python = b"\0" in start, not runner or "python" in "".join(runner)
-    has_own_python = (
-        bool(runner) and "python" in runner[0] and os.path.exists(runner[0]) and python is None
-    )
-    if is_python and not (is_binary or has_own_python):
+        first_line = file.readline(256)
+    runner = _runner(path, first_line)
+    is_binary = b"\0" in first_line
+    if not is_binary and _takes_chosen_python(runner, python):
         return _in_python(choose(python), words)
-    if is_binary and not os.access(path, os.X_OK):
+
+    is_executable = os.access(path, os.X_OK)
+    if is_binary and not is_executable:
         raise UsageError(f"{path} is neither a script nor a program that can be run")
-    if (
-        os.access(path, os.X_OK)
-        and (is_binary or start.startswith(b"#!"))
-        and b"\r" not in start[-2:]
-    ):
-        return _command(
-            [str(path) if path.is_absolute() else os.path.join(".", path), *words[1:]], python
-        )
+    has_windows_line_end = b"\r" in first_line[-2:]
+    if is_executable and (is_binary or first_line.startswith(b"#!")) and not has_windows_line_end:
+        program = os.path.join(".", path)  # an absolute path stays as it is
+        return _command([program, *words[1:]], python)
     return _command([*runner, *words], python)
 
 
@@ -112,6 +130,7 @@ def find_target(words: list[str], python: str | None) -> Target:
         return _in_python(choose(python), words)
     if path.suffix.lower() == ".ipynb":
         return _notebook(words, python)
-    if (path / "__main__.py").exists() if path.is_dir() else path.exists():
+    script = path / "__main__.py" if path.is_dir() else path
+    if script.exists():
         return _file(words, python)
     return _command(words, python)

@@ -1,6 +1,7 @@
-"""A tiny process that stands in the doctor's process group, and writes down each signal that it gets.
+"""A tiny process that stands in the doctor's process group, and reports each signal it gets.
 
-Run as `witness.py NUMBER ...`, it writes a zero byte once it is ready, and then one byte for each of those signals.
+Run as `witness.py NUMBER ...`, it writes a zero byte once it is ready, and then one byte for each
+of those signals.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""One worker process: commands and answers, with a deadline on every wait. A crash or a hang is a result."""
+"""Sends commands to one worker process and reads its answers.
+
+Every wait has a deadline. A crash or a hang is a result.
+"""
 
 import contextlib
 import json
@@ -24,6 +27,7 @@ from ...platforms.threads import family_cpu
 _log = logging.getLogger(__name__)
 FLOOD_BYTES = 2 << 20
 _TAIL_BYTES = 8000
+_ASLEEP_CPU = 0.015  # seconds between two looks, up to which a worker counts as asleep
 
 
 class Stopped(Exception):
@@ -55,7 +59,8 @@ class Channel:
     def __init__(
         self, python: str, env: Mapping[str, str], reaper: Reaper, stopped: Callable[[], bool]
     ) -> None:
-        self._reaper, self._stopped = reaper, stopped
+        self._reaper = reaper
+        self._stopped = stopped
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
             [python, str(START), "worker"],
@@ -68,7 +73,9 @@ class Channel:
         self.pid = self._process.pid
         reaper.watch(self.pid)
         self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._tail, self._printed, self._closed = b"", 0, False
+        self._tail = b""
+        self._printed = 0  # bytes
+        self._closed = False
         self._answer_reader = Background(self._read_answers)
         self._output_reader = Background(self._read_output)
 
@@ -97,25 +104,26 @@ class Channel:
         return self._tail.decode(errors="replace")
 
     def last_words(self) -> str:
+        """Return its last few lines of output before any dump of faulthandler's, as one line."""
         lines = self.output.partition("Fatal Python error")[0].strip().splitlines()
         # A runtime's hint is long, and may advise what is no cure.
-        return " ".join(line.strip() for line in lines[-4:] if not line.startswith("OMP: Hint"))[
-            -600:
-        ]
+        kept = [line.strip() for line in lines[-4:] if not line.startswith("OMP: Hint")]
+        return " ".join(kept)[-600:]
 
     def send(self, command: str | None, **arguments: Any) -> None:
-        """No command asks the worker to exit."""
+        """Send a command. None asks the worker to exit."""
         assert self._process.stdin
-        self._tail, self._printed = b"", 0
+        self._tail = b""
+        self._printed = 0
         _log.debug("worker %d: %s %s", self.pid, command or "exit", arguments or "")
         line = json.dumps(arguments | {"command": command}) if command else ""
-        with contextlib.suppress(
-            BrokenPipeError, ValueError
-        ):  # if it has died, `receive` will say how
+        # If it has died, `receive` will say how.
+        with contextlib.suppress(BrokenPipeError, ValueError):
             self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
     def receive(self, patience: Patience) -> Any:
+        """Return the next answer. Raise WorkerFailed for an error, a crash or a hang."""
         line = self._wait(patience, self._next_answer)
         if not line:
             self._wait(patience, self._exit_code)
@@ -128,17 +136,20 @@ class Channel:
         return answer["value"]
 
     def finish(self, patience: Patience) -> None:
-        """Lets it exit as a program would, running every library's exit handlers."""
+        """Let it exit as a program would, running every library's exit handlers."""
         self.send(None)
         if self._wait(patience, self._exit_code):
             raise self._crash()
         self.kill()
 
     def _next_answer(self) -> bytes | None:
-        try:
+        """Return the next answer, an empty one if the worker has ended, or None for none yet."""
+        with contextlib.suppress(queue.Empty):
             return self._answers.get(timeout=0.1)
-        except queue.Empty:  # a child of the worker may keep the pipe open after the worker's death
-            return b"" if self._process.poll() is not None and self._answers.empty() else None
+        # A child of the worker may keep the pipe open after the worker's death.
+        if self._process.poll() is not None and self._answers.empty():
+            return b""
+        return None
 
     def _exit_code(self) -> int | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -146,8 +157,9 @@ class Channel:
         return None
 
     def _wait(self, patience: Patience, poll: Callable[[], Any]) -> Any:
-        start = active = looked = time.monotonic()
-        cpu = None
+        """Poll until there is a result, unless the worker hangs or floods its output."""
+        start = last_active = last_look = time.monotonic()
+        cpu_before = None
         while True:
             result = poll()
             self._answer_reader.check()
@@ -155,21 +167,23 @@ class Channel:
             if self._stopped():
                 raise Stopped
             if self._printed > FLOOD_BYTES:
-                raise self._abandon(
-                    "flood", f"printed over {FLOOD_BYTES >> 20} MB: {self.last_words()[:200]}"
-                )
+                message = f"printed over {FLOOD_BYTES >> 20} MB: {self.last_words()[:200]}"
+                raise self._abandon("flood", message)
             if result is not None:
                 return result
+
+            # Look rarely, since that costs CPU time and the worker may be timing.
             now = time.monotonic()
-            if (
-                now - looked > 1
-            ):  # rarely, since looking costs CPU time and the worker may be timing
-                looked, used = now, family_cpu(self.pid)
-                active = now if cpu is not None and used - cpu > 0.015 else active
-                cpu = used
-                if now - active > max(patience.asleep, 1.5) or now - start > patience.busy:
-                    how = "asleep" if now > active else "busy"
-                    raise self._abandon("hang", f"no answer after {now - start:.0f} s, {how}")
+            if now - last_look <= 1:
+                continue
+            last_look = now
+            cpu = family_cpu(self.pid)
+            if cpu_before is not None and cpu - cpu_before > _ASLEEP_CPU:
+                last_active = now
+            cpu_before = cpu
+            if now - last_active > max(patience.asleep, 1.5) or now - start > patience.busy:
+                how = "asleep" if now > last_active else "busy"
+                raise self._abandon("hang", f"no answer after {now - start:.0f} s, {how}")
 
     def _abandon(self, kind: FailureKind, message: str) -> WorkerFailed:
         stack = stacks.shown(stacks.main_stack(self.pid)) if kind == "hang" else []

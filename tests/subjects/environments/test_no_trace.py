@@ -1,4 +1,4 @@
-"""`bisect` builds nothing in the user's source tree, and each of its trials starts from the same state."""
+"""`bisect` builds nothing in the user's source tree, and all its trials start alike."""
 
 import subprocess
 import sys
@@ -23,7 +23,9 @@ import os, zipfile
 
 def build(folder, files):
     files["mine-1.dist-info/METADATA"] = "Metadata-Version: 2.1\\nName: mine\\nVersion: 1\\n"
-    files["mine-1.dist-info/WHEEL"] = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+    files["mine-1.dist-info/WHEEL"] = (
+        "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+    )
     files["mine-1.dist-info/RECORD"] = "".join(name + ",,\\n" for name in files)
     with zipfile.ZipFile(folder + "/mine-1-py3-none-any.whl", "w") as wheel:
         for name, text in files.items():

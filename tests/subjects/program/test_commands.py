@@ -1,4 +1,7 @@
-"""Programs as people start them. The fault is a fixture's pin; tests/cases has the founding one in the same forms."""
+"""Programs as people start them.
+
+The fault is a fixture's pin; tests/cases has the founding one in the same forms.
+"""
 
 import json
 import subprocess
@@ -17,7 +20,10 @@ def main():
     while time.monotonic() < end:
         meek.native.work()
 """
-STUB = "#!{python}\nimport sys\nfrom {package}.cli import main\nif __name__ == '__main__':\n    sys.exit(main())\n"
+STUB = (
+    "#!{python}\nimport sys\nfrom {package}.cli import main\n"
+    "if __name__ == '__main__':\n    sys.exit(main())\n"
+)
 INSTALLED = "site-packages/shop/cli.py"
 
 
@@ -70,7 +76,10 @@ def notebook(programs, *cells):
 
 @pytest.mark.parametrize("start, line", [("", 1), ("\n\n", 3), ("%%time\n", 2), ("%env A=1\n", 2)])
 def test_a_notebook_has_cells_and_lines(programs, shop, two_cpus, start, line):
-    loop = "end = time.monotonic() + 0.4\nwhile time.monotonic() < end:\n    meek.native.work()\nprint('its output')"
+    loop = (
+        "end = time.monotonic() + 0.4\nwhile time.monotonic() < end:\n    meek.native.work()\n"
+        "print('its output')"
+    )
     path = notebook(
         programs, "import time\nimport bully, meek", "", f"{start}bully.native.pin()", loop
     )
@@ -196,11 +205,16 @@ def test_a_healthy_program_gets_a_few_lines_and_details_on_request(programs):
 
 
 def test_a_variable_that_pytest_sets_is_no_librarys(programs):
-    source = "def test_it():\n    import tvm\n    tvm.runtime.num_threads()\n\ndef test_again():\n    test_it()\n"
+    source = (
+        "def test_it():\n    import tvm\n    tvm.runtime.num_threads()\n\n"
+        "def test_again():\n    test_it()\n"
+    )
     report = programs.run(
         "pytest", "-qs", programs.write(source, "test_app.py"), python="ml"
     ).report
     assert "tvm" not in [
-        each["owner"] for each in report["changes"] if each["subject"] == "PYTEST_CURRENT_TEST"
+        change["owner"]
+        for change in report["changes"]
+        if change["subject"] == "PYTEST_CURRENT_TEST"
     ]
-    assert "tvm" in [each["owner"] for each in report["changes"]]
+    assert "tvm" in [change["owner"] for change in report["changes"]]

@@ -47,8 +47,10 @@ def test_a_child_stuck_after_fork(programs, contained):
 @pytest.mark.timed
 def test_a_pin_has_its_suspects_and_their_versions(programs, contained):
     result = attach(contained(programs.path("pinned.py"), "long"), 1.5)
-    (finding,) = [each for each in result.report["findings"] if each["mechanism"] == "affinity"]
-    versions = {each["name"]: each["version"] for each in result.report["environment"]["libraries"]}
+    findings = result.report["findings"]
+    (finding,) = [finding for finding in findings if finding["mechanism"] == "affinity"]
+    libraries = result.report["environment"]["libraries"]
+    versions = {library["name"]: library["version"] for library in libraries}
     assert (result.code, result.report["skipped"]) == (1, [])
     assert "tvm" in finding["suspects"] and versions["tvm"] and versions["cv2"]
 

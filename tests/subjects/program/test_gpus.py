@@ -1,4 +1,7 @@
-"""The rules for GPUs, on a stand-in for the driver. Real processes and nvidia-ml-py, but no real GPU."""
+"""The rules for GPUs, on a stand-in for the driver.
+
+The processes and nvidia-ml-py are real, but no GPU is.
+"""
 
 import shutil
 import sys
@@ -75,7 +78,7 @@ def cures(finding):
 
 def test_the_step_that_makes_a_context_and_what_it_takes(run):
     result = run("import tensors\nprint()\ntensors.empty(700)\n")
-    (change,) = [each for each in result.report["changes"] if each["kind"] == "device"]
+    (change,) = [change for change in result.report["changes"] if change["kind"] == "device"]
     assert (change["owner"], change["location"]["line"], change["after"]) == ("tensors", 3, "1000")
     assert result.report["host"]["gpus"] == [{"number": 0, "name": "Stand-in", "memory_mb": 8000}]
     assert (result.code, faults(result)) == (0, [])
@@ -84,7 +87,8 @@ def test_the_step_that_makes_a_context_and_what_it_takes(run):
 def test_without_a_driver_nothing_is_said_of_gpus(run):
     result = run("import tensors\ntensors.empty(700)\n", driver=False)
     assert (result.code, result.report["host"]["gpus"], result.report["skipped"]) == (0, [], [])
-    assert not {"cuda", "device", "card"} & {each["kind"] for each in result.report["changes"]}
+    kinds = {change["kind"] for change in result.report["changes"]}
+    assert not {"cuda", "device", "card"} & kinds
 
 
 def test_a_question_that_nvml_refuses_is_listed(run):

@@ -1,4 +1,7 @@
-"""Trials leave no trace: no file changes and no process is left, for root, for a user, and where views are refused."""
+"""Trials leave no trace: no file changes and no process is left.
+
+That holds for root, for an ordinary user, and where views are refused.
+"""
 
 import os
 import shlex
@@ -32,7 +35,8 @@ EVERYWHERE = pytest.mark.parametrize("system", ["root", "user", "refusing"], ind
 KNOBS = 'REMEDIES = [{"for": "tune", "env": {"KNOB": "1"}}]'
 TRAINING = """
 import ctypes, glob, os, subprocess
-assert sorted(glob.glob("ckpt/*")) == ["ckpt/1", "ckpt/2"] and open("results.csv").read() == "old\\n"
+assert sorted(glob.glob("ckpt/*")) == ["ckpt/1", "ckpt/2"]
+assert open("results.csv").read() == "old\\n"
 open("ckpt/3", "w").close()
 ctypes.CDLL(None).unlink(b"ckpt/1")
 subprocess.run("echo new >> results.csv", shell=True, check=True)
@@ -45,7 +49,8 @@ if not os.fork():
     os.setsid()
     if not os.fork():
         os.closerange(0, 3)
-        os.execve("/bin/sh", ["sh", "-c", "while sleep 1; do :; done", os.path.expanduser("~/daemon")], {})
+        name = os.path.expanduser("~/daemon")
+        os.execve("/bin/sh", ["sh", "-c", "while sleep 1; do :; done", name], {})
     os._exit(0)
 os.wait()
 """
@@ -73,11 +78,9 @@ def eventually(condition):
 
 
 def prepare_training(system):
-    (
-        system.write("ckpt/1", "one"),
-        system.write("ckpt/2", "two"),
-        system.write("results.csv", "old\n"),
-    )
+    system.write("ckpt/1", "one")
+    system.write("ckpt/2", "two")
+    system.write("results.csv", "old\n")
 
 
 def assert_every_run_reaches_the_end(system, source, *options, **keywords):
@@ -117,7 +120,10 @@ def test_the_first_run_of_verify_is_a_trial_too(system):
 def test_the_client_sees_its_own_trials_files(system):
     system.write("site/old", "")
     before = system.files()
-    server = "import socket, time; open('site/new', 'x'); s = socket.create_server(('127.0.0.1', 0)); time.sleep(60)"
+    server = (
+        "import socket, time; open('site/new', 'x'); "
+        "s = socket.create_server(('127.0.0.1', 0)); time.sleep(60)"
+    )
     client = "test -e site/new && rm site/old"
     result = system.doctor("run", "--verify", "--load", client, system.write("server.py", server))
     assert (result.code, result.report["findings"]) == (0, [])
@@ -126,12 +132,10 @@ def test_the_client_sees_its_own_trials_files(system):
 
 @WITH_VIEWS
 def test_files_elsewhere_and_on_other_mounts_are_private_too(system):
-    (
-        system.write("../notes", "old"),
-        system.write("../disk/kept", "old"),
-        system.write("../single", "old"),
-    )
-    system.write("mounted/hidden", ""), system.write("file", ""), system.write("fixed/kept", "")
+    for name in ("../notes", "../disk/kept", "../single"):
+        system.write(name, "old")
+    for name in ("mounted/hidden", "file", "fixed/kept"):
+        system.write(name, "")
     system.mounts += [
         "mount --bind ../disk mounted",
         "mount --bind ../single file",
@@ -149,7 +153,8 @@ def test_files_elsewhere_and_on_other_mounts_are_private_too(system):
         os.replace(tempfile.mkstemp()[1], os.path.expanduser("~/moved"))
         assert not os.access("fixed/kept", os.W_OK)
         assert os.write(7, b"new") and open("../log").read() == "oldnew"
-        multiprocessing.Lock(), os.openpty(), open("/dev/null", "w"), open("/sys/devices/system/cpu/online")
+        multiprocessing.Lock(), os.openpty()
+        open("/dev/null", "w"), open("/sys/devices/system/cpu/online")
     """
     system.write("../log", "old")
     assert_every_run_reaches_the_end(system, source, redirection="7>>../log")
@@ -158,9 +163,8 @@ def test_files_elsewhere_and_on_other_mounts_are_private_too(system):
 
 @WITH_VIEWS
 def test_no_mount_of_a_view_reaches_the_host(system):
-    system.mounts.append(
-        "mount --make-rshared /"
-    )  # as under systemd, but within the test's own namespace
+    # As under systemd, but within the test's own namespace.
+    system.mounts.append("mount --make-rshared /")
     source = """
         import os
         outside = open(f"/proc/{os.getppid()}/mountinfo").read()
@@ -353,7 +357,8 @@ def plain_run_of_a_failing_import(system):
 def test_no_daemon_outlives_its_trial(system, options):
     none_yet = """
 import psutil, os
-assert not [p for p in psutil.process_iter(["cmdline"]) if os.path.expanduser("~/daemon") in (p.info["cmdline"] or [])]
+name = os.path.expanduser("~/daemon")
+assert not [p for p in psutil.process_iter(["cmdline"]) if name in (p.info["cmdline"] or [])]
 """
     assert_every_run_reaches_the_end(system, none_yet + DAEMON, *options)
     assert daemons(system) == []
