@@ -1,4 +1,4 @@
-"""The process that builds one view, and keeps it for as long as the doctor holds the other end of its channel."""
+"""The process that builds one view, and keeps it until the doctor closes their channel."""
 
 import marshal
 import os
@@ -53,5 +53,5 @@ def main() -> None:
     except OSError as error:
         send(channel, ("refused", error.strerror or str(error)))
         return
-    send(channel, ("built", (is_privileged, twin.read_only)))
+    send(channel, ("built", (is_privileged, twin.read_only, twin.layers, twin.storage_descriptor)))
     interception.serve(channel, Repairs(real_mounts).answer)
