@@ -228,8 +228,11 @@ def test_a_run_with_no_fix_leaves_the_earlier_cure(saved):
 def test_the_baseline_of_the_settings_can_be_recorded_anew():
     Path("pyproject.toml").write_text('[tool.interference-doctor]\nbaseline = "baseline.json"')
     command("report", "source.json", "-o", "baseline.json")
-    assert command("report", ROOT / "tests/report/recorded/run.json", "-o", "baseline.json") == 1
-    assert command("report", ROOT / "tests/report/recorded/run.json") == 0
+    assert (
+        command("report", ROOT / "tests/report/version-1/a853137/run.json", "-o", "baseline.json")
+        == 1
+    )
+    assert command("report", ROOT / "tests/report/version-1/a853137/run.json") == 0
     assert_refused(
         ["report", "source.json", "--force", "--fixes=baseline.json", "--fixes-format=shell"],
         "inputs",

@@ -166,7 +166,7 @@ def test_random_keys_go_wherever_they_stand():
 
 def test_what_the_judge_reads_survives_even_in_quotes():
     message = "Failed: RuntimeError('bob: CUDA out of memory. Tried to allocate 90.00 GiB', 'initialization error')"
-    ending = Failure(pid=1, fate=Failure(kind="error", message=scrub(message)))
+    ending = Failure(pid=1, kind="error", message=scrub(message))
     assert "bob" not in ending.message
     assert devices.ran_out(ending) and devices.cannot_start(ending)
     assert [

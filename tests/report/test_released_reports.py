@@ -1,4 +1,4 @@
-"""Real reports that a release saved, one of each command. They are never made again."""
+"""Real reports, in folders named for the commit that wrote them. They are never made again."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,9 @@ from support import ROOT, doctor
 
 from interferencedoctor.report.schema import schema_text
 
-SAVED = sorted((ROOT / "tests" / "report").glob("version-*/*.json"))
+VERSION_1 = ROOT / "tests" / "report" / "version-1"
+# The files of a853137 are the rules' recorded observations. Their windows gain a column on loading.
+SAVED = sorted(path for path in VERSION_1.glob("*/*.json") if path.parent.name != "a853137")
 
 
 def is_within(old, new):
@@ -35,11 +37,14 @@ def test_it_opens_whole_and_renders(path):
 
 
 def test_it_serves_as_a_baseline_for_a_report_of_today():
-    today = ROOT / "tests" / "report" / "recorded" / "run.json"
+    today = VERSION_1 / "a853137" / "run.json"
     assert doctor("report", today).code == 1
     assert (
         doctor(
-            "report", today, "--baseline", ROOT / "tests" / "report" / "version-1" / "run.json"
+            "report",
+            today,
+            "--baseline",
+            VERSION_1 / "1495b26" / "run.json",
         ).code
         == 0
     )

@@ -70,7 +70,9 @@ def test_the_founding_case_from_a_saved_report(founding):
 @pytest.mark.slow
 @pytest.mark.timed
 def test_a_report_of_the_first_release_gets_a_script_too():
-    doctor("report", ROOT / "tests/report/version-1/scan-of-four.json", "--repro", "scripts")
+    doctor(
+        "report", ROOT / "tests/report/version-1/3db53cd/scan-of-four.json", "--repro", "scripts"
+    )
     assert run("repro_affinity_tvm.py", python="demo")[0] == 1
 
 

@@ -20,7 +20,7 @@ from interferencedoctor.rules.ratios import is_blurred
 from interferencedoctor.rules.report import diagnose
 from interferencedoctor.subjects.workers.simulated import Behaviour, Noise
 
-RECORDED = ROOT / "tests" / "report" / "recorded"
+RECORDED = ROOT / "tests" / "report" / "version-1" / "a853137"
 
 
 def simulated(behaviour):
@@ -67,7 +67,7 @@ def test_an_empty_record_is_no_pass(command):
     assert (report.verdict, report.exit_code()) == ("inconclusive", 3)
 
 
-@pytest.mark.parametrize("folder", ["version-1", "recorded"])
+@pytest.mark.parametrize("folder", ["1495b26", "a853137"])
 def test_a_saved_report_is_judged_by_its_samples(tmp_path, folder):
     saved = json.loads((RECORDED.parent / folder / "scan.json").read_text())
     assert saved["findings"][0]["slowdown"]["low"] > 1.1

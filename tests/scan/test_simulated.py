@@ -115,7 +115,7 @@ def test_intervals_cover_the_truth_with_retiming_and_early_stops(sampler_type, n
 
 
 def test_replaying_a_real_confirmation_gives_its_interval_again():
-    saved = storage.load(Path(__file__).parent.parent / "report" / "version-1" / "scan.json")
+    saved = storage.load(Path(__file__).parent.parent / "report/version-1/1495b26/scan.json")
     real = next(each for each in saved.experiments if each.proved and each.pattern == "lasting")
     timer = Timer(ReplayedSampler(real), saved.record, built_in())
     replayed = timer.confirm(Question(real.scenario, real.culprit))

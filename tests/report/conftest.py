@@ -1,0 +1,1 @@
+from fixtures.saved_reports import founding, own_folder, saved  # noqa: F401
