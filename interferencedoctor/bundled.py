@@ -8,5 +8,6 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 PROBES = _ROOT / "probes"
 START = PROBES / "start.py"
 MECHANISM_PAGES = _ROOT / "docs" / "mechanisms"
-# Starts each line that a probe means for us; a library may print to the same pipe before the probe starts.
+# Starts each line that a probe means for us; a library may print to the same pipe before the probe
+# starts.
 MARK = b"@interference-doctor@"

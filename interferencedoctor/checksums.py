@@ -1,4 +1,4 @@
-"""Every file that the doctor writes carries a checksum of itself, which shows later whether it was edited."""
+"""The checksum that every written file carries, which shows later whether it was edited."""
 
 import hashlib
 import re
@@ -14,7 +14,10 @@ def _last_checksum(text: str) -> re.Match[str] | None:
 
 
 def filled_in(text: str) -> str:
-    """Put the text's checksum in place of its BLANK. Line endings, and blank lines at the end, do not count."""
+    """Put the text's checksum in place of its BLANK.
+
+    Line endings, and blank lines at the end, do not count.
+    """
     place = _last_checksum(text)
     if not place:
         return text

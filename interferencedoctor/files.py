@@ -18,7 +18,7 @@ _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 
 
 def read_input(path: Path, limit_mb: int) -> str:
-    """Text in UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ending. It may be gzipped."""
+    """Read text in UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ending, gzipped or not."""
     too_large = UsageError(f"{path} is larger than the limit of {limit_mb} MB")
     try:
         if path.stat().st_size > limit_mb << 20:
@@ -26,11 +26,10 @@ def read_input(path: Path, limit_mb: int) -> str:
         with path.open("rb") as file:
             is_gzipped = file.peek(2).startswith(b"\x1f\x8b")
             stream = gzip.GzipFile(fileobj=file) if is_gzipped else file
-            data = (
-                file.read()
-                if path.is_file() and not is_gzipped
-                else stream.read((limit_mb << 20) + 1)
-            )
+            if path.is_file() and not is_gzipped:
+                data = file.read()
+            else:  # its size is not known beforehand
+                data = stream.read((limit_mb << 20) + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UsageError(f"cannot unpack {path}: {error}") from None
     except OSError as error:
@@ -44,14 +43,17 @@ def read_input(path: Path, limit_mb: int) -> str:
 
 
 def is_stream(path: Path) -> bool:
-    """Tell whether the path is a device, a pipe or an open descriptor, which is written to and never replaced."""
+    """Tell whether the path is a device, a pipe or an open descriptor.
+
+    Such a path is written to, and never replaced.
+    """
     if _DESCRIPTOR.fullmatch(os.path.abspath(path)):
         return True
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
 def check_writable(path: Path) -> None:
-    """Fails now, rather than after a minute of measuring."""
+    """Refuse a path that cannot be written: now, rather than after a minute of measuring."""
     if path.is_dir():
         raise UsageError(f"cannot write {path}: it is a folder")
     if not path.parent.is_dir():

@@ -3,7 +3,7 @@
 
 class Progress:
     def status(self, text: str) -> None:
-        """What is under way now; replaces the previous status."""
+        """Show what is under way now, in place of the previous status."""
 
     def say(self, text: str) -> None:
-        """Something worth keeping on the screen."""
+        """Show something that is worth keeping on the screen."""

@@ -10,23 +10,33 @@ def duration(ms: float) -> str:
         return f"{ms / 1000:.1f} s"
     if ms >= 100:
         return f"{ms:.0f} ms"
+    if ms >= 10:
+        return f"{ms:.1f} ms"
     if ms >= 0.1:
-        return f"{ms:.1f} ms" if ms >= 10 else f"{ms:.2f} ms"
+        return f"{ms:.2f} ms"
     return f"{ms * 1000:.1f} us"
 
 
 def count(number: float, noun: str) -> str:
-    return f"{number:,.10g} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+    """Write a number with its noun, in the plural unless the number is 1."""
+    if number != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{number:,.10g} {noun}"
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:
     if len(items) > most:
         return f"{', '.join(items[:most])} and {len(items) - most} more"
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+    if len(items) > 1:
+        return f"{', '.join(items[:-1])} and {items[-1]}"
+    return "".join(items)
 
 
 def signal_name(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
 
 
 def normalized(package: str) -> str:
@@ -34,12 +44,12 @@ def normalized(package: str) -> str:
 
 
 def file_name(path: str) -> str:
-    """Of a path from any system, since a report may be read on another."""
+    """Return the last part of a path from any system, since a report may be read on another."""
     return path.replace("\\", "/").rpartition("/")[2]
 
 
 def cpu_list(cpus: Iterable[int]) -> str:
-    """The kernel's notation: 0-3,8."""
+    """Write CPU numbers in the kernel's notation, such as 0-3,8."""
     runs: list[list[int]] = []
     for cpu in sorted(set(cpus)):
         if runs and runs[-1][1] == cpu - 1:
@@ -50,17 +60,24 @@ def cpu_list(cpus: Iterable[int]) -> str:
 
 
 def cpu_set(text: str | None) -> frozenset[int]:
-    bounds = (part.partition("-") for part in (text or "").split(",") if part)
-    return frozenset(
-        cpu for first, _, last in bounds for cpu in range(int(first), int(last or first) + 1)
-    )
+    """Read CPU numbers from the kernel's notation."""
+    cpus: set[int] = set()
+    for part in (text or "").split(","):
+        if part:
+            first, _, last = part.partition("-")
+            cpus.update(range(int(first), int(last or first) + 1))
+    return frozenset(cpus)
+
+
+def _printable(letter: str) -> str:
+    if letter.isprintable():
+        return letter
+    return " " if letter.isspace() else "?"
 
 
 def one_line(text: str) -> str:
-    """Foreign text with nothing that ends a comment, or that a terminal would obey."""
-    return "".join(
-        letter if letter.isprintable() else " " if letter.isspace() else "?" for letter in text
-    )
+    """Replace every character that would end a comment, or that a terminal would obey."""
+    return "".join(map(_printable, text))
 
 
 def columns(rows: list[list[str]]) -> str:

@@ -33,7 +33,7 @@ _NO_MEMORY = (
 
 
 def _shortage(error: BaseException | None) -> str:
-    """What the system has run out of, if that is behind the error."""
+    """Say what the system has run out of, if that is behind the error."""
     while error:
         if isinstance(error, MemoryError) or any(words in str(error) for words in _NO_MEMORY):
             return "there is too little memory, or room for no more threads"
@@ -45,7 +45,8 @@ def _shortage(error: BaseException | None) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     streams.prepare()
-    # SIGINT too: a shell's background job starts with it ignored, and a program under `run` would inherit that.
+    # SIGINT too: a shell's background job starts with it ignored, and a program under `run` would
+    # inherit that.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     reserve = b""

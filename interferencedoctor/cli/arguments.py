@@ -21,7 +21,10 @@ SUMMARIES = {
     "fleet": "scan every node of a Ray cluster, and compare them",
     "explain": "what a mechanism is, how to see it by hand, what cures it",
 }
-_EXITS = "Exit status: 0 nothing at or above --fail-on, 1 a finding, 2 bad usage or input, 3 could not tell."
+_EXITS = (
+    "Exit status: 0 nothing at or above --fail-on, 1 a finding, 2 bad usage or input, "
+    "3 could not tell."
+)
 _VERBOSE = "log what the doctor is doing; twice, also each worker's commands"
 _ALLOW_INCONCLUSIVE = 'exit 0, not 3, for a report that says "could not tell"'
 _TAKE_A_PROGRAM = ("run", "tune", "bisect")
@@ -41,7 +44,7 @@ _RUN_SWITCHES = (
 
 
 class _Parser(argparse.ArgumentParser):
-    """Raises one line instead of printing the usage."""
+    """A parser that raises a one-line error instead of printing the usage."""
 
     def __init__(self, **keywords: Any) -> None:
         super().__init__(allow_abbrev=False, **keywords)
@@ -116,8 +119,11 @@ def _reporting(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write the verified fixes: .sh, .env, Dockerfile, .yaml, .py or .txt",
     )
-    add("--fixes-format", choices=("shell", "dotenv", "dockerfile", "kubernetes", "python", "requirements"),
-        help="the form of --fixes, where its name does not say")  # fmt: skip
+    add(
+        "--fixes-format",
+        choices=("shell", "dotenv", "dockerfile", "kubernetes", "python", "requirements"),
+        help="the form of --fixes, where its name does not say",
+    )
     _gate(parser)
 
 
@@ -401,14 +407,14 @@ def _explain(parser: argparse.ArgumentParser) -> None:
 
 
 def parsers() -> tuple[_Parser, dict[str, _Parser]]:
-    about = "Finds which native library slows, hangs or crashes which in a Python process, and proves a cure."
+    """Return the top parser, and the parser of each command by its name."""
+    about = (
+        "Finds which native library slows, hangs or crashes which in a Python process, "
+        "and proves a cure."
+    )
     top = _Parser(prog="interference-doctor", description=about, epilog=_EXITS)
     top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    each = {
-        name: commands.add_parser(name, help=summary, description=summary)
-        for name, summary in SUMMARIES.items()
-    }
     fillers = (
         _scan,
         _run,
@@ -421,14 +427,26 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
         _fleet,
         _explain,
     )
-    for name, fill in zip(SUMMARIES, fillers):
-        fill(each[name])
-        each[name].add_argument("--verbose", "-v", action="count", default=0, help=_VERBOSE)
-    return top, each
+    by_command = {}
+    for (name, summary), fill in zip(SUMMARIES.items(), fillers):
+        parser = commands.add_parser(name, help=summary, description=summary)
+        fill(parser)
+        parser.add_argument("--verbose", "-v", action="count", default=0, help=_VERBOSE)
+        by_command[name] = parser
+    return top, by_command
+
+
+def _takes_next_word(option: str) -> bool:
+    if option == "-o":
+        return True
+    return option.startswith("--") and "=" not in option and option not in _RUN_SWITCHES
 
 
 def _split_program(words: list[str]) -> tuple[list[str], list[str]]:
-    """Our options, and the program. argparse would claim some of the program's options, and drop its `--`."""
+    """Split the words into our options and the program.
+
+    argparse would claim some of the program's options, and drop its `--`.
+    """
     index = 0
     while index < len(words) and words[index].startswith("-"):
         word = words[index]
@@ -436,12 +454,7 @@ def _split_program(words: list[str]) -> tuple[list[str], list[str]]:
             return words[:index], words[index + 1 :]
         if word.startswith(("-m", "-c")):
             return words[:index], [word[:2], *filter(None, [word[2:]]), *words[index + 1 :]]
-        index += (
-            2
-            if word == "-o"
-            or (word.startswith("--") and "=" not in word and word not in _RUN_SWITCHES)
-            else 1
-        )
+        index += 2 if _takes_next_word(word) else 1
     return words[:index], words[index:]
 
 
@@ -459,20 +472,22 @@ def _check_program(parser: _Parser, options: argparse.Namespace) -> None:
 
 
 def parse(words: list[str]) -> argparse.Namespace:
-    top, each = parsers()
+    top, by_command = parsers()
+    names = ", ".join(by_command)
     if not words:
-        raise UsageError(f"name a command: {', '.join(each)}. Start with `{top.prog} scan`.")
+        raise UsageError(f"name a command: {names}. Start with `{top.prog} scan`.")
     if words[1:] and words[0] in ("-v", "-vv", "--verbose"):
         words = [words[1], words[0], *words[2:]]
     command, rest = words[0], words[1:]
     if command.startswith("-"):
         return top.parse_args(words)
-    if command not in each:
-        raise UsageError(
-            f"unknown command {command!r}; the commands are {', '.join(each)}.{suggestion(command, each)}"
-        )
-    parser = each[command]
-    rest, program = _split_program(rest) if command in _TAKE_A_PROGRAM else (rest, [])
+    if command not in by_command:
+        hint = suggestion(command, by_command)
+        raise UsageError(f"unknown command {command!r}; the commands are {names}.{hint}")
+    parser = by_command[command]
+    program: list[str] = []
+    if command in _TAKE_A_PROGRAM:
+        rest, program = _split_program(rest)
     options, unknown = parser.parse_known_intermixed_args(
         rest, argparse.Namespace(command=command, program=program)
     )

@@ -1,4 +1,7 @@
-"""One function for each command. Each checks all its input before it measures, and returns the exit status."""
+"""One function for each command, which returns the exit status.
+
+Each checks all its input before it measures.
+"""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -14,7 +17,7 @@ from .protection import Protection
 from .screen import StderrProgress, paint
 
 if TYPE_CHECKING:
-    from ..model.differences import Comparison
+    from ..model.differences import Differences
     from ..subjects.program.options import RunOptions
 
 
@@ -94,9 +97,8 @@ def bisect(options: Namespace) -> int:
     with StderrProgress() as progress:
         try:
             record = program.bisect(wanted, _run_options(options), progress)
-        except (
-            UsageError
-        ) as error:  # uv quotes a package's signed URL, and this line ends up in the logs of CI
+        except UsageError as error:
+            # uv quotes a package's signed URL, and this line ends up in the logs of CI.
             if options.no_redact:
                 raise
             raise UsageError(urls.hide(str(error))) from None
@@ -127,12 +129,13 @@ def report(options: Namespace) -> int:
     delivery = Delivery.checked(options, judged)
     if judged is not saved:
         streams.note(
-            "The saved verdicts are not those that its observations support, so it was judged again."
+            "The saved verdicts are not those that its observations support, "
+            "so it was judged again."
         )
     return delivery.deliver(judged)
 
 
-def _show_comparison(options: Namespace, compared: Callable[[], tuple["Comparison", int]]) -> int:
+def _show_comparison(options: Namespace, compared: Callable[[], tuple["Differences", int]]) -> int:
     from ..report.render import comparison as comparison_text
 
     forms = {"json": comparison_text.as_json, "markdown": comparison_text.as_markdown}
@@ -141,13 +144,11 @@ def _show_comparison(options: Namespace, compared: Callable[[], tuple["Compariso
         inputs += standing_baseline()
     outputs = checked_outputs(options.output, Protection(inputs, options.force), forms)
     result, code = compared()
-    protection = Protection(
-        [*inputs, *inputs_of(options)], options.force
-    )  # a fleet's folder has filled meanwhile
+    # A fleet's folder has filled meanwhile.
+    protection = Protection([*inputs, *inputs_of(options)], options.force)
     for path, form in outputs.items():
-        if not attempt(
-            partial(protection.write, path, forms[form](result), earlier_files.is_report)
-        ):
+        text = forms[form](result)
+        if not attempt(partial(protection.write, path, text, earlier_files.is_report)):
             code = 2
     if options.format == "terminal":
         paint(lambda console: comparison_text.show(result, console))
@@ -172,7 +173,7 @@ def fleet(options: Namespace) -> int:
 
     gate, fail_on = read_gate(options, [])
 
-    def compared() -> tuple["Comparison", int]:
+    def compared() -> tuple["Differences", int]:
         with StderrProgress() as progress:
             files = scan_nodes(options, is_thorough(options, fail_on), progress)
         return compare_files(files, not options.no_redact, fail_on, gate.apply)

@@ -27,7 +27,7 @@ _ENDINGS = {".json": "json", ".md": "markdown", ".html": "html", ".xml": "junit"
 def checked_outputs(
     paths: Sequence[Path], protection: Protection, forms: Collection[str] = tuple(_ENDINGS.values())
 ) -> dict[Path, str]:
-    """Return each file of --output with its format, or refuse one that cannot or must not be written."""
+    """Return each file of --output with its format. Refuse one that may not be written."""
     endings = {ending: form for ending, form in _ENDINGS.items() if form in forms}
     for path in paths:
         if path.suffix.lower() not in endings:
@@ -49,20 +49,22 @@ def _check_apart(files: list[Path], scripts: ScriptsOutput) -> None:
 
 
 def standing_baseline() -> list[Path]:
-    """Return the baseline of pyproject.toml, if it names one. Only a report of --output may record it anew."""
+    """Return the baseline of pyproject.toml, if it names one.
+
+    Only a report of --output may record it anew.
+    """
     baseline = read_settings(Path.cwd()).baseline
     return [Path(baseline)] if baseline else []
 
 
 def read_gate(options: Namespace, outputs: Collection[Path]) -> tuple[Gate, FailOn]:
-    """The command line overrides pyproject.toml, and adds to what that ignores."""
+    """Build the gate. The command line overrides pyproject.toml, and adds to what that ignores."""
     settings = read_settings(Path.cwd())
-    baseline = options.baseline or (Path(settings.baseline) if settings.baseline else None)
-    if (
-        baseline
-        and not os.path.exists(baseline)
-        and baseline.resolve() in map(Path.resolve, outputs)
-    ):
+    baseline = options.baseline
+    if not baseline and settings.baseline:
+        baseline = Path(settings.baseline)
+    is_missing = baseline and not os.path.exists(baseline)
+    if is_missing and baseline.resolve() in map(Path.resolve, outputs):
         baseline = None  # this command records the first one
     gate = Gate(
         ignore=[*settings.ignore, *options.ignore],
@@ -73,7 +75,7 @@ def read_gate(options: Namespace, outputs: Collection[Path]) -> tuple[Gate, Fail
 
 
 def is_thorough(options: Namespace, fail_on: FailOn) -> bool:
-    """A warning that can fail the gate is confirmed like an error."""
+    """Tell whether to confirm warnings like errors, as is needed where they can fail the gate."""
     return bool(options.thorough or (fail_on == "warning" and not options.quick))
 
 
@@ -91,12 +93,17 @@ class Delivery:
 
     @classmethod
     def checked(cls, options: Namespace, given: Report | None = None) -> "Delivery":
-        """Check every destination before anything is measured. `given` is a saved report that is to be rendered."""
+        """Check every destination before anything is measured.
+
+        `given` is a saved report that is to be rendered.
+        """
         inputs = list(inputs_of(options))
         protection = Protection(inputs, options.force)
         outputs = checked_outputs(options.output, protection)
         with_baseline = Protection([*inputs, *standing_baseline()], options.force)
-        files, fix_file, scripts = list(outputs), None, None
+        files = list(outputs)
+        fix_file = None
+        scripts = None
         if options.fixes:
             may_pin = options.command in ("bisect", "report")
             form = form_for(options.fixes, options.fixes_format, may_pin)
@@ -129,7 +136,10 @@ class Delivery:
         return self.deliver(diagnose(record), keep=True)
 
     def deliver(self, original: Report, keep: bool = False) -> int:
-        """One destination that fails does not cost the others their copy of a long scan."""
+        """Send the report to every destination, and return the exit status.
+
+        One destination that fails does not cost the others their copy of a long scan.
+        """
         report = self.gate.apply(redact(original) if self.redacts else original)
         if keep:
             report = storage.as_saved(report)

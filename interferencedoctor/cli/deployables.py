@@ -1,4 +1,4 @@
-"""The outputs that people go on to use and to edit: the file of --fixes, and the scripts of --repro."""
+"""The outputs that people go on to use and edit: the file of --fixes, and those of --repro."""
 
 import contextlib
 import os
@@ -40,11 +40,11 @@ class FixesOutput:
             return True
         if not text.startswith(fixes.HEADER):
             return False
-        if any(
-            earlier_files.is_fixes_file_of(text, report) for report in _known_reports(self.given)
-        ):
-            self._recognised = text
-        return text == self._recognised
+        for report in _known_reports(self.given):
+            if earlier_files.is_fixes_file_of(text, report):
+                self._recognised = text
+                return True
+        return False
 
     def check(self) -> None:
         check_writable(self.path)
@@ -56,9 +56,8 @@ class FixesOutput:
         if not file.fixes and text_at(self.path).strip():
             streams.note(f"Left {self.path} as it is: there is no verified fix to carry.")
         else:
-            self.protection.write(
-                self.path, checksums.with_comment(file.text(), 1), self._is_earlier_output
-            )
+            text = checksums.with_comment(file.text(), 1)
+            self.protection.write(self.path, text, self._is_earlier_output)
             cured = count(len(file.cured), "finding")
             streams.note(f"Wrote {self.path}: verified fixes for {cured}. {self.form.usage}")
         for remark in file.remarks:
@@ -73,33 +72,39 @@ class ScriptsOutput:
         self._earlier_texts: set[str] | None = None
 
     def may_write(self, path: Path) -> bool:
-        """Tell whether a script could get this path. Before the measuring, any mechanism may yet be found."""
-        from ..report import repro
+        """Tell whether a script could get this path.
+
+        Before the measuring, any mechanism may yet be found.
+        """
+        from ..report.reproduction import files as script_files
         from ..rules.mechanisms import MECHANISMS
 
         if os.path.realpath(path.parent) != os.path.realpath(self.folder):
             return False
         if self._given:
-            return repro.is_name_for(path.name, self._given)
-        return repro.is_name_for_any(path.name, MECHANISMS)
+            return script_files.is_name_for(path.name, self._given)
+        return script_files.is_name_for_any(path.name, MECHANISMS)
 
     def existing_files(self) -> list[Path]:
         return [path for path in sorted(self.folder.glob("repro_*")) if self.may_write(path)]
 
     def _is_earlier_output(self, text: str) -> bool:
         from ..inventory.catalog import probe_of
-        from ..report import repro
+        from ..report.reproduction import files as script_files
 
         if self._earlier_texts is None:
             self._earlier_texts = set()
             for report in _known_reports(self._given):
                 for shown in (report, redact(report)):
-                    for script in repro.scripts(shown, report, probe_of, self.folder):
+                    for script in script_files.scripts(shown, report, probe_of, self.folder):
                         self._earlier_texts.update(script.files.values())
         return text in self._earlier_texts
 
     def check(self) -> None:
-        """Refuse a folder that cannot take the scripts. Create nothing, since the command may be refused later."""
+        """Refuse a folder that cannot take the scripts.
+
+        Create nothing, since the command may be refused later.
+        """
         if os.path.exists(self.folder) and not self.folder.is_dir():
             raise UsageError(f"cannot write into {self.folder}: it is not a folder")
         missing = [path for path in (self.folder, *self.folder.parents) if not os.path.exists(path)]
@@ -108,11 +113,14 @@ class ScriptsOutput:
             self._protection.check(path, self._is_earlier_output)
 
     def write(self, report: Report, original: Report) -> None:
-        """Write each script with its requirements, or neither. One that is refused does not cost the others."""
-        from ..inventory.catalog import probe_of
-        from ..report import repro
+        """Write each script with its requirements, or neither.
 
-        scripts = list(repro.scripts(report, original, probe_of, self.folder))
+        One that is refused does not cost the others.
+        """
+        from ..inventory.catalog import probe_of
+        from ..report.reproduction import files as script_files
+
+        scripts = list(script_files.scripts(report, original, probe_of, self.folder))
         if not scripts:
             streams.note(
                 "No script is written: no finding has steps to repeat. A harmless note has none."

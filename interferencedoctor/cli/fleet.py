@@ -1,4 +1,4 @@
-"""`fleet`: scans the nodes that the folder has no report of, and gives the files to compare."""
+"""`fleet`: scans the nodes that have no report in the folder yet."""
 
 import contextlib
 from argparse import Namespace
@@ -31,31 +31,30 @@ def _keep(answer: Answer, folder: FleetFolder, progress: Progress) -> None:
     if not folder.has_report(node.name):
         trouble = trouble or "what came back is no report that this release reads"
         folder.note_missing(node.name, trouble)
-    progress.say(
-        f"{node.name} at {node.address}: {f'not scanned, {trouble}' if trouble else 'scanned'}"
-    )
+    outcome = f"not scanned, {trouble}" if trouble else "scanned"
+    progress.say(f"{node.name} at {node.address}: {outcome}")
 
 
 def scan_nodes(options: Namespace, thorough: bool, progress: Progress) -> list[Path]:
-    """A node that was dead before the folder's first scan has left the cluster, and does not count."""
+    """Scan the live nodes that have no report yet, and return the files to compare.
+
+    A node that was dead before the folder's first scan has left the cluster, and does not count.
+    """
     words = _scan_words(options, thorough)
     folder = FleetFolder(options.folder, [f"--num-cpus={options.num_cpus:g}", *words])
-    with (
-        streams.stdout_to_stderr(),
-        connect(options.address) as cluster,
-    ):  # Ray prints of a node's death
+    # Ray prints to stdout when a node dies.
+    with streams.stdout_to_stderr(), connect(options.address) as cluster:
         nodes = cluster.nodes()
         folder.create()
         due = [node for node in nodes if node.alive and not folder.has_report(node.name)]
         dead = sum(not node.alive for node in nodes)
-        progress.say(
-            f"{count(len(nodes) - dead, 'live node')}, {len(due)} to scan into {options.folder}; {dead} dead"
-        )
+        live = count(len(nodes) - dead, "live node")
+        progress.say(f"{live}, {len(due)} to scan into {options.folder}; {dead} dead")
         for node in due:
             folder.note_missing(node.name, "the scan was stopped before its turn had ended")
         with contextlib.suppress(KeyboardInterrupt):
-            for answer in cluster.scan(
-                due, words, options.num_cpus, options.node_timeout, progress
-            ):
+            answers = cluster.scan(due, words, options.num_cpus, options.node_timeout, progress)
+            for answer in answers:
                 _keep(answer, folder, progress)
-    return [file for node in nodes if (file := folder.file(node.name))]
+    files = [folder.file(node.name) for node in nodes]
+    return [file for file in files if file]

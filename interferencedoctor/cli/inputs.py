@@ -13,9 +13,8 @@ from ..report import cache
 from ..report.comparison import files_in
 from ..report.fleet_folder import own_files
 
-_MODULE = re.compile(
-    r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]"
-)  # or as a server takes it: app:application
+# After -m, or as a server takes it: app:application.
+_MODULE = re.compile(r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]")
 _INCLUDE = re.compile(r"^\s*(?:-r|-c|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)
 
 
@@ -66,7 +65,10 @@ def _with_includes(side: Path) -> list[Path]:
 
 
 def inputs_of(options: Namespace) -> Iterator[Path]:
-    """Yield the command's input files. Some are guesses from the program's words, and need not exist."""
+    """Yield the command's input files.
+
+    Some are guesses from the program's words, and need not exist.
+    """
     given = vars(options)
     for name in ("file", "video", "image", "python"):
         if given.get(name):

@@ -30,7 +30,10 @@ def start(verbosity: int) -> None:
 
 
 def save_failure() -> str:
-    """Writes the exception at hand, after the latest steps, and says where. Only its owner can read the file."""
+    """Write the latest steps and the exception at hand to a file, and say where it is.
+
+    Only its owner can read the file.
+    """
     if not _LOGGER.handlers:
         start(0)
     _LOGGER.exception("internal error")

@@ -41,20 +41,27 @@ def check_distinct(outputs: Sequence[Path]) -> None:
         identity = _identity(path)
         if identity in seen:
             raise UsageError(
-                f"the outputs {seen[identity]} and {path} are one file. Give each a name of its own."
+                f"the outputs {seen[identity]} and {path} are one file. "
+                "Give each a name of its own."
             )
         seen[identity] = path
 
 
 class Protection:
-    """Guards the user's files. Each output is checked before the measuring, and again as it is written."""
+    """Guards the user's files from being overwritten.
+
+    Each output is checked before the measuring, and again as it is written.
+    """
 
     def __init__(self, inputs: Iterable[Path], force: bool) -> None:
         self._inputs = list(inputs)
         self._force = force
 
     def check(self, path: Path, is_earlier_output: Recogniser) -> None:
-        """Refuse a path whose file must stay. `is_earlier_output` decides on a text that has no checksum."""
+        """Refuse a path whose file must stay.
+
+        `is_earlier_output` decides on a text that has no checksum.
+        """
         if is_stream(path):
             return
         self._check_is_no_input(path)
@@ -68,7 +75,8 @@ class Protection:
             raise UsageError(f"{path} was edited since the doctor wrote it. {remedy}")
         if not is_earlier_output(text):
             raise UsageError(
-                f"{path} exists, and the doctor did not write it, or it may have been edited. {remedy}"
+                f"{path} exists, and the doctor did not write it, or it may have been edited. "
+                f"{remedy}"
             )
 
     def _check_is_no_input(self, path: Path) -> None:

@@ -15,14 +15,23 @@ from . import streams
 
 
 class StderrProgress(Progress):
-    """Draws only when it is told something: a spinner's thread would take CPU from the calls being timed."""
+    """Shows progress on stderr.
+
+    It draws only when it is told something: a spinner's thread would take CPU from the calls being
+    timed.
+    """
 
     def __init__(self, redraw: bool = True, pause: float = 0) -> None:
-        """`redraw` is for when nobody else writes to the terminal. `pause` thins out the lines that stay in a log."""
+        """Start the clock.
+
+        `redraw` is for when nobody else writes to the terminal. `pause` is the least number of
+        seconds between the lines that stay in a log.
+        """
         self._redraw = redraw and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._started = time.monotonic()
         self._status = ""
-        self._pause, self._next_line = pause, 0.0
+        self._pause = pause
+        self._next_line = 0.0
 
     def __enter__(self) -> "StderrProgress":
         return self
@@ -54,7 +63,11 @@ class StderrProgress(Progress):
 
 
 def paint(draw: Callable[[Console], None]) -> None:
-    """Drawn in memory first, because rich ends the process with status 1 when it meets a closed pipe."""
+    """Print what `draw` puts on a rich console.
+
+    It is drawn in memory first, because rich ends the process with status 1 when it meets a closed
+    pipe.
+    """
     console = Console(highlight=False, markup=False, emoji=False)
     with streams.writing(), console.capture() as captured:  # it flushes stdout even so
         draw(console)

@@ -33,20 +33,24 @@ def _write(stream: TextIO, text: str) -> None:
 
 @contextlib.contextmanager
 def writing() -> Iterator[None]:
-    """To stdout. A reader that has left, such as `head`, is no error."""
+    """Turn a failure to write to stdout into a UsageError.
+
+    A reader that has left, such as `head`, is no error.
+    """
     try:
         yield
     except OSError as error:
-        if error.errno not in (
-            errno.EPIPE,
-            errno.EINVAL,
-        ):  # Windows reports a closed pipe as EINVAL
+        # Windows reports a closed pipe as EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
             raise UsageError(f"cannot write to standard output: {error.strerror}") from None
 
 
 @contextlib.contextmanager
 def stdout_to_stderr() -> Iterator[None]:
-    """Keeps what a library prints out of the report. By descriptor, since a library may hold on to `sys.stdout`."""
+    """Send stdout to stderr, to keep what a library prints out of the report.
+
+    It is done by descriptor, since a library may hold on to `sys.stdout`.
+    """
     stdout = sys.stdout.fileno()
     saved = os.dup(stdout)
     os.dup2(sys.stderr.fileno(), stdout)
@@ -64,7 +68,7 @@ def show(text: str) -> None:
 
 
 def show_document(text: str) -> None:
-    """Markdown that goes to a file or a pipe is UTF-8, as `--output` writes it, whatever the locale."""
+    """Print a document. To a file or a pipe it goes in UTF-8, as `--output` writes it."""
     if (
         isinstance(sys.stdout, io.TextIOWrapper)
         and not sys.stdout.isatty()
@@ -75,7 +79,7 @@ def show_document(text: str) -> None:
 
 
 def tell(text: str) -> None:
-    """To stderr, as it is."""
+    """Write the text to stderr as it is."""
     with contextlib.suppress(OSError):
         _write(sys.stderr, text)
 

@@ -31,9 +31,8 @@ class Difference(Struct):
     kind: Kind
     name: str
     values: list[Value]
-    tells_apart: list[
-        str
-    ] = []  # for a finding: the traits whose value alone says whether a report has it
+    # For a finding: the traits whose value alone says whether a report has it.
+    tells_apart: list[str] = []
 
 
 class Shift(Struct):
@@ -52,7 +51,7 @@ class LineShift(Struct):
     new: Line
 
 
-class Comparison(Struct):
+class Differences(Struct):
     schema_version: int
     reports: int
     groups: list[Group]

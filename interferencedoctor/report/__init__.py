@@ -1,1 +1,1 @@
-"""What happens to a finished report: saving, redacting, comparing, and exporting fixes and scripts."""
+"""What is done with a finished report: saving, redacting, comparing, rendering and exporting."""

@@ -15,9 +15,9 @@ KEPT = 20
 
 
 def folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or (
-        os.environ.get("LOCALAPPDATA") if os.name == "nt" else None
-    )
+    base = os.environ.get("XDG_CACHE_HOME")
+    if not base and os.name == "nt":
+        base = os.environ.get("LOCALAPPDATA")
     usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
     return Path(base or os.path.expanduser(usual), "interference-doctor")
 
@@ -43,6 +43,7 @@ def latest() -> Path:
     reports = saved()
     if not reports:
         raise UsageError(
-            f"there is no saved report in {folder()}. Run `interference-doctor scan`, or name a file."
+            f"there is no saved report in {folder()}. "
+            "Run `interference-doctor scan`, or name a file."
         )
     return reports[-1]

@@ -1,4 +1,7 @@
-"""Of a command line, only the program, option names, quantities, versions and plain file names are shown."""
+"""Redacts command lines.
+
+Only the program, option names, quantities, versions and plain file names are shown.
+"""
 
 import os
 import re
@@ -19,19 +22,21 @@ _PATH = re.compile(r"[\w ./~+-]+")
 
 
 def _is_file(word: str) -> bool:
-    return bool(_PATH.fullmatch(word)) and (
-        harmless.is_file_name(os.path.basename(word)) or os.path.exists(word)
-    )
+    if not _PATH.fullmatch(word):
+        return False
+    return harmless.is_file_name(os.path.basename(word)) or os.path.exists(word)
+
+
+def _names_program(word: str, modules: Collection[str]) -> bool:
+    """Tell whether the word is one of the program's modules, or a server's `module:name`."""
+    module, _, name = word.partition(":")
+    if module.partition(".")[0] not in modules or not harmless.is_module(module, modules):
+        return False
+    return bool(re.fullmatch(r"[a-z_]*(\(\))?", name))
 
 
 def _value(option: str, word: str, modules: Collection[str]) -> str:
-    """A server's `module:name` names the program too."""
-    module, _, name = word.partition(":")
-    is_program = (
-        module.partition(".")[0] in modules
-        and harmless.is_module(module, modules)
-        and re.fullmatch(r"[a-z_]*(\(\))?", name)
-    )
+    """Return the word if it is known to be harmless, or else the placeholder."""
     is_version = harmless.is_version(word) or ("." in word and word in modules)
     is_plain = (
         harmless.is_quantity(option, word)
@@ -39,7 +44,9 @@ def _value(option: str, word: str, modules: Collection[str]) -> str:
         or _PYTHON.fullmatch(word)
         or harmless.is_setting(word)
     )
-    return word if not word or is_program or is_plain or _is_file(word) else HIDDEN
+    if not word or _names_program(word, modules) or is_plain or _is_file(word):
+        return word
+    return HIDDEN
 
 
 def _argument(flag: str, word: str, modules: Collection[str]) -> str:
@@ -49,31 +56,32 @@ def _argument(flag: str, word: str, modules: Collection[str]) -> str:
         name, value = assignment.groups()
         if is_secret_name(name):
             return f"{name}={SECRET}"
-        return (
-            word if harmless.is_value_of(name, value) else f"{name}={_value(name, value, modules)}"
-        )
+        if harmless.is_value_of(name, value):
+            return word
+        return f"{name}={_value(name, value, modules)}"
     if re.match(r"-[A-Za-z]", word):
         return word[:2] + HIDDEN
     return _value(flag if flag.startswith("-") else "", word, modules)
 
 
+def _is_python(word: str) -> bool:
+    return bool(_PYTHON.fullmatch(os.path.basename(word)))
+
+
 def hide(words: Sequence[str], modules: Collection[str]) -> list[str]:
+    """Return the words of a command, with a placeholder for each that may be private."""
     shown: list[str] = []
     for index, word in enumerate(words):
         flag = words[index - 1] if index else ""
-        is_pythons = index == 1 or any(
-            _PYTHON.fullmatch(os.path.basename(each)) for each in words[:index][-3:]
-        )
-        is_first = all(map(_ASSIGNMENT.fullmatch, words[:index])) and not word.startswith("-")
+        earlier = words[:index]
+        follows_python = index == 1 or any(map(_is_python, earlier[-3:]))
+        is_first = all(map(_ASSIGNMENT.fullmatch, earlier)) and not word.startswith("-")
+        is_program = is_first or (flag == "-m" and follows_python)
         if takes_secret(flag, word):
             shown.append(SECRET)
-        elif flag == "-c" and is_pythons:
+        elif flag == "-c" and follows_python:
             shown.append(literals.hide(word, modules))
-        elif (
-            (is_first or (flag == "-m" and is_pythons))
-            and _PATH.fullmatch(word)
-            and " -" not in word
-        ):
+        elif is_program and _PATH.fullmatch(word) and " -" not in word:
             shown.append(word)
         else:
             shown.append(_argument(flag, word, modules))
@@ -88,7 +96,7 @@ def words_of(shell_line: str) -> list[str]:
 
 
 def all_words(words: Sequence[str]) -> list[str]:
-    """Return the words of a command, and those of the line that it gives to a shell, as in `sh -c`."""
+    """Return the words of a command, and those of the line that it gives to `sh -c`."""
     inner = []
     for flag, word in zip(words, words[1:]):
         if re.fullmatch(r"-[a-z]*c", flag):
@@ -99,4 +107,6 @@ def all_words(words: Sequence[str]) -> list[str]:
 def hide_in_shell(line: str, modules: Collection[str]) -> str:
     words = words_of(line)
     shown = hide(words, modules)
-    return line if shown == words != [HIDDEN] else " ".join(shown)
+    if shown == words and words != [HIDDEN]:
+        return line
+    return " ".join(shown)

@@ -5,7 +5,7 @@ import re
 
 import msgspec
 
-from ..model.differences import Comparison
+from ..model.differences import Differences
 from ..model.report import Report
 from . import fixes, storage
 from .fix_forms import FORMS
@@ -16,7 +16,8 @@ _MARKDOWN = re.compile(
     re.DOTALL,
 )
 _HTML = re.compile(
-    r'<!doctype html>\n<html lang="en"><head>(<meta [^\n]*\n){3}<title>interference-doctor .*</main></body></html>\n',
+    r'<!doctype html>\n<html lang="en"><head>(<meta [^\n]*\n){3}'
+    r"<title>interference-doctor .*</main></body></html>\n",
     re.DOTALL,
 )
 _JUNIT = re.compile(
@@ -33,9 +34,10 @@ _NO_FIXES = re.compile(
 
 
 def _is_within(saved: object, known: object) -> bool:
-    """Tell whether the model knows every field of the JSON. A note that somebody added is one that it does not."""
+    """Tell whether the model knows every field of the JSON, and so nobody has added a note."""
     if isinstance(saved, dict) and isinstance(known, dict):
-        # A field at its default may be left out of the model's JSON, so only one with a value counts.
+        # A field at its default may be left out of the model's JSON, so only one with a value
+        # counts.
         return all(not value or _is_within(value, known.get(name)) for name, value in saved.items())
     if isinstance(saved, list) and isinstance(known, (list, tuple)):
         return all(map(_is_within, saved, known))
@@ -43,11 +45,11 @@ def _is_within(saved: object, known: object) -> bool:
 
 
 def _is_our_json(text: str) -> bool:
-    """Tell whether the text is a report or a comparison, laid out to the letter as the doctor does it."""
+    """Tell whether the text is a report or a comparison, laid out exactly as the doctor does."""
     try:
         fields = json.loads(text)
         if "groups" in fields:
-            known = msgspec.to_builtins(msgspec.convert(fields, Comparison))
+            known = msgspec.to_builtins(msgspec.convert(fields, Differences))
             return text == json.dumps(fields, indent=2) + "\n" and _is_within(fields, known)
         known = msgspec.to_builtins(msgspec.convert(fields, Report))
         return text == storage.laid_out(fields) and _is_within(fields, known)
@@ -56,14 +58,17 @@ def _is_our_json(text: str) -> bool:
 
 
 def is_report(text: str) -> bool:
-    """Tell whether the text has the form of a report or a comparison, from its first line to its last."""
-    return any(
-        form.fullmatch(text) for form in (_MARKDOWN, _HTML, _JUNIT, _COMPARISON)
-    ) or _is_our_json(text)
+    """Tell whether the whole text has the form of a report or a comparison."""
+    if any(form.fullmatch(text) for form in (_MARKDOWN, _HTML, _JUNIT, _COMPARISON)):
+        return True
+    return _is_our_json(text)
 
 
 def is_fixes_file_of(text: str, report: Report) -> bool:
-    """Tell whether the text is what the report's fixes give. A line added by hand looks like any of ours."""
+    """Tell whether the text is what the report's fixes give.
+
+    Its form would not show it: a line added by hand looks like any of ours.
+    """
     return any(text == fixes.collect(report, form).text() for form in FORMS.values())
 
 

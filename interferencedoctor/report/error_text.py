@@ -1,6 +1,7 @@
-"""Of an error message, only the evidence is shown: plain words, numbers, libraries, symbols and versions.
+"""Redacts error messages. Only plain words, numbers, libraries, symbols and versions are shown.
 
-A message is marked letter by letter, so that a sentence which quotes only its start hides the same letters.
+A message is marked letter by letter, so that a sentence which quotes only its start hides the same
+letters.
 """
 
 import os
@@ -17,7 +18,8 @@ Span = tuple[int, int]
 _LEAST_QUOTED = 20  # letters; no sentence cuts a message shorter
 _CONTEXT = 100  # letters on each side of a word that may say what it is
 _PLACEHOLDER = r"<(?:env|python|doctor|secret|hidden|user|host)>"
-# The quote around a list, as in Command '['ls', '-l']', opens no value. The loader closes a backtick with a quote.
+# The quote around a list, as in Command '['ls', '-l']', opens no value. The loader closes a
+# backtick with a quote.
 _QUOTED = re.compile(
     r"""(?<![\w\])])(?:[bruf]|[br]{2})?(?P<quote>'(?!\[['"])|")"""
     r"""(?:(?P<closed>(?:\\.|[^\\]){0,2000}?)(?P=quote)(?!\w)|(?P<open>[^\n]*))"""
@@ -51,7 +53,10 @@ def _before(found: re.Match[str]) -> str:
 
 
 def _is_part_of_name(value: re.Match[str]) -> bool:
-    """Tell whether a variable's value merely recurs in a library's or a symbol's name, as an environment's name may."""
+    """Tell whether a variable's value is merely part of a library's or a symbol's name.
+
+    An environment's name may be.
+    """
     start = max(value.start() - _CONTEXT, 0)
     for word in _WORD.finditer(value.string, start, value.end() + _CONTEXT):
         if word.start() <= value.start() and value.end() <= word.end():
@@ -60,10 +65,13 @@ def _is_part_of_name(value: re.Match[str]) -> bool:
 
 
 def _names_secret(label: str) -> bool:
-    """Tell whether a secret follows the label. InvalidTokenError is none, and Pwd is one only in a message."""
-    return label.lower() == "pwd" or (
-        secrets.is_secret_name(label) and not evidence.is_speaker(label)
-    )
+    """Tell whether a secret follows the label.
+
+    None follows InvalidTokenError, and one follows Pwd only in a message.
+    """
+    if label.lower() == "pwd":
+        return True
+    return secrets.is_secret_name(label) and not evidence.is_speaker(label)
 
 
 def _bare(start: int, word: str) -> tuple[Span, str]:
@@ -76,7 +84,8 @@ def _bare(start: int, word: str) -> tuple[Span, str]:
 
 def _rendered(text: str, marks: list[str]) -> str:
     """Replace each run of marked letters by its mark."""
-    shown, start = [], 0
+    shown = []
+    start = 0
     for is_marked, run in groupby(marks, bool):
         kinds = list(run)
         piece = text[start : start + len(kinds)]
@@ -90,7 +99,11 @@ def _rendered(text: str, marks: list[str]) -> str:
 
 class Scrubber:
     def __init__(self, names: Collection[str] = (), values: re.Pattern[str] | None = None) -> None:
-        """`names` are the report's modules, versions and symbols. `values` finds what the user's variables hold."""
+        """Keep the `names`, and hide what `values` finds.
+
+        `names` are the report's modules, versions and symbols. `values` finds what the user's
+        variables hold.
+        """
         self._names = names
         self._values = values
 
@@ -113,16 +126,17 @@ class Scrubber:
             self._assigned,
             self._labelled,
             self._of_options,
-            self._adrift,
+            self._without_scheme_or_below_name,
             self._odd_words,
         ):
             mark(rule(outside_urls), HIDDEN)
         mark(urls.private_spans(text), HIDDEN)
-        for value in self._values.finditer(text) if self._values else ():
-            if value["secret"]:
-                mark([value.span()], SECRET)
-            elif not _is_part_of_name(value):
-                mark([value.span()], HIDDEN)
+        if self._values:
+            for value in self._values.finditer(text):
+                if value["secret"]:
+                    mark([value.span()], SECRET)
+                elif not _is_part_of_name(value):
+                    mark([value.span()], HIDDEN)
         mark(secrets.spans(text), SECRET)
         for kept in (evidence.RUNTIME_PHRASE, re.compile(_PLACEHOLDER)):
             mark((phrase.span() for phrase in kept.finditer(text)), "")
@@ -134,10 +148,10 @@ class Scrubber:
     def _quoted(self, text: str) -> Iterator[Span]:
         for quoted in _QUOTED.finditer(text):
             group = quoted.lastgroup or ""
-            before, after = _before(quoted), text[quoted.end() : quoted.end() + _CONTEXT]
-            if not self._is_evidence(quoted[group]) and not evidence.is_name_in_code(
-                quoted[group], before, after
-            ):
+            if self._is_evidence(quoted[group]):
+                continue
+            after = text[quoted.end() : quoted.end() + _CONTEXT]
+            if not evidence.is_name_in_code(quoted[group], _before(quoted), after):
                 yield quoted.span(group)
 
     def _unless_evidence(self, name: str, start: int, value: str) -> Iterator[Span]:
@@ -163,7 +177,7 @@ class Scrubber:
             yield from self._unless_evidence(name, start, value)
 
     def _labelled(self, text: str) -> Iterator[Span]:
-        """Yield the values after colons. A colon also leads from one part of a message to the next."""
+        """Yield the values after colons, but not where a colon leads to more of the message."""
         for found in _LABELLED.finditer(text):
             name, value = found["name"], found["value"]
             if _before(found).endswith("::") and not found["gap"]:
@@ -189,8 +203,8 @@ class Scrubber:
         for found in _JOINED_OPTION.finditer(text):
             yield from self._unless_evidence("", found.start("value"), found["value"])
 
-    def _adrift(self, text: str) -> Iterator[Span]:
-        """Yield the path of a URL that lacks its scheme, and a secret that stands below its name."""
+    def _without_scheme_or_below_name(self, text: str) -> Iterator[Span]:
+        """Yield the path of a URL that lacks its scheme, and a secret below its name."""
         for found in _AFTER_HOST.finditer(text):
             if not evidence.is_library(found[0].rstrip(_PUNCTUATION)):
                 yield _bare(found.start("value"), found["value"])[0]
@@ -207,9 +221,8 @@ class Scrubber:
                 yield span
                 continue
             # In a path, an odd folder does not cost the file its name.
-            for part in (
-                re.finditer(r"[^/\\]+", word) if evidence.is_path(word) else re.finditer(".+", word)
-            ):
+            part_pattern = r"[^/\\]+" if evidence.is_path(word) else ".+"
+            for part in re.finditer(part_pattern, word):
                 if not is_plain(part[0]) and not self._is_evidence(part[0]):
                     yield span[0] + part.start(), span[0] + part.end()
 
@@ -224,12 +237,10 @@ class QuotedErrors:
             marks = scrubber.marks(message)
             if any(marks):
                 self._marks[message] = marks
-                self._by_start.setdefault(message.partition("\n")[0][:_LEAST_QUOTED], []).append(
-                    message
-                )
-        self._start = re.compile(
-            "|".join(map(re.escape, sorted(self._by_start, key=len, reverse=True))) or "(?!)"
-        )
+                start = message.partition("\n")[0][:_LEAST_QUOTED]
+                self._by_start.setdefault(start, []).append(message)
+        longest_first = sorted(self._by_start, key=len, reverse=True)
+        self._start = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def hidden_in(self, text: str) -> str:
         shown = ""
@@ -241,6 +252,6 @@ class QuotedErrors:
         return shown + text
 
     def _shared_with(self, text: str, start: str) -> Iterator[tuple[int, str]]:
-        """Yield each message with that start, after the number of its letters with which the text begins."""
+        """Yield each message with that start, after the length that it shares with the text."""
         for message in self._by_start[start]:
             yield len(os.path.commonprefix([text, message])), message

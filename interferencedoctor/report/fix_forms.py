@@ -26,12 +26,12 @@ class Form:
     holds_pins: bool = False
 
     def obstacle(self, fix: Fix) -> str | None:
-        """Why this form cannot carry the fix, if it cannot."""
+        """Say why this form cannot carry the fix, or return None if it can."""
         if self.holds_pins:
-            is_safe = all(map(str.isprintable, fix.pins)) and not any(
-                pin.startswith("-") for pin in fix.pins
-            )
-            return None if fix.pins and is_safe else "a requirements file carries only pins"
+            is_safe = all(pin.isprintable() and not pin.startswith("-") for pin in fix.pins)
+            if fix.pins and is_safe:
+                return None
+            return "a requirements file carries only pins"
         if fix.pins:
             return "it is a pin, which only a requirements file (.txt) carries"
         if fix.command:
@@ -44,9 +44,10 @@ class Form:
             return "it holds a redacted path; pass --fixes to the scan itself"
         if not fix.env and not fix.code:
             return "it is a change to make by hand"
-        return next(
-            filter(None, (self._variable_obstacle(*variable) for variable in fix.env.items())), None
-        )
+        for name, value in fix.env.items():
+            if obstacle := self._variable_obstacle(name, value):
+                return obstacle
+        return None
 
     def _variable_obstacle(self, name: str, value: str | None) -> str | None:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or not (value or "").isprintable():
@@ -66,17 +67,16 @@ def _shell(variables: Variables) -> list[str]:
 
 
 def _dotenv(variables: Variables) -> list[str]:
-    """Plain values stay bare, because `docker run --env-file` would keep the quotes."""
+    """Write NAME=value lines. Plain values stay bare: `docker run --env-file` would keep quotes."""
     return [f"{name}={shlex.quote(value) if value else ''}" for name, value in variables.items()]
 
 
 def _dockerfile(variables: Variables) -> list[str]:
     def quoted(value: str) -> str:
-        return (
-            value
-            if shlex.quote(value) == value
-            else '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
-        )
+        if shlex.quote(value) == value:
+            return value
+        escaped = re.sub(r'([\\"$])', r"\\\1", value)
+        return f'"{escaped}"'
 
     return [f"ENV {name}={quoted(value or '')}" for name, value in variables.items()]
 
@@ -99,7 +99,12 @@ def _python(variables: Variables) -> list[str]:
 
 FORMS = {
     "python": Form(
-        "a Python prelude", r".*\.py", "Import it before anything else.", _python, True, True
+        "a Python prelude",
+        r".*\.py",
+        "Import it before anything else.",
+        _python,
+        can_unset=True,
+        is_python=True,
     ),
     "kubernetes": Form(
         "Kubernetes env:", r".*\.ya?ml", "Merge it into the container's spec.", _kubernetes
@@ -109,7 +114,7 @@ FORMS = {
         r".*\.(sh|bash|zsh|envrc)",
         "Source it before the program starts.",
         _shell,
-        True,
+        can_unset=True,
     ),
     "dockerfile": Form(
         "a Dockerfile", r".*(docker|container)file.*|.*\.docker", "Add it to your own.", _dockerfile
@@ -133,5 +138,7 @@ def form_for(path: Path, name: str | None, may_pin: bool) -> Form:
     for form in FORMS.values():
         if re.fullmatch(form.file_names, path.name.lower()) and (may_pin or not form.holds_pins):
             return form
-    names = "*.sh, *.env, Dockerfile*, *.yaml or *.py" + ", or *.txt for pins" * may_pin
+    names = "*.sh, *.env, Dockerfile*, *.yaml or *.py"
+    if may_pin:
+        names += ", or *.txt for pins"
     raise UsageError(f"cannot tell the form of {path}: name it {names}, or give --fixes-format")

@@ -1,4 +1,4 @@
-"""Keeps a fix fit to paste, although it may quote a line of the user's whose strings are hidden."""
+"""Keeps a fix fit to paste, although it may quote a line whose strings are hidden."""
 
 from msgspec.structs import replace
 
@@ -8,13 +8,16 @@ from .harmless import HIDDEN
 
 
 def with_place_for_line(fix: Fix) -> Fix:
-    """Name the line that the fix follows by its place, where redaction has left gaps in its text."""
+    """Name the line that the fix follows by its place, if redaction has left gaps in its text."""
     if HIDDEN not in fix.after_step or not fix.after_line:
         return fix
     place = f"{fix.after_line.within_file} of {file_name(fix.after_line.file)}"
+    code = fix.code
+    if code:
+        code = code.replace(fix.after_step, place)
     return replace(
         fix,
         after_step=place,
         label=fix.label.replace(fix.after_step, place),
-        code=fix.code and fix.code.replace(fix.after_step, place),
+        code=code,
     )

@@ -13,7 +13,10 @@ HEADER = "# Fixes verified by interference-doctor."
 
 @dataclass
 class FixFile:
-    """`remarks` say what the file does not cure. They go into it as comments, and to the user."""
+    """The content of the file of --fixes.
+
+    `remarks` say what the file does not cure. They go into it as comments, and to the user.
+    """
 
     form: Form
     is_for_any_program: bool  # its fixes were tried on probes
@@ -30,19 +33,17 @@ class FixFile:
             return fix.hazard
         if fix.note.startswith("needs: ") and self.form.is_python:
             return f"it {fix.note.replace(':', '', 1)}"
-        clashing = [
-            name for name, value in fix.env.items() if self.variables.get(name, value) != value
-        ]
-        return self.form.obstacle(fix) or (
-            f"another fix needs another value of {clashing[0]}" if clashing else None
-        )
+        if obstacle := self.form.obstacle(fix):
+            return obstacle
+        for name, value in fix.env.items():
+            if self.variables.get(name, value) != value:
+                return f"another fix needs another value of {name}"
+        return None
 
     def text(self) -> str:
-        summary = (
-            f"Cures: {', '.join(self.cured)}."
-            if self.cured
-            else "There is no verified fix to carry."
-        )
+        summary = "There is no verified fix to carry."
+        if self.cured:
+            summary = f"Cures: {', '.join(self.cured)}."
         comments = [f"# {one_line(line)}" for line in (self.form.usage, summary, *self.remarks)]
         code = dict.fromkeys(fix.first for fix in self.fixes if fix.first)
         pins = [pin for fix in self.fixes for pin in fix.pins]
@@ -50,15 +51,13 @@ class FixFile:
 
 
 def _described(fix: Fix) -> str:
-    variables = [
+    steps = [
         f"unset {name}" if value is None else f"{name}={value}" for name, value in fix.env.items()
     ]
-    return (
-        "; ".join(
-            [*variables, *filter(None, (fix.code or "").splitlines()), *filter(None, [fix.command])]
-        )
-        or fix.note
-    )
+    steps += [line for line in (fix.code or "").splitlines() if line]
+    if fix.command:
+        steps.append(fix.command)
+    return "; ".join(steps) or fix.note
 
 
 def _verified(fixes: Iterable[Fix]) -> list[Fix]:
@@ -66,16 +65,18 @@ def _verified(fixes: Iterable[Fix]) -> list[Fix]:
 
 
 def _add_alone(file: FixFile, finding: Finding, together: list[Fix], is_shallow: bool) -> None:
-    """For a finding that the set tried together does not cure in this form."""
+    """Add the best fix of a finding that the combined fixes do not cure in this form."""
     verified = _verified(finding.fixes)
     usable = [fix for fix in verified if not file.obstacle(fix)]
-    present = [fix for fix in usable if any(fix.key == each.key for each in file.fixes)]
+    keys = [fix.key for fix in file.fixes]
+    present = any(fix.key in keys for fix in usable)
     if usable:
         if together and not present:
             file.remarks.append(
                 f"The fix for {finding.id} was verified alone, not together with the others."
             )
-        file.fixes += [] if present else usable[:1]
+        if not present:
+            file.fixes.append(usable[0])
         file.cured.append(finding.id)
     elif verified:
         cure = verified[0]
@@ -83,23 +84,27 @@ def _add_alone(file: FixFile, finding: Finding, together: list[Fix], is_shallow:
             f"Cannot carry the cure for {finding.id}, as {file.obstacle(cure)}: {_described(cure)}"
         )
     elif finding.fixes and finding.fixes[0].status == "untested":
-        untested = (
-            "Only `scan --thorough` tries its fix"
-            if finding.needs_usage and is_shallow
-            else "Its fix is untested"
-        )
+        untested = "Its fix is untested"
+        if finding.needs_usage and is_shallow:
+            untested = "Only `scan --thorough` tries its fix"
         file.remarks.append(f"Not cured: {finding.id}. {untested}: {_described(finding.fixes[0])}")
     else:
         file.remarks.append(f"Not cured: {finding.id}. It has no verified fix.")
 
 
 def collect(report: Report, form: Form) -> FixFile:
-    """The set that was tried together, and for what that leaves, each finding's best fix that the form carries."""
-    file, cure = FixFile(form, report.command == "scan"), report.cure
+    """Gather the fixes that were tried together, then the best fix of each finding that is left.
+
+    Only fixes that the form can carry are taken.
+    """
+    file = FixFile(form, report.command == "scan")
+    cure = report.cure
     together = _verified(cure.fixes) if cure and cure.status != "untested" else []
     for fix in together:
-        file.fixes += [] if file.obstacle(fix) else [fix]
-    carried, whole = list(file.fixes), bool(together) and file.fixes == together
+        if not file.obstacle(fix):
+            file.fixes.append(fix)
+    carried = list(file.fixes)
+    whole = bool(together) and carried == together
     for finding in report.findings:
         if cure and whole and finding.id in cure.cures:
             file.cured.append(finding.id)
@@ -109,7 +114,8 @@ def collect(report: Report, form: Form) -> FixFile:
             and not report.workers
         ):
             file.remarks.append(
-                f"Left out: {finding.id}. Its thread budget would slow a lone process; give --workers."
+                f"Left out: {finding.id}. "
+                "Its thread budget would slow a lone process; give --workers."
             )
         elif finding.mechanism == "oversubscription" and report.has_more_workers_than_tried:
             file.remarks.append(

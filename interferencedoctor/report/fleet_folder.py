@@ -21,18 +21,17 @@ def own_files(folder: Path) -> list[Path]:
 
 class FleetFolder:
     def __init__(self, path: Path, words: list[str]) -> None:
-        """Reports of another scan must not pass for this one's."""
-        self._path, self._request, self._wanted = (
-            path,
-            path / "request.txt",
-            f"{shlex.join(['scan', *words])}\n",
-        )
-        if (
-            self._request.is_file()
-            and (earlier := read_input(self._request, 1)).split() != self._wanted.split()
-        ):
+        """Refuse a folder of another scan, whose reports must not pass for this one's."""
+        self._path = path
+        self._request = path / "request.txt"
+        self._wanted = f"{shlex.join(['scan', *words])}\n"
+        if not self._request.is_file():
+            return
+        earlier = read_input(self._request, 1)
+        if earlier.split() != self._wanted.split():
             raise UsageError(
-                f"{path} holds the reports of `{earlier.strip()}`; remove it, or give another --folder"
+                f"{path} holds the reports of `{earlier.strip()}`; "
+                "remove it, or give another --folder"
             )
 
     def create(self) -> None:
@@ -55,8 +54,11 @@ class FleetFolder:
             return False
 
     def file(self, node: str) -> Path | None:
-        """Its note, else its report."""
-        return next(filter(Path.exists, [self._note(node), self._report(node)]), None)
+        """Return the node's note if it has one, else its report."""
+        for file in (self._note(node), self._report(node)):
+            if file.exists():
+                return file
+        return None
 
     def save(self, node: str, report: str) -> None:
         write_atomically(self._report(node), report)

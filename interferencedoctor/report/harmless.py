@@ -15,13 +15,15 @@ _VERSION = re.compile(
     r"v?\d{1,4}(?:\.\d{1,8}){1,2}(?:(?:a|b|rc|\.?post|\.?dev)\d{1,8})*(?:\+[a-z\d.]{1,20})?"
 )
 _QUANTITY_NAME = re.compile(
-    r"(?i)(?:seed|size|steps|iters|iterations|samples|frames|rows|count|limit|length|port|pid|bytes|requests)$"
+    r"(?i)(?:seed|size|steps|iters|iterations|samples|frames|rows|count|limit|length|port|pid"
+    r"|bytes|requests)$"
     r"|(?<![a-z])(?:n|num|max|min)(?![a-z])"
 )
 _CODE_NAME = re.compile(r"(?i)(?<![a-z])(?:pin|(?:pass|pin|auth|access|sms)?code)$")
 _ENDINGS = (
-    "py pyc pyw pyz ipynb sh bash so txt md log cfg ini conf toml yaml yml json jsonl xml html csv tsv parquet "
-    "npy npz pkl pickle h5 hdf5 nc pt pth ckpt safetensors onnx pb tflite rknn engine bin dat db zip tar gz "
+    "py pyc pyw pyz ipynb sh bash so txt md log cfg ini conf toml yaml yml json jsonl xml html "
+    "csv tsv parquet npy npz pkl pickle h5 hdf5 nc pt pth ckpt safetensors onnx pb tflite rknn "
+    "engine bin dat db zip tar gz "
     "jpg jpeg png bmp tif tiff webp gif mp4 avi mkv mov webm wav mp3 flac pdf"
 )
 _FILE_NAME = re.compile(rf"[\w .+-]*\.(?:{'|'.join(_ENDINGS.split())})(?:\.\d+)*", re.IGNORECASE)
@@ -37,33 +39,41 @@ _SETTING = re.compile(
 
 
 def is_runtime_variable(name: str) -> bool:
-    return bool(
-        re.fullmatch(r"[A-Z][A-Z\d_]*", name) and RUNTIME_VARIABLE.fullmatch(name)
-    ) and not is_secret_name(name)
+    if not re.fullmatch(r"[A-Z][A-Z\d_]*", name):
+        return False
+    return bool(RUNTIME_VARIABLE.fullmatch(name)) and not is_secret_name(name)
 
 
 def is_version(text: str) -> bool:
-    """Tell whether the text is a version. One of four numbers could be an address, and counts only if it is known."""
+    """Tell whether the text is a version.
+
+    One of four numbers could be an address, and counts only if it is known.
+    """
     return bool(_VERSION.fullmatch(text))
 
 
 def is_quantity(name: str, text: str) -> bool:
-    """Tell whether a number under this name measures something. A long one may be a code or an account's number."""
+    """Tell whether a number under this name measures something.
+
+    A long one may be a code or an account's number.
+    """
     if not NUMBER.fullmatch(text):
         return False
     digits = re.sub(r"\D", "", text)
     if _CODE_NAME.search(name) and len(digits) > 3:
         return False
-    if re.search(r"[^\d+-]", text) or _QUANTITY_NAME.search(
-        name
-    ):  # it has a unit, a point, or several parts
+    has_unit_or_parts = re.search(r"[^\d+-]", text)
+    if has_unit_or_parts or _QUANTITY_NAME.search(name):
         return True
     is_round = len(digits.strip("0")) <= 3 or int(digits).bit_count() == 1
     return is_round or len(digits) <= 4
 
 
 def is_value_of(variable: str, value: str) -> bool:
-    """Whether it reads like a runtime's setting. The loader's variables hold paths, which lose their folders."""
+    """Tell whether the value reads like a setting of that runtime variable.
+
+    The loader's variables hold paths, which lose their folders later.
+    """
     if not is_runtime_variable(variable):
         return False
     if is_version(value):

@@ -1,4 +1,4 @@
-"""Removes from a text what tells whose machine it came from: folders, the user's name and the host's."""
+"""Removes what tells whose machine a text came from: folders, the user's name and the host's."""
 
 import contextlib
 import functools
@@ -22,12 +22,18 @@ _HOMES = re.compile(rf"(?:(?<![\w.>~])/(?:home|Users)/|[A-Za-z]:\\+Users\\+){_PA
 _FOLDERS = re.compile(
     rf"(?:(?<![\w./~>*)\]}}])|(?<=file://)|(?<=-[LI]))(?:/|[A-Za-z]:\\+)(?:{_PART}[/\\]+)+"
 )
-_GENERIC = "root admin user app test dev ci build runner worker main master server node host localhost python ubuntu"
+_GENERIC = (
+    "root admin user app test dev ci build runner worker main master server node host localhost "
+    "python ubuntu"
+)
 
 
 @functools.cache
 def _vocabulary() -> frozenset[str]:
-    """Words that the doctor itself uses. A host named `worker` must not turn its prose into nonsense."""
+    """Return the words that the doctor itself uses.
+
+    A host named `worker` must not turn its prose into nonsense.
+    """
     pages = " ".join(page.read_text(encoding="utf-8") for page in MECHANISM_PAGES.glob("*.md"))
     return frozenset(re.findall(r"[a-z]+", f"{_GENERIC} {pages}".lower()))
 
@@ -47,24 +53,23 @@ def _users() -> set[str]:
 
 
 def _places(prefixes: Sequence[str]) -> dict[str, str]:
-    """Folders with what to call them. Of two names for one folder, the later wins."""
+    """Return folders with what to call them. Of two names for one folder, the later wins."""
     places = [(os.path.expanduser("~"), "~")]
     with contextlib.suppress(OSError):
         places.insert(0, (os.getcwd(), "."))
     places += [(folder, "<doctor>") for folder in (sys.prefix, str(PROBES))]
     places += [(folder, "<python>") for folder in (sys.base_prefix, *prefixes[1:])]
     places += [(folder, ENVIRONMENT) for folder in prefixes[:1]]
-    spelled = {
-        spelling.rstrip("/\\"): name
-        for folder, name in places
-        if re.match(r"/|[A-Za-z]:\\", folder) and "\0" not in folder
-        for spelling in (folder, os.path.realpath(folder), repr(folder)[1:-1])
-    }
-    return {
-        folder: name
-        for folder, name in spelled.items()
-        if len(folder) > 2 and folder not in ("/usr", "/usr/local")
-    }
+    names = {}
+    for folder, name in places:
+        is_absolute = re.match(r"/|[A-Za-z]:\\", folder)
+        if not is_absolute or "\0" in folder:
+            continue
+        for spelling in (folder, os.path.realpath(folder), repr(folder)[1:-1]):
+            spelling = spelling.rstrip("/\\")
+            if len(spelling) > 2 and spelling not in ("/usr", "/usr/local"):
+                names[spelling] = name
+    return names
 
 
 def _shortened(match: re.Match[str]) -> str:
@@ -78,17 +83,19 @@ class Identity:
     def __init__(
         self, prefixes: Sequence[str] = (), host: str = "", keep: Iterable[str] = ()
     ) -> None:
-        """`prefixes` and `host` are a report's own, which may be another machine's. `keep` holds library names."""
+        """Learn the names and folders of this machine, and of a report's.
+
+        `prefixes` and `host` are a report's own, which may be another machine's. `keep` holds
+        library names.
+        """
         self._places = _places(prefixes)
-        longest_first = (
-            "|".join(map(re.escape, sorted(self._places, key=len, reverse=True))) or "(?!)"
-        )
-        self._place = re.compile(
-            rf"(?:(?<![\w.])|(?<=-[LI]))({longest_first})(?![\w-]|\.\w)([/\\]?)"
-        )
-        users = _users() | {
-            re.split(r"[/\\]", home)[-1] for prefix in prefixes for home in _HOMES.findall(prefix)
-        }
+        longest_first = sorted(self._places, key=len, reverse=True)
+        any_place = "|".join(map(re.escape, longest_first)) or "(?!)"
+        self._place = re.compile(rf"(?:(?<![\w.])|(?<=-[LI]))({any_place})(?![\w-]|\.\w)([/\\]?)")
+        users = _users()
+        for prefix in prefixes:
+            for home in _HOMES.findall(prefix):
+                users.add(re.split(r"[/\\]", home)[-1])
         full = {host, platform.node(), os.environ.get("HOSTNAME", "")}
         hosts = full | {name.partition(".")[0] for name in full}
         names = dict.fromkeys(users, "<user>") | dict.fromkeys(hosts, "<host>")
@@ -100,7 +107,10 @@ class Identity:
 
     @staticmethod
     def _pattern(name: str, common: bool) -> re.Pattern[str]:
-        """A common word counts only where it is used as a name: `me@box`, `user=me`, `host 'box'`."""
+        """Return the pattern that finds a user's or a host's name.
+
+        A common word counts only where it is used as a name: `me@box`, `user=me`, `host 'box'`.
+        """
         word = re.escape(name)
         if common:
             label = r"""\b(?:user|username|login|host|hostname)(?:["']?[=:] ?["']?| ["'])|\w@|>@"""
@@ -108,7 +118,10 @@ class Identity:
         return re.compile(rf"()(?<![a-z0-9<]){word}(?![a-z0-9])", re.IGNORECASE)
 
     def without_folders(self, text: str) -> str:
-        """File names stay, and so does a path within an environment or the working folder."""
+        """Remove the folders from every path in the text.
+
+        File names stay, and so does a path within an environment or the working folder.
+        """
         text = self._place.sub(self._named_place, text)
         return _FOLDERS.sub(_shortened, _HOMES.sub("~", text))
 

@@ -17,8 +17,19 @@ _LEADS_TO_VALUE = re.compile(r"\s*(?:\]\s*=|[,:])\s*")
 _LEAST_QUOTED = 40  # letters; no sentence cuts a line shorter
 
 
+def _is_cut_f_string(token: str) -> bool:
+    """Tell whether the token is an f-string that ends inside its braces.
+
+    A newer Python lets an f-string hold its own kind of quote, where ours takes it to end.
+    """
+    return bool(re.match(r"(?i)r?[ft]r?['\"]", token)) and token.count("{") > token.count("}")
+
+
 def _spans(source: str) -> Iterator[tuple[int, int]]:
-    """Of each string and comment. Where the text was cut, or is no Python, the last runs to its end."""
+    """Yield the start and the end of each string and comment.
+
+    Where the text was cut, or is no Python, the last one runs to its end.
+    """
     starts = [0, *accumulate(map(len, io.StringIO(source)))]
     reached = depth = opened = 0
     with contextlib.suppress(tokenize.TokenError, SyntaxError, ValueError):
@@ -29,12 +40,13 @@ def _spans(source: str) -> Iterator[tuple[int, int]]:
             if kind == "ERRORTOKEN":
                 break
             start, end = (starts[line - 1] + column for line, column in (token.start, token.end))
-            opened = opened if depth else start
-            depth += kind.endswith("STRING_START") - kind.endswith("STRING_END")
-            # A newer Python lets an f-string hold its own kind of quote, where ours takes it to end.
-            if re.match(r"(?i)r?[ft]r?['\"]", token.string) and token.string.count(
-                "{"
-            ) > token.string.count("}"):
+            if not depth:
+                opened = start
+            if kind.endswith("STRING_START"):
+                depth += 1
+            elif kind.endswith("STRING_END"):
+                depth -= 1
+            if _is_cut_f_string(token.string):
                 break
             if not depth:
                 reached = end
@@ -45,11 +57,14 @@ def _spans(source: str) -> Iterator[tuple[int, int]]:
 
 
 def _parts(literal: str) -> tuple[str, str, str]:
-    """Its opening, its contents and its closing."""
+    """Split a string or a comment into its opening, its contents and its closing."""
     opening = _OPENING.match(literal)
-    inside = literal[opening.end() :] if opening else literal
-    closing = opening[1] if opening and opening[1] and inside.endswith(opening[1]) else ""
-    return literal[: len(literal) - len(inside)], inside.removesuffix(closing), closing
+    if not opening:
+        return "", literal, ""
+    inside = literal[opening.end() :]
+    quote = opening[1] or ""
+    closing = quote if inside.endswith(quote) else ""
+    return opening[0], inside.removesuffix(closing), closing
 
 
 def contents(source: str) -> Iterator[str]:
@@ -57,32 +72,37 @@ def contents(source: str) -> Iterator[str]:
 
 
 def hide(source: str, modules: Collection[str] = ()) -> str:
-    """The settings of runtimes, versions and the names of modules stay, and so does the number of lines."""
+    """Return the source with its strings and comments hidden.
+
+    The settings of runtimes, versions and the names of modules stay, and so does the number of
+    lines.
+    """
     if magic := _MAGIC.match(source):
         return magic[0] + HIDDEN + "\n" * source.count("\n")
     shown, reached, earlier = "", 0, ""
     for start, end in _spans(source):
         opening, text, closing = _parts(source[start:end])
         between = source[reached:start]
-        variable = (
-            earlier
-            if _LEADS_TO_VALUE.fullmatch(between)
-            else "".join(re.findall(r"(\w+) ?= ?$", between))
-        )
+        if _LEADS_TO_VALUE.fullmatch(between):
+            variable = earlier
+        else:
+            variable = "".join(re.findall(r"(\w+) ?= ?$", between))
         is_known = (
             harmless.is_setting(text)
             or harmless.is_module(text, modules)
             or harmless.is_value_of(variable, text)
+            or harmless.is_version(text)
+            or text in modules
         )
-        is_known = is_known or harmless.is_version(text) or text in modules
         stays = not text.strip() or (closing and is_known)
-        shown += between + opening + (text if stays else HIDDEN + "\n" * text.count("\n")) + closing
+        inside = text if stays else HIDDEN + "\n" * text.count("\n")
+        shown += between + opening + inside + closing
         reached, earlier = end, text
     return shown + source[reached:]
 
 
 def for_pasting(code: str, is_private: Callable[[str], bool]) -> str:
-    """Return a fix's code with its strings, but for private ones, and without the comment of a line that it copies."""
+    """Return a fix's code without its private strings, or the comment of a line that it copies."""
     for start, end in reversed(list(_spans(code))):
         opening, text, closing = _parts(code[start:end])
         if opening == "#" and code[:start].rpartition("\n")[2].strip():
@@ -98,20 +118,18 @@ class Quotes:
     def __init__(self, sources: Iterable[str], modules: Collection[str]) -> None:
         self._modules = modules
         self._by_start: dict[str, list[str]] = {}
-        for source in {each.strip() for each in sources}:
+        for source in set(map(str.strip, sources)):
             if hide(source, modules) != source:
                 self._by_start.setdefault(source[:_LEAST_QUOTED], []).append(source)
-        self._start = re.compile(
-            "|".join(map(re.escape, sorted(self._by_start, key=len, reverse=True))) or "(?!)"
-        )
+        longest_first = sorted(self._by_start, key=len, reverse=True)
+        self._start = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def hidden_in(self, text: str) -> str:
         shown = ""
         while found := self._start.search(text):
             before, text = text[: found.start()], text[found.start() :]
-            quoted = max(
-                (os.path.commonprefix([text, source]) for source in self._by_start[found[0]]),
-                key=len,
-            )
-            shown, text = shown + before + hide(quoted, self._modules), text[len(quoted) :]
+            shared = [os.path.commonprefix([text, source]) for source in self._by_start[found[0]]]
+            quoted = max(shared, key=len)
+            shown += before + hide(quoted, self._modules)
+            text = text[len(quoted) :]
         return shown + text

@@ -1,33 +1,35 @@
-"""Tells words that a person would write, in prose or in code, from those that a generator of keys would."""
+"""Tells words that a person would write, in prose or in code, from generated keys."""
 
 import re
 
 # For each letter, those that often follow it in English and in code.
 _FOLLOWERS = {
-    **{
-        "a": "bcdfgiklmnprstuvwxyz",
-        "b": "abeijlorsuy",
-        "c": "acehiklmoprstuvy",
-        "d": "adefgilnorstuy",
-    },
-    **{"e": "abcdefgiklmnopqrstuvwxy", "f": "aefilorstuy", "g": "aeghilmnoprsu", "h": "aeimorstuy"},
-    **{
-        "i": "abcdefgklmnopqrstvxz",
-        "j": "aeou",
-        "k": "aeilnsu",
-        "l": "acdefilopstuvy",
-        "m": "abdeimopstuy",
-    },
-    **{"n": "acdefgiklmnopstuvy", "o": "abcdefgiklmnoprstuvwxy", "p": "adehiloprstuy", "q": "u"},
-    **{"r": "acdefgiklmnoprstuvwy", "s": "acdefghiklmnoprstuwy", "t": "acdefhilmnoprstuwy"},
-    **{
-        "u": "abcdefgilmnprst",
-        "v": "aeio",
-        "w": "aehinors",
-        "x": "ceipt",
-        "y": "eimnpst",
-        "z": "aeioz",
-    },
+    "a": "bcdfgiklmnprstuvwxyz",
+    "b": "abeijlorsuy",
+    "c": "acehiklmoprstuvy",
+    "d": "adefgilnorstuy",
+    "e": "abcdefgiklmnopqrstuvwxy",
+    "f": "aefilorstuy",
+    "g": "aeghilmnoprsu",
+    "h": "aeimorstuy",
+    "i": "abcdefgklmnopqrstvxz",
+    "j": "aeou",
+    "k": "aeilnsu",
+    "l": "acdefilopstuvy",
+    "m": "abdeimopstuy",
+    "n": "acdefgiklmnopstuvy",
+    "o": "abcdefgiklmnoprstuvwxy",
+    "p": "adehiloprstuy",
+    "q": "u",
+    "r": "acdefgiklmnoprstuvwy",
+    "s": "acdefghiklmnoprstuwy",
+    "t": "acdefhilmnoprstuwy",
+    "u": "abcdefgilmnprst",
+    "v": "aeio",
+    "w": "aehinors",
+    "x": "ceipt",
+    "y": "eimnpst",
+    "z": "aeioz",
 }
 _LONGEST_WORD = 22
 _SHORT = 5  # letters and digits, as in h5py or cu118: too few for a secret
@@ -37,10 +39,11 @@ _NUMBER = re.compile(
 )
 # Terms of the field that hold digits.
 _TERM = re.compile(
-    r"(?i:(b?float|double|u?int|complex|datetime|timedelta|aarch|arm|amd|win|ilp|lp|base|wrap|lib)(8|16|32|64|128)"
-    r"|sha(1|256|512)|avx(2|512)|[cp]p3\d{1,2}[mt]?|c?python[23]?\d{0,2}|pybind11|cxx11|manylinux\d{1,4}|cuda\d{1,3}x?"
-    r"|[123]d(?![a-z])|hdf5|h5|netcdf4|(pyqt|pyside|qt)[2-6]|sqlite3|urllib3|boto3|psycopg2|jinja2|libiomp5|x509|utf8"
-    r"|latin1|linuxfb|elfclass(32|64))"
+    r"(?i:(b?float|double|u?int|complex|datetime|timedelta|aarch|arm|amd|win|ilp|lp|base|wrap|lib)"
+    r"(8|16|32|64|128)"
+    r"|sha(1|256|512)|avx(2|512)|[cp]p3\d{1,2}[mt]?|c?python[23]?\d{0,2}|pybind11|cxx11"
+    r"|manylinux\d{1,4}|cuda\d{1,3}x?|[123]d(?![a-z])|hdf5|h5|netcdf4|(pyqt|pyside|qt)[2-6]"
+    r"|sqlite3|urllib3|boto3|psycopg2|jinja2|libiomp5|x509|utf8|latin1|linuxfb|elfclass(32|64))"
 )
 
 
@@ -68,7 +71,7 @@ def _is_pronounceable(letters: str) -> bool:
 
 
 def is_plain(word: str) -> bool:
-    """Tell whether each part of a word, a name or a path is a number, a term, or can be pronounced."""
+    """Tell whether each part of a word or a path is a number, a term, or can be pronounced."""
     mixed_parts = 0
     for part in re.findall(r"[^\W_]+", word):
         if _NUMBER.fullmatch(part) or (part.isalpha() and not part.isascii()):

@@ -1,4 +1,4 @@
-"""Collects what the user's variables, arguments and strings hold, so that it can be hidden wherever it turns up."""
+"""Collects the values of the user's variables, arguments and strings, to hide them anywhere."""
 
 import contextlib
 import os
@@ -40,16 +40,14 @@ def _is_telling(value: str) -> bool:
 
 
 def _is_token(value: str) -> bool:
-    """Tell whether a hidden string is odd enough to be hidden in every sentence, where a mere word must stay."""
-    is_odd = re.search(r"\d.*[A-Za-z]|[A-Za-z].*\d|[=@;]", value) or (
-        len(value) >= 16 and value.isalpha()
-    )
-    return (
-        len(value) >= 8
-        and bool(is_odd)
-        and " " not in value
-        and not harmless.is_file_name(file_name(value))
-    )
+    """Tell whether a hidden string is odd enough to be hidden in every sentence.
+
+    A mere word must stay.
+    """
+    if len(value) < 8 or " " in value or harmless.is_file_name(file_name(value)):
+        return False
+    is_mixed = re.search(r"\d.*[A-Za-z]|[A-Za-z].*\d|[=@;]", value)
+    return bool(is_mixed) or (len(value) >= 16 and value.isalpha())
 
 
 def shown_value(name: str, value: str | None) -> str | None:
@@ -62,7 +60,7 @@ def shown_value(name: str, value: str | None) -> str | None:
 
 
 def _set_by(words: Sequence[str]) -> Iterator[Variable]:
-    """Yield the variables that a command sets: as `env` does, in a line for `sh -c`, or in a shell script."""
+    """Yield the variables that a command sets: by `env`, in `sh -c`, or in a shell script."""
     for word in words:
         name, _, value = word.partition("=")
         if name.isidentifier():
@@ -84,7 +82,11 @@ def _hidden_arguments(words: Sequence[str], names: Collection[str]) -> Iterator[
 
 class PrivateValues:
     def __init__(self, report: Report, sources: Iterable[str], names: Collection[str]) -> None:
-        """`sources` are the user's lines that the report quotes. `names` are its libraries, modules and versions."""
+        """Build the patterns that find the report's private values.
+
+        `sources` are the user's lines that the report quotes. `names` are its libraries, modules
+        and versions.
+        """
         self._names = names
         program = report.program or Program(command=[])
         commands = [
@@ -113,10 +115,12 @@ class PrivateValues:
                 text for text in literals.contents(source) if _is_token(text) and text not in shown
             )
 
-        # Only error text loses every variable and argument: the doctor's own sentences quote none of them.
-        others = arguments | {
-            value for name, value in variables if value and not harmless.is_value_of(name, value)
-        }
+        # Only error text loses every variable and argument: the doctor's own sentences quote none
+        # of them.
+        others = set(arguments)
+        for name, value in variables:
+            if value and not harmless.is_value_of(name, value):
+                others.add(value)
         others = {value for value in others if not evidence.is_evidence(value, names)}
         codes = {value for value in secret | arguments if value.isdigit() and len(value) >= 4}
         secret, hidden = self._worth_hiding(secret), self._worth_hiding(hidden)
@@ -124,7 +128,8 @@ class PrivateValues:
         self.long_secrets = re.compile(_alternatives(value for value in secret if len(value) >= 8))
         self.hidden = re.compile(_alternatives(hidden))
         in_errors = hidden | codes | self._worth_hiding(others)
-        # Folders are taken out of a text before its values are, which would leave the end of one with a slash.
+        # Folders are taken out of a text before its values are, which would leave the end of one
+        # with a slash.
         self.with_paths = re.compile(
             _alternatives(value for value in in_errors if re.search(r"^[^/]+/", value))
         )
@@ -133,7 +138,10 @@ class PrivateValues:
         )
 
     def _worth_hiding(self, values: set[str]) -> set[str]:
-        """Leave out what is common or public. A variable that holds a version or a library's name hides neither."""
+        """Leave out the values that are common or public.
+
+        A variable that holds a version or a library's name hides neither.
+        """
         kept = set()
         for value in values:
             is_public = (

@@ -1,4 +1,7 @@
-"""Makes a whole report safe to paste. Every format is rendered from the result, so none can forget to."""
+"""Makes a whole report safe to paste.
+
+Every format is rendered from the result, so none can forget to redact.
+"""
 
 import functools
 import re
@@ -31,81 +34,16 @@ from .private_values import PrivateValues, shown_value
 _ONLY_FIGURES = (Block, Hit, Window)
 # Fields that programs read. Replacing a mere word in one would break a gate, a fix or a script.
 _EXACT = {
-    *(
-        "id",
-        "mechanism",
-        "severity",
-        "verdict",
-        "status",
-        "kind",
-        "pattern",
-        "stage",
-        "context",
-        "could_hide",
-    ),
-    *(
-        "culprit",
-        "victim",
-        "victims",
-        "suspects",
-        "owner",
-        "library",
-        "libraries",
-        "after_library",
-        "loaded_by",
-    ),
-    *(
-        "chain",
-        "working_order",
-        "cures",
-        "remains",
-        "work",
-        "culprit_work",
-        "watch",
-        "subject",
-        "mask",
-        "reach",
-    ),
-    *(
-        "package",
-        "packages",
-        "version",
-        "tool_version",
-        "created",
-        "requirements",
-        "code",
-        "env",
-        "command",
-    ),
-    *(
-        "first",
-        "then",
-        "finding",
-        "planned",
-        "done",
-        "stopped",
-        "cause",
-        "goal",
-        "phase",
-        "lines",
-        "used",
-        "module",
-    ),
-    *("imported", "imported_first", "sets", "variants", "examples", "submodules", "postponed"),
-    *(
-        "called",
-        "lender",
-        "lender_version",
-        "pins",
-        "moved",
-        "guilty",
-        "companions",
-        "pinned",
-        "release",
-        "releases",
-    ),
-    *("symptom", "good", "bad", "side"),
-}
+    "id", "mechanism", "severity", "verdict", "status", "kind", "pattern", "stage", "context",
+    "could_hide", "culprit", "victim", "victims", "suspects", "owner", "library", "libraries",
+    "after_library", "loaded_by", "chain", "working_order", "cures", "remains", "work",
+    "culprit_work", "watch", "subject", "mask", "reach", "package", "packages", "version",
+    "tool_version", "created", "requirements", "code", "env", "command", "first", "then", "finding",
+    "planned", "done", "stopped", "cause", "goal", "phase", "lines", "used", "module", "imported",
+    "imported_first", "sets", "variants", "examples", "submodules", "postponed", "called", "lender",
+    "lender_version", "pins", "moved", "guilty", "companions", "pinned", "release", "releases",
+    "symptom", "good", "bad", "side",
+}  # fmt: skip
 # Fields that hold the words of an exception, a runtime, a tool or the system.
 _ERROR_TEXT = {"message", "said", "refusal", "failure", "failures", "detail", "unread"}
 
@@ -126,7 +64,7 @@ def _error_texts(value: object, is_error_text: bool = False) -> Iterator[str]:
 
 
 def _sources(value: object) -> Iterator[str]:
-    """Every line of the user's that a part of a report holds."""
+    """Yield every line of the user's source that a part of a report holds."""
     match value:
         case list() | tuple():
             for item in value:
@@ -163,17 +101,19 @@ def _public_names(report: Report) -> set[str]:
         )
     for runtime in environment.runtimes:
         names.add(runtime.version)
-    for move in report.bisection.moves if report.bisection else ():
-        names.update([move.name, move.good, move.bad])
+    if report.bisection:
+        for move in report.bisection.moves:
+            names.update([move.name, move.good, move.bad])
     for line in report.lines:
         names.update(re.split(r"[/\\]", line.location.file.removesuffix(".py")))
-    for site in report.watch.sites if report.watch else ():
-        names.update(module.partition(".")[0] for module in site.imports)
+    if report.watch:
+        for site in report.watch.sites:
+            names.update(module.partition(".")[0] for module in site.imports)
     return set(filter(None, names))
 
 
 def _symbols(report: Report) -> set[str]:
-    """Return the functions that the report shows in its stacks and bindings, which a message may name too."""
+    """Return the functions in the report's stacks and bindings, which a message may name too."""
     symbols = {symbol for binding in report.bindings for symbol in binding.symbols}
     for failure in report.failures:
         for frame in failure.stack:
@@ -194,9 +134,8 @@ class _Walker:
     def walk(self, value: Any, exact: bool = False) -> Any:
         if isinstance(value, str):
             shown = self._text(value, exact)
-            return (
-                value if shown == value else shown
-            )  # msgspec knows a default that it may omit by its identity
+            # msgspec knows a default that it may omit by its identity.
+            return value if shown == value else shown
         if isinstance(value, (list, tuple)):
             return type(value)(self.walk(item, exact) for item in value)
         if isinstance(value, dict):
@@ -216,12 +155,11 @@ class _Redactor(_Walker):
     """Also redacts source, command lines, variables, and all that tells whose machine it is."""
 
     def __init__(self, report: Report) -> None:
-        environment, program = report.environment, report.program or Program(command=[])
-        libraries = {
-            name
-            for each in environment.libraries
-            for name in (each.name, each.title, each.package or "")
-        }
+        environment = report.environment
+        program = report.program or Program(command=[])
+        libraries: set[str] = set()
+        for library in environment.libraries:
+            libraries.update([library.name, library.title, library.package or ""])
         self._identity = Identity(environment.prefixes, report.host.name, libraries)
         self._modules = _public_names(report)
         sources = {*_sources(report), *program.source}
@@ -232,16 +170,16 @@ class _Redactor(_Walker):
         super().__init__(QuotedErrors(map(self._prepared, _error_texts(report)), scrubber))
 
     def _options(self, program: Program) -> list[str]:
-        """Ours. Two of them take a command."""
-        shell_lines = {
-            each: command_lines.hide_in_shell(each, self._modules)
-            for each in (program.load, program.check)
-            if each
-        }
-        return [shell_lines.get(word, word) for word in program.options]
+        """Return the doctor's own options, with the commands of --load and --check redacted."""
+        shown = []
+        for word in program.options:
+            if word and word in (program.load, program.check):
+                word = command_lines.hide_in_shell(word, self._modules)
+            shown.append(word)
+        return shown
 
     def _command_lines(self, program: Program) -> dict[str, str]:
-        """As advice spells them, each with what to show."""
+        """Map each command line, as advice spells it, to its redacted form."""
         command = command_lines.hide(program.command, self._modules)
         pairs = [(program.options, self._options(program)), (program.command, command)]
         return {shlex.join(words): shlex.join(shown) for words, shown in pairs if words != shown}
@@ -252,7 +190,7 @@ class _Redactor(_Walker):
         return self._quotes.hidden_in(text)
 
     def _prepared(self, text: str) -> str:
-        """Return the text as the rules for error text get it. A secret goes first, while it is still whole."""
+        """Prepare a text for the rules for error text. A secret goes first, while it is whole."""
         text = self._values.long_secrets.sub(secrets.SECRET, self._without_quotes(text))
         return self._identity.without_folders(self._values.with_paths.sub(HIDDEN, text))
 
@@ -267,7 +205,10 @@ class _Redactor(_Walker):
         return self._identity.without_names(self._values.hidden.sub(HIDDEN, text))
 
     def _particular(self, part: Struct, fields: dict[str, Any]) -> dict[str, Any]:
-        """The fields that need more, or less, than the rule for text. `fields` has had that rule."""
+        """Return the fields that need more, or less, than the rule for text.
+
+        `fields` has had that rule.
+        """
         match part:
             case Host():
                 return {"name": ""}
@@ -278,16 +219,14 @@ class _Redactor(_Walker):
             case Location():
                 return {"file": fields["file"].removeprefix(".../")}
             case Environment():
-                bearing = runtime_variables(part.variables)
-                return {
-                    "variables": {
-                        name: self._variable(name, value) for name, value in bearing.items()
-                    }
-                }
+                variables = {}
+                for name, value in runtime_variables(part.variables).items():
+                    variables[name] = self._variable(name, value)
+                return {"variables": variables}
             case Change(kind="variable"):
                 return {
-                    side: self._variable(part.subject, getattr(part, side))
-                    for side in ("before", "after")
+                    "before": self._variable(part.subject, part.before),
+                    "after": self._variable(part.subject, part.after),
                 }
             case Change(kind="mask" | "escape" | "count"):
                 return {"before": part.before, "after": part.after}
@@ -300,10 +239,17 @@ class _Redactor(_Walker):
         return {}
 
     def _variable(self, name: str, value: str | None) -> str | None:
-        return value and self._text(shown_value(name, value) or "", False)
+        if not value:
+            return value
+        return self._text(shown_value(name, value) or "", False)
+
+    def _shell_line(self, line: str | None) -> str | None:
+        if not line:
+            return line
+        return command_lines.hide_in_shell(line, self._modules)
 
     def _of_fix(self, fix: Fix, fields: dict[str, Any]) -> dict[str, Any]:
-        """Keep the text of a fix whole. Only a string that it copies from the user's line is judged."""
+        """Keep the text of a fix whole, but for private strings copied from the user's line."""
         shown = {"note": self._exact(fix.note), "code": fields["code"]}
         if fix.first != self._without_quotes(fix.first):
             shown["first"] = self._exact(literals.for_pasting(fix.first, self._is_private))
@@ -315,16 +261,14 @@ class _Redactor(_Walker):
         return bool(is_known) or not (is_plain(string) or string in self._modules)
 
     def _of_program(self, program: Program, fields: dict[str, Any]) -> dict[str, Any]:
-        source = (
-            literals.hide("\n".join(program.source), self._modules).split("\n")
-            if program.source
-            else []
-        )
+        source = []
+        if program.source:
+            source = literals.hide("\n".join(program.source), self._modules).split("\n")
         shown = {
             "command": command_lines.hide(program.command, self._modules),
             "options": self._options(program),
-            "load": program.load and command_lines.hide_in_shell(program.load, self._modules),
-            "check": program.check and command_lines.hide_in_shell(program.check, self._modules),
+            "load": self._shell_line(program.load),
+            "check": self._shell_line(program.check),
             "source": source,
         }
         stacks = {self._text(name, False): stack for name, stack in fields["stacks"].items()}
@@ -332,9 +276,10 @@ class _Redactor(_Walker):
 
 
 def redact(report: Report) -> Report:
-    """Return the report as it may be published. Redacting it again changes nothing, on any machine.
+    """Return the report as it may be published. Redacting it again changes nothing, anywhere.
 
-    An earlier release let more of its error text through, so that is scrubbed even in a redacted report.
+    An earlier release let more of its error text through, so that is scrubbed even in a redacted
+    report.
     """
     if report.redacted:
         scrubber = Scrubber(_public_names(report) | _symbols(report))

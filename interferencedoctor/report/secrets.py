@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 SECRET = "<secret>"
 _WORDS = (
-    r"(?<!max.)(?<!num.)token(?!iz)|secret|passw|passphrase|credential|cookie|authorization|signature"
-    r"|(?:api|access|private|account|license|ssh)key|[_.-](?:key|pwd)s?(?![a-z])|(?<![a-z])(?:auth|pass|pat|dsn|pw|t?otp|mfa|cvv)(?![a-z])"
+    r"(?<!max.)(?<!num.)token(?!iz)|secret|passw|passphrase|credential|cookie|authorization"
+    r"|signature|(?:api|access|private|account|license|ssh)key|[_.-](?:key|pwd)s?(?![a-z])"
+    r"|(?<![a-z])(?:auth|pass|pat|dsn|pw|t?otp|mfa|cvv)(?![a-z])"
 )
 _NAME = re.compile(_WORDS, re.IGNORECASE)
 _VALUE = r"""(?P<value>[bf]?"[^"\n]*"|[bf]?'[^'\n]*'|(?:(?:Bearer|Basic|Token) +)?[^\s"',;&)]+)"""
@@ -39,13 +40,13 @@ def in_variables(variables: Iterable[tuple[str, str | None]]) -> Iterator[str]:
 
 
 def in_command(words: Sequence[str]) -> Iterator[str]:
-    """The values of `--token X`, `--token=X` and `TOKEN=X`."""
-    yield from in_variables(
-        (name, value) for name, _, value in (word.partition("=") for word in words)
-    )
-    yield from in_variables(
-        (flag, value) for flag, value in zip(words, words[1:]) if takes_secret(flag, value)
-    )
+    """Yield the values of `--token X`, `--token=X` and `TOKEN=X`, and the passwords of URLs."""
+    for word in words:
+        name, _, value = word.partition("=")
+        yield from in_variables([(name, value)])
+    for flag, value in zip(words, words[1:]):
+        if takes_secret(flag, value):
+            yield from in_variables([(flag, value)])
     yield from _URL_PASSWORD.findall(" ".join(words))
 
 
@@ -65,16 +66,21 @@ def spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def scrub(text: str) -> str:
-    """Hide what is known to be a secret. It is for the doctor's own sentences; error text has stricter rules."""
+    """Hide what is known to be a secret.
+
+    This is for the doctor's own sentences; error text has stricter rules.
+    """
     for pattern in _NAMED:
-        text = pattern.sub(
-            lambda match: match.string[match.start() : match.start("value")] + _blank(match), text
-        )
+        text = pattern.sub(_without_value, text)
     return _SHAPED.sub(SECRET, text)
 
 
-def _blank(match: re.Match[str]) -> str:
-    quote = match["value"][-1] if match["value"][-1] in "\"'" else ""
-    if "<hidden>" in match["value"] or SECRET in match["value"]:
-        return match.string[match.start("value") : match.end()]
-    return quote + SECRET + quote + match.string[match.end("value") : match.end()]
+def _without_value(match: re.Match[str]) -> str:
+    """Return the matched text with its value hidden. Quotes around the value stay."""
+    value = match["value"]
+    if "<hidden>" in value or SECRET in value:
+        return match[0]
+    quote = value[-1] if value[-1] in "\"'" else ""
+    before = match.string[match.start() : match.start("value")]
+    after = match.string[match.end("value") : match.end()]
+    return before + quote + SECRET + quote + after

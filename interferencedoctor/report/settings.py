@@ -28,7 +28,7 @@ class Settings(msgspec.Struct, rename="kebab"):
 
 
 def read_settings(start: Path) -> Settings:
-    """Looks upward from `start`, as far as the root of its repository."""
+    """Read the nearest settings, from `start` upward as far as the root of its repository."""
     for folder in (start, *start.parents):
         path = folder / "pyproject.toml"
         table = _table(path) if os.path.isfile(path) else None
@@ -47,7 +47,9 @@ def _table(path: Path) -> Any:
         tools = tomllib.loads(text).get("tool", {})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
-    return tools.get(TABLE, tools.get("interference_doctor")) if isinstance(tools, dict) else None
+    if not isinstance(tools, dict):
+        return None
+    return tools.get(TABLE, tools.get("interference_doctor"))
 
 
 def _checked(path: Path, table: Any) -> Settings:
@@ -57,7 +59,8 @@ def _checked(path: Path, table: Any) -> Settings:
     for key in table:
         if key.replace("_", "-") not in _KEYS:
             raise UsageError(
-                f"{where} has the unknown key {key!r}; it takes {', '.join(_KEYS)}.{suggestion(key, _KEYS)}"
+                f"{where} has the unknown key {key!r}; "
+                f"it takes {', '.join(_KEYS)}.{suggestion(key, _KEYS)}"
             )
     try:
         settings = msgspec.convert(

@@ -1,4 +1,7 @@
-"""Reports as JSON. Loading is tolerant of how the text travelled, and bounded in time and memory."""
+"""Saves and loads reports as JSON.
+
+Loading is tolerant of how the text travelled, and bounded in time and memory.
+"""
 
 import json
 import re
@@ -35,22 +38,23 @@ def _laid_out(value: object, margin: str) -> str:
         )
         return "{" + inner + f",{inner}".join(fields) + margin + "}"
     if isinstance(value, (list, tuple)) and value and not isinstance(value[0], (int, float)):
-        return (
-            "[" + inner + f",{inner}".join(_laid_out(item, inner) for item in value) + margin + "]"
-        )
+        items = (_laid_out(item, inner) for item in value)
+        return "[" + inner + f",{inner}".join(items) + margin + "]"
     return json.dumps(value, ensure_ascii=False)
 
 
-def laid_out(fields: object) -> str:
-    """Write JSON in ASCII, so that no terminal or redirect can damage it. Each list of samples takes one line."""
-    text = _laid_out(fields, "\n")
+def _escaped(match: re.Match[str]) -> str:
     # A path that is not UTF-8 holds lone surrogates, which no strict reader of JSON accepts.
-    return (
-        _NOT_ASCII.sub(
-            lambda match: json.dumps(match[0].encode(errors="replace").decode())[1:-1], text
-        )
-        + "\n"
-    )
+    valid = match[0].encode(errors="replace").decode()
+    return json.dumps(valid)[1:-1]
+
+
+def laid_out(fields: object) -> str:
+    """Write JSON in ASCII, so that no terminal or redirect can damage it.
+
+    Each list of samples takes one line.
+    """
+    return _NOT_ASCII.sub(_escaped, _laid_out(fields, "\n")) + "\n"
 
 
 def dumps(report: Report) -> str:
@@ -60,7 +64,7 @@ def dumps(report: Report) -> str:
 
 
 def as_saved(report: Report) -> Report:
-    """What loading would give, so that the first rendering and a later one agree to the letter."""
+    """Return what loading would give, so that the first rendering and a later one agree."""
     try:
         return msgspec.json.decode(dumps(report), type=Report)
     except msgspec.DecodeError:  # an infinite figure is no reason to lose a scan
@@ -72,12 +76,17 @@ def load(path: Path) -> Report:
 
 
 def load_as(path: Path, shape: type[T]) -> T:
-    """Decodes only the fields that `shape` has, which is far quicker for a small shape."""
+    """Load only the fields that `shape` has, which is far quicker for a small shape."""
     data = _unwrapped(read_input(path, LIMIT_MB)).encode(errors="replace")
     if data[:1] in b"[{" and _too_deep(data):
         raise UsageError(f"{path} is nested deeper than the limit of {MOST_NESTING} levels")
     if not data.startswith(b"{"):
-        cause = "empty" if not data else "other JSON" if data[:1] in b'["0123456789' else "not JSON"
+        if not data:
+            cause = "empty"
+        elif data[:1] in b'["0123456789':
+            cause = "other JSON"
+        else:
+            cause = "not JSON"
         raise UsageError(
             f"{path} is not a report: it is {cause}. Save one with --output FILE.json."
         )
@@ -95,16 +104,20 @@ def load_as(path: Path, shape: type[T]) -> T:
 
 
 def _unwrapped(text: str) -> str:
-    """Without a code fence, the post around the fence, and the indentation that a tracker or a reply gave it."""
+    """Strip a code fence, the post around it, and the indentation of a tracker or a reply."""
     text = text.strip().lstrip("\ufeff")
     if not text.startswith("{") or "\xa0" in text:
         text = _MARGIN.sub("", text)
-    fence = None if text.startswith("{") else _FENCE.search(text)
+    if text.startswith("{"):
+        return text
+    fence = _FENCE.search(text)
     if not fence:
         return text
     body = text[fence.end() :]
     closing = re.search(rf"^{fence[1]}|(?<=\}}){fence[1]}$", body, re.MULTILINE)
-    return body[: closing.start() if closing else None].strip()
+    if closing:
+        body = body[: closing.start()]
+    return body.strip()
 
 
 def _too_deep(data: bytes) -> bool:

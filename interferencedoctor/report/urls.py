@@ -1,4 +1,7 @@
-"""Of a URL, only the scheme and the host are shown. A path or a query is often all that a link needs to open."""
+"""Redacts URLs down to the scheme and the host.
+
+A path or a query is often all that a link needs to open.
+"""
 
 import re
 from collections.abc import Iterator
@@ -14,14 +17,15 @@ _HOST = re.compile(r"(?:\[[\da-fA-F:]+\]|(?:<\w+>|[\w.-])+)(?::\d{1,5})?(?=[/?#]
 
 
 def _host_in(rest: str) -> re.Match[str] | None:
-    """Find the host in what follows `://`. A password may hold a slash, and a path may hold an `@`."""
+    """Find the host in what follows `://`. A password may hold a slash, and a path an `@`."""
     first = _HOST.match(rest)
     if "@" not in rest or (first and "." in first[0]):
         return first
-    hosts = (_HOST.match(rest, at.end()) for at in re.finditer("@", rest))
-    return next(
-        (host for host in hosts if host and ("." in host[0] or "@" not in rest[host.end() :])), None
-    )
+    for at in re.finditer("@", rest):
+        host = _HOST.match(rest, at.end())
+        if host and ("." in host[0] or "@" not in rest[host.end() :]):
+            return host
+    return None
 
 
 def _private_parts(scheme: str, rest: str) -> Iterator[tuple[int, int]]:

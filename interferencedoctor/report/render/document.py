@@ -1,6 +1,7 @@
-"""What a report says, apart from how it looks. `content` builds these, and each format writes them out.
+"""What a report says, apart from how it looks.
 
-Every string here is plain text and may come from a library, a path or a program: the formats escape all of it.
+`content` builds these blocks, and each format writes them out. Every string here is plain text and
+may come from a library, a path or a program: the formats escape all of it.
 """
 
 from collections.abc import Sequence
@@ -66,7 +67,10 @@ class Section:
 
 @dataclass(frozen=True)
 class Card:
-    """One finding: what is slow and what did it, how we know, and what to do. A format may fold the proof away."""
+    """One finding: what is slow and what did it, how we know, and what to do.
+
+    A format may fold the proof away.
+    """
 
     rank: int
     severity: Severity
@@ -82,22 +86,29 @@ class Limits:
     """How much a format has room for. What is left out is always counted."""
 
     findings: int
-    in_full: int  # findings beyond these (errors: beyond twice as many) get their worst measurement and their best fix
+    # Findings beyond these (errors: beyond twice as many) get only their worst measurement and
+    # their best fix.
+    in_full: int
     rows: int  # of a table or a list
     facts: int  # of one kind, in one finding
     frames: int
-    roomy: bool = False  # the format can fold things away, so even a scan's notes and threads are worth giving
+    # The format can fold things away, so even a scan's notes and threads are worth giving.
+    roomy: bool = False
     brief: bool = False  # the answer alone; --details has the rest
 
 
 def first(items: Sequence[T], most: int) -> tuple[Sequence[T], str]:
-    """The items that there is room for, and words for the rest."""
-    return items[:most], f"... and {len(items) - most:,} more" if len(items) > most else ""
+    """Return the items that there is room for, and words for the rest."""
+    if len(items) <= most:
+        return items[:most], ""
+    return items[:most], f"... and {len(items) - most:,} more"
 
 
 def items(texts: Sequence[str], most: int) -> list[Block]:
+    if not texts:
+        return []
     shown, rest = first(texts, most)
-    return [Items([*shown, rest] if rest else shown)] if texts else []
+    return [Items([*shown, rest] if rest else shown)]
 
 
 def verbatim(lines: Sequence[str], most: int) -> Code:
@@ -106,7 +117,7 @@ def verbatim(lines: Sequence[str], most: int) -> Code:
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> list[Block]:
-    """A header that starts with `>` heads figures. Columns with nothing in them are left out."""
+    """Build a table without its empty columns. A header that starts with `>` heads figures."""
     shown, rest = first(rows, most)
     used = [column for column in range(len(headers)) if any(row[column] for row in shown)]
     if not used:
@@ -118,7 +129,7 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> l
 
 
 def labelled(facts: Sequence[Fact]) -> list[tuple[str, list[Fact]]]:
-    """Runs of facts that share a label."""
+    """Group neighbouring facts that share a label."""
     runs: list[tuple[str, list[Fact]]] = []
     for fact in facts:
         if not runs or runs[-1][0] != fact.label:

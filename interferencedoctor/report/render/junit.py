@@ -1,4 +1,7 @@
-"""JUnit XML: a case for each finding, each gap and each thing ruled out. It fails exactly when the exit code does."""
+"""JUnit XML, with a case for each finding, each gap and each thing ruled out.
+
+It fails exactly when the exit code does.
+"""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

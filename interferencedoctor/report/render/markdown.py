@@ -1,4 +1,7 @@
-"""Markdown for a GitHub issue: verdict, steps and cure first, the rest folded, and never too long to post."""
+"""Markdown for a GitHub issue, never too long to post.
+
+The verdict, the steps and the cure come first, and the rest is folded.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +12,8 @@ from .content import bug_report, details, findings, fixes, summary
 from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Table, labelled
 from .text import line, visible
 
-# GitHub takes 65,536 characters. Bytes are counted, which is stricter, and the reporter needs room to write.
+# GitHub takes 65,536 characters. Bytes are counted, which is stricter, and the reporter needs room
+# to write.
 MOST_BYTES = 60_000
 ATTEMPTS = (
     Limits(findings=200, in_full=200, rows=40, facts=10, frames=30, roomy=True),
@@ -20,7 +24,8 @@ ATTEMPTS = (
 UNFOLDED = 5
 SHORTENED = "Shortened to fit an issue. The JSON report has everything."
 PIECE = re.compile(r"(?P<code>`[^`|<\\]+`)|(?P<word>[\w@#:/.%?=+-]+)|(?P<mark>[^\w\s])")
-# GitHub acts on mentions, references, addresses and emoji even when they are escaped, but not in code.
+# GitHub acts on mentions, references, addresses and emoji even when they are escaped, but not in
+# code.
 LIVE = re.compile(r"[@#]|://|www\.|:[\w+-]+:|\bGH-\d|(?<![^\W_])_|_(?![^\W_])", re.IGNORECASE)
 MARKS = {"<": "&lt;", "&": "&amp;", "`": "&#96;"} | {mark: f"\\{mark}" for mark in "\\*[]|~$"}
 
@@ -36,7 +41,7 @@ def render(report: Report, fail_on: FailOn) -> str:
 
 
 def document(parts: Sequence[str]) -> str:
-    """Join the parts, and end them with a checksum as an unused link, which Markdown does not show."""
+    """Join the parts, and end with a checksum as an unused link, which Markdown does not show."""
     return checksums.filled_in("\n\n".join([*parts, f"[checksum]: {checksums.BLANK}"]) + "\n")
 
 
@@ -45,7 +50,7 @@ def _size(part: str) -> int:
 
 
 def _fitting(parts: list[str]) -> Iterator[str]:
-    """Parts go whole or not at all, so that no fence or fold stays open."""
+    """Yield the parts that fit. Each goes whole or not at all, so no fence or fold stays open."""
     room = MOST_BYTES - _size(SHORTENED)
     for part in parts:
         if _size(part) <= room:
@@ -64,27 +69,26 @@ def _parts(report: Report, fail_on: FailOn, limits: Limits) -> Iterator[str]:
     cards = findings.cards(report, limits)
     yield from (_card(card, folded=True) for card in cards[:UNFOLDED])
     if rest := cards[UNFOLDED:]:
-        title = (
-            f"Findings {rest[0].rank} to {rest[-1].rank}" if rest[1:] else f"Finding {rest[0].rank}"
-        )
+        title = f"Finding {rest[0].rank}"
+        if len(rest) > 1:
+            title = f"Findings {rest[0].rank} to {rest[-1].rank}"
         yield _fold(title, "\n\n".join(_card(card, folded=False) for card in rest))
     if left_out := findings.left_out(report, limits):
         yield left_out
-    yield from (
-        _fold(section.title, render_blocks(section.blocks)) for section in details(report, limits)
-    )
+    for section in details(report, limits):
+        yield _fold(section.title, render_blocks(section.blocks))
 
 
 def _card(card: Card, folded: bool) -> str:
     heading = f"### {card.rank}. {card.severity}: {escaped(card.title)}"
-    facts = [
-        *card.effect,
-        *(() if folded else card.proof),
-        *card.remedy,
-        Fact("Id", f"`{card.id}`"),
-    ]
-    proof = [_fold("Evidence", _facts(card.proof))] if folded and card.proof else []
-    return "\n\n".join([heading, _facts(facts), *proof])
+    facts = list(card.effect)
+    if not folded:
+        facts += card.proof
+    facts += [*card.remedy, Fact("Id", f"`{card.id}`")]
+    parts = [heading, _facts(facts)]
+    if folded and card.proof:
+        parts.append(_fold("Evidence", _facts(card.proof)))
+    return "\n\n".join(parts)
 
 
 def _fold(title: str, body: str) -> str:
@@ -116,16 +120,19 @@ def _facts(facts: Sequence[Fact]) -> str:
     lines = []
     for label, run in labelled(facts):
         heading = f"- **{label}:**"
-        lines += [heading] if run[1:] else []
-        bullet, margin = ("  -", "    ") if run[1:] else (heading, "  ")
+        bullet, margin = heading, "  "
+        if len(run) > 1:
+            lines.append(heading)
+            bullet, margin = "  -", "    "
         for fact in run:
             lines.append(f"{bullet} {escaped(fact.text)}")
-            lines += [margin + part for code in fact.code for part in _block(code).split("\n")]
+            for code in fact.code:
+                lines += [margin + part for part in _block(code).split("\n")]
     return "\n".join(lines)
 
 
 def escaped(text: str) -> str:
-    """One line that GitHub shows as it is, in a paragraph, a heading or a table's cell."""
+    """Return one line that GitHub shows as it is, in a paragraph, a heading or a table's cell."""
 
     def piece(match: re.Match[str]) -> str:
         if match["mark"]:

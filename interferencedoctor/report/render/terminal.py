@@ -48,26 +48,33 @@ WORD = re.compile(r"(?:`[^`]+`|(?<=\d) (?=(?:us|ms|s|pairs?)\b)|\S)+")
 def show(
     report: Report, console: Console, fail_on: FailOn = "error", in_detail: bool = False
 ) -> None:
-    for text in Layout(min(console.width, WIDEST), console.encoding).report(
-        report, fail_on, in_detail
-    ):
+    layout = Layout(min(console.width, WIDEST), console.encoding)
+    for text in layout.report(report, fail_on, in_detail):
         console.print(text, soft_wrap=True)
 
 
 class Layout:
-    """Turns blocks into finished lines. Wrapping is done here, because rich would fold commands and pad lines."""
+    """Turns blocks into finished lines.
+
+    Wrapping is done here, because rich would fold commands and pad lines.
+    """
 
     def __init__(self, width: int, encoding: str = "utf-8") -> None:
         self.width = max(width, 30)
         self.encoding = encoding
 
     def report(self, whole: Report, fail_on: FailOn, in_detail: bool = False) -> Iterator[Text]:
-        limits, report = (
-            (DETAILED, whole) if in_detail else (BRIEF, findings.without_harmless(whole))
-        )
-        asides = [] if in_detail else usages.asides(report, fail_on)
+        if in_detail:
+            limits = DETAILED
+            report = whole
+            asides = []
+        else:
+            limits = BRIEF
+            report = findings.without_harmless(whole)
+            asides = usages.asides(report, fail_on)
         yield from self.heading(report, fail_on)
-        report = replace(report, findings=[each for each in report.findings if each not in asides])
+        in_cards = [finding for finding in report.findings if finding not in asides]
+        report = replace(report, findings=in_cards)
         yield from self.cards(report, limits)
         if asides:
             yield from self.section(
@@ -83,10 +90,15 @@ class Layout:
         yield from self.block(summary.more(report, limits), 0)
 
     def heading(self, report: Report, fail_on: FailOn) -> Iterator[Text]:
-        """After a program's own output the subject comes first, to mark where the report starts."""
+        """Yield the verdict and the subject.
+
+        After a program's own output the subject comes first, to mark where the report starts.
+        """
         verdict = summary.verdict(report, fail_on)
         parts = [(summary.subject(report), "dim"), (verdict.text, f"bold {STYLES[verdict.tone]}")]
-        for text, style in reversed(parts) if report.command == "scan" else parts:
+        if report.command == "scan":
+            parts.reverse()
+        for text, style in parts:
             yield from self.wrapped(Text(), text, style)
 
     def cards(self, report: Report, limits: Limits) -> Iterator[Text]:
@@ -104,11 +116,8 @@ class Layout:
             f"{card.rank}. ".ljust(INDENT), (card.severity, f"bold {STYLES[card.severity]}")
         )
         lead.pad_right(max(1, INDENT + LABEL - len(lead)))
-        lines = list(
-            self.wrapped(
-                lead, f"{line(card.title)} [{card.id}]", "" if card.severity == "note" else "bold"
-            )
-        )
+        style = "" if card.severity == "note" else "bold"
+        lines = list(self.wrapped(lead, f"{line(card.title)} [{card.id}]", style))
         for text in lines[-1:]:
             text.highlight_words([f"[{card.id}]"], "not bold dim")
         yield from lines
@@ -139,18 +148,20 @@ class Layout:
 
     def facts(self, facts: Sequence[Fact], indent: int) -> Iterator[Text]:
         for label, run in labelled(facts):
+            hang = 2 if len(run) > 1 else 0
             for index, fact in enumerate(run):
-                lead = Text.assemble(
-                    " " * indent, (("" if index and not fact.code else label).ljust(LABEL), "dim")
-                )
-                yield from self.wrapped(
-                    lead, fact.text, STYLES[fact.tone], hang=2 if len(run) > 1 else 0
-                )
+                shown_label = label if index == 0 or fact.code else ""
+                lead = Text.assemble(" " * indent, (shown_label.ljust(LABEL), "dim"))
+                yield from self.wrapped(lead, fact.text, STYLES[fact.tone], hang)
                 for code in fact.code:
                     yield from self.block(code, indent + LABEL + 2)
 
     def table(self, table: Table, indent: int) -> Iterator[Text]:
-        """Where the columns do not fit, the last goes under its row; failing that, the table becomes a list."""
+        """Yield the lines of a table.
+
+        Where the columns do not fit, the last goes under its row; failing that, the table becomes a
+        list.
+        """
         headers, room = table.headers, self.width - indent
         body = ([self.encodable(line(cell)) for cell in row] for row in table.rows)
         rows = [headers, *body] if headers else [*body]
@@ -164,9 +175,8 @@ class Layout:
         for row in rows:
             style = "dim" if row is headers else ""
             for parts in zip_longest(*map(_broken, row, widths), fillvalue=""):
-                yield Text(
-                    " " * indent + "  ".join(map(_padded, parts, widths, figures)).rstrip(), style
-                )
+                cells = "  ".join(map(_padded, parts, widths, figures))
+                yield Text(" " * indent + cells.rstrip(), style)
             for spilled in row[len(widths) :]:
                 yield from self.wrapped(Text(" " * (indent + 4)), spilled, style)
 
@@ -180,7 +190,7 @@ class Layout:
 
 
 def _broken(text: str, width: int, hang: int = 0) -> list[str]:
-    """Breaks between words only. A path or a command longer than the line is left to the terminal."""
+    """Break text between words. A path or a command that is too long is left to the terminal."""
     lines: list[str] = []
     for word in WORD.findall(text):
         if lines and cell_len(f"{lines[-1]} {word}") <= width:
@@ -191,19 +201,18 @@ def _broken(text: str, width: int, hang: int = 0) -> list[str]:
 
 
 def _named(headers: Sequence[str], row: Sequence[str]) -> str:
-    return joined(
-        *(joined(header, cell, by=": ") for header, cell in zip_longest(headers, row) if cell)
-    )
+    cells = [joined(header, cell, by=": ") for header, cell in zip_longest(headers, row) if cell]
+    return joined(*cells)
 
 
 def _widths(rows: Sequence[Sequence[str]], room: int) -> list[int]:
-    """Narrows the columns that have most to spare. Empty if they cannot fit."""
+    """Return the columns' widths, or none if they cannot fit. Those with most to spare shrink."""
     columns = list(zip(*rows))
     widths = [max(map(cell_len, column)) for column in columns]
-    longest_words = [
-        max(cell_len(word) for cell in column for word in WORD.findall(cell)) for column in columns
-    ]
-    least = [max(word, min(width, NARROWEST_PROSE)) for word, width in zip(longest_words, widths)]
+    least = []
+    for column, width in zip(columns, widths):
+        longest_word = max(cell_len(word) for cell in column for word in WORD.findall(cell))
+        least.append(max(longest_word, min(width, NARROWEST_PROSE)))
     room -= 2 * (len(columns) - 1)
     if sum(least) > room:
         return []

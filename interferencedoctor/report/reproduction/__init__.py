@@ -1,4 +1,7 @@
-"""A finding as a few lines of Python that show it. Bug reports and `--repro` scripts both lead with them."""
+"""Reproduces a finding in a few lines of Python.
+
+Bug reports lead with these steps, and `files` makes the scripts of `--repro` from them.
+"""
 
 from ...model.findings import Finding
 from ...model.report import Report
@@ -6,16 +9,17 @@ from . import of_program, of_scan
 from .steps import Steps
 
 
-def of(report: Report, finding: Finding) -> Steps | None:
-    """Null for a harmless note, and for a process that the doctor did not start."""
+def steps_for(report: Report, finding: Finding) -> Steps | None:
+    """Return the steps that show a finding.
+
+    There are none for a harmless note, or for a process that the doctor did not start.
+    """
     if finding.severity == "note" and not finding.fails:
         return None
     if finding.mechanism == "file-clash":
         return of_scan.of_clash(report, finding)
     if finding.scenario:
         return of_scan.of_scenario(report, finding, finding.scenario)
-    return (
-        of_program.steps(report, report.program, finding)
-        if report.program and report.command != "attach"
-        else None
-    )
+    if report.program and report.command != "attach":
+        return of_program.steps(report, report.program, finding)
+    return None

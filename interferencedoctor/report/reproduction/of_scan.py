@@ -7,12 +7,21 @@ from ...model.report import Report
 from ...model.scenario import Recipe, Scenario, Step
 from ...words import normalized
 from .calls import Calls, probe_module
-from .steps import LOOKS, MOST_LINES, Arm, Steps, outcomes, pins, usable_fixes, valid_pins
-
-_TIMED_MS = 900  # long enough for several periods of a quota, and for pools that have just started to come to rest
-_PYTHON_WORK = (
-    "lambda: sum(range(50_000))"  # meanwhile, idle workers fall asleep or spend the quota
+from .steps import (
+    MOST_LINES,
+    STATE_EXPRESSIONS,
+    Arm,
+    Steps,
+    outcomes,
+    pins,
+    usable_fixes,
+    valid_pins,
 )
+
+# Long enough for several periods of a quota, and for pools that have just started to come to rest.
+_TIMED_MS = 900
+# Meanwhile, idle workers fall asleep or spend the quota.
+_PYTHON_WORK = "lambda: sum(range(50_000))"
 _COMPOUND = re.compile(r"^\s|:$|^@")
 _RESTS = [
     "import time",
@@ -23,9 +32,11 @@ _RESTS = [
 ]
 _OWNERS = """import csv, glob, os, sys
 hashes = {{}}
-for info in (path for folder in sys.path for path in glob.glob(glob.escape(folder) + "/*.dist-info")):
+for info in (path for folder in sys.path \
+for path in glob.glob(glob.escape(folder) + "/*.dist-info")):
     if os.path.basename(info).partition("-")[0].lower().replace("_", "-") in {packages!r}:
-        for file, checksum, *_ in filter(None, csv.reader(open(info + "/RECORD", encoding="utf-8"))):
+        for file, checksum, *_ in filter(None, \
+csv.reader(open(info + "/RECORD", encoding="utf-8"))):
             hashes.setdefault(file, set()).add(checksum)
 shared = sorted(file for file, versions in hashes.items() if len(versions - {{""}}) > 1)
 assert not shared, f"two packages disagree on {{len(shared)}} files: {{shared[:5]}}\""""
@@ -33,11 +44,14 @@ assert not shared, f"two packages disagree on {{len(shared)}} files: {{shared[:5
 
 class _Writer:
     def __init__(self, report: Report, finding: Finding, scenario: Scenario, briefly: bool) -> None:
-        """`briefly`: every library is reached through its probe file, which takes fewer lines."""
-        self._report, self._finding, self._scenario = report, finding, scenario
+        """With `briefly`, every library is reached through its probe file, in fewer lines."""
+        self._report = report
+        self._finding = finding
+        self._scenario = scenario
         culprit_work = scenario.culprit_work if scenario.kind == "alternating" else None
         self._works = [work for work in (scenario.work, culprit_work) if work]
-        failure = next((each for each in report.failures if each.scenario == scenario), None)
+        failures = (failure for failure in report.failures if failure.scenario == scenario)
+        failure = next(failures, None)
         self._miscounts = failure.library if failure and failure.kind == "wrong" else None
         self.probed = [
             name for name in scenario.treatment.libraries if self._needs_probe(name, briefly)
@@ -45,7 +59,7 @@ class _Writer:
         self._calls = Calls(report.environment, self.probed, self._works)
 
     def _asks(self, name: str) -> bool:
-        """Whether its query has a part in the fault."""
+        """Tell whether the library's query of its thread count has a part in the fault."""
         is_trigger = name == self._finding.culprit and self._scenario.kind in ("lasting", "state")
         is_watched = self._scenario.watch == ("count", name)
         return (is_trigger or is_watched) and Step("query", name) in self._scenario.treatment.steps
@@ -67,70 +81,73 @@ class _Writer:
         )
 
     def _pruned(self, recipe: Recipe) -> Recipe:
-        kind = self._scenario.kind
-        idle = [
-            step
-            for step in recipe.steps
-            if step.kind == "query" and not (self._asks(step.library) or kind == "failure")
-        ]
-        idle += [Step("restore")] if kind == "failure" else []
-        return Recipe(tuple(step for step in recipe.steps if step not in idle), recipe.env)
+        """Leave out the steps that have no part in the fault."""
+        is_failure = self._scenario.kind == "failure"
+        kept = []
+        for step in recipe.steps:
+            if step.kind == "query" and not is_failure and not self._asks(step.library):
+                continue
+            if step == Step("restore") and is_failure:
+                continue
+            kept.append(step)
+        return Recipe(tuple(kept), recipe.env)
+
+    def _call_count(self) -> int:
+        """Return how many calls to time."""
+        call_ms = 3.0
+        if self._finding.measurements:
+            call_ms = self._finding.measurements[0].after_ms or call_ms
+        return min(900, max(30, round(_TIMED_MS / call_ms)))
 
     def _timing(self, recipe: Recipe, is_control: bool) -> list[str]:
-        scenario, row = self._scenario, next(iter(self._finding.measurements), None)
+        scenario = self._scenario
         assert scenario.work
         between = _PYTHON_WORK if scenario.kind in ("quota", "alternating") else '"pass"'
         if scenario.kind == "alternating" and scenario.culprit_work and not is_control:
             between = self._calls.function(scenario.culprit_work)
-        calls = min(900, max(30, round(_TIMED_MS / (row and row.after_ms or 3))))
-        times = f"timeit.repeat({self._calls.function(scenario.work)}, {between}, number=1, repeat={calls})[{calls // 3}:]"
+        calls = self._call_count()
+        function = self._calls.function(scenario.work)
+        times = f"timeit.repeat({function}, {between}, number=1, repeat={calls})[{calls // 3}:]"
         is_serial = is_control and scenario.serial
-        lines = [*self._calls.lines(recipe), "import statistics, timeit", f"times = {times}"]
+        lines = self._calls.lines(recipe)
         if scenario.kind == "threads" and not is_serial:
             pool = f"concurrent.futures.ThreadPoolExecutor({scenario.callers})"
-            lines[-2:] = [
-                f"{lines[-2]}, concurrent.futures",
+            lines += [
+                "import statistics, timeit, concurrent.futures",
                 f"times = sum({pool}.map(lambda _: {times}, range({scenario.callers})), [])",
             ]
-        note = (
-            f"  # start {scenario.callers} of these at once"
-            if scenario.is_crowd and not is_serial
-            else ""
-        )
-        return [
-            *lines,
-            f'print("ms a call:", {1000 * (scenario.callers if is_serial else 1)} * statistics.mean(times)){note}',
-        ]
+        else:
+            lines += ["import statistics, timeit", f"times = {times}"]
+        factor = 1000 * scenario.callers if is_serial else 1000
+        result = f'print("ms a call:", {factor} * statistics.mean(times))'
+        if scenario.is_crowd and not is_serial:
+            result += f"  # start {scenario.callers} of these at once"
+        return [*lines, result]
 
     def _state(self, recipe: Recipe) -> list[str]:
         kind, subject = self._scenario.watch or ("", "")
         if kind == "restless":
             return self._calls.lines(recipe) + _RESTS
-        look = (
-            self._calls.query(subject)
-            if kind == "count"
-            else LOOKS.get(kind, f"os.environ.get({subject!r})")
-        )
-        steps = list(self._calls.by_step(recipe))
+        if kind == "count":
+            state = self._calls.query(subject)
+        else:
+            state = STATE_EXPRESSIONS.get(kind, f"os.environ.get({subject!r})")
         # Asking for a thread count may start a pool, so that waits for the library's own steps.
-        own = [
-            index + 1
-            for index, step in enumerate(recipe.steps)
-            if ("count", step.library) == (kind, subject)
-        ]
-        steps.insert(max(own, default=0), [f"before = {look}"])
-        return [
-            *["import os"] * ("os." in look),
-            *(line for lines in steps for line in lines),
-            f"assert {look} == before",
-        ]
+        position = 0
+        for index, step in enumerate(recipe.steps):
+            if kind == "count" and step.library == subject:
+                position = index + 1
+        steps = list(self._calls.by_step(recipe))
+        steps.insert(position, [f"before = {state}"])
+        lines = ["import os"] if "os." in state else []
+        for step_lines in steps:
+            lines += step_lines
+        return [*lines, f"assert {state} == before"]
 
     def _fork(self, recipe: Recipe) -> list[str]:
         start = next((index for index, step in enumerate(recipe.steps) if step.kind != "code"), 0)
-        fix, work = (
-            self._calls.lines(Recipe(steps))
-            for steps in (recipe.steps[:start], recipe.steps[start:])
-        )
+        fix = self._calls.lines(Recipe(recipe.steps[:start]))
+        work = self._calls.lines(Recipe(recipe.steps[start:]))
         return [
             *fix,
             "import multiprocessing",
@@ -144,33 +161,36 @@ class _Writer:
             "    assert child.exitcode == 0",
         ]
 
+    def _answer_alone(self, name: str) -> float:
+        """Return what the library computes when no other is loaded."""
+        for attempt in self._report.attempts:
+            answer = attempt.answers.get(name)
+            if attempt.libraries == [name] and answer is not None:
+                return answer
+        return 0
+
     def _wrong(self, recipe: Recipe, name: str) -> list[str]:
-        alone = (
-            each.answers.get(name) for each in self._report.attempts if each.libraries == [name]
-        )
-        usual, use = (
-            next((each for each in alone if each is not None), 0),
-            f"{probe_module(name)}.use()",
-        )
+        usual = self._answer_alone(name)
+        use = f"{probe_module(name)}.use()"
         lines = [f"result = {line}" if line == use else line for line in self._calls.lines(recipe)]
         digest = 'float(result.sum() if hasattr(result, "sum") else result)'
         return [*lines, f"assert abs({digest} - {usual!r}) <= {abs(usual) / 1000!r}"]
 
     def arm(self, recipe: Recipe, is_control: bool = False) -> Arm:
-        scenario, recipe = self._scenario, self._pruned(recipe)
+        scenario = self._scenario
+        recipe = self._pruned(recipe)
         if self._miscounts:
             lines = self._wrong(recipe, self._miscounts)
-        elif scenario.kind in ("state", "fork"):
-            lines = (self._state if scenario.kind == "state" else self._fork)(recipe)
+        elif scenario.kind == "state":
+            lines = self._state(recipe)
+        elif scenario.kind == "fork":
+            lines = self._fork(recipe)
+        elif scenario.kind == "failure":
+            lines = self._calls.lines(recipe)
         else:
-            lines = (
-                self._calls.lines(recipe)
-                if scenario.kind == "failure"
-                else self._timing(recipe, is_control)
-            )
-        copies = (
-            scenario.callers if scenario.is_crowd and not (is_control and scenario.serial) else 1
-        )
+            lines = self._timing(recipe, is_control)
+        is_serial = is_control and scenario.serial
+        copies = scenario.callers if scenario.is_crowd and not is_serial else 1
         return Arm(_packed(lines), dict(recipe.env), copies=copies)
 
     def imports(self) -> list[Arm]:
@@ -181,7 +201,7 @@ class _Writer:
 
 
 def _packed(lines: list[str]) -> list[str]:
-    """Where many libraries take part, simple statements share lines."""
+    """Join simple statements on one line, until the lines are few enough."""
     packed = list(lines)
     for index in range(len(packed) - 1, 0, -1):
         first, second = packed[index - 1 : index + 1]
@@ -198,11 +218,10 @@ def of_scenario(report: Report, finding: Finding, scenario: Scenario) -> Steps |
     if len(writer.arm(scenario.treatment).lines) > MOST_LINES:
         writer = _Writer(report, finding, scenario, briefly=True)
     treatment = writer.arm(scenario.treatment)
-    controls = (
-        [writer.arm(scenario.control or scenario.treatment, is_control=True)]
-        if is_timed
-        else writer.imports()
-    )
+    if is_timed:
+        controls = [writer.arm(scenario.control or scenario.treatment, is_control=True)]
+    else:
+        controls = writer.imports()
     fix = next(iter(usable_fixes(finding)), None)
     expected, actual = outcomes(finding)
     return Steps(
@@ -221,12 +240,10 @@ def of_scenario(report: Report, finding: Finding, scenario: Scenario) -> Steps |
 
 
 def of_clash(report: Report, finding: Finding) -> Steps:
-    installed = [
-        pin
-        for clash in report.clashes
-        if clash.library == finding.culprit
-        for pin in clash.packages
-    ]
+    installed: list[str] = []
+    for clash in report.clashes:
+        if clash.library == finding.culprit:
+            installed += clash.packages
     packages = sorted({normalized(pin.partition("==")[0]) for pin in installed})
     return Steps(
         kind="failure",

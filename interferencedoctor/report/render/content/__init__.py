@@ -14,7 +14,7 @@ def _on_request(report: Report) -> tuple[str, ...]:
 
 
 def details(report: Report, limits: Limits) -> list[Section]:
-    """All that follows the findings."""
+    """Return the sections that follow the findings."""
     is_cured = limits.brief and report.cure and report.cure.status == "verified"
     sections = [
         Section("Settings tried", tuning.settings_tried(report, limits)),

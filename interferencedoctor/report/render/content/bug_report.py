@@ -1,4 +1,4 @@
-"""What a maintainer reads first: how to see the leading finding, what should happen, what does, and the versions."""
+"""The head of a bug report: steps for the leading finding, the outcome, and the versions."""
 
 import shlex
 
@@ -10,8 +10,9 @@ from ..text import joined
 
 
 def head(report: Report, limits: Limits) -> list[Block]:
-    finding = next(iter(report.findings), None)
-    steps = finding and reproduction.of(report, finding)
+    if not report.findings:
+        return []
+    steps = reproduction.steps_for(report, report.findings[0])
     if not steps:
         return []
     host = report.host
@@ -20,17 +21,16 @@ def head(report: Report, limits: Limits) -> list[Block]:
         for name, value in steps.variables.items()
         if value is not None
     ]
-    python = report.environment.version and f"Python {report.environment.version}"
-    quota = host.limiting_quota and f"a quota of {count(round(host.limiting_quota, 2), 'CPU')}"
+    machine = [host.system, count(host.cpus, "CPU")]
+    if report.environment.version:
+        machine.insert(0, f"Python {report.environment.version}")
+    if host.limiting_quota:
+        machine.append(f"a quota of {count(round(host.limiting_quota, 2), 'CPU')}")
     facts = {
         "With": listed(variables, limits.rows),
         "Expected": steps.expected,
         "Actual": steps.actual,
-        "Versions": joined(
-            joined(*steps.pins[: limits.rows]),
-            joined(python, host.system, count(host.cpus, "CPU"), quota),
-            by="; ",
-        ),
+        "Versions": joined(joined(*steps.pins[: limits.rows]), joined(*machine), by="; "),
     }
     return [
         Code("\n".join(steps.lines), "python"),

@@ -11,17 +11,17 @@ def ruled_out(report: Report, limits: Limits) -> list[Block]:
 
 
 def bindings(report: Report, limits: Limits) -> list[Block]:
-    """Those that no finding quotes."""
+    """List the symbol bindings that no finding quotes."""
     quoted = " ".join(text for finding in report.findings for text in finding.evidence)
-    lines = items([str(each) for each in report.bindings if str(each) not in quoted], limits.facts)
-    return lines and [
-        *lines,
-        Paragraph("Healthy environments have these too; none was shown to do harm.", "quiet"),
-    ]
+    unquoted = [text for text in map(str, report.bindings) if text not in quoted]
+    if not unquoted:
+        return []
+    caveat = Paragraph("Healthy environments have these too; none was shown to do harm.", "quiet")
+    return [*items(unquoted, limits.facts), caveat]
 
 
 def not_checked(report: Report, limits: Limits) -> list[Block]:
-    """Checks that were missed for one reason share a line; those that could hide the most come first."""
+    """List the missed checks, a line for each reason. Those that could hide the most come first."""
     is_calm = (
         limits.brief
         and report.command == "scan"

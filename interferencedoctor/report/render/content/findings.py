@@ -1,4 +1,4 @@
-"""A finding, in the order of a good answer: what is slow and by how much, what did it, the evidence, the cure."""
+"""Words a finding: what is slow and by how much, what did it, the evidence, and the cure."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,14 +16,24 @@ from .frames import stack
 
 
 def without_harmless(report: Report) -> Report:
-    """Nearly every library sets a variable or a handler as it loads, and many bring their own OpenMP."""
+    """Drop the routine notes that nearly every report has.
+
+    Nearly every library sets a variable or a handler as it loads, and many bring their own OpenMP.
+    """
     common = ("environment", "duplicate-runtime")
-    kept = [each for each in report.findings if each.mechanism not in common or not _routine(each)]
+    kept = [
+        finding
+        for finding in report.findings
+        if finding.mechanism not in common or not _routine(finding)
+    ]
     return structs.replace(report, findings=kept)
 
 
 def cards(report: Report, limits: Limits) -> list[Card]:
-    """In brief, where a program's time went gets one line, and so does all that `tune` only noticed."""
+    """Return a card for each finding that there is room for.
+
+    In brief, where a program's time went gets one line, and so does all that `tune` only noticed.
+    """
     brief = limits.brief and report.command in ("run", "tune", "bisect")
 
     def in_full(rank: int, finding: Finding) -> bool:
@@ -36,7 +46,9 @@ def cards(report: Report, limits: Limits) -> list[Card]:
         )
         if brief and is_aside:
             return Card(rank, finding.severity, finding.title, finding.id, [], [], [])
-        return (card if in_full(rank, finding) else _brief)(rank, finding, report, limits)
+        if in_full(rank, finding):
+            return card(rank, finding, report, limits)
+        return _brief(rank, finding, report, limits)
 
     return [
         shown(rank, finding) for rank, finding in enumerate(report.findings[: limits.findings], 1)
@@ -45,11 +57,9 @@ def cards(report: Report, limits: Limits) -> list[Card]:
 
 def left_out(report: Report, limits: Limits) -> str:
     hidden = len(report.findings) - limits.findings
-    return (
-        f"{count(hidden, 'lower-ranked finding')} left out. The JSON report has all."
-        if hidden > 0
-        else ""
-    )
+    if hidden <= 0:
+        return ""
+    return f"{count(hidden, 'lower-ranked finding')} left out. The JSON report has all."
 
 
 def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
@@ -59,18 +69,17 @@ def card(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
         "Suspects": listed(finding.suspects),
         "Accepted": finding.accepted,
     }
-    timed = finding.slowdown or any(each.after_ms is not None for each in finding.measurements)
-    effect = _each("Measured" if timed else "Affected", _measurements(finding), limits.facts)
+    timed = finding.slowdown or any(row.after_ms is not None for row in finding.measurements)
+    effect = _facts("Measured" if timed else "Affected", _measurements(finding), limits.facts)
     effect += [Fact(label, text) for label, text in cause.items() if text]
-    proof = _each("Evidence", finding.evidence, 2 * limits.facts)
+    proof = _facts("Evidence", finding.evidence, 2 * limits.facts)
     if finding.stack:
         proof.append(
             Fact("Stack", "innermost first", "quiet", [stack(finding.stack, limits.frames)])
         )
     remedy = fixes.offered(finding.fixes, _culprit(finding, report), report, limits)
-    remedy += fixes.failed(finding.fixes, limits) + _each(
-        "Advice", finding.advice, 2 * limits.facts
-    )
+    remedy += fixes.failed(finding.fixes, limits)
+    remedy += _facts("Advice", finding.advice, 2 * limits.facts)
     return Card(
         rank, finding.severity, finding.title or finding.id, finding.id, effect, proof, remedy
     )
@@ -92,7 +101,10 @@ def _brief(rank: int, finding: Finding, report: Report, limits: Limits) -> Card:
 
 
 def _routine(finding: Finding) -> bool:
-    """A harmless change of state. The other notes are look-alikes or crashes, and may be the whole answer."""
+    """Tell whether the finding is a harmless change of state.
+
+    The other notes are look-alikes or crashes, and may be the whole answer.
+    """
     return (
         finding.severity == "note"
         and finding.mechanism not in LOOK_ALIKES
@@ -105,8 +117,9 @@ def _culprit(finding: Finding, report: Report) -> str:
 
 
 def _measurements(finding: Finding) -> list[str]:
-    texts = [_measured(measurement) for measurement in finding.measurements]
-    return texts or ([_ratio(finding.slowdown)] if finding.slowdown else [])
+    if finding.measurements:
+        return [_measured(measurement) for measurement in finding.measurements]
+    return [_ratio(finding.slowdown)] if finding.slowdown else []
 
 
 def _measured(measurement: Measurement) -> str:
@@ -114,9 +127,8 @@ def _measured(measurement: Measurement) -> str:
         duration(ms) for ms in (measurement.before_ms, measurement.after_ms) if ms is not None
     )
     what = joined(measurement.workload or measurement.victim, measurement.location, by=" at ")
-    figures = joined(
-        what, joined(times, measurement.slowdown and _ratio(measurement.slowdown)), by=": "
-    )
+    ratio = _ratio(measurement.slowdown) if measurement.slowdown else ""
+    figures = joined(what, joined(times, ratio), by=": ")
     return joined(figures, measurement.basis, by="; ")
 
 
@@ -124,8 +136,11 @@ def _ratio(slowdown: Interval) -> str:
     return str(slowdown).replace("x", "x slower") if slowdown.low > 1 else str(slowdown)
 
 
-def _each(label: str, texts: Sequence[str], most: int) -> list[Fact]:
-    """What follows a text's first line is a traceback or a command, and keeps its lines."""
+def _facts(label: str, texts: Sequence[str], most: int) -> list[Fact]:
+    """Make a fact of each text.
+
+    What follows a text's first line is a traceback or a command, and keeps its lines.
+    """
     shown, rest = first(texts, most)
     facts = []
     for text in shown:

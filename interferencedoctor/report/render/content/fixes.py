@@ -27,10 +27,14 @@ PLACES = {"python": "At the top of the program:", "requirements": "In your requi
 
 
 def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
-    """In the shell of the machine that was examined, wherever the report is read."""
+    """Return the fixes as code to paste.
+
+    It is for the shell of the machine that was examined, wherever the report is read.
+    """
     windows = report.host.system.startswith("Windows")
     variables = {name: value for fix in fixes for name, value in fix.env.items()}
-    shell = [(_powershell if windows else _posix)(name, value) for name, value in variables.items()]
+    assignment = _powershell if windows else _posix
+    shell = [assignment(name, value) for name, value in variables.items()]
     shell += dict.fromkeys(fix.command for fix in fixes if fix.command and not fix.pins)
     pins = Code("\n".join(pin for fix in fixes for pin in fix.pins), "requirements")
     # What must run first comes first, whichever fix it belongs to.
@@ -47,56 +51,53 @@ def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
 
 
 def _posix(name: str, value: str | None) -> str:
-    return (
-        f"unset {shlex.quote(name)}"
-        if value is None
-        else f"export {shlex.quote(name)}={shlex.quote(value)}"
-    )
+    if value is None:
+        return f"unset {shlex.quote(name)}"
+    return f"export {shlex.quote(name)}={shlex.quote(value)}"
+
+
+def _powershell_quoted(text: str) -> str:
+    # PowerShell takes curly quotes for straight ones. Each is escaped by doubling it.
+    for quote in "'\u2018\u2019\u201a\u201b":
+        text = text.replace(quote, quote + quote)
+    return f"'{text}'"
 
 
 def _powershell(name: str, value: str | None) -> str:
-    def quoted(text: str) -> str:
-        return (
-            "'"
-            + "".join(
-                2 * letter if letter in "'\u2018\u2019\u201a\u201b" else letter for letter in text
-            )
-            + "'"
-        )
-
-    return (
-        f"Remove-Item {quoted(f'Env:{name}')}"
-        if value is None
-        else f"Set-Item {quoted(f'Env:{name}')} {quoted(value)}"
-    )
+    variable = _powershell_quoted(f"Env:{name}")
+    if value is None:
+        return f"Remove-Item {variable}"
+    return f"Set-Item {variable} {_powershell_quoted(value)}"
 
 
 def outcome(fix: Fix, culprit: str) -> str:
-    result = fix.result or (fix.slowdown and f"{fix.slowdown} the control")
+    result = fix.result
+    if not result and fix.slowdown:
+        result = f"{fix.slowdown} the control"
     return joined(joined(fix.status, result, by=": "), _cost(fix, culprit), fix.note, by="; ")
 
 
 def _cost(fix: Fix, culprit: str) -> str:
     if fix.cost is None:
         return ""
-    return (
-        f"{culprit}'s own work takes {fix.cost:.2f}x as long"
-        if fix.is_costly
-        else f"no cost to {culprit}"
-    )
+    if fix.is_costly:
+        return f"{culprit}'s own work takes {fix.cost:.2f}x as long"
+    return f"no cost to {culprit}"
 
 
 def _alternative(fix: Fix, culprit: str, report: Report, brief: bool) -> Fact:
-    """A command is always given whole: its note says what it gives up."""
+    """Word a fix other than the best. A command is given whole: its note says what it gives up."""
     if not brief or fix.command:
         return Fact("Or", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
-    return Fact(
-        "Or", joined(f"{fix.name}: {fix.status}", fix.is_costly and _cost(fix, culprit), by="; ")
-    )
+    cost = _cost(fix, culprit) if fix.is_costly else ""
+    return Fact("Or", joined(f"{fix.name}: {fix.status}", cost, by="; "))
 
 
 def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) -> list[Fact]:
-    """Common advice that nobody has tried is only named, since it so often fails."""
+    """Word the fixes that have not failed, the best one first.
+
+    Common advice that nobody has tried is only named, since it so often fails.
+    """
     usable = [fix for fix in fixes if fix.status not in FAILED]
     hearsay = [fix for fix in usable[1:] if fix.usual and fix.status == "untested"]
     shown, rest = first([fix for fix in usable if fix not in hearsay], limits.facts)
@@ -105,13 +106,15 @@ def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) 
         for fix in shown[:1]
     ]
     facts += [_alternative(fix, culprit, report, limits.brief) for fix in shown[1:]]
-    afterthoughts = {
-        "Or": rest,
-        "Untested": hearsay and f"often advised: {listed([fix.name for fix in hearsay])}",
-        "Next": _unverified(fixes, report)
-        and "`run --verify` tries these fixes, by running the program again",
-    }
-    return facts + [Fact(label, text, "quiet") for label, text in afterthoughts.items() if text]
+    if rest:
+        facts.append(Fact("Or", rest, "quiet"))
+    if hearsay:
+        names = listed([fix.name for fix in hearsay])
+        facts.append(Fact("Untested", f"often advised: {names}", "quiet"))
+    if _unverified(fixes, report):
+        advice = "`run --verify` tries these fixes, by running the program again"
+        facts.append(Fact("Next", advice, "quiet"))
+    return facts
 
 
 def _unverified(fixes: Sequence[Fix], report: Report) -> bool:
@@ -138,13 +141,13 @@ def cure(report: Report, limits: Limits) -> list[Block]:
     if not report.cure or not report.cure.fixes:
         return []
     status, cures = report.cure.status, report.cure.cures
-    remains = [
-        id for id in report.cure.remains if any(finding.id == id for finding in report.findings)
-    ]
-    tried = (
-        "Verified" if status == "verified" and len(report.cure.fixes) == 1 else CURE_STATUS[status]
-    )
-    lead = joined(tried, cures and f"for {listed(cures, limits.rows)}")
+    found = {finding.id for finding in report.findings}
+    remains = [id for id in report.cure.remains if id in found]
+    lead = CURE_STATUS[status]
+    if status == "verified" and len(report.cure.fixes) == 1:
+        lead = "Verified"
+    if cures:
+        lead += f", for {listed(cures, limits.rows)}"
     blocks: list[Block] = [Paragraph(f"{lead}.", TONES[status])]
     if report.cure.gain:
         blocks.append(whole_program(report.cure.gain, report))
@@ -154,7 +157,8 @@ def cure(report: Report, limits: Limits) -> list[Block]:
             code,
         ]
     variables = [name for fix in report.cure.fixes for name in fix.env]
-    if overridden := [name for name in variables if report.program and name in report.program.sets]:
+    set_by_command = report.program.sets if report.program else []
+    if overridden := [name for name in variables if name in set_by_command]:
         blocks.append(
             Paragraph(f"The command itself sets {listed(overridden)}: change it there.", "warning")
         )

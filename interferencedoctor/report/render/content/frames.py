@@ -12,7 +12,11 @@ NAMELESS = re.compile(r"^0x[0-9a-f]+ (?=\()")
 
 
 def stack(frames: Sequence[str], most: int) -> Code:
-    """The middle goes first: the inner end says what waits, and the outer end which line of the program."""
+    """Return a stack of about `most` frames.
+
+    The middle goes first: the inner end says what waits, and the outer end which line of the
+    program.
+    """
     lines = []
     for frame, run in groupby(NAMELESS.sub("native code ", line(frame, 240)) for frame in frames):
         repeats = len(list(run))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ....model.base import Location
+from ....model.costs import Line
 from ....model.observations import Change
 from ....model.report import Report
 from ....words import duration, file_name, listed
@@ -25,14 +26,17 @@ class Event:
 
     @property
     def routine(self) -> bool:
-        """Every library loads runtimes and starts threads."""
+        """Tell whether it only loaded runtimes or started threads, as every library does."""
         return all(change.kind in ("runtime", "threads") for change in self.changes)
 
     @property
     def words(self) -> str:
         loaded = [file_name(change.subject) for change in self.changes if change.kind == "runtime"]
         others = [_changed(change) for change in self.changes if change.kind != "runtime"]
-        return joined(*dict.fromkeys(others), loaded and f"loaded {listed(loaded, 4)}", by="; ")
+        parts = list(dict.fromkeys(others))
+        if loaded:
+            parts.append(f"loaded {listed(loaded, 4)}")
+        return joined(*parts, by="; ")
 
 
 def _changed(change: Change) -> str:
@@ -43,18 +47,16 @@ def _changed(change: Change) -> str:
     if change.kind == "cuda":
         return "started CUDA"
     if change.kind in ("device", "card"):
-        about = "about " * (change.kind == "card")
+        about = "about " if change.kind == "card" else ""
         if change.before == "0":
             return f"made a context on GPU {change.subject}, with {about}{change.after} MB"
         return f"memory on GPU {change.subject} {about}{change.before} -> {change.after} MB"
     if change.kind == "signal":
         return f"new handler for {change.subject}"
     if change.kind == "variable":
-        return (
-            f"unset {change.subject}"
-            if change.after is None
-            else f"set {change.subject}={line(change.after, 24)}"
-        )
+        if change.after is None:
+            return f"unset {change.subject}"
+        return f"set {change.subject}={line(change.after, 24)}"
     what = {
         "mask": "CPUs allowed",
         "escape": "threads left the mask: CPUs",
@@ -65,11 +67,11 @@ def _changed(change: Change) -> str:
         "count": f"thread count of {change.subject}",
         "threads": "threads",
     }.get(change.kind, change.subject)
-    before, after = (
-        "unknown" if value is None else line(short_mask(value), 60)
-        for value in (change.before, change.after)
-    )
-    return f"{what} {before} -> {after}"
+    return f"{what} {_state(change.before)} -> {_state(change.after)}"
+
+
+def _state(value: str | None) -> str:
+    return "unknown" if value is None else line(short_mask(value), 60)
 
 
 def events(report: Report) -> list[Event]:
@@ -83,7 +85,7 @@ def events(report: Report) -> list[Event]:
 
 
 def telling(all_events: list[Event], most: int) -> list[Event]:
-    """Where there are too many, routine ones go first. The order in time is kept."""
+    """Return up to `most` events, in the order of time. Routine ones are dropped first."""
     kept = sorted(range(len(all_events)), key=lambda index: all_events[index].routine)[:most]
     return [all_events[index] for index in sorted(kept)]
 
@@ -91,23 +93,32 @@ def telling(all_events: list[Event], most: int) -> list[Event]:
 def timeline(report: Report, limits: Limits) -> list[Block]:
     everything = events(report)
     several = len({event.pid for event in everything if event.pid}) > 1
-    rows = [
-        (
-            "" if event.at is None else f"{event.at:.2f} s",
-            str(event.pid or "") if several else "",
-            place(event.location),
-            joined(event.step, event.words, by=": "),
-        )
-        for event in telling(everything, 2 * limits.rows)
-    ]
+    rows = []
+    for event in telling(everything, 2 * limits.rows):
+        time = "" if event.at is None else f"{event.at:.2f} s"
+        process = str(event.pid) if several and event.pid else ""
+        what = joined(event.step, event.words, by=": ")
+        rows.append((time, process, place(event.location), what))
     blocks = table((">At", ">Process", "Line", "Step, and what it changed"), rows, len(rows))
     rest = first(everything, len(rows))[1]
     return [*blocks, Paragraph(rest, "quiet")] if rest else blocks
 
 
 def place(location: Location | None) -> str:
-    """Short enough for a table. A finding gives the whole path."""
+    """Write a location short enough for a table. A finding gives the whole path."""
     return str(replace(location, file=file_name(location.file))) if location else ""
+
+
+def total_time(cost: Line) -> str:
+    """Write a line's total time, after a ~ if it is an estimate."""
+    mark = "~" if cost.estimated else ""
+    return mark + duration(cost.total_ms)
+
+
+def _median_time(cost: Line) -> str:
+    if cost.sampled or (cost.estimated and not cost.native):
+        return ""
+    return duration(cost.median_ms)
 
 
 def costliest_lines(report: Report, limits: Limits) -> list[Block]:
@@ -116,12 +127,10 @@ def costliest_lines(report: Report, limits: Limits) -> list[Block]:
     rows = [
         (
             place(cost.location),
-            "~" * cost.estimated + duration(cost.total_ms),
+            total_time(cost),
             percent(cost.total_ms, whole),
             cost.hits_text,
-            duration(cost.median_ms)
-            if not cost.sampled and (cost.native or not cost.estimated)
-            else "",
+            _median_time(cost),
             line(cost.source, 100),
         )
         for cost in ranked
@@ -136,9 +145,14 @@ def costliest_lines(report: Report, limits: Limits) -> list[Block]:
 
 
 def stacks(report: Report, limits: Limits) -> list[Block]:
-    """Workers of one server mostly stand in the same place, so equal stacks are shown once."""
+    """Show the stacks that no finding has.
+
+    Workers of one server mostly stand in the same place, so equal stacks are shown once.
+    """
+    if not report.program:
+        return []
     holders: dict[tuple[str, ...], list[str]] = {}
-    for holder, frames in (report.program.stacks if report.program else {}).items():
+    for holder, frames in report.program.stacks.items():
         if frames and all(frames != finding.stack for finding in report.findings):
             holders.setdefault(tuple(frames), []).append(holder)
     shown, rest = first(list(holders.items()), limits.facts)

@@ -8,19 +8,17 @@ from ..text import joined, line, short_mask
 
 
 def environment(report: Report, limits: Limits) -> list[Block]:
-    """A profile was made elsewhere, so this machine says nothing about it."""
+    """Describe the machine, the interpreter, and the libraries with their runtimes."""
     if report.command == "read-profile":
-        return []
+        return []  # a profile was made elsewhere, so this machine says nothing about it
     setting, program = report.environment, report.program
+    why = f"({setting.chosen_because})" if setting.chosen_because else ""
+    ending = _ending(program.ended, program.exit_code, program.seconds) if program else ""
+    seed = f"seed {report.seed}" if report.seed else ""
     variables = [f"{name}={line(value, 120)}" for name, value in setting.variables.items()]
     facts = {
-        "Python": joined(
-            setting.version,
-            setting.python,
-            setting.chosen_because and f"({setting.chosen_because})",
-            by=" ",
-        ),
-        "Program": program and _ending(program.ended, program.exit_code, program.seconds),
+        "Python": joined(setting.version, setting.python, why, by=" "),
+        "Program": ending,
         "Host": joined(report.host.name, report.host.system, report.host.processor),
         "CPUs": _cpus(report.host),
         "GPUs": listed(
@@ -28,12 +26,7 @@ def environment(report: Report, limits: Limits) -> list[Block]:
         ),
         "GPU memory": listed(_contexts(report), limits.rows),
         "Variables": listed(variables, 2 * limits.rows),
-        "Doctor": joined(
-            report.tool_version,
-            report.created,
-            f"took {report.seconds:.1f} s",
-            report.seed and f"seed {report.seed}",
-        ),
+        "Doctor": joined(report.tool_version, report.created, f"took {report.seconds:.1f} s", seed),
     }
     libraries = [
         (
@@ -57,38 +50,41 @@ def environment(report: Report, limits: Limits) -> list[Block]:
 
 
 def _contexts(report: Report) -> list[str]:
-    """Of a scan, which has no timeline."""
-    changes = (
-        each for each in report.changes if each.kind == "device" and report.command == "scan"
-    )
-    return [f"{each.step} takes it to {each.after} MB on GPU {each.subject}" for each in changes]
+    """Say how much GPU memory each step of a scan took. Other commands have a timeline for it."""
+    if report.command != "scan":
+        return []
+    return [
+        f"{change.step} takes it to {change.after} MB on GPU {change.subject}"
+        for change in report.changes
+        if change.kind == "device"
+    ]
 
 
 def _ending(ended: str, exit_code: int | None, seconds: float) -> str:
-    return joined(
-        ended or (exit_code is not None and f"exit code {exit_code}"),
-        f"watched for {seconds:.1f} s",
-        by="; ",
-    )
+    if not ended and exit_code is not None:
+        ended = f"exit code {exit_code}"
+    return joined(ended, f"watched for {seconds:.1f} s", by="; ")
 
 
 def _cpus(host: Host) -> str:
-    return joined(
-        f"{host.cpus} usable ({short_mask(host.mask)}) of {host.online_cpus} online",
-        host.cpuset == host.mask and host.cpus < host.online_cpus and "by its cpuset",
-        host.cores and count(host.cores, "core"),
-        f"quota {count(round(host.quota, 2), 'CPU')}" if host.quota else "no quota",
-        host.load is not None and f"load {host.load:.2f}",
-    )
+    parts = [f"{host.cpus} usable ({short_mask(host.mask)}) of {host.online_cpus} online"]
+    if host.cpuset == host.mask and host.cpus < host.online_cpus:
+        parts.append("by its cpuset")
+    if host.cores:
+        parts.append(count(host.cores, "core"))
+    parts.append(f"quota {count(round(host.quota, 2), 'CPU')}" if host.quota else "no quota")
+    if host.load is not None:
+        parts.append(f"load {host.load:.2f}")
+    return ", ".join(parts)
 
 
 def _runtime(runtime: Runtime) -> tuple[str, ...]:
-    kind = {"gomp": "GNU OpenMP", "kmp": "Intel/LLVM OpenMP", "openblas": "OpenBLAS"}.get(
-        runtime.kind, runtime.kind.upper()
-    )
+    titles = {"gomp": "GNU OpenMP", "kmp": "Intel/LLVM OpenMP", "openblas": "OpenBLAS"}
+    kind = titles.get(runtime.kind, runtime.kind.upper())
+    layer = f"({runtime.layer})" if runtime.layer else ""
     return (
         runtime.file,
-        joined(kind, runtime.version, runtime.layer and f"({runtime.layer})", by=" "),
+        joined(kind, runtime.version, layer, by=" "),
         "" if runtime.threads is None else str(runtime.threads),
         listed(runtime.loaded_by, 4) or runtime.package or "",
     )

@@ -1,4 +1,4 @@
-"""The first and the last lines of a report: what was examined, the verdict, and what it means at the gate."""
+"""The first and the last lines of a report: its subject, the verdict, and the exit status."""
 
 from collections import Counter
 
@@ -14,14 +14,12 @@ def subject(report: Report) -> str:
         examined = report.profile.file
     elif report.program:
         command = line(" ".join(report.program.command), 100)
-        examined = joined(
-            report.program.pid if report.command == "attach" else None, command, by=": "
-        )
+        pid = report.program.pid if report.command == "attach" else None
+        examined = joined(pid, command, by=": ")
     else:
         examined = " ".join(library.name for library in report.environment.libraries[:20])
-    return joined(
-        "interference-doctor", report.command, report.quick and "--quick", examined, by=" "
-    )
+    quick = "--quick" if report.quick else ""
+    return joined("interference-doctor", report.command, quick, examined, by=" ")
 
 
 def _unchecked(gap: Gap) -> str:
@@ -37,23 +35,22 @@ def _of_tuning(report: Report) -> Paragraph:
 
 def _is_fit(report: Report, fail_on: FailOn) -> bool:
     is_whole = report.command == "scan" and not report.quick and not report.blocking(fail_on)
-    is_harmless = all(each.severity == "note" or each.needs_usage for each in report.findings)
+    is_harmless = all(
+        finding.severity == "note" or finding.needs_usage for finding in report.findings
+    )
     return is_whole and is_harmless and not report.failing(fail_on)
 
 
 def _of_fit(report: Report) -> Paragraph:
     all_used = all(library.has_workload for library in report.environment.libraries)
     warnings = sum(finding.needs_usage for finding in report.findings)
-    fit = (
-        "This machine is fit to use."
-        if all_used
-        else "This machine is fit to use, as far as it could be checked."
-    )
-    caveat = (
-        warnings
-        and f"{count(warnings, 'warning')} {'needs' if warnings == 1 else 'need'} a usage pattern."
-    )
-    return Paragraph(joined(fit, caveat, by=" "), "good")
+    text = "This machine is fit to use."
+    if not all_used:
+        text = "This machine is fit to use, as far as it could be checked."
+    if warnings:
+        verb = "needs" if warnings == 1 else "need"
+        text += f" {count(warnings, 'warning')} {verb} a usage pattern."
+    return Paragraph(text, "good")
 
 
 def verdict(report: Report, fail_on: FailOn = "error") -> Paragraph:
@@ -63,14 +60,14 @@ def verdict(report: Report, fail_on: FailOn = "error") -> Paragraph:
         return _of_tuning(report)
     found = Counter(finding.severity for finding in report.findings)
     tally = listed([count(found[severity], severity) for severity in SEVERITIES if found[severity]])
-    untimed = report.quick and "Nothing was timed, so slowdowns are not ruled out."
+    untimed = "Nothing was timed, so slowdowns are not ruled out." if report.quick else ""
     if found["error"] or found["warning"]:
-        gaps = report.blocking() and "Not every check gave an answer."
+        gaps = "Not every check gave an answer." if report.blocking() else ""
         return Paragraph(
             joined(f"Found {tally}.", gaps, untimed, by=" "),
             "error" if found["error"] else "warning",
         )
-    notes = tally and f"See {tally}."
+    notes = f"See {tally}." if tally else ""
     if report.verdict != "clear":
         why = map(_unchecked, report.blocking()[:1])
         return Paragraph(joined("Could not tell.", *why, untimed, notes, by=" "), "warning")
@@ -100,28 +97,29 @@ def _exit(report: Report, fail_on: FailOn) -> str:
     accepted = sum(
         1 for finding in report.findings if finding.accepted and finding.severity != "note"
     )
-    reason = joined(f"nothing fails at --fail-on {fail_on}", accepted and f"{accepted} accepted")
+    reason = f"nothing fails at --fail-on {fail_on}"
+    if accepted:
+        reason += f", {accepted} accepted"
     return f"Exit 0: {reason}."
 
 
 def _stale(report: Report) -> str:
     if not report.stale:
         return ""
+    stale = listed(report.stale)
     if report.blocking("warning"):
-        return f"In the baseline but not found now, though some checks gave no answer: {listed(report.stale)}."
-    return f"In the baseline but no longer found: {listed(report.stale)}. Record it anew, or a relapse will pass."
+        return f"In the baseline but not found now, though some checks gave no answer: {stale}."
+    return f"In the baseline but no longer found: {stale}. Record it anew, or a relapse will pass."
 
 
 def gate(report: Report, fail_on: FailOn) -> Paragraph:
-    """Explains the exit code, which follows --fail-on and so may differ from the verdict."""
+    """Explain the exit code, which follows --fail-on and so may differ from the verdict."""
     return Paragraph(joined(_exit(report, fail_on), _stale(report), by=" "), "quiet")
 
 
 def more(report: Report, limits: Limits) -> Paragraph:
     commands = ["report --details" if limits.brief else "report --format markdown"]
-    commands += [
-        f"explain {finding.mechanism}" for finding in report.findings[:1] if not finding.needs_usage
-    ]
-    return Paragraph(
-        f"More: {listed([f'`interference-doctor {each}`' for each in commands])}", "quiet"
-    )
+    if report.findings and not report.findings[0].needs_usage:
+        commands.append(f"explain {report.findings[0].mechanism}")
+    quoted = [f"`interference-doctor {command}`" for command in commands]
+    return Paragraph(f"More: {listed(quoted)}", "quiet")

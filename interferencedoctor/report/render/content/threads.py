@@ -34,7 +34,10 @@ def pools(report: Report) -> list[Pool]:
 
 
 def by_pool(report: Report, limits: Limits) -> list[Block]:
-    """For a scan they are the threads of our own probes, which only a roomy format has use for."""
+    """Tabulate the threads by pool.
+
+    For a scan they are the threads of our own probes, which only a roomy format has use for.
+    """
     if report.command != "attach" and not limits.roomy:
         return []
     headers = (
@@ -48,13 +51,10 @@ def by_pool(report: Report, limits: Limits) -> list[Block]:
         ">Preempted",
     )
     blocks = table(headers, [_row(pool) for pool in pools(report)], 3 * limits.rows)
-    return blocks and [
-        *blocks,
-        Paragraph(
-            "Sums over each pool's threads, as shares of one CPU; preempted counts forced switches.",
-            "quiet",
-        ),
-    ]
+    if not blocks:
+        return []
+    key = "Sums over each pool's threads, as shares of one CPU; preempted counts forced switches."
+    return [*blocks, Paragraph(key, "quiet")]
 
 
 def _row(pool: Pool) -> tuple[str, ...]:

@@ -11,19 +11,26 @@ _CALLERS = {"workers": "worker process", "threads": "thread"}
 
 
 def asides(report: Report, fail_on: FailOn) -> list[Finding]:
-    """One that fails the gate, or whose fixes were tried, has been asked about, and is shown in full."""
+    """Return the findings that get only one line.
+
+    One that fails the gate, or whose fixes were tried, has been asked about, and is shown in full.
+    """
     failing = report.failing(fail_on)
-    untried = (each for each in report.findings if not any(fix.result for fix in each.fixes))
-    return [each for each in untried if each.needs_usage and each not in failing]
+    found = []
+    for finding in report.findings:
+        was_tried = any(fix.result for fix in finding.fixes)
+        if finding.needs_usage and not was_tried and finding not in failing:
+            found.append(finding)
+    return found
 
 
 def _harm(finding: Finding, report: Report) -> str:
     assert finding.scenario
     if not finding.slowdown:
-        failure = next(
-            (each for each in report.failures if each.scenario == finding.scenario), None
-        )
-        return f"{failure.summary if failure else 'fails'} in a child forked after its use"
+        for failure in report.failures:
+            if failure.scenario == finding.scenario:
+                return f"{failure.summary} in a child forked after its use"
+        return "fails in a child forked after its use"
     ratio = f"{finding.slowdown.ratio:.1f}x"
     if finding.scenario.kind == "alternating":
         return f"slows {report.environment.title(finding.victims[0])} {ratio} if calls alternate"
@@ -32,6 +39,8 @@ def _harm(finding: Finding, report: Report) -> str:
 
 def lines(findings: list[Finding], report: Report) -> list[Block]:
     shown, rest = first(findings, _MOST_LINES)
-    rows = [[each.id, joined(_harm(each, report), each.accepted, by="; ")] for each in shown]
+    rows = [
+        [finding.id, joined(_harm(finding, report), finding.accepted, by="; ")] for finding in shown
+    ]
     test = "Test your own program for these: `interference-doctor run --verify PROGRAM`"
     return [Table([], rows), Paragraph(rest, "quiet"), Paragraph(test)]

@@ -19,9 +19,8 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 def render(report: Report, fail_on: FailOn) -> str:
     head = tag(
         "head",
-        Markup(
-            '<meta charset="utf-8">\n<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        ),
+        Markup('<meta charset="utf-8">\n'),
+        Markup('<meta name="viewport" content="width=device-width, initial-scale=1">\n'),
         Markup(f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'),
         tag("title", summary.subject(report)),
         tag("style", Markup(files(__name__).joinpath("style.css").read_text(encoding="utf-8"))),

@@ -34,7 +34,8 @@ def facts(all_facts: Sequence[Fact]) -> Markup:
     entries = []
     for label, run in labelled(all_facts):
         for index, fact in enumerate(run):
-            entries += [tag("dt", label)] if fact.code or not index else []
+            if index == 0 or fact.code:
+                entries.append(tag("dt", label))
             entries.append(
                 tag("dd", tag("span", fact.text, class_=fact.tone), *map(block, fact.code))
             )

@@ -1,5 +1,9 @@
-"""Where each pool's threads may run. One row a pool, so that it reads the same with 2 CPUs and with 128."""
+"""Charts where each pool's threads may run.
 
+There is one row a pool, so that it reads the same with 2 CPUs and with 128.
+"""
+
+import math
 from collections import Counter
 from itertools import groupby
 
@@ -7,7 +11,6 @@ from ....model.report import Report
 from ....words import count, cpu_list, cpu_set
 from ..content.threads import Pool, pools
 from ..document import first
-from ..text import joined
 from .markup import Markup, across, axis, caption, lane, tag
 
 MOST_POOLS = 80
@@ -28,22 +31,16 @@ def chart(report: Report) -> list[Markup]:
         rows += [
             lane(f"{pool.name} [{len(pool.threads)}]", *_bars(pool, cpus, given)) for pool in own
         ]
-    columns = range(0, len(cpus), -(-len(cpus) // MOST_TICKS) or 1)
+    columns = range(0, len(cpus), math.ceil(len(cpus) / MOST_TICKS) or 1)
     key = (
         "A column is a CPU, filled where the pool's threads may run; their number is in brackets. "
         "Blue: free to use every CPU given. "
         "Amber: confined to fewer. Red: outside the CPUs given."
     )
+    if rest:
+        key += f" Pools: {rest}."
     ticks = axis([((column + 0.5) / len(cpus), str(cpus[column])) for column in columns])
-    return [
-        tag(
-            "figure",
-            *rows,
-            ticks,
-            caption(joined(key, rest and f"Pools: {rest}.", by=" ")),
-            class_="cpus",
-        )
-    ]
+    return [tag("figure", *rows, ticks, caption(key), class_="cpus")]
 
 
 def _bars(pool: Pool, cpus: list[int], given: frozenset[int]) -> list[Markup]:
@@ -57,15 +54,14 @@ def _bars(pool: Pool, cpus: list[int], given: frozenset[int]) -> list[Markup]:
 
     def look(column: int) -> tuple[str, int, int]:
         cpu = cpus[column]
-        tone = (
-            "empty"
-            if not allowed[cpu]
-            else "error"
-            if cpu not in given
-            else "warning"
-            if cpu in confined
-            else "note"
-        )
+        if not allowed[cpu]:
+            tone = "empty"
+        elif cpu not in given:
+            tone = "error"
+        elif cpu in confined:
+            tone = "warning"
+        else:
+            tone = "note"
         return tone, allowed[cpu], column if len(cpus) <= MOST_CELLS else 0
 
     bars = []

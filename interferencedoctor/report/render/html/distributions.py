@@ -17,7 +17,11 @@ MOST_FIXES = 4
 
 @dataclass(frozen=True)
 class Scale:
-    """Linear from zero, so that twice as far is twice as slow; logarithmic where stalls would flatten the rest."""
+    """A chart's axis of time.
+
+    It is linear from zero, so that twice as far is twice as slow, and logarithmic where stalls
+    would flatten the rest.
+    """
 
     low: float
     high: float
@@ -37,7 +41,10 @@ class Scale:
 
 
 def chart(finding: Finding) -> list[Markup]:
-    """Fixes are tried on the workload that leads the finding, so they are drawn with the first."""
+    """Plot the finding's first workloads.
+
+    Fixes are tried on the workload that leads the finding, so they are drawn with the first.
+    """
     tried = [fix for fix in finding.fixes if fix.samples][:MOST_FIXES]
     plots = (
         _plot(measurement, [] if index else tried)
@@ -63,9 +70,9 @@ def _plot(measurement: Measurement, tried: Sequence[Fix]) -> Markup | None:
     scale = Scale(
         min(samples[0] for *_, samples in series), max(samples[-1] for *_, samples in series)
     )
-    key = joined(
-        "a dot is a call, the bar is their mean", scale.logarithmic and "log scale", by="; "
-    )
+    key = "a dot is a call, the bar is their mean"
+    if scale.logarithmic:
+        key += "; log scale"
     return tag(
         "figure",
         caption(joined(measurement.workload, key, by=": ")),
@@ -85,9 +92,8 @@ def _dots(samples: list[float], scale: Scale) -> list[Markup]:
         tag("circle", cx=across(scale.share(ms)), cy=6 + index * 7 % 11, r=2)
         for index, ms in enumerate(spread)
     ]
-    mean = sum(
-        ms / len(samples) for ms in samples
-    )  # a median would hide the stalls that make a workload slow
+    # A median would hide the stalls that make a workload slow.
+    mean = sum(ms / len(samples) for ms in samples)
     middle = across(scale.share(mean))
     return [
         *dots,

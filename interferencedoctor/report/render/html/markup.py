@@ -12,7 +12,11 @@ class Markup(str):
 
 
 def tag(name: str, /, *children: str, **attributes: object) -> Markup:
-    """An attribute that is None is left out. In names, a last underscore is dropped and others become hyphens."""
+    """Build an element, escaping every child that is not Markup.
+
+    An attribute that is None is left out. In its name, a last underscore is dropped and others
+    become hyphens.
+    """
     pairs = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{escape(line(str(value)))}"'
         for key, value in attributes.items()
@@ -22,16 +26,20 @@ def tag(name: str, /, *children: str, **attributes: object) -> Markup:
         child if isinstance(child, Markup) else escape(line(child), quote=False)
         for child in children
     )
-    return Markup(f"<{name}{pairs}>{content}</{name}>" + "\n" * (name in _END_A_LINE))
+    ending = "\n" if name in _END_A_LINE else ""
+    return Markup(f"<{name}{pairs}>{content}</{name}>{ending}")
 
 
 def across(share: float) -> str:
-    """Charts are placed in percent, so that they stretch with the page while their text and dots keep their size."""
+    """Write a share of a chart's width in percent.
+
+    So a chart stretches with the page, while its text and dots keep their size.
+    """
     return f"{min(max(share, 0), 1):.2%}"
 
 
 def lane(label: str, *shapes: str, height: int = 22, kind: str = "") -> Markup:
-    """One labelled row of a chart."""
+    """Build one labelled row of a chart."""
     drawing = tag(
         "svg", *shapes, width="100%", height=height, role="img", aria_label=label or "axis"
     )
@@ -40,7 +48,9 @@ def lane(label: str, *shapes: str, height: int = 22, kind: str = "") -> Markup:
 
 def axis(ticks: list[tuple[float, str]]) -> Markup:
     def anchor(share: float) -> str:
-        return "start" if share < 0.05 else "end" if share > 0.95 else "middle"
+        if share < 0.05:
+            return "start"
+        return "end" if share > 0.95 else "middle"
 
     marks = [tag("line", x1=across(share), x2=across(share), y1=0, y2=4) for share, _ in ticks]
     marks += [

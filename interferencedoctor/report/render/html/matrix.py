@@ -1,4 +1,4 @@
-"""Culprits by victims: the worst that each was seen to do to each."""
+"""A table of culprits by victims, with the worst slowdown seen for each pair."""
 
 from ....model.findings import Experiment
 from ....model.report import Report
@@ -26,42 +26,41 @@ def chart(report: Report) -> list[Markup]:
     head = tag(
         "tr", tag("th", "culprit \\ victim"), *(tag("th", name, scope="col") for name in victims)
     )
-    rows = (
-        tag(
-            "tr",
-            tag("th", culprit, scope="row"),
-            *(_cell(cells.get((culprit, victim))) for victim in victims),
-        )
-        for culprit in culprits
-    )
+    rows = []
+    for culprit in culprits:
+        row = [_cell(cells.get((culprit, victim))) for victim in victims]
+        rows.append(tag("tr", tag("th", culprit, scope="row"), *row))
     key = (
         "The victim's time with the culprit, over its time without, for the worst workload. "
         "Clear: none of the timings made was slower. Blank: not timed."
     )
-    return [
-        tag("div", tag("table", head, *rows, class_="matrix"), class_="scroll"),
-        caption(
-            joined(key, cut and f"Only the {MOST_LIBRARIES} worst libraries are shown.", by=" ")
-        ),
-    ]
+    if cut:
+        key += f" Only the {MOST_LIBRARIES} worst libraries are shown."
+    table = tag("table", head, *rows, class_="matrix")
+    return [tag("div", table, class_="scroll"), caption(key)]
+
+
+def _question(experiment: Experiment) -> tuple[object, ...]:
+    return experiment.culprit, experiment.victim, experiment.pattern
 
 
 def _cells(experiments: list[Experiment]) -> dict[tuple[str, str], Experiment]:
-    """A confirmation overrules its screen. A group that is clear clears each member; one that is not accuses none."""
+    """Return the worst experiment for each culprit and victim.
+
+    A confirmation overrules its screen. A group that is clear clears each member; one that is not
+    accuses none.
+    """
     confirmed = {
-        (each.culprit, each.victim, each.pattern) for each in experiments if each.stage != "screen"
+        _question(experiment) for experiment in experiments if experiment.stage != "screen"
     }
     cells: dict[tuple[str, str], Experiment] = {}
-    for each in experiments:
-        if (
-            each.stage == "screen"
-            and each.verdict != "clear"
-            and (each.culprit, each.victim, each.pattern) in confirmed
-        ):
+    for experiment in experiments:
+        is_suspicion = experiment.stage == "screen" and experiment.verdict != "clear"
+        if is_suspicion and _question(experiment) in confirmed:
             continue
-        for culprit in _accused(each):
-            pair = culprit, each.victim or "the program"
-            cells[pair] = min(cells.get(pair, each), each, key=_badness)
+        for culprit in _accused(experiment):
+            pair = culprit, experiment.victim or "the program"
+            cells[pair] = min(cells.get(pair, experiment), experiment, key=_badness)
     return cells
 
 
@@ -70,16 +69,16 @@ def _accused(experiment: Experiment) -> list[str]:
         return [experiment.culprit]
     if experiment.verdict == "clear":
         return experiment.suspects
-    return [] if experiment.stage == "screen" else [" + ".join(experiment.suspects) or "unknown"]
+    if experiment.stage == "screen":
+        return []
+    return [" + ".join(experiment.suspects) or "unknown"]
 
 
 def _verdict(experiment: Experiment) -> str:
-    """One pair of processes is not proof."""
-    return (
-        "inconclusive"
-        if experiment.verdict == "slower" and not experiment.accuses
-        else experiment.verdict
-    )
+    """Return the verdict to show. A slowdown in one pair of processes is not proof."""
+    if experiment.verdict == "slower" and not experiment.accuses:
+        return "inconclusive"
+    return experiment.verdict
 
 
 def _badness(experiment: Experiment) -> tuple[int, bool, float]:
@@ -94,9 +93,10 @@ def _cell(experiment: Experiment | None) -> Markup:
     hint = joined(experiment.workload, slowdown, experiment.pattern, experiment.stage)
     if verdict == "clear":
         return tag("td", "clear", class_="good", title=hint)
-    figure = tag(
-        "b", f"{slowdown.ratio:.1f}x" if slowdown else "affected" if verdict == "slower" else "?"
-    )
+    if slowdown:
+        figure = tag("b", f"{slowdown.ratio:.1f}x")
+    else:
+        figure = tag("b", "affected" if verdict == "slower" else "?")
     if verdict == "inconclusive":
         return tag("td", figure, tag("small", "unconfirmed"), class_="quiet", title=hint)
     pattern = _PATTERNS.get(experiment.pattern, experiment.pattern)

@@ -1,4 +1,4 @@
-"""When each line changed the process. What it changed stays changed, so its bar runs to the end."""
+"""Charts when each line changed the process. A change lasts, so its bar runs to the end."""
 
 from ....model.report import Report
 from ....words import duration
@@ -11,18 +11,22 @@ MOST_EVENTS = 24
 
 def chart(report: Report) -> list[Markup]:
     timed = telling([event for event in events(report) if event.at is not None], MOST_EVENTS)
-    end = max(
-        [report.program.seconds if report.program else 0, *(event.at or 0 for event in timed)]
-    )
+    seconds = report.program.seconds if report.program else 0
+    end = max([seconds, *(event.at or 0 for event in timed)])
     if not timed or end <= 0:
         return []
-    blamed = {each.location: each.severity for each in reversed(report.findings) if each.location}
+    # Of several findings at one line, the highest ranked gives the colour.
+    blamed = {
+        finding.location: finding.severity
+        for finding in reversed(report.findings)
+        if finding.location
+    }
     rows = []
     for event in timed:
         share = (event.at or 0) / end
-        tone = (
-            blamed.get(event.location, "quiet") if event.location and not event.routine else "quiet"
-        )
+        tone: str = "quiet"
+        if event.location and not event.routine:
+            tone = blamed.get(event.location, "quiet")
         bar = tag(
             "rect",
             tag("title", event.words),

@@ -1,4 +1,4 @@
-"""`--repro`: scripts that show a report's findings to someone who does not have the doctor."""
+"""The files of `--repro`: scripts that show findings to someone who does not have the doctor."""
 
 import os
 import re
@@ -12,8 +12,7 @@ from ... import checksums
 from ...errors import UsageError
 from ...model.findings import Finding
 from ...model.report import Report
-from .. import reproduction
-from . import probe_files, script
+from . import probe_files, script, steps_for
 
 _ENDING = r"\.(py|requirements\.txt)"
 
@@ -24,7 +23,10 @@ class Script:
     remark: str  # for the user, once they are written
 
     def with_checksums(self) -> dict[Path, str]:
-        """Return the files as they are written. A script's checksum shares its last line, to keep it short."""
+        """Return the files as they are written.
+
+        A script's checksum shares its last line, to keep it short.
+        """
         files = dict(self.files)
         for path, text in files.items():
             if path.suffix == ".py":
@@ -35,7 +37,10 @@ class Script:
 
 
 def file_name(finding: Finding) -> str:
-    """Never the name of a module: the script's folder comes first on `sys.path`."""
+    """Name a finding's script.
+
+    It is never the name of a module, since the script's folder comes first on `sys.path`.
+    """
     return "repro_" + re.sub(r"[^A-Za-z0-9]+", "_", finding.id)[:80]
 
 
@@ -53,25 +58,31 @@ def is_name_for_any(name: str, mechanisms: Iterable[str]) -> bool:
 
 
 def _with_paths(report: Report, original: Report) -> Report:
-    """A script must find the program's files. It gets them relative to the working folder, which names nobody."""
+    """Give the program's redacted paths back, since a script must find its files.
+
+    They are made relative to the working folder, which names nobody.
+    """
     if not report.program or not original.program:
         return report
-    words = zip(report.program.command, original.program.command)
-    command = [
-        os.path.relpath(real) if word.startswith((".../", "~/")) and os.path.exists(real) else word
-        for word, real in words
-    ]
+    command = []
+    for word, real in zip(report.program.command, original.program.command):
+        if word.startswith((".../", "~/")) and os.path.exists(real):
+            word = os.path.relpath(real)
+        command.append(word)
     return replace(report, program=replace(report.program, command=command))
 
 
 def scripts(
     report: Report, original: Report, catalog: probe_files.Catalog, folder: Path
 ) -> Iterator[Script]:
-    """Yield a script for each finding that has steps to repeat. `original` is the report before redaction."""
+    """Yield a script for each finding that has steps to repeat.
+
+    `original` is the report before redaction.
+    """
     report = _with_paths(report, original)
     taken: set[str] = set()
     for finding in report.findings:
-        steps = reproduction.of(report, finding)
+        steps = steps_for(report, finding)
         if not steps:
             continue
         name = file_name(finding)
@@ -90,8 +101,7 @@ def scripts(
             folder / f"{name}.requirements.txt": "".join(f"{pin}\n" for pin in steps.pins),
         }
         remark = f"Wrote {folder / name}.py"
-        if re.search(
-            "<hidden>|<secret>", "\n".join(line for line in steps.lines if not line.startswith("#"))
-        ):
+        code = "\n".join(line for line in steps.lines if not line.startswith("#"))
+        if re.search("<hidden>|<secret>", code):
             remark += ". Fill in its hidden values before you run it, or pass --no-redact"
         yield Script(files, remark)

@@ -1,4 +1,7 @@
-"""One finding as a standalone script. All that comes from the report is written as a literal or a comment."""
+"""Writes one finding as a standalone script.
+
+All that comes from the report is written as a literal or a comment.
+"""
 
 import json
 import re
@@ -8,7 +11,7 @@ from ...model.findings import Finding
 from ...model.report import Report
 from ...words import one_line
 from ..identity import ENVIRONMENT, PLACEHOLDER
-from ..reproduction.steps import Arm, Steps
+from .steps import Arm, Steps
 
 _IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
 _LEAST_PATIENCE = 30  # seconds
@@ -16,46 +19,58 @@ _LEAST_PATIENCE = 30  # seconds
 
 def _literal(lines: list[str]) -> str:
     text = "\n".join(lines)
-    return (
-        f"r'''\n{text}\n'''"
-        if "'''" not in text and all(map(str.isprintable, lines))
-        else repr(text)
-    )
+    if "'''" in text or not all(map(str.isprintable, lines)):
+        return repr(text)
+    return f"r'''\n{text}\n'''"
 
 
 def _arm(arm: Arm, steps: Steps) -> str:
-    """As the arguments of `run` in probes/repro/common.py, and in terms of STEPS where it can be."""
+    """Write an arm as the arguments of `run` in probes/repro/common.py, using STEPS if it can."""
     added = arm.lines[: max(0, len(arm.lines) - len(steps.lines))]
-    code = repr("\n".join(arm.lines))
-    if arm.lines == added + steps.lines:
-        code = " + ".join([*([repr("\n".join(added))] if added else []), "STEPS"])
-    more = {"variables": arm.variables, "first": arm.first, "copies": arm.copies > 1 and arm.copies}
-    return f"dict({', '.join([f'steps={code}', *(f'{name}={value!r}' for name, value in more.items() if value)])})"
+    if arm.lines != added + steps.lines:
+        code = repr("\n".join(arm.lines))
+    elif added:
+        code = repr("\n".join(added)) + " + STEPS"
+    else:
+        code = "STEPS"
+    arguments = [f"steps={code}"]
+    if arm.variables:
+        arguments.append(f"variables={arm.variables!r}")
+    if arm.first:
+        arguments.append(f"first={arm.first!r}")
+    if arm.copies > 1:
+        arguments.append(f"copies={arm.copies}")
+    return f"dict({', '.join(arguments)})"
 
 
 def _heading(
     report: Report, finding: Finding, steps: Steps, lost: list[str], name: str
 ) -> list[str]:
     host, fix = report.host, steps.fix
-    quota = (
-        f", under a CPU quota of {host.quota:g} (docker run --cpus {host.quota:g})"
-        if host.limiting_quota
-        else ""
-    )
-    redacted = f" It also had {', '.join(lost)} set, to values that are redacted." if lost else ""
-    rating = f", which is rated {fix.status}" if fix and fix.status != "verified" else ""
+    seen = f"Seen with Python {report.environment.version} on {host.system}, {host.cpus} CPUs"
+    if host.limiting_quota:
+        seen += f", under a CPU quota of {host.quota:g} (docker run --cpus {host.quota:g})"
+    seen += "."
+    if lost:
+        seen += f" It also had {', '.join(lost)} set, to values that are redacted."
+    usage = f"`python {name}` exits with 1 if the fault shows. With --fix it applies the cure"
+    if fix and fix.status != "verified":
+        usage += f", which is rated {fix.status}"
     comments = [
-        # Python would take a comment in the first two lines for the file's encoding, so the title comes later.
-        *("/// script", f"dependencies = {json.dumps(steps.pins)}", "///"),
+        # Python would take a comment in the first two lines for the file's encoding, so the title
+        # comes later.
+        "/// script",
+        f"dependencies = {json.dumps(steps.pins)}",
+        "///",
         f"{finding.id}: {finding.title}",
-        f"Seen with Python {report.environment.version} on {host.system}, {host.cpus} CPUs{quota}.{redacted}",
-        f"`python {name}` exits with 1 if the fault shows. With --fix it applies the cure{rating}.",
+        seen,
+        f"{usage}.",
     ]
     return [f"# {one_line(line)}" for line in comments]
 
 
 def _program(kind: str) -> tuple[str, list[str]]:
-    """The import line and the code of a script of this kind."""
+    """Return the import line and the code of a script of this kind, without type annotations."""
     source = "".join(
         (PROBES / "repro" / f"{name}.py").read_text(encoding="utf-8") for name in ("common", kind)
     )
@@ -79,16 +94,20 @@ def text(report: Report, finding: Finding, steps: Steps, files: dict[str, str], 
         if PLACEHOLDER.search((value or "").replace(ENVIRONMENT, ""))
     ]
     variables = {key: value for key, value in steps.variables.items() if key not in lost}
-    by_hand = (steps.fix.command or steps.fix.note) if steps.fix else ""
+    by_hand = ""
+    if steps.fix:
+        by_hand = steps.fix.command or steps.fix.note
+    cured = _arm(steps.cured, steps) if steps.cured else None
     seconds = report.program.seconds if report.program else 0
+    patience = max(_LEAST_PATIENCE, round(2 * seconds))
     imports, code = _program(steps.kind)
     lines = [
         *_heading(report, finding, steps, lost, name),
         f"STEPS = {_literal(steps.lines)}",
         f"FAULT = {_arm(Arm(steps.lines, copies=steps.copies), steps)}",
-        f"CURED, BY_HAND = {_arm(steps.cured, steps) if steps.cured else None}, {one_line(by_hand)!r}",
+        f"CURED, BY_HAND = {cured}, {one_line(by_hand)!r}",
         f"CONTROLS = [{', '.join(_arm(control, steps) for control in steps.controls)}]",
-        f"VARIABLES, CPUS, PATIENCE = {variables!r}, {report.host.cpus}, {max(_LEAST_PATIENCE, round(2 * seconds))}",
+        f"VARIABLES, CPUS, PATIENCE = {variables!r}, {report.host.cpus}, {patience}",
         f"FOLDER, FILES = {steps.folder or '.'!r}, {files!r}",
         imports,
         *code,

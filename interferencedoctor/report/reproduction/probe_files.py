@@ -8,29 +8,36 @@ from pathlib import Path
 from ...model.host import Environment, Library
 from ...model.probe import Probe
 from ...model.report import Report
-from ..reproduction.calls import path_expression, probe_module
+from .calls import path_expression, probe_module
 
 Catalog = Callable[[Library], Probe]
-_TAIL = """
-import importlib, sys, tempfile, types
-context = types.SimpleNamespace(scale=1, cpus={cpus}, folder=tempfile.gettempdir(), video=None, image=None, path={path})
-use = lambda: [globals()["work_" + name](context)() for name in {workloads!r}][0]
-load(context) if "load" in globals() else {module!r} and importlib.import_module({module!r})
-"""
+_TAIL = (
+    "\nimport importlib, sys, tempfile, types\n"
+    "context = types.SimpleNamespace(scale=1, cpus={cpus}, folder=tempfile.gettempdir(), "
+    "video=None, image=None, path={path})\n"
+    'use = lambda: [globals()["work_" + name](context)() for name in {workloads!r}][0]\n'
+    'load(context) if "load" in globals() else {module!r} and importlib.import_module({module!r})\n'
+)
 
 
 def _source(library: Library, probe: Probe, folder: Path) -> str:
-    """A file of the user's may look for others beside itself."""
-    source = importlib.util.decode_source(Path(probe.file).read_bytes()) if probe.file else ""
+    """Return the probe's source. A user's probe keeps its `__file__`, to find its neighbours."""
+    if not probe.file:
+        return ""
+    source = importlib.util.decode_source(Path(probe.file).read_bytes())
     if not library.probe or "__file__" not in source:
         return source
-    return f"__file__ = {'<here>/' + os.path.relpath(probe.file or '', folder.resolve())!r}\nexec({source!r})"
+    path = "<here>/" + os.path.relpath(probe.file, folder.resolve())
+    return f"__file__ = {path!r}\nexec({source!r})"
 
 
 def of(
     report: Report, environment: Environment, names: Sequence[str], catalog: Catalog, folder: Path
 ) -> dict[str, str]:
-    """By file name. `environment` is the one before redaction, which knows where the user's probes are."""
+    """Return the text of each named library's probe module, by file name.
+
+    `environment` is the one before redaction, which knows where the user's probes are.
+    """
     files = {}
     for library in map(environment.library, names):
         probe = catalog(library)
