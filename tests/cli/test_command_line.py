@@ -157,7 +157,8 @@ def test_progress_on_a_terminal_redraws_one_line_and_obeys_no_library():
     ours, theirs = os.openpty()
     code = (
         "from interferencedoctor.cli.screen import StderrProgress\n"
-        "with StderrProgress() as progress: progress.status('a\\x1b[2J' + 'b' * 500); progress.say('[red]kept')"
+        "with StderrProgress() as progress: progress.status('a\\x1b[2J' + 'b' * 500);"
+        " progress.say('[red]kept')"
     )
     subprocess.run(
         [sys.executable, "-c", code], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True

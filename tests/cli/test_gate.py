@@ -37,7 +37,7 @@ def test_an_ignored_finding_stays_in_the_report(saved):
     words = ["report", saved(pin(), SPIN), "--format", "json", "--ignore", "affinity:tvm"]
     result = doctor(*words)
     assert (result.code, result.report["verdict"]) == (0, "found")
-    assert [each["accepted"] for each in result.report["findings"]] == ["ignored", None]
+    assert [finding["accepted"] for finding in result.report["findings"]] == ["ignored", None]
     assert doctor(*words, "--fail-on", "warning").code == 1
     assert doctor(*words, "--fail-on", "warning", "--ignore", "spin:*").code == 0
 

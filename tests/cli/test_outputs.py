@@ -31,7 +31,7 @@ def source():
 
 
 def command(*words):
-    """Run a command in this process, which is far quicker. It raises where the doctor refuses with 2."""
+    """Run a command in this process, which is far quicker. A refusal (exit 2) raises."""
     options = arguments.parse(list(map(str, words)))
     return COMMANDS[options.command](options)
 

@@ -32,7 +32,7 @@ def test_scan_then_saved_report_then_fixes_then_a_passing_gate(tmp_path, monkeyp
     differences = doctor("compare", "before.json", "after.json", "--format", "json").report[
         "differences"
     ]
-    assert "affinity:callpin" in [each["name"] for each in differences]
+    assert "affinity:callpin" in [difference["name"] for difference in differences]
 
 
 def test_the_api_returns_a_report_and_leaves_its_caller_alone(tmp_path, monkeypatch, capfd):
@@ -41,7 +41,7 @@ def test_the_api_returns_a_report_and_leaves_its_caller_alone(tmp_path, monkeypa
         "flusher", python=sys.executable, quick=True, ignore=["float-mode:flusher"]
     )
     assert isinstance(report, interferencedoctor.Report) and report.redacted
-    assert [(each.id, each.accepted) for each in report.findings] == [
+    assert [(finding.id, finding.accepted) for finding in report.findings] == [
         ("float-mode:flusher", "ignored")
     ]
     assert "flusher" not in sys.modules and capfd.readouterr() == ("", "")

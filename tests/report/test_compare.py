@@ -6,7 +6,7 @@ from support import doctor
 
 @pytest.fixture
 def fleet(saved):
-    """Five hosts with the fault and three with its cure. They differ in ways that do not matter, too."""
+    """Five hosts with the fault and three with its cure. They also differ in harmless ways."""
     for index in range(8):
         cured, ratio = index >= 5, 1.9 + index / 10
         findings = (
@@ -39,7 +39,7 @@ def test_alike_hosts_are_grouped_and_the_differences_named(fleet):
     result = doctor("compare", fleet, "--format", "json")
     groups, differences = (
         result.report["groups"],
-        {each["name"]: each for each in result.report["differences"]},
+        {difference["name"]: difference for difference in result.report["differences"]},
     )
     assert result.code == 0 and [len(group["reports"]) for group in groups] == [5, 2, 1]
     assert groups[0]["slowdowns"] == {"affinity:tvm": [1.9, pytest.approx(2.3)]}

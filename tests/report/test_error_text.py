@@ -15,30 +15,45 @@ from interferencedoctor.rules import devices
 
 REAL = [
     "OMP: Error #15: Initializing libiomp5.so, but found libomp.so.5 already initialized.",
-    "OMP: Hint This means that multiple copies of the OpenMP runtime have been linked into the program. As an unsafe,"
-    " unsupported, undocumented workaround you can set the environment variable KMP_DUPLICATE_LIB_OK=TRUE to allow it",
-    "ImportError: <env>/lib/python3.11/site-packages/torch/lib/libtorch_cpu.so: undefined symbol: iJIT_NotifyEvent",
+    "OMP: Hint This means that multiple copies of the OpenMP runtime have been linked into the"
+    " program. As an unsafe,"
+    " unsupported, undocumented workaround you can set the environment variable"
+    " KMP_DUPLICATE_LIB_OK=TRUE to allow it",
+    "ImportError: <env>/lib/python3.11/site-packages/torch/lib/libtorch_cpu.so: undefined"
+    " symbol: iJIT_NotifyEvent",
     "ImportError: _C.cpython-311-x86_64-linux-gnu.so: undefined symbol: _ZN3c104cuda9SetDeviceEi",
-    "ImportError: libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnvJitLink.so.12",
-    "ImportError: /usr/lib/x86_64-linux-gnu/libstdc++.so.6: version `GLIBCXX_3.4.29' not found (required by _core.so)",
+    "ImportError: libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version"
+    " libnvJitLink.so.12",
+    "ImportError: /usr/lib/x86_64-linux-gnu/libstdc++.so.6: version `GLIBCXX_3.4.29' not found"
+    " (required by _core.so)",
     "ImportError: libGL.so.1: cannot open shared object file: No such file or directory",
     "ImportError: <env>/lib/libgomp-a34b3233.so.1: cannot allocate memory in static TLS block",
     "OSError: libfoo.so: wrong ELF class: ELFCLASS32",
-    "ImportError: DLL load failed while importing _multiarray_umath: The specified module could not be found.",
-    'OSError: [WinError 1114] A dynamic link library (DLL) initialization routine failed. Error loading "c10.dll"',
+    "ImportError: DLL load failed while importing _multiarray_umath: The specified module could"
+    " not be found.",
+    "OSError: [WinError 1114] A dynamic link library (DLL) initialization routine failed. Error"
+    ' loading "c10.dll"',
     "ImportError: dlopen(_ext.so, 0x0002): Symbol not found: __ZN2at4_ops5zeros4callE",
     "ImportError: numpy.core.multiarray failed to import",
     "AttributeError: _ARRAY_API not found",
-    "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.2.6 as it may crash. Some module may need to"
-    " rebuild instead e.g. with 'pybind11>=2.12'. The easiest solution will be to downgrade to 'numpy<2'",
-    "ValueError: numpy.dtype size changed, may indicate binary incompatibility. Expected 96 from C header, got 88",
+    "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.2.6 as it may crash."
+    " Some module may need to"
+    " rebuild instead e.g. with 'pybind11>=2.12'. The easiest solution will be to downgrade to"
+    " 'numpy<2'",
+    "ValueError: numpy.dtype size changed, may indicate binary incompatibility. Expected 96 from"
+    " C header, got 88",
     "RuntimeError: module compiled against API version 0x10 but this version of numpy is 0xf",
-    "QObject::moveToThread: Current thread (0x55e80edc46e0) is not the object's thread (0x55e80ef32600).",
-    'qt.qpa.plugin: Could not load the Qt platform plugin "xcb" in "<env>/lib/python3.8/site-packages/cv2/qt/plugins"'
-    " even though it was found. Available platform plugins are: xcb, eglfs, linuxfb, minimalegl, wayland-egl, webgl.",
-    "RuntimeError: Cannot re-initialize CUDA in forked subprocess. To use CUDA with multiprocessing, you must use the"
+    "QObject::moveToThread: Current thread (0x55e80edc46e0) is not the object's thread"
+    " (0x55e80ef32600).",
+    'qt.qpa.plugin: Could not load the Qt platform plugin "xcb" in'
+    ' "<env>/lib/python3.8/site-packages/cv2/qt/plugins"'
+    " even though it was found. Available platform plugins are: xcb, eglfs, linuxfb, minimalegl,"
+    " wayland-egl, webgl.",
+    "RuntimeError: Cannot re-initialize CUDA in forked subprocess. To use CUDA with"
+    " multiprocessing, you must use the"
     " 'spawn' start method",
-    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20.00 GiB. GPU 0 has a total capacity of 79.11 GiB",
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20.00 GiB. GPU 0 has a total"
+    " capacity of 79.11 GiB",
     "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 8589934592 bytes.",
     "RuntimeError: CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`",
     "RuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR",
@@ -53,19 +68,25 @@ REAL = [
     'ImportError: generic_type: type "ObjSense" is already registered!',
     "RuntimeError: Unspecified error in H5DSset_scale (return value <0)",
     "Terminating: fork() called from a process already using GNU OpenMP, this is unsafe.",
-    "OpenBLAS blas_thread_init: pthread_create failed for thread 1 of 2: Resource temporarily unavailable",
+    "OpenBLAS blas_thread_init: pthread_create failed for thread 1 of 2: Resource temporarily"
+    " unavailable",
     "OpenBLAS blas_thread_init: RLIMIT_NPROC 1 current, 1 max",
     "libgomp: Thread creation failed: Resource temporarily unavailable",
-    "SIGABRT: terminate called after throwing an instance of 'std::bad_alloc' what():  std::bad_alloc",
+    "SIGABRT: terminate called after throwing an instance of 'std::bad_alloc' what(): "
+    " std::bad_alloc",
     "Process 7 died of SIGABRT: free(): invalid pointer",
     "Process 7 died of SIGABRT: double free or corruption (out)",
-    "cv2.error: OpenCV(4.10.0) color.cpp:182: error: (-215:Assertion failed) !_src.empty() in function 'cvtColor'",
-    "Error: mkl-service + Intel(R) MKL: MKL_THREADING_LAYER=INTEL is incompatible with libgomp.so.1 library.",
-    "RuntimeError: torch 2.1.0+cu118 needs torchvision==0.16.0, not 0.17.0rc1 or 1.0.dev20240101+g1a2b3c4",
+    "cv2.error: OpenCV(4.10.0) color.cpp:182: error: (-215:Assertion failed) !_src.empty() in"
+    " function 'cvtColor'",
+    "Error: mkl-service + Intel(R) MKL: MKL_THREADING_LAYER=INTEL is incompatible with"
+    " libgomp.so.1 library.",
+    "RuntimeError: torch 2.1.0+cu118 needs torchvision==0.16.0, not 0.17.0rc1 or"
+    " 1.0.dev20240101+g1a2b3c4",
     "RuntimeError: operator torchvision::nms does not exist",
     "FileNotFoundError: [Errno 2] No such file or directory: 'model.onnx'",
     "ValueError: operands could not be broadcast together with shapes (3,4) (1080,1920,3)",
-    "No solution found when resolving dependencies: Because there is no version of beta==1.0 and you require beta==1.0",
+    "No solution found when resolving dependencies: Because there is no version of beta==1.0 and"
+    " you require beta==1.0",
     "the client of --load exited with code 2",
     "--metric finds no number in its output",
     "\x1b[31mERROR\x1b[0m: it failed",
@@ -165,7 +186,10 @@ def test_random_keys_go_wherever_they_stand():
 
 
 def test_what_the_judge_reads_survives_even_in_quotes():
-    message = "Failed: RuntimeError('bob: CUDA out of memory. Tried to allocate 90.00 GiB', 'initialization error')"
+    message = (
+        "Failed: RuntimeError('bob: CUDA out of memory. Tried to allocate 90.00 GiB',"
+        " 'initialization error')"
+    )
     ending = Failure(pid=1, kind="error", message=scrub(message))
     assert "bob" not in ending.message
     assert devices.ran_out(ending) and devices.cannot_start(ending)

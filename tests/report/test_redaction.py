@@ -25,7 +25,10 @@ PRIVATE = [
 
 @pytest.fixture
 def leaky(saved):
-    message = f"cannot open {GOMP} as quentin on gpubox17; login s3cr3tvalue refused at db://bob:tiger99@db/x"
+    message = (
+        f"cannot open {GOMP} as quentin on gpubox17; login s3cr3tvalue refused at"
+        " db://bob:tiger99@db/x"
+    )
     more = {
         "title": message,
         "evidence": ["started with hunter2hunter2", "sets PROJECT to opaque-value"],

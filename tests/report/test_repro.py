@@ -1,4 +1,4 @@
-"""Each kind of script is run, with and without its cure, in an interpreter that does not have the doctor."""
+"""Each kind of script is run, with and without its cure, in an interpreter without the doctor."""
 
 import ast
 import html

@@ -29,14 +29,30 @@ STATEMENTS = [
 ]
 FAILURES = ['1 / len(work("{}") or "")', 'x = """\n{}""" + str(1 / 0)', 'assert not "{}"']
 ARGUMENTS = [
-    "Server=x;Pwd={}", "https://x.invalid/a?sig={}", "redis://u:{}/b@h.invalid", "--encryptionKey={}", "KEY={}",
-    "{}", "-p{}", "{}==", '{{"a": "{}"}}',
-]  # fmt: skip
+    "Server=x;Pwd={}",
+    "https://x.invalid/a?sig={}",
+    "redis://u:{}/b@h.invalid",
+    "--encryptionKey={}",
+    "KEY={}",
+    "{}",
+    "-p{}",
+    "{}==",
+    '{{"a": "{}"}}',
+]
 MESSAGES = [
-    "https://a.invalid/m.onnx?sp=r&sig={}", "https://a.invalid/m?a=1&key={}", "https://h.invalid/services/T1/B1/{}",
-    "Uid=sa;Pwd={}", "redis://u:{}/b@h.invalid", "sk_live_{}", "{{'KEY': '{}'}}", "Invalid header value b'{}'",
-    "Command '['mysql', '-p{}']' failed", "Command 'curl -u bob:{}' failed", "account: {}", "it refused {} twice",
-]  # fmt: skip
+    "https://a.invalid/m.onnx?sp=r&sig={}",
+    "https://a.invalid/m?a=1&key={}",
+    "https://h.invalid/services/T1/B1/{}",
+    "Uid=sa;Pwd={}",
+    "redis://u:{}/b@h.invalid",
+    "sk_live_{}",
+    "{{'KEY': '{}'}}",
+    "Invalid header value b'{}'",
+    "Command '['mysql', '-p{}']' failed",
+    "Command 'curl -u bob:{}' failed",
+    "account: {}",
+    "it refused {} twice",
+]
 VARIABLES = ["CUSTOMER", "MKL_LICENCE", "OMP_NOTE", "MY_SETTING", "AWS_SECRET_ACCESS_KEY"]
 OUTPUTS = ["out.json", "out.md", "out.html", "out.xml"]
 
@@ -61,7 +77,7 @@ class Planter(random.Random):
 def run(planter, lines, *options):
     head = ["import os, time, warnings", "def work(*words, **more): time.sleep(0.02)"]
     Path("app.py").write_text("\n".join([*head, *lines]))
-    arguments = [planter.plant(each) for each in ARGUMENTS]
+    arguments = [planter.plant(argument) for argument in ARGUMENTS]
     options = [*options, "--check", f"true {planter.plant('--to {}')}", "--python", sys.executable]
     options += ["--details", "--repro", "scripts", *(f"--output={name}" for name in OUTPUTS)]
     result = doctor(
@@ -79,8 +95,8 @@ def everything(result):
 def test_planted_secrets_reach_no_format(seed):
     planter = Planter(seed)
     lines = [
-        planter.plant(each)
-        for each in planter.sample(STATEMENTS, len(STATEMENTS) if seed % 2 else 4)
+        planter.plant(statement)
+        for statement in planter.sample(STATEMENTS, len(STATEMENTS) if seed % 2 else 4)
     ]
     lines += [planter.plant(FAILURES[seed % 3])] * (seed > 1)
     text = run(planter, lines, *["--verify"] * (seed % 4 != 2))  # a traced trial lists every line
@@ -108,7 +124,8 @@ def test_secrets_in_an_exception_and_on_stderr_reach_no_format(seed):
 
 def test_plain_words_and_numbers_that_a_command_passes_reach_no_format():
     Path("app.py").write_text(
-        "import os, sys\nraise OSError(' '.join([*map(os.getenv, 'ABC'), sys.argv[2], 'refused'.upper()]))"
+        "import os, sys\nraise OSError(' '.join([*map(os.getenv, 'ABC'), sys.argv[2],"
+        " 'refused'.upper()]))"
     )
     Path("start.sh").write_text(f'export B="marzipan"\nexec {sys.executable} app.py "$@"')
     command = [
@@ -131,7 +148,7 @@ def test_plain_words_and_numbers_that_a_command_passes_reach_no_format():
 
 def test_no_redact_shows_them_and_a_later_report_hides_them():
     planter = Planter(0)
-    lines = [planter.plant(each) for each in [*STATEMENTS[:9], FAILURES[1]]]
+    lines = [planter.plant(template) for template in [*STATEMENTS[:9], FAILURES[1]]]
     in_source = list(planter.planted)
     assert set(in_source) <= set(planter.found_in(run(planter, lines, "--verify", "--no-redact")))
     for format in ("json", "markdown", "terminal"):

@@ -51,7 +51,8 @@ def test_a_travelled_report_loads_as_the_clean_one(founding, travel):
         ('```json\n{"schema_version": 1, "findings": [{}\n```', "truncated"),
         ('{"schema_version": 1, "verdict": "fine", "findings": []}', "verdict"),
         (
-            '{"schema_version": 1, "verdict": "clear", "findings": [], "host": {"mask": "0-99999999"}}',
+            '{"schema_version": 1, "verdict": "clear", "findings": [], "host": {"mask":'
+            ' "0-99999999"}}',
             "mask",
         ),
         pytest.param('{"a":' * 100_000, "nested deeper", id="objects"),

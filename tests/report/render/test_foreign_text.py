@@ -1,4 +1,4 @@
-"""Text from a library, a path or a program stays text, in whichever field of a constructed report it stands."""
+"""Text from a library, a path or a program stays text, in every field of a constructed report."""
 
 import re
 from html.parser import HTMLParser

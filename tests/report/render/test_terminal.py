@@ -48,7 +48,7 @@ def test_what_is_pasted_is_never_wrapped():
 def test_twenty_findings_are_all_named_in_a_few_screens():
     scan = constructed.scan(errors=2, warnings=10, notes=8)
     text = shown(scan, details=False)
-    assert all(f"[{each.id}]" in text for each in scan.findings)
+    assert all(f"[{finding.id}]" in text for finding in scan.findings)
     assert text.count("Evidence") == 4
     assert len(text.splitlines()) < 130
 
