@@ -25,7 +25,7 @@ def _all_was_tried(record: Record) -> bool:
 
 def _is_only_last_seen(record: Record) -> bool:
     ending = first_ending(record.watch or Watch())
-    return bool(ending and ending.estimated)
+    return bool(ending and ending.kind == "crash" and ending.estimated)
 
 
 def _may_be_the_programs_own(record: Record) -> bool:

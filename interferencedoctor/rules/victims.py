@@ -1,7 +1,9 @@
 """The lines of a program that ran after some step had changed the process."""
 
 import statistics
+from collections import defaultdict
 
+from ..model.base import Location
 from ..model.findings import Experiment
 from ..model.observations import Change
 from ..model.timing import Conditions
@@ -37,7 +39,11 @@ def work_after(watch: Watch, change: Change) -> list[Site]:
     repeated = sum(seconds for seconds, site in costs if site.count > 1)
     least = max(VICTIM_SECONDS, VICTIM_SHARE * repeated)
     costs.sort(key=lambda cost: -cost[0])
-    return [site for seconds, site in costs if seconds >= least]
+    # Short-lived workers each hold little of a line's time.
+    of_line: dict[Location, float] = defaultdict(float)
+    for seconds, site in costs:
+        of_line[site.location] += seconds
+    return [site for _, site in costs if of_line[site.location] >= least]
 
 
 def line_experiment(

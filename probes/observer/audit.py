@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from types import CodeType, FrameType, TracebackType
+from types import CodeType, FrameType
 from typing import Any, Callable
 
 from ..tolerance import PROBES
+from . import exceptions, lifetime
 from .imports import stop_watching_imports
 from .process import Process, line_of
 from .steps import Steps
 from .unseen import EVENT, HAS_AUDIT, as_import_system
-
-_LONGEST_MESSAGE = 2000
-_MOST_FRAMES = 200
 
 
 def _caller(frame: FrameType | None, *modules: str) -> FrameType | None:
@@ -22,17 +20,6 @@ def _caller(frame: FrameType | None, *modules: str) -> FrameType | None:
     while frame and frame.f_globals.get("__name__") in modules:
         frame = frame.f_back
     return frame
-
-
-def _message(error: BaseException) -> str:
-    if not isinstance(error, Exception):
-        return ""
-    try:
-        message = f"{type(error).__name__}: {error}".strip(": \n")
-    except Exception:
-        return type(error).__name__
-    half = _LONGEST_MESSAGE // 2
-    return f"{message[:half]}\n{message[-half:]}" if message[_LONGEST_MESSAGE:] else message
 
 
 class Audit:
@@ -54,18 +41,22 @@ class Audit:
             "sys.excepthook": self._uncaught,
             "sys.setprofile": self._profiler,
             "sys.monitoring.register_callback": self._profiler,
+            "sys.unraisablehook": self._unraisable,
         }
-
+        handlers.update(dict.fromkeys(exceptions.PRINTING_EVENTS, self._printing))
         wanted = {EVENT, *handlers}
 
         @as_import_system
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event not in wanted:
                 return
+            may_print = event in exceptions.PRINTING_EVENTS
+            if may_print and not exceptions.may_be_printing(event, arguments):
+                return
             if event == EVENT:
                 arguments[0](*arguments[1:])
             elif self._pass_on(handlers[event], arguments, sys._getframe().f_back):
-                raise RuntimeError  # which, for `sys.excepthook`, means that nothing is to be printed
+                raise RuntimeError  # for `sys.excepthook`, this means that nothing is printed
 
         if HAS_AUDIT:
             sys.addaudithook(hook)
@@ -113,12 +104,10 @@ class Audit:
             step["libraries"] = list(
                 filter(None, [process.ownership.library(caller.f_globals.get("__name__"))])
             )
-            process.ledger.setters[os.fsdecode(name)] = step if "place" in step else {"chain": []}
+            process.tracker.setters[os.fsdecode(name)] = step if "place" in step else {"chain": []}
 
     def _kill(self, steps: Steps, frame: FrameType | None, pid: int, number: int) -> None:
-        """A child that the program itself ends has not failed. subjects/program/exits.py reads the mark."""
-        if number and pid != os.getpid():
-            self._process.journal.mark(f"{pid if pid > 0 else 'group'}.signalled")
+        lifetime.tell_signal(self._process.journal, pid, number)
 
     def _kill_group(self, steps: Steps, frame: FrameType | None, group: int, number: int) -> None:
         self._kill(steps, frame, -group, number)
@@ -130,34 +119,34 @@ class Audit:
     def _uncaught(
         self, steps: Steps, frame: object, hook: object, kind: type, error: Any, trace: Any
     ) -> bool:
-        """Says whether the traceback is only that of the doctor's own stop, which nobody wants to see."""
-        if kind is KeyboardInterrupt and os.path.exists(
-            os.path.join(self._process.folder, "stopping")
-        ):
+        """Note the exception. Return True to hide a traceback that the doctor's stop caused."""
+        if kind is KeyboardInterrupt and self._process.journal.is_stopping():
             return hook is sys.__excepthook__
-        self.note_exception(steps, error, trace, is_last=frame is None)
+        self.note_exception(steps, error, is_uncaught=frame is None)
         return False
 
+    def _unraisable(self, steps: Steps, frame: object, hook: object, unraisable: object) -> None:
+        self.note_exception(steps, exceptions.of_raw_thread(unraisable))
+
+    def _printing(self, steps: Steps, *_: object) -> None:
+        self.note_exception(steps, self._process.exceptions.newly_escaped())
+
     def note_exception(
-        self, steps: Steps, error: BaseException, trace: TracebackType | None, is_last: bool
+        self, steps: Steps, error: BaseException | None, is_uncaught: bool = True
     ) -> None:
-        """`is_last` is false if native code only prints the exception, and goes on."""
-        process, frames, stack = self._process, [], []
-        while trace:
-            frame = trace.tb_frame
-            frames.append((frame.f_code.co_name, frame.f_code.co_filename, trace.tb_lineno or 0))
-            function = process.function(
-                frame.f_code, frame.f_globals, is_outermost=len(frames) == 1
-            )
+        """Write an exception down, with the libraries of the user's lines that it went through."""
+        if error is None:
+            return
+        process = self._process
+        stack = []
+        for depth, (frame, line) in enumerate(exceptions.frames_of(error)):
+            function = process.function(frame.f_code, frame.f_globals, is_outermost=depth == 0)
             if function:
-                stack.append(function.site(trace.tb_lineno))
-                stack[-1].find_libraries(process.owners, function.globals(frame.f_globals))
-                stack[-1].is_listed = True
-            trace = trace.tb_next
-        if is_last:
+                site = function.site(line)
+                site.find_libraries(process.owners, function.globals(frame.f_globals))
+                site.is_listed = True
+                stack.append(site)
+        if is_uncaught:
             steps.check_stretch(stack)
             steps.settle([])
-        innermost = frames[::-1][:_MOST_FRAMES]
-        process.journal.tell(
-            "exception", name=type(error).__name__, message=_message(error), stack=innermost
-        )
+        process.exceptions.tell(error, is_uncaught)

@@ -73,7 +73,7 @@ class Counts:
         if not probe or library not in sys.modules:
             return
         if probe["passive"]:
-            self._process.ledger.add_counter(library, _passive_counter(probe["passive"]))
+            self._process.tracker.add_counter(library, _passive_counter(probe["passive"]))
         if (
             self._process.is_traced
             and not _HAS_EVENTS
@@ -110,7 +110,7 @@ class Counts:
             step["libraries"] = [
                 process.ownership.library(caller.f_globals.get("__name__")) or library
             ]
-            process.ledger.note_setting(
+            process.tracker.note_setting(
                 "count", str(self._before), str(self._ask(library)), lambda: step, library
             )
 

@@ -15,9 +15,9 @@ from .process import Process
 from .sampler import can_sample
 from .sites import Function, Site
 from .steps import Steps
+from .unseen import claim_monitoring_tool
 
 _GENERATOR_OR_COROUTINE = 0x20 | 0x80 | 0x200
-_FREE_TOOLS = (4, 3)  # the other ids are meant for debuggers, coverage, profilers and optimizers
 
 
 class LineEvents:
@@ -88,8 +88,7 @@ class Monitoring(LineEvents):
         self._monitoring: Any = vars(sys)["monitoring"]
         self._is_on = self._has_given_way = False
         monitoring, events = self._monitoring, self._monitoring.events
-        self._tool = next(tool for tool in _FREE_TOOLS if not monitoring.get_tool(tool))
-        monitoring.use_tool_id(self._tool, "interference-doctor")
+        self._tool = claim_monitoring_tool()
         callbacks: dict[int, Callable[..., Any]] = {
             events.LINE: self._passing_to(Follower.line),
             events.PY_RESUME: self._passing_to(Follower.resume),

@@ -10,17 +10,16 @@ import atexit
 import os
 import sys
 from _thread import _local, get_ident  # before gevent replaces them
-from time import perf_counter
 from types import FrameType
 
 from .. import state
-from ..tolerance import tolerating
+from . import lifetime
+from .after_line import AfterLine, follow_lines
 from .audit import Audit
 from .counts import Counts
 from .crashes import open_fault_file, pause_on_crash
 from .events import line_events
 from .imports import stop_watching_imports, watch_imports
-from .objects import attributes
 from .postponing import Postponed
 from .process import Process
 from .sampler import Sampler, has_subinterpreter
@@ -28,8 +27,6 @@ from .settings import call_doctor
 from .steps import STANDARD, Steps
 from .threads import own_tid
 from .unseen import HAS_AUDIT, unseen
-
-_LAST = -1000  # the priority of a finalizer of multiprocessing's
 
 
 class Observer:
@@ -40,6 +37,7 @@ class Observer:
         self._events = line_events(process, self._own_steps, self._counts)
         self._sampler = Sampler(process, self._events.sampled)
         self._audit = Audit(process, self._own_steps, self._events.give_way)
+        self._after_line: AfterLine | None = None
 
     def install(self) -> None:
         process = self._process
@@ -61,6 +59,8 @@ class Observer:
         self._events.start()
         self._audit.install()
         self._sampler.start()
+        if process.remedy.then and not process.is_traced and not hasattr(sys, "monitoring"):
+            self._after_line = follow_lines(process.remedy, process.files)
         process.remedy.run_first(process.ownership, process.journal)
 
     def _own_steps(self) -> Steps:
@@ -73,7 +73,7 @@ class Observer:
                 steps = Steps(process, tid, state.mask())
             steps.take_own_settings()
             self._local.steps = process.threads[ident] = steps
-            process.ledger.note_python_thread(ident, tid)
+            process.tracker.note_python_thread(ident, tid)
         return steps
 
     def _import_starts(self, name: str, frame: FrameType) -> bool:
@@ -100,24 +100,24 @@ class Observer:
                 steps.importing = importing
 
     def _forking(self) -> None:
-        """The parent's pools must be on record as older than the child. A mark tells the doctor to expect it."""
-        self._local.fork_mark = f"{os.getpid()}-{perf_counter()}.forking"
-        self._process.journal.mark(self._local.fork_mark)
+        """Put the parent's pools on record as older than the child."""
+        self._local.fork_mark = lifetime.announce_fork(self._process.journal)
         self._sampler.stop()
         steps, frame = self._own_steps(), sys._getframe()
         steps.safely(lambda: steps.check_stretch(self._process.stack(frame), has_begun=False))
 
     def _has_forked(self) -> None:
         """Python 3.13 counts the threads, to warn of them, only after this hook."""
-        self._events.when_it_goes_on(_programs_frame(), self._sampler.start)
+        self._events.when_it_goes_on(lifetime.programs_frame(), self._sampler.start)
 
     def _forked(self) -> None:
-        process, parents, frame = self._process, self._own_steps(), _programs_frame()
-        forker = str(frame.f_globals.get("__name__")).partition(".")[0] if frame else ""
+        process = self._process
+        parents = self._own_steps()
+        frame = lifetime.programs_frame()
+        forker = lifetime.package_of(frame)
         process.forked(next(reversed(parents.stack), None), forker)
         call_doctor(process.settings)
-        with tolerating(OSError, AttributeError):  # native code may fork without the hook before it
-            os.remove(os.path.join(process.folder, self._local.fork_mark))
+        lifetime.remove_fork_mark(process.folder, getattr(self._local, "fork_mark", ""))
         if process.is_traced:
             open_fault_file(process.folder)
         self._local = _local()
@@ -127,15 +127,7 @@ class Observer:
         self._sampler.forked()
         self._sampler.start()
         if forker == "multiprocessing":
-            self._end_with_multiprocessing()
-
-    def _end_with_multiprocessing(self) -> None:
-        """Its children skip `atexit`, but they run finalizers that are registered after the fork."""
-        tools = attributes(sys.modules.get("multiprocessing.util"))
-        if "Finalize" in tools and self not in tools["_afterfork_registry"].values():
-            tools["register_after_fork"](
-                self, lambda _: tools["Finalize"](None, unseen(self._end), exitpriority=_LAST)
-            )
+            lifetime.end_with_multiprocessing(self, unseen(self._end))
 
     def _end(self) -> None:
         self._sampler.stop()
@@ -145,27 +137,15 @@ class Observer:
 
     def _last_look(self, steps: Steps) -> None:
         process = self._process
-        if (
-            not HAS_AUDIT
-            and hasattr(sys, "last_value")
-            and not os.path.exists(f"{process.folder}/stopping")
-        ):
-            self._audit.note_exception(steps, sys.last_value, sys.last_traceback, is_last=True)  # type: ignore[arg-type]
+        self._audit.note_exception(steps, process.exceptions.at_end())
         self._sampler.count_last_moments(steps)
         self._events.end()
         steps.check_stretch([])
-        process.ledger.note_origins()
+        process.tracker.note_origins()
         process.save()
         self._counts.ask_at_end(len(steps.mask))
-        process.journal.tell("end", displaced=self._events.is_displaced())
-
-
-def _programs_frame() -> FrameType | None:
-    """The innermost frame that is not the observer's."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return frame
+        tracer = self._after_line or self._events
+        lifetime.tell_end(process.journal, tracer.is_displaced())
 
 
 def install(folder: str) -> None:

@@ -12,7 +12,18 @@ from ..state import LINUX, QUICK_LIBC
 from ..tolerance import tolerating
 
 _MOST_EVENTS = 2000  # of each kind, so that a flood of one hides no other
-_ROUTINE = ("python", "imported", "origin", "threads", "variable", "signal", "device", "card")
+# No gap is reported for dropping events of these kinds.
+_ROUTINE = (
+    "python",
+    "imported",
+    "origin",
+    "threads",
+    "variable",
+    "signal",
+    "device",
+    "card",
+    "thread_exception",
+)
 _SAVING_SHARE, _SAVING_ALLOWANCE = 0.005, 0.03  # of the time, and seconds
 
 
@@ -47,6 +58,10 @@ class Journal:
         """Leaves an empty file of that name."""
         with tolerating(OSError):
             FileIO(os.path.join(os.path.dirname(self._stem), name), "w").close()
+
+    def is_stopping(self) -> bool:
+        """Tell whether the doctor has begun to stop the program."""
+        return os.path.exists(os.path.join(os.path.dirname(self._stem), "stopping"))
 
     def tell_position(self, step: dict[str, Any]) -> None:
         """Says where the process is at work. If it crashes, that is all that is known of where."""

@@ -10,15 +10,13 @@ import os
 import re
 import sys
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any, Mapping
+from typing import Any
 
 from ..state import LIBC
 from ..tolerance import tolerating
 from .objects import NOTHING, ancestors, attribute, attributes, class_attributes, item
-from .ownership import INSTALLED, Ownership
+from .ownership import INSTALLED, Names, Ownership
 from .source import Path, Source, Statement
-
-Names = Mapping[str, Any]  # the variables that may be read: in the user's own run, only the globals
 
 _CODE_OF = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(
     ("PyCFunction_GetFunction", ctypes.pythonapi)

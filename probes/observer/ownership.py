@@ -12,6 +12,9 @@ from ..state import read_file
 from ..tolerance import tolerating
 from .objects import attributes
 
+# The variables that may be read. In the user's own run, those are only the globals.
+Names = Mapping[str, Any]
+
 INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w*)")
 _PROBES = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NOT_THE_USERS = (os.path.dirname(os.__file__) + os.sep, _PROBES)
@@ -19,6 +22,7 @@ _LOADS_NATIVE_CODE = re.compile(rb"\b(CDLL|PyDLL|LoadLibrary|load_library|dlopen
 _CONSOLE_SCRIPT = re.compile(
     rb"(?ms)^from (\w+)[\w.]* import (\w+)\s+if __name__ == .*sys\.exit\(\2[\w.]*\(\)\)\s*\Z"
 )
+_HELPER = re.compile(r"from [\w.]+\.(resource_tracker|semaphore_tracker|forkserver) import main")
 _MAIN = ("__main__", "__mp_main__")
 # These start the user's code, and are not the application themselves.
 _LAUNCHERS = re.compile(
@@ -49,6 +53,12 @@ def _launched() -> tuple[str, str, list[str]]:
         if option and option[1] in "cm":
             return "-" + option[1], value or "", words
     return "", words[0] if words else "", words[1:]
+
+
+def is_helper_process() -> bool:
+    """Tell whether multiprocessing or joblib started this process for its own housekeeping."""
+    how, target, _ = _launched()
+    return how == "-c" and bool(_HELPER.search(target))
 
 
 def _entry_point(script: str) -> str:
@@ -139,7 +149,7 @@ class Ownership:
             return False
         return _has_shared_objects(path) or bool(_LOADS_NATIVE_CODE.search(read_file(path)))
 
-    def text_of(self, code: CodeType, names: Mapping[str, Any], is_outermost: bool) -> Text | None:
+    def text_of(self, code: CodeType, names: Names, is_outermost: bool) -> Text | None:
         """The source of some code, if it is the user's. `names` are its globals."""
         path, module = code.co_filename, names.get("__name__")
         if path == "<string>":

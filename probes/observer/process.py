@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import sys
 from _thread import RLock  # before gevent replaces it
 from time import perf_counter
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Callable
 
-from .. import state
 from ..tolerance import came_from_program, tolerating
-from . import devices
+from . import devices, lifetime
+from .exceptions import Exceptions
 from .journal import Journal
-from .ledger import Ledger
-from .owners import Names, Owners
-from .ownership import Ownership
+from .owners import Owners
+from .ownership import Names, Ownership
 from .remedy import Remedy
-from .settings import introduce, read_settings
+from .settings import read_settings
 from .sites import Function, Site, Stack
 from .source import Source
+from .state_tracker import StateTracker
+from .users_files import UsersFiles
 
 if TYPE_CHECKING:
     from .steps import Steps
 
 address: Any = object.__hash__  # a code object's own hash goes by its contents
-_MOST_FILES = 50000  # generated code can have a new name each time
 _PATIENCE = 1.0  # seconds
 # Before 3.10 the limit is not raised twice: a program that recursed on after we had caught the error would abort.
 _OVERFLOW_LASTS = sys.version_info < (3, 10)
@@ -63,37 +62,40 @@ class _Turn:
 class Process:
     def __init__(self, folder: str) -> None:
         self.folder, self.settings = folder, read_settings(folder)
-        self.is_traced: bool = self.settings[
-            "traced"
-        ]  # it is a trial that the observer may disturb
+        self.is_traced: bool = self.settings["traced"]  # a trial that the observer may disturb
         self.remedy = Remedy(self.settings)
         self.ownership = Ownership(folder, self.settings)
         self.owners = Owners(self.ownership)
         self.journal = Journal(folder)
-        self.ledger = Ledger(self.journal, devices.watch(self.settings["gpu_desk"]))
+        self.files = UsersFiles(self.ownership, self.journal)
+        self.exceptions = Exceptions(self.journal)
+        self.tracker = StateTracker(self.journal, devices.watch(self.settings["gpu_desk"]))
         self.looking = _Turn()
         self.threads: dict[int, Steps] = {}  # by the id that Python gives them
         self.on_change: Callable[[], None] = lambda: None
         self.on_library: Callable[[], None] = lambda: None
         self.imported: set[str] = set()  # libraries
         self.last_import = perf_counter()  # when that of a library ended
-        self.foreign_files: set[str] = set()  # not the user's
+        self.foreign_files = self.files.foreign
         self.has_ended = False
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, Source] = {}  # by the file name that code objects have
         self._functions: dict[int, Function] = {}  # by the address of its code
         self._parents_functions: list[object] = []
         self._thread_settings: list[Site] = []  # lines that may set a thread count
-        introduce(self.journal, self.settings)
+        lifetime.tell_start(self.journal, self.settings)
 
     def forked(self, site: Site | None, forker: str) -> None:
-        parent, self.journal = self.journal.pid, Journal(self.folder)
-        self.looking, self.threads, self.last_import = _Turn(), {}, perf_counter()
-        self.ledger.restart(self.journal)
+        parent = self.journal.pid
+        self.journal = self.files.journal = Journal(self.folder)
+        self.exceptions = Exceptions(self.journal)
+        self.looking = _Turn()
+        self.threads = {}
+        self.last_import = perf_counter()
+        self.tracker.restart(self.journal)
         self._parents_functions.append(self._functions)  # to free them would take long
         self._functions, self._thread_settings = {}, []
         place = site.place if site else None
-        origin = {"parent": parent, "forked": True, "place": place, "name": forker}
-        self.journal.tell("start", pid=os.getpid(), mask=state.mask(), **origin)
+        lifetime.tell_fork(self.journal, parent, place, forker)
 
     def guarded(self, action: Callable[..., Any], *arguments: object) -> Any:
         """An error of the observer's is written down. One that the program's signal handler raised goes on."""
@@ -117,13 +119,15 @@ class Process:
         function = self._functions.get(address(code))
         if function or code.co_filename in self.foreign_files:
             return function
-        is_new = code.co_filename not in self._sources
-        source = self._source(code, names, is_outermost)
-        if not source:
+        text = self.files.text_of(code, names, is_outermost)
+        if not text:
             return None
-        function = self._functions.setdefault(
-            address(code), Function(source, code, names.get("__name__"))
-        )
+        source = self._sources.get(code.co_filename)
+        is_new = source is None
+        if source is None or source.path != text.path:
+            source = self._sources[code.co_filename] = Source(text)
+        function = Function(source, code, names.get("__name__"))
+        function = self._functions.setdefault(address(code), function)
         if is_new and not function.is_expression:
             settings = [*source.mentioning("num_threads("), *source.mentioning("NumThreads(")]
             self._thread_settings += [function.site(statement.line) for statement in settings]
@@ -139,34 +143,6 @@ class Process:
         return self._functions.get(address(code)) or self.function(
             code, frame.f_globals, not frame.f_back
         )
-
-    def _source(self, code: CodeType, names: Names, is_outermost: bool) -> Source | None:
-        """Code that is in no file has no name of its own: two cells may share one, and all that `exec` runs does."""
-        name, known = code.co_filename, self._sources.get(code.co_filename)
-        if known and name == "<string>":
-            return (
-                known
-                if names.get("__name__") == "__main__" and code.co_name != "<module>"
-                else None
-            )
-        if known and (known.on_disk or code.co_name != "<module>"):
-            return known
-        text = self.ownership.text_of(code, names, is_outermost)
-        if not text:
-            if name != "<string>" and len(self.foreign_files) < _MOST_FILES:
-                self.foreign_files.add(name)
-            return None
-        if not known or known.path != text.path:
-            self._sources[name] = Source(text)
-            listing = (
-                ""
-                if text.on_disk
-                else "\n" * (text.first_line - 1) + text.data.decode(errors="replace")
-            )
-            self.journal.tell(
-                "file", name=name, place=(text.path, text.first_line), message=listing
-            )
-        return self._sources[name]
 
     def users_frames(self, frame: FrameType | None) -> list[tuple[FrameType, Function]]:
         """Outermost first."""

@@ -19,10 +19,10 @@ from .. import state
 from ..tolerance import tolerating
 from .activity import Snapshot, waits_for_gil
 from .crashes import is_crashing
-from .ledger import Step
 from .objects import module_globals
 from .process import Process, line_of
 from .sites import SLOW, Site, Stack
+from .state_tracker import Step
 from .steps import Steps, once
 from .threads import own_tid
 from .unseen import hide_this_thread
@@ -161,8 +161,8 @@ class Sampler:
                 os.sched_setaffinity(0, self._given_mask)
         hide_this_thread()
         self._tid = own_tid()
-        self._process.ledger.note_python_thread(get_ident(), self._tid)
-        self._process.ledger.origins.learn()
+        self._process.tracker.note_python_thread(get_ident(), self._tid)
+        self._process.tracker.origins.learn()
         return self._delay(0)
 
     def _take_turn(self) -> float:
@@ -184,7 +184,7 @@ class Sampler:
         threads = list(self._process.threads.values())
         chain = (
             threads[0].chain()
-            if len(threads) == 1 and not self._process.ledger.threads_changed()
+            if len(threads) == 1 and not self._process.tracker.threads_changed()
             else []
         )
         return bool(chain) and self._process.imported.issuperset(chain)
@@ -208,7 +208,7 @@ class Sampler:
         # Nothing hands the GIL over until the state is read, so that is the state of these very stacks.
         threads = self._threads()
         masks = {steps: state.mask(steps.tid) for steps in threads if steps.tid}
-        is_unchanged = process.ledger.is_unchanged()
+        is_unchanged = process.tracker.is_unchanged()
         importing = [
             steps for steps in list(process.threads.values()) if steps.importing and steps.chain()
         ]
@@ -231,7 +231,7 @@ class Sampler:
             steps.note_mask(masks.get(steps, []), step)
         for steps in importing:
             steps.announce_imports()
-        process.ledger.note_origins()
+        process.tracker.note_origins()
         if moves and len(moves) == len(threads) and not is_unchanged:
             self._check_process(moves)
         self._on_sample([stack[-1] for stack in untimed.values()])
@@ -255,7 +255,7 @@ class Sampler:
 
     def _steps_of(self, ident: int) -> Steps:
         process = self._process
-        tid, known = process.ledger.tids.get(ident, 0), process.threads.get(ident)
+        tid, known = process.tracker.tids.get(ident, 0), process.threads.get(ident)
         if not known or known.tid != tid:
             known = process.threads[ident] = Steps(process, tid, self._mask_at_birth(tid))
         return known
@@ -336,7 +336,7 @@ class Sampler:
         while perf_counter() < now + SLOW:
             pass
         callers = [steps.tid for steps in list(self._process.threads.values())]
-        snapshot = Snapshot(callers, self._process.ledger.helpers)
+        snapshot = Snapshot(callers, self._process.tracker.helpers)
         samples = {site: snapshot.of(tid) for tid, site in wanted.items()}
         for site, sample in samples.items():
             if sample:
@@ -359,16 +359,16 @@ class Sampler:
         return found
 
     def _check_process(self, moves: dict[Steps, Step]) -> None:
-        ledger = self._process.ledger
+        tracker = self._process.tracker
         if self._process.is_traced and is_crashing(self._process.folder):
             return
         step = once(lambda: _merged([move() for move in moves.values()]))
-        if ledger.note_process(step, thorough=False):
+        if tracker.note_process(step, thorough=False):
             starter = next(
                 (steps for steps in moves if steps.stack and steps.stack[-1].libraries),
                 next(iter(moves)),
             )
-            ledger.note_threads(step, starter.mask, starter.float_mode or "default")
+            tracker.note_threads(step, starter.mask, starter.float_mode or "default")
             self._process.on_change()
 
     def _tell_position(self, stacks: dict[Steps, Stack], was_forced: bool) -> None:

@@ -6,8 +6,9 @@ from types import CodeType
 from typing import Any, List, Mapping, NamedTuple, Sequence
 
 from .objects import NOTHING, module_globals
-from .owners import Names, Owners, is_hidden
-from .source import Source, Statement
+from .owners import Owners, is_hidden
+from .ownership import Names
+from .source import Source, Statement, is_expression
 
 FIRST_HITS = 3
 TIMED_HITS = 256  # then a quick line is hot: it is sampled, and no longer timed
@@ -167,9 +168,7 @@ class Function:
     def __init__(self, source: Source, code: CodeType, module: object) -> None:
         self.source, self.code = source, code
         self.name = code.co_name
-        self.is_expression = self.name.startswith("<") and not self.name.startswith(
-            ("<module>", "<cell")
-        )
+        self.is_expression = is_expression(code)
         self.calls = 0  # that were timed
         self.hot_lines: tuple[int, ...] = ()
         self.is_muted = True  # some of its line events are off

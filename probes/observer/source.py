@@ -102,6 +102,11 @@ class Statement:
         return " "
 
 
+def is_expression(code: CodeType) -> bool:
+    """Tell whether the code is that of a comprehension or a lambda."""
+    return code.co_name.startswith("<") and not code.co_name.startswith(("<module>", "<cell"))
+
+
 def _names_along(path: Path) -> list[str]:
     return [part for part in path if isinstance(part, str)]
 

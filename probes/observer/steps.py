@@ -11,9 +11,9 @@ from typing import Any, Callable
 
 from .. import state
 from . import stretch
-from .ledger import Step
 from .process import Process
 from .sites import Site, Stack
+from .state_tracker import Step
 
 STANDARD = getattr(
     sys, "stdlib_module_names", ()
@@ -101,7 +101,7 @@ class Steps:
         """Any thread may call this. The mask is empty if this one has ended."""
         before, self.mask = self.mask, mask or self.mask
         if before != self.mask:
-            self._process.ledger.note_setting("mask", _listed(before), _listed(self.mask), step)
+            self._process.tracker.note_setting("mask", _listed(before), _listed(self.mask), step)
             self._process.on_change()
 
     def is_calm(self) -> bool:
@@ -120,7 +120,7 @@ class Steps:
 
     def check_line(self, site: Site | None, full: bool) -> None:
         """Whatever has changed since the last check is the work of this line, or of the import under way."""
-        if full or not self.is_calm() or self._process.ledger.threads_changed():
+        if full or not self.is_calm() or self._process.tracker.threads_changed():
             if site and not self.importing:
                 site.checks += 1
             step = once(lambda: self.at(site))
@@ -152,18 +152,18 @@ class Steps:
 
     def _check(self, step: Step, own_step: Step, full: bool, thorough: bool) -> None:
         """`own_step` reaches back to the thread's last check of what the sampler cannot see for it."""
-        process, ledger = self._process, self._process.ledger
+        process, tracker = self._process, self._process.tracker
         float_mode, locale = self.take_own_settings()
         shared = once(lambda: self._likeliest(step()))
         with process.looking:
             self.note_mask(state.mask(), step)
-            ledger.note_setting("float", float_mode, self.float_mode, own_step)
-            ledger.note_setting("locale", locale, self._locale, own_step, subject="thread")
-            if ledger.note_process(shared, thorough) if full else ledger.threads_changed():
-                ledger.note_threads(shared, self.mask, float_mode)
+            tracker.note_setting("float", float_mode, self.float_mode, own_step)
+            tracker.note_setting("locale", locale, self._locale, own_step, subject="thread")
+            if tracker.note_process(shared, thorough) if full else tracker.threads_changed():
+                tracker.note_threads(shared, self.mask, float_mode)
                 process.on_change()
             if full and self.tid == process.journal.pid:
-                ledger.note_counts(own_step)
+                tracker.note_counts(own_step)
 
     def _likeliest(self, step: dict[str, Any]) -> dict[str, Any]:
         """A library line that another thread is in is the likelier maker of what we see from a line with none."""

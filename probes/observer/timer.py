@@ -146,7 +146,7 @@ class Timer:
         if is_wanted and (is_owed or self._allowance.may_read_threads(now)):
             began = perf_counter()
             self._earlier = sorted(self._latest.items(), key=lambda item: -item[1][0])[:8]
-            self._activity = Activity(self._steps.tid, process.ledger.helpers)
+            self._activity = Activity(self._steps.tid, process.tracker.helpers)
             self._allowance.reading_threads += perf_counter() - began
         if site.libraries:
             self._latest[site.libraries[0]] = now, site.place
@@ -170,12 +170,12 @@ class Timer:
         self._inspect(site, now, took)
 
     def _measure(self, site: Site, now: float, took: float) -> None:
-        ledger, activity, self._activity = self._process.ledger, self._activity, None
+        tracker, activity, self._activity = self._process.tracker, self._activity, None
         if activity and (took > SLOW or site.hits > 1):
             self._steps.check_line(site, full=False)  # for the threads that the hit has started
             earlier = [(library, place) for library, (_, place) in self._earlier]
             site.add_sample(
-                now, dict(activity.finish(ledger.helpers), first=site.hits == 1, earlier=earlier)
+                now, dict(activity.finish(tracker.helpers), first=site.hits == 1, earlier=earlier)
             )
             self._allowance.reading_threads += perf_counter() - now
         if self._shape:
@@ -201,11 +201,7 @@ class Timer:
             )
         has_fix = site.place in process.remedy.then and not site.function.is_expression
         if has_fix:
-            if (
-                process.remedy.run(process.remedy.then[site.place], process.journal)
-                and site.hits == 1
-            ):
-                process.journal.tell("placed")
+            process.remedy.run_after(site.place, process.journal)
             self._steps.check_line(None, full=site.hits <= FIRST_HITS)
         mean, watched = site.total / site.hits, statement.sets_state or has_fix
         site.attended = bool(site.libraries) or site.hits < FIRST_HITS or mean > SLOW or watched

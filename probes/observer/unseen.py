@@ -12,6 +12,7 @@ EVENT = "interference_doctor.hook"  # its arguments are a function to call, and 
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _DEBUGGER, _COVERAGE = 0, 1  # their ids in `sys.monitoring`
+_FREE_TOOLS = (4, 3)  # the other ids are meant for debuggers, coverage, profilers and optimizers
 
 
 def as_import_system(function: _Function) -> _Function:
@@ -35,6 +36,14 @@ def unseen(action: Callable[..., None]) -> Callable[..., None]:
             action(*arguments)
 
     return hook
+
+
+def claim_monitoring_tool() -> int:
+    """Take an id in `sys.monitoring`, and return it."""
+    monitoring = vars(sys)["monitoring"]
+    tool = next(tool for tool in _FREE_TOOLS if not monitoring.get_tool(tool))
+    monitoring.use_tool_id(tool, "interference-doctor")
+    return tool
 
 
 def hide_this_thread() -> None:

@@ -24,6 +24,10 @@ _CELL = re.compile(r"(.*)#(\d+)")
 _INSTALLED = re.compile(r"-packages[/\\](\w+)")
 
 
+def is_import(source: str) -> bool:
+    return source.startswith(("import ", "from "))
+
+
 def location(place: Place) -> Location:
     """Relative to the working folder where the file is under it, as the user would write it."""
     path = place[0].removeprefix(os.path.join(os.getcwd(), ""))
@@ -179,9 +183,10 @@ class Attribution:
         return names[0] if names and (step.chain or names[0] not in USERS_TOOLS) else None
 
     def imported_by(self, step: Step) -> str | None:
-        """The module, if the step is an import that a fix can be put around."""
-        is_import = not step.source or re.match(r"(import|from) ", step.source)
-        return step.chain[0] if step.chain and is_import else None
+        """Return the module, if the step is an import that a fix can be put around."""
+        if step.chain and (not step.source or is_import(step.source)):
+            return step.chain[0]
+        return None
 
     def label(self, step: Step) -> str:
         module = self.imported_by(step)

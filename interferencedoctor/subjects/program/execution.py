@@ -15,7 +15,7 @@ from ...platforms.os_errors import read_text, tolerated
 from ...platforms.reaper import Reaper
 from ...platforms.stacks import Frame, fault_stack
 from ...progress import Progress
-from ...watch.hangs import Halt, stack_of
+from ...watch.hangs import Halt, library_frames, stack_of
 from ...watch.watcher import Watcher
 from ...words import signal_name
 from ..interpreter import user_variables
@@ -27,6 +27,7 @@ from .journal import Journal, read_journals
 from .launch import Launch
 from .output import Output
 from .readiness import Readiness
+from .usage import Usage, UsageMeter
 from .workspace import Workspace
 
 _log = logging.getLogger(__name__)
@@ -36,20 +37,28 @@ _BRIEF = 3.0
 _AFTER_INTERRUPT, _AFTER_OUR_STOP = 120.0, 10.0
 _ORPHANS_GRACE = 1.5
 _LONGEST_CHECK = 600.0
-_MOST_STACKS = 3
+
+_MOST_STACKS = 3  # processes
+_LOOKS_AT_A_LOOP = 8
+_CUT_OFF = ("duration", "interrupt", "overrun")
 
 
 @dataclass
 class Outcome:
     pid: int
+    quiet: bool  # it was not observed
     exit_code: int
+    exit_codes: dict[int, int | None]  # of the Pythons that ended before any stop of ours
     seconds: float
     cpu: float
+    usage: Usage
     stopped: Stop | None
     errors: str  # the end of stderr; with a metric, of all the output
+    printed: str  # the end of stdout, where that is hidden and not in `errors`
     journals: list[Journal]
     halts: list[Halt]
     stood: dict[int, list[Frame]]  # where its first Pythons were when it was stopped
+    stood_later: dict[int, list[list[Frame]]]  # further stacks of those, in a quiet run
     should_end: bool  # nothing else tells whether a run that is stopped has gone well
     watcher: Watcher
     outlived: list[int]
@@ -68,6 +77,11 @@ def execute(launch: Launch, workspace: Workspace, reaper: Reaper, progress: Prog
         return _Execution(launch, workspace, Path(folder), reaper, progress, caught, exits).finish()
 
 
+def _is_in_no_library(frames: list[Frame]) -> bool:
+    is_installed = any("-packages" in frame.file for frame in frames if not frame.native)
+    return bool(frames) and not is_installed and not library_frames(frames)
+
+
 class _Execution:
     def __init__(
         self,
@@ -79,15 +93,22 @@ class _Execution:
         caught: signals.Signals,
         exits: Exits,
     ) -> None:
-        self._launch, self._options, self._folder = launch, launch.options, folder
-        self._workspace, self._reaper, self._progress = workspace, reaper, progress
+        self._launch = launch
+        self._options = launch.options
+        self._folder = folder
+        self._workspace = workspace
+        self._reaper = reaper
+        self._progress = progress
         self._signals = caught
         variables = launch.prepare(folder, workspace.folder)
         self._output = Output(launch)
-        _log.info(
-            "running %s, with %s", launch.target.command, launch.env or launch.first or "no remedy"
-        )
+        self._hidden: Output | None = None  # keeps the end of stdout, for a test runner's summary
+        if self._output.stdout == subprocess.DEVNULL:
+            self._hidden = Output(launch)
+        fix = launch.env or launch.first or "no remedy"
+        _log.info("running %s, with %s", launch.target.command, fix)
         stdin = subprocess.DEVNULL if os.isatty(0) and not launch.shown else None
+        self._meter = UsageMeter()
         self._program = self._start(launch.target.command, env=variables, stdin=stdin)
         self._watcher = Watcher(self._program.pid)
         self._watcher.began = self._program.began
@@ -98,17 +119,15 @@ class _Execution:
         self._reaped = {self._program.pid}
 
     def _start(self, command: list[str] | str, **options: object) -> Child:
-        child = self._workspace.start(
-            command, stdout=self._output.stdout, stderr=self._output.stderr, **options
-        )
+        stdout = self._hidden.stderr if self._hidden else self._output.stdout
+        child = self._workspace.start(command, stdout=stdout, stderr=self._output.stderr, **options)
         self._reaper.watch(child.pid)
         return child
 
     def _start_users(self, command: str) -> Child:
-        """The client and the check are no part of the program: they get neither the observer nor the remedy."""
-        return self._start(
-            command, env=user_variables(self._launch.target.env.items()), stdin=subprocess.DEVNULL
-        )
+        """Start the client or the check. They get neither the observer nor the remedy."""
+        variables = user_variables(self._launch.target.env.items())
+        return self._start(command, env=variables, stdin=subprocess.DEVNULL)
 
     def _end_users(self, child: Child) -> None:
         if not child.ended.is_set():
@@ -116,56 +135,51 @@ class _Execution:
         self._reaper.forget(child.pid)
 
     def finish(self) -> Outcome:
-        check_code, seconds = None, None
-        try:
-            stopped = self._watch()
-            seconds = self._program.seconds
-            if stopped == "served":
-                check_code = self._check()
-        except KeyboardInterrupt:
-            stopped = "interrupt"
-        except Exception:
-            self._wait_unwatched()
-            raise
-        seconds = seconds or self._program.seconds
-        died = self._halts.deaths()
-        is_cut_off = stopped in ("duration", "interrupt", "overrun") and not self._launch.quiet
+        stopped, seconds, check_code = self._follow()
+        exit_codes = self._halts.exit_codes()
+        is_cut_off = stopped in _CUT_OFF
         should_end = is_cut_off and not (self._options.metric or self._options.check)
-        hung, stood, stalled = self._halts.hung(stopped, self._signals.asked_to_end), {}, []
+        hung = self._halts.hung(stopped, self._signals.asked_to_end)
         if self._client:
             self._end_users(self._client)
-        if is_cut_off and not hung:
-            stood = self._stacks()
+        stood = self._stacks() if is_cut_off and not hung else {}
+        stood_later = self._later_stacks(stood) if should_end and self._launch.quiet else {}
+        stalled = []
+        passed_on = []  # the names of the signals that the program got through the doctor
         if stopped or (hung and self._options.ends_hangs):
             stalled = self._stop(stopped, hung, stood if should_end else {})
         elif self._was_asked_to_end():
             stopped = "interrupt"
-            died = [
-                halt for halt in died if halt.signal not in map(signal_name, self._signals.received)
-            ]
+            passed_on = [signal_name(number) for number in self._signals.received]
         self._program.ended.wait(_AFTER_OUR_STOP)
         for pid in self._reaped:
             self._reaper.forget(pid)
-        if not hung and (stopped == "duration" or (not stopped and self._program.exit_code == 0)):
+        ended_well = stopped == "duration" or (not stopped and self._program.exit_code == 0)
+        if ended_well and not hung:
             check_code = self._check()
-        stuck, errors = [halt.pid for halt in hung], self._output.tail()
-        if len(died) == 1:  # the program may have a faulthandler of its own
-            died[0].frames = fault_stack(errors)
+        errors = self._output.tail()
+        journals = read_journals(self._folder)
+        deaths = self._halts.deaths(journals, exit_codes)
+        deaths = [halt for halt in deaths if halt.signal not in passed_on]
+        if len(deaths) == 1:  # the program may have a faulthandler of its own
+            deaths[0].frames = fault_stack(errors)
+        stuck = {halt.pid for halt in hung}
+        deaths = [halt for halt in deaths if halt.pid not in stuck]
         return Outcome(
             pid=self._program.pid,
+            quiet=self._launch.quiet,
             exit_code=self._program.exit_code or 0,
+            exit_codes=exit_codes,
             seconds=seconds,
             cpu=self._program.cpu - (self._client.cpu if self._client else 0),
+            usage=self._meter.usage(journals),
             stopped=stopped,
             errors=errors,
-            journals=read_journals(self._folder),
-            halts=[
-                *self._halts.crashes.values(),
-                *hung,
-                *(each for each in died if each.pid not in stuck),
-                *stalled,
-            ],
+            printed=self._hidden.tail() if self._hidden else "",
+            journals=journals,
+            halts=[*self._halts.crashes.values(), *hung, *deaths, *stalled],
             stood=stood,
+            stood_later=stood_later,
             should_end=should_end,
             watcher=self._watcher,
             outlived=[] if stopped or hung else list(self._watcher.now),
@@ -174,21 +188,40 @@ class _Execution:
             check_code=check_code,
         )
 
+    def _follow(self) -> tuple[Stop | None, float, int | None]:
+        """Watch the program until it ends or is due to be stopped.
+
+        Return why it is to be stopped, its seconds, and the exit code of a server's check.
+        """
+        try:
+            stopped = self._watch()
+        except KeyboardInterrupt:
+            stopped = "interrupt"
+        except Exception:
+            self._wait_unwatched()
+            raise
+        seconds = self._program.seconds
+        self._meter.stop()
+        try:
+            check_code = self._check() if stopped == "served" else None
+        except KeyboardInterrupt:
+            return "interrupt", seconds, None
+        return stopped, seconds, check_code
+
     def _wait_unwatched(self) -> None:
-        """A fault of the doctor's is no reason to end the user's own run."""
+        """Wait for the user's own run, which a fault of the doctor's is no reason to end."""
         options = self._options
-        while not (
-            options.verify or options.load or options.duration or self._program.ended.wait(0.1)
-        ):
-            self._signals.pass_on(self._program.pid)
-        for pid in self._reaped if self._program.ended.is_set() else ():
-            self._reaper.forget(pid)
+        if not (options.verify or options.load or options.duration):
+            while not self._program.ended.wait(0.1):
+                self._signals.pass_on(self._program.pid)
+        if self._program.ended.is_set():
+            for pid in self._reaped:
+                self._reaper.forget(pid)
 
     def _was_asked_to_end(self) -> bool:
-        """Whether the program ended after a signal to the doctor that asks for that, or died of any other."""
-        return (
-            self._signals.asked_to_end or -(self._program.exit_code or 0) in self._signals.received
-        )
+        """Tell whether the doctor got a signal that asks it to end, or that killed the program."""
+        fatal_signal = -(self._program.exit_code or 0)
+        return self._signals.asked_to_end or fatal_signal in self._signals.received
 
     def _stacks(self) -> dict[int, list[Frame]]:
         pythons = [pid for pid in stopping.heads(self._watcher) if pid in self._watcher.pythons]
@@ -196,14 +229,31 @@ class _Execution:
             return {pid: stack_of(pid, pid)[0] for pid in pythons[:_MOST_STACKS]}
         return {}
 
+    def _later_stacks(self, stood: dict[int, list[Frame]]) -> dict[int, list[list[Frame]]]:
+        """Look again at the busy processes, for as long as they are found in no library.
+
+        An unobserved run has no other way to show an endless loop of the program's own.
+        """
+        later: dict[int, list[list[Frame]]] = {}
+        with contextlib.suppress(KeyboardInterrupt):
+            for pid, frames in stood.items():
+                main_thread = self._watcher.now.get(pid, {}).get(pid)
+                if not main_thread or main_thread.state != "R":
+                    continue
+                stacks = [frames]
+                while len(stacks) < _LOOKS_AT_A_LOOP and _is_in_no_library(stacks[-1]):
+                    stacks.append(stack_of(pid, pid)[0])
+                if _is_in_no_library(stacks[-1]):
+                    later[pid] = stacks
+        return later
+
     def _watch(self) -> Stop | None:
         while True:
             ended = self._program.ended.is_set()
-            expected_child = ended and self._expects_child()
             self._look()
             if not ended:
                 self._signals.pass_on(self._program.pid)
-            is_over = ended and not (self._watcher.now or expected_child or self._expects_child())
+            is_over = ended and not self._watcher.now and not self._may_have_missed_child()
             if is_over or (ended and not self._options.load and self._orphans_had_time()):
                 return None
             if stop := self._due_stop():
@@ -218,9 +268,18 @@ class _Execution:
             else:
                 awaited.ended.wait(self._watcher.next_look - time.perf_counter())
 
-    def _expects_child(self) -> bool:
-        """Whether a process has forked, and its child has not yet begun a journal."""
-        return any(self._folder.glob("*.forking")) and not self._orphans_had_time()
+    def _may_have_missed_child(self) -> bool:
+        """Tell whether a forked child may be alive that the last look did not find.
+
+        A child removes its parent's mark only once it has begun a journal. So the marks are read
+        first, and one of the two always shows it.
+        """
+        if self._orphans_had_time():
+            return False
+        return any(self._folder.glob("*.forking")) or self._journal_writers() != self._journaled
+
+    def _journal_writers(self) -> set[int]:
+        return {int(path.name.partition("-")[0]) for path in self._folder.glob("*.events")}
 
     def _orphans_had_time(self) -> bool:
         return time.perf_counter() - self._program.began > self._program.seconds + _ORPHANS_GRACE
@@ -249,6 +308,7 @@ class _Execution:
         self._adopt_orphans()
         self._watcher.look()
         self._halts.look()
+        self._meter.look(self._watcher)
         alive = set(self._watcher.now)
         for pid in alive - self._reaped:
             self._reaper.watch(pid)
@@ -257,8 +317,8 @@ class _Execution:
         self._reaped = alive
 
     def _adopt_orphans(self) -> None:
-        """After a double fork, a process is nobody's child before it can be seen. Its journal gives it away."""
-        writers = {int(path.name.partition("-")[0]) for path in self._folder.glob("*.events")}
+        """Watch the processes that only their journals give away, as after a double fork."""
+        writers = self._journal_writers()
         for pid in writers - self._journaled - self._watcher.parents.keys():
             if str(self._folder) in read_text(f"/proc/{pid}/environ", "other processes"):
                 self._watcher.parents[pid] = self._program.pid

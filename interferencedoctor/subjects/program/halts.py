@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Container
 from pathlib import Path
 
 from ...model.watch import Stop
@@ -11,7 +12,7 @@ from ...watch.watcher import Watcher
 from .child import Child
 from .crashes import catch_crash
 from .exits import Exits
-from .journal import read_journals
+from .journal import Journal, read_journals
 from .launch import Launch
 
 _BRIEF = 3.0  # seconds; in a run that ends for another reason, a hang this long counts
@@ -49,15 +50,22 @@ class Halts:
             if crash := catch_crash(self._folder, pid):
                 self.crashes[pid] = crash
 
-    def deaths(self) -> list[Halt]:
-        """Return the processes that died with no stack being caught."""
+    def exit_codes(self) -> dict[int, int | None]:
+        """Return the status of each Python process that has ended so far, where it is known."""
         self._exits.look()
-        deaths = self._exits.deaths(read_journals(self._folder))
-        return [halt for halt in deaths if halt.pid not in self.crashes]
+        return dict(self._exits.codes)
+
+    def deaths(self, journals: list[Journal], ended: Container[int]) -> list[Halt]:
+        """Return those of the ended processes that died with no stack being caught."""
+        deaths = self._exits.deaths(journals)
+        return [halt for halt in deaths if halt.pid in ended and halt.pid not in self.crashes]
 
     def _lost_workers(self) -> list[Halt]:
-        """A pool waits for ever for the task of a worker that has died."""
-        return [*self.crashes.values(), *self.deaths()] if self.hangs.waits_long() else []
+        """Return the dead workers that a pool may be waiting for, which it does for ever."""
+        if not self.hangs.waits_long():
+            return []
+        ended = self.exit_codes()
+        return [*self.crashes.values(), *self.deaths(read_journals(self._folder), ended)]
 
     def is_hung(self) -> bool:
         return self.hangs.overdue() or bool(self._lost_workers())

@@ -52,6 +52,7 @@ class Event(Struct, frozen=True):
     pid: int = 0
     parent: int = 0
     forked: bool = False
+    helper: bool = False  # it does the housekeeping of multiprocessing
     python: Python | None = None
     place: Place | None = None
     # start, threads, python, origin
@@ -65,15 +66,18 @@ class Event(Struct, frozen=True):
     after: str | None = None
     # objects
     objects: list[SharedObject] = []
-    # exception; `name` also for an import, for the package that forked, for the shared object that threads began in,
-    # and for a file of the user's, whose text may be `message`
+    # exception, thread_exception. `name` is also that of an import, of the package that forked, of
+    # the shared object that threads began in, or of a file of the user's, whose text is `message`.
     name: str = ""
     message: str = ""
     stack: list[tuple[str, str, int]] = []
+    uncaught: bool = False  # it ended its thread; if not, native code printed it and went on
     # limited: the libraries whose source sets the thread count of `subject`, which was 1 at the end
     names: list[str] = []
     # end
     displaced: bool = False  # another tool has taken the trace function of a trial
+    cpu: float = 0  # seconds
+    memory_mb: float = 0  # at its peak
 
 
 def cpus_in(bits: str) -> frozenset[int]:
@@ -128,6 +132,7 @@ class Journal:
     sites: list[Site]
     whole: bool  # no write has failed
     position: Step  # where it was last seen; `chain` holds a package that it was importing
+    was_signalled: bool  # by the program
 
     @property
     def pid(self) -> int:
@@ -158,11 +163,18 @@ def _read(path: Path) -> Journal | None:
         )
     if not events or events[0].event != "start":
         return None
-    return Journal(events[0], events, sites, path.with_suffix(".whole").exists(), position)
+    start = events[0]
+    return Journal(
+        start=start,
+        events=events,
+        sites=sites,
+        whole=path.with_suffix(".whole").exists(),
+        position=position,
+        was_signalled=path.with_name(f"{start.pid}.signalled").exists(),
+    )
 
 
 def read_journals(folder: Path) -> list[Journal]:
-    """In the order that the processes started."""
-    return sorted(
-        filter(None, map(_read, folder.glob("*.events"))), key=lambda journal: journal.start.at
-    )
+    """Read all the journals, in the order that their processes started."""
+    journals = filter(None, map(_read, folder.glob("*.events")))
+    return sorted(journals, key=lambda journal: journal.start.at)

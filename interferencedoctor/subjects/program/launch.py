@@ -28,13 +28,14 @@ class Launch:
     options: RunOptions
     probes: Sequence[Probe]
     shown: bool = False  # its output goes to the user
-    quiet: bool = False  # it is only timed
+    quiet: bool = False  # it is not observed, and only tells how its processes end
     traced: bool = False  # it is a trial that the observer may disturb, to see more
     limit: float | None = None  # seconds, after which it has overrun
     cutoff: float | None = None  # the same, on the clock of the yardstick
     env: dict[str, str | None] = field(default_factory=dict)
     first: str = ""  # code to run before the program's
-    then: Sequence[tuple[Place, str]] = ()  # code to run after a line
+    # A line, the code to run after it, and whether the line may run more than once in a process.
+    then: Sequence[tuple[Place, str, bool]] = ()
     postponed: Sequence[str] = ()
     wrappers: dict[str, str | None] = field(
         default_factory=dict
@@ -62,7 +63,7 @@ class Launch:
             "gpu_desk": gpu_server.address(folder),
             "first": self.first,
             "postponed": self.postponed,
-            "then": [(*place, code) for place, code in self.then],
+            "then": [(*place, code, repeats) for place, code, repeats in self.then],
         }
         variables = user_variables([*self.target.env.items(), *self.env.items()])
         with tolerated("observer"):  # the program still runs, and is watched from outside

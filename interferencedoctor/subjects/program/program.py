@@ -1,7 +1,6 @@
 """The user's program: its first run, which fills the record, and further runs with remedies in place."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 
 from ...errors import UsageError
@@ -33,6 +32,7 @@ from .isolation import Isolation
 from .journal import Python
 from .launch import Launch
 from .lines import lines, with_untraced_totals
+from .measures import metrics_of
 from .options import RunOptions
 from .source import short_source
 from .target import Target
@@ -53,16 +53,6 @@ class Rerun:
     changes: list[Change]
     watch: Watch
     reading: Reading
-
-
-def _figure(pattern: str, output: str) -> float | None:
-    """The last that was printed. Commas between groups of three digits are dropped."""
-    matches = list(re.finditer(pattern, output, re.MULTILINE))
-    text = next(filter(None, [*matches[-1].groups(), matches[-1][0]]), "") if matches else ""
-    number = re.search(
-        r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.sub(r",(?=\d{3}\b)", "", text).replace(",", ".")
-    )
-    return float(number[0]) if number and 0 < float(number[0]) < float("inf") else None
 
 
 def _fate_of_code(outcome: Outcome, remedies: Sequence[Remedy]) -> Failure | None:
@@ -134,9 +124,8 @@ class Program:
         return run, watch, timeline(run, watch.processes, cpu_set(self._record.host.mask))
 
     def _reading(self, outcome: Outcome) -> Reading:
-        seconds = outcome.client.seconds if outcome.client else outcome.seconds
-        figure = _figure(self.options.metric, outcome.errors) if self.options.metric else None
-        return Reading(round(seconds, 4), round(outcome.cpu, 3), figure)
+        metrics = metrics_of(outcome, self.options)
+        return Reading(metrics.seconds, metrics.cpu, metrics.figure)
 
     def _take_given_state(self, outcome: Outcome) -> None:
         """What a wrapper does, with `taskset` or `export`, is the user's choice."""
@@ -246,7 +235,7 @@ class Program:
             env={name: value for each in remedies for name, value in each.env.items()},
             first="\n".join(each.first for each in remedies if each.first),
             then=[
-                (place_of(each.after_line), each.then)
+                (place_of(each.after_line), each.then, True)
                 for each in remedies
                 if each.then and each.after_line
             ],

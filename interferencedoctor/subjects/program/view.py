@@ -1,7 +1,6 @@
 """One run of a program as a `Watch`: its processes, its lines, and what their threads did."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,8 +10,8 @@ from ...watch import summary
 from ...words import cpu_list
 from . import journal as written
 from .attribution import Attribution, location
-from .endings import endings, last_words
 from .execution import Outcome
+from .failures import failures, last_words
 
 _MOST_SITES = 200
 _ASKS_FOR_FORK = re.compile(r"""(get_context|set_start_method)\((method=)?["']fork["']""")
@@ -80,33 +79,59 @@ def _sites(run: Attribution) -> list[Site]:
     return [_site(run, pid, site) for pid, site in ranked[:_MOST_SITES] + settings[:_MOST_SITES]]
 
 
-def _processes(run: Attribution, is_python: bool) -> Iterator[Process]:
-    outcome, watcher = run.outcome, run.outcome.watcher
-    for journal in run.journals:
-        start = journal.start
-        imports = [each for each in journal.events if each.event in ("import", "imported")]
-        before_stop = [each.event for each in imports if run.since_start(each.at) < outcome.seconds]
-        yield Process(
-            pid=start.pid,
-            parent=start.parent,
-            started=run.since_start(start.at),
-            forked=start.forked,
-            forked_at=start.place and location(start.place),
-            fork_source=run.source_at(start.place) if start.place else "",
-            forked_by=start.name,
-            fork_named=bool(
-                start.place and _ASKS_FOR_FORK.search("".join(run.source_lines(start.place[0])))
-            ),
-            lines="traced" if journal.whole else "lost",
-            importing=before_stop[-1:] == ["import"],
-            dropped_events=len(journal.all("dropped")),
-            outlived=start.pid in outcome.outlived and bool(journal.sites or journal.all("import")),
-        )
-    observed = {journal.pid for journal in run.journals}
-    cpu = {pid: life.total.cpu for (pid, tid), life in watcher.lives.items() if pid == tid}
-    at_work = {pid for pid in watcher.pythons if pid == outcome.pid or cpu.get(pid, 0) > SUSTAINED}
-    for pid in sorted((at_work | {outcome.pid} if is_python else at_work) - observed):
-        yield Process(pid=pid, lines="unobserved")
+def _is_importing(run: Attribution, journal: written.Journal) -> bool:
+    """Tell whether the process was importing a library when the run ended."""
+    is_importing = False
+    for event in journal.events:
+        is_in_time = run.since_start(event.at) < run.outcome.seconds
+        if is_in_time and event.event in ("import", "imported"):
+            is_importing = event.event == "import"
+    return is_importing
+
+
+def _process(run: Attribution, journal: written.Journal) -> Process:
+    start = journal.start
+    has_worked = bool(journal.sites or journal.all("import"))
+    process = Process(
+        pid=start.pid,
+        parent=start.parent,
+        started=run.since_start(start.at),
+        forked=start.forked,
+        forked_by=start.name,
+        lines="traced" if journal.whole else "lost",
+        importing=_is_importing(run, journal),
+        dropped_events=len(journal.all("dropped")),
+        outlived=start.pid in run.outcome.outlived and has_worked,
+    )
+    if run.outcome.quiet:
+        return replace(process, lines="outside")
+    if not start.place:
+        return process
+    forking_file = "".join(run.source_lines(start.place[0]))
+    return replace(
+        process,
+        forked_at=location(start.place),
+        fork_source=run.source_at(start.place),
+        fork_named=bool(_ASKS_FOR_FORK.search(forking_file)),
+    )
+
+
+def _pythons_at_work(outcome: Outcome, is_python: bool) -> set[int]:
+    pids = {outcome.pid} if is_python else set()
+    for pid in outcome.watcher.pythons:
+        life = outcome.watcher.lives.get((pid, pid))
+        if pid == outcome.pid or (life and life.total.cpu > SUSTAINED):
+            pids.add(pid)
+    return pids
+
+
+def _processes(run: Attribution, is_python: bool) -> list[Process]:
+    """List the Python processes. Those of a quiet run are seen from outside, and are no gap."""
+    processes = [_process(run, journal) for journal in run.journals]
+    with_journal = {journal.pid for journal in run.journals}
+    for pid in sorted(_pythons_at_work(run.outcome, is_python) - with_journal):
+        processes.append(Process(pid=pid, lines="outside" if run.outcome.quiet else "unobserved"))
+    return processes
 
 
 def ending(outcome: Outcome) -> Watch:
@@ -126,11 +151,11 @@ def watch_of(run: Attribution, is_python: bool) -> Watch:
     watch = replace(
         ending(run.outcome),
         used=run.used,
-        processes=list(_processes(run, is_python)),
+        processes=_processes(run, is_python),
         pools=run.pools,
         windows=summary.windows(run.outcome.watcher, run.members),
         sites=_sites(run),
-        failures=endings(run),
+        failures=failures(run),
     )
     has_failed = not watch.succeeded and watch.stopped != "interrupt"
     return replace(watch, said=last_words(run.errors())) if has_failed else watch

@@ -66,7 +66,7 @@ def _observe(probes: str, folder: str) -> None:
     if not os.path.isdir(folder) or not is_main_interpreter():
         return
     try:
-        name = "remedy" if os.path.exists(os.path.join(folder, "quiet")) else "hooks"
+        name = "quiet" if os.path.exists(os.path.join(folder, "quiet")) else "hooks"
         _import_privately(probes, name).install(folder)
     except (ImportError, SyntaxError, OSError, ValueError):
         return  # a child that runs an older Python, or as another user, or after the doctor has gone

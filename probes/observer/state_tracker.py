@@ -46,7 +46,7 @@ def _thread_count() -> bytes:
     return b"".join(state.read_thread_file(os.getpid(), "stat").rpartition(b") ")[2].split()[17:18])
 
 
-class Ledger:
+class StateTracker:
     def __init__(self, journal: Journal, devices: Devices | None) -> None:
         self.origins = Origins()
         self.setters: dict[
