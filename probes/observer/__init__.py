@@ -1,1 +1,1 @@
-"""Watches the user's program from inside for `run`. It records; interferencedoctor/subjects/program reads."""
+"""Runs inside each Python of the user's program, and tells the doctor what happens there."""

@@ -1,4 +1,4 @@
-"""What the calling thread and the libraries' threads did during one hit of a line, or at one moment of it."""
+"""What the calling thread and the libraries' threads did during a hit, or at one moment of it."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ from .. import state
 
 _WORKING = 0.1
 _MOMENT = 0.001  # seconds that a snapshot stands for
-_RUNTIME = ctypes.addressof(
-    ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime")
-)  # it holds the GIL's futexes
+# This structure holds the GIL's futexes.
+_RUNTIME = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
 _RUNTIME_SIZE = 1 << 19  # bytes, at most
 
 
@@ -21,12 +20,12 @@ def _clocks(tids: list[int]) -> list[tuple[float, float]]:
 
 
 def _is_runnable(tid: int) -> bool:
-    """Running, ready to, or held up for a moment by a page fault."""
+    """Tell whether a thread runs, is ready to, or is held up for a moment by a page fault."""
     return state.thread_state(tid) in (b"R", b"D")
 
 
 class Activity:
-    """Made at the start of a hit. Outside the line's own time, so reading /proc does not count against it."""
+    """Measures the threads during one hit. Its reading of /proc is outside the line's own time."""
 
     def __init__(self, caller: int, helpers: set[int]) -> None:
         self._tids = [*helpers, caller]
@@ -36,52 +35,57 @@ class Activity:
         self._cpu = process_time()
 
     def finish(self, helpers: set[int]) -> dict[str, Any]:
-        """Seconds on a CPU and waiting for one, for the caller and for each thread that did anything."""
+        """Return the seconds on a CPU and waiting for one, of the caller and each active thread."""
         cpu_in_all = process_time() - self._cpu
-        wall, born = perf_counter() - self._began, list(helpers.difference(self._tids))
-        tids, before = self._tids + born, self._before + [(0.0, 0.0)] * len(born)
-        spent = {
-            tid: (round(max(cpu - old[0], 0), 7), round(max(wait - old[1], 0), 7))
-            for tid, old, (cpu, wait) in zip(tids, before, _clocks(tids))
-        }
-        # The kernel books a wait only when it ends. A thread that was ready all along and did not run has waited.
+        wall = perf_counter() - self._began
+        born = list(helpers.difference(self._tids))
+        tids = self._tids + born
+        before = self._before + [(0.0, 0.0)] * len(born)
+        spent = {}
+        for tid, (old_cpu, old_wait), (cpu, wait) in zip(tids, before, _clocks(tids)):
+            spent[tid] = round(max(cpu - old_cpu, 0), 7), round(max(wait - old_wait, 0), 7)
+        # The kernel books a wait only when it ends. A thread that was ready all along and did not
+        # run has waited.
         for tid in self._awake:
             if spent[tid] == (0, 0) and _is_runnable(tid):
                 spent[tid] = (0, round(wall, 7))
         others = cpu_in_all - sum(cpu for cpu, _ in spent.values())
         caller = spent.pop(self._tids[-1])
-        working = [tid for tid in spent if spent[tid][0] > _WORKING * wall]
+        threads = []
+        for tid, (running, waiting) in spent.items():
+            if running or waiting:
+                mask = _bits(tid) if running > _WORKING * wall else "0"
+                threads.append((tid, running, waiting, mask))
         return {
             "at": round(self._began, 4),
             "wall": round(wall, 7),
             "caller": caller,
             "others": round(max(others, 0), 7),
             "mask": _bits(0),
-            "threads": [
-                (tid, *spent[tid], _bits(tid) if tid in working else "0")
-                for tid in spent
-                if any(spent[tid])
-            ],
+            "threads": threads,
             "awake": self._awake,
         }
 
 
 def _cpu_of(tid: int) -> bytes | None:
-    """The CPU that a thread runs on or waits for; None if it sleeps."""
+    """Return the CPU that a thread runs on or waits for, or None if it sleeps."""
     fields = state.read_thread_file(tid, "stat").rpartition(b") ")[2].split()
     return fields[36] if len(fields) > 36 and fields[0] in (b"R", b"D") else None
 
 
 def waits_for_gil(tid: int) -> bool | None:
-    """None if the thread is in no system call."""
+    """Tell whether a thread waits for the GIL. Return None if it is in no system call."""
     fields = state.read_thread_file(tid, "syscall").split()
-    return 0 <= int(fields[1], 16) - _RUNTIME < _RUNTIME_SIZE if len(fields) > 3 else None
+    if len(fields) <= 3:
+        return None
+    return 0 <= int(fields[1], 16) - _RUNTIME < _RUNTIME_SIZE
 
 
 class Snapshot:
     """Which threads want a CPU at this moment. Those that want the same CPU share it equally.
 
-    The sampler holds the GIL meanwhile, so a Python thread that does not wait for that is inside a native call.
+    The sampler holds the GIL meanwhile, so a Python thread that does not wait for that is inside a
+    native call.
     """
 
     def __init__(self, callers: list[int], helpers: set[int]) -> None:
@@ -96,7 +100,7 @@ class Snapshot:
         return round(running, 7), round(_MOMENT - running, 7)
 
     def of(self, caller: int) -> dict[str, Any] | None:
-        """In the form of an `Activity`. None if the caller is not inside a call."""
+        """Return what `Activity.finish` would, or None if the caller is not inside a call."""
         if caller not in self._cpus and waits_for_gil(caller) is not False:
             return None
         working = [tid for tid in self._cpus if tid in self._helpers]

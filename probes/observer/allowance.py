@@ -1,4 +1,4 @@
-"""How much of the program's time may go to timing its lines, and which lines are too hot for that."""
+"""Limits the time spent on timing lines, and decides which lines are too hot for that."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Allowance:
         return spent < limit[0] + limit[1] * (now - self._began)
 
     def may_time(self, now: float) -> bool:
-        """A very large program has more new lines than can be looked at one by one."""
+        """Tell whether time is left for it. A large program has too many lines to time them all."""
         return self._is_within(self.timing, self._for_timing, now)
 
     def may_read_threads(self, now: float) -> bool:
@@ -47,7 +47,7 @@ class Allowance:
         return True
 
     def charge(self, site: Site, now: float) -> None:
-        """A quick line that has used up its credit is hot."""
+        """Count an event against a line's credit. A quick line that has used that up is hot."""
         site.credit -= 1
         if site.hot or (site.credit > 0 and self.may_time(now)):
             return
@@ -60,15 +60,14 @@ class Allowance:
     def is_cooling_due(self, now: float) -> bool:
         if not self._hot:
             self._cooled = now
-        if now - self._cooled < max(
-            self._cooling, _COOLING_A_SITE * len(self._hot)
-        ) or not self.may_time(now):
+        interval = max(self._cooling, _COOLING_A_SITE * len(self._hot))
+        if now - self._cooled < interval or not self.may_time(now):
             return False
         self._cooling, self._cooled = min(2 * self._cooling, _LAST_COOLING), now
         return True
 
     def cool(self) -> list[Function]:
-        """Hot lines are timed again for some hits, since their cost may have changed. Gives their functions."""
+        """Time the hot lines again, since their cost may have changed. Return their functions."""
         sites, self._hot = self._hot, []
         for site in sites:
             site.hot, site.credit = False, TIMED_AGAIN

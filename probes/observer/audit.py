@@ -1,4 +1,4 @@
-"""What Python's audit events tell, from Python 3.8. They reach no debugger and no profiler of the program's."""
+"""Handles Python's audit events, from 3.8. No debugger or profiler of the program's sees that."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .unseen import EVENT, HAS_AUDIT, as_import_system
 
 
 def _caller(frame: FrameType | None, *modules: str) -> FrameType | None:
-    """The first frame that is in none of these modules."""
+    """Return the first frame that is in none of these modules."""
     while frame and frame.f_globals.get("__name__") in modules:
         frame = frame.f_back
     return frame
@@ -66,7 +66,7 @@ class Audit:
     def _pass_on(
         self, handler: Callable[..., Any], arguments: tuple[Any, ...], frame: FrameType | None
     ) -> Any:
-        """Leaves out the events that the observer itself causes."""
+        """Call the handler, unless the observer itself caused the event."""
         caller = _caller(frame, "ctypes")
         if caller and caller.f_code.co_filename.startswith(PROBES):
             return None
@@ -74,7 +74,7 @@ class Audit:
         return steps.safely(handler, steps, frame, *arguments)
 
     def _native_call(self, steps: Steps, frame: FrameType | None, *_: object) -> None:
-        """A line of the user's is about to load a shared object, or to call one of its functions for the first time."""
+        """Note a line that is about to load a shared object, or to look one of its functions up."""
         process, caller = self._process, _caller(frame, "ctypes")
         function = caller and process.function_of(caller)
         if not caller or not function or steps.chain():
@@ -91,20 +91,20 @@ class Audit:
     def _module_starts(self, steps: Steps, frame: FrameType | None, code: object) -> None:
         if steps.importing:
             steps.announce_imports()
-        elif frame is None and isinstance(
-            code, CodeType
-        ):  # the program's own file, however soon that ends
+        elif frame is None and isinstance(code, CodeType):
+            # This is the program's own file, which may end before any sample.
             self._process.function(code, vars(sys.modules["__main__"]), is_outermost=True)
 
     def _variable(self, steps: Steps, frame: FrameType | None, name: object, *_: object) -> None:
-        """Python code is about to set a variable. Its module is the owner, unless a library is being imported."""
-        process, caller = self._process, _caller(frame, "os", "collections.abc", "_collections_abc")
-        if isinstance(name, (str, bytes)) and caller and not steps.chain():
-            step = steps.at(next(reversed(process.stack(caller)), None))
-            step["libraries"] = list(
-                filter(None, [process.ownership.library(caller.f_globals.get("__name__"))])
-            )
-            process.tracker.setters[os.fsdecode(name)] = step if "place" in step else {"chain": []}
+        """Note whose Python code is about to set a variable, unless a library is being imported."""
+        process = self._process
+        caller = _caller(frame, "os", "collections.abc", "_collections_abc")
+        if not isinstance(name, (str, bytes)) or not caller or steps.chain():
+            return
+        step = steps.at(next(reversed(process.stack(caller)), None))
+        library = process.ownership.library(caller.f_globals.get("__name__"))
+        step["libraries"] = [library] if library else []
+        process.tracker.setters[os.fsdecode(name)] = step if "place" in step else {"chain": []}
 
     def _kill(self, steps: Steps, frame: FrameType | None, pid: int, number: int) -> None:
         lifetime.tell_signal(self._process.journal, pid, number)
@@ -113,7 +113,7 @@ class Audit:
         self._kill(steps, frame, -group, number)
 
     def _profiler(self, steps: Steps, frame: FrameType | None, *_: object) -> None:
-        """The program's profile would show the import hook, so that gives way."""
+        """Remove the import hook, which the program's profile would show."""
         stop_watching_imports()
 
     def _uncaught(

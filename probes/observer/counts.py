@@ -1,7 +1,9 @@
-"""Thread counts that only a library itself knows. Asking it would start its pool; docs/probes.md has the ways round.
+"""Follows the thread counts that only a library itself knows.
 
-Around a call of the setter, asking changes nothing, since that call sizes the pool anyway. From Python 3.12
-`sys.monitoring` tells of such calls. Before it, a trial wraps the setter, and the user's own run asks only as it ends.
+Asking a library would start its pool; docs/probes.md has the ways round. Around a call of the
+setter, asking changes nothing, since that call sizes the pool anyway. From Python 3.12
+`sys.monitoring` tells of such calls. Before it, a trial wraps the setter, and the user's own run
+asks only as it ends.
 """
 
 from __future__ import annotations
@@ -25,11 +27,13 @@ def _find(path: str) -> Any:
 
 
 def _passive_counter(paths: list[str]) -> Callable[[], Any]:
-    """The first of these that exists by then is the count, or a function that gives it."""
+    """Return a function that reads the first of the paths that exists: a count, or its getter."""
 
     def count() -> Any:
-        found = next((each for each in map(_find, paths) if each is not None), None)
-        return found() if callable(found) else found
+        for found in map(_find, paths):
+            if found is not None:
+                return found() if callable(found) else found
+        return None
 
     return count
 
@@ -74,24 +78,16 @@ class Counts:
             return
         if probe["passive"]:
             self._process.tracker.add_counter(library, _passive_counter(probe["passive"]))
-        if (
-            self._process.is_traced
-            and not _HAS_EVENTS
-            and _find(probe["setter"])
-            and _find(probe["getter"])
-        ):
+        needs_wrapper = self._process.is_traced and not _HAS_EVENTS
+        if needs_wrapper and _find(probe["setter"]) and _find(probe["getter"]):
             module, _, name = probe["setter"].rpartition(".")
             setattr(sys.modules[module], name, _Setter(probe["setter"], self, self._own_steps))
 
     def _library_of(self, called: object) -> str | None:
-        return next(
-            (
-                library
-                for library, probe in self._with_setter.items()
-                if _find(probe["setter"]) is called
-            ),
-            None,
-        )
+        for library, probe in self._with_setter.items():
+            if _find(probe["setter"]) is called:
+                return library
+        return None
 
     def _ask(self, library: str) -> int:
         getter = _find(self._probes[library]["getter"])
@@ -103,19 +99,19 @@ class Counts:
             self._before = self._ask(library)
 
     def after_call(self, called: object, steps: Steps, caller: FrameType) -> None:
-        """The caller's own module is the owner, even where the user's line called something else."""
-        process, library = self._process, self._library_of(called)
-        if library:
-            step = steps.at(next(reversed(process.stack(caller)), None))
-            step["libraries"] = [
-                process.ownership.library(caller.f_globals.get("__name__")) or library
-            ]
-            process.tracker.note_setting(
-                "count", str(self._before), str(self._ask(library)), lambda: step, library
-            )
+        """Note a setter's call. Its owner is the calling module, whatever the user's line calls."""
+        process = self._process
+        library = self._library_of(called)
+        if not library:
+            return
+        step = steps.at(next(reversed(process.stack(caller)), None))
+        owner = process.ownership.library(caller.f_globals.get("__name__"))
+        step["libraries"] = [owner or library]
+        before, after = str(self._before), str(self._ask(library))
+        process.tracker.note_setting("count", before, after, lambda: step, library)
 
     def ask_at_end(self, cpus: int) -> None:
-        """A count of 1 with CPUs to spare was set, and by a library if only that library's source calls the setter."""
+        """Tell of each count that is 1 with CPUs to spare, if only libraries call its setter."""
         if _HAS_EVENTS or self._process.is_traced or cpus < 2:
             return
         for library in self._with_setter:
@@ -127,12 +123,13 @@ class Counts:
                     )
 
     def _callers_of_setter(self, library: str) -> set[Any]:
-        """The libraries whose loaded modules have such a call. None stands for the user's own code."""
+        """Return the libraries whose loaded modules call it. None stands for the user's code."""
         call = f"{self._probes[library]['setter']}(".encode()
         bare_call = call.rpartition(b".")[2]
         callers = set()
         for name, module in list(sys.modules.items()):
-            path, owner = attributes(module).get("__file__"), self._process.ownership.library(name)
+            path = attributes(module).get("__file__")
+            owner = self._process.ownership.library(name)
             if isinstance(path, str) and path.endswith(".py") and owner != library:
                 source = read_file(path)
                 if call in source or (not owner and bare_call in source):

@@ -17,10 +17,10 @@ _HIGH_DESCRIPTOR = 1000
 
 
 def pause_on_crash() -> None:
-    """Makes libc's `sleep` the one-shot handler that faulthandler passes a fatal signal on to.
+    """Make libc's `sleep` the one-shot handler that faulthandler passes a fatal signal on to.
 
-    The dying process then waits, for as many seconds as the signal's number at most, while the doctor reads its
-    native stack and sends the signal again.
+    The dying process then waits, for as many seconds as the signal's number at most, while the
+    doctor reads its native stack and sends the signal again.
     """
     if LINUX and hasattr(LIBC, "sysv_signal") and not faulthandler.is_enabled():
         for name in _FATAL:
@@ -29,7 +29,11 @@ def pause_on_crash() -> None:
 
 
 def open_fault_file(folder: str) -> None:
-    """Its descriptor is far from the low numbers that the program's own files get, even after it has closed all."""
+    """Have faulthandler write to a file of this process's.
+
+    Its descriptor is far from the low numbers that the program's own files get, even after the
+    program has closed them all.
+    """
     with contextlib.suppress(OSError):
         path = os.path.join(folder, f"{os.getpid()}.fault")
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -37,15 +41,14 @@ def open_fault_file(folder: str) -> None:
 
 
 def is_crashing(folder: str) -> bool:
-    """Other threads run on while a crash waits, and what they then see of the handlers is our own doing."""
+    """Tell whether a crash is waiting. Other threads then run on, and see handlers of ours."""
     return bool(read_file(os.path.join(folder, f"{os.getpid()}.fault")))
 
 
 def _raised(descriptor: int) -> int:
     duplicate_from = 1030  # F_DUPFD_CLOEXEC
-    high = LIBC.fcntl(
-        descriptor, duplicate_from, min(_HIGH_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - 16)
-    )
+    lowest = min(_HIGH_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - 16)
+    high = LIBC.fcntl(descriptor, duplicate_from, lowest)
     if high < 0:
         return descriptor
     os.close(descriptor)

@@ -1,4 +1,4 @@
-"""Asks the doctor what this process holds on the GPUs. interferencedoctor/subjects/program/gpu_server.py answers."""
+"""Asks the doctor's subjects/program/gpu_server.py what this process holds on the GPUs."""
 
 from __future__ import annotations
 
@@ -19,22 +19,19 @@ def watch(address: str) -> Devices | None:
 
 class Devices:
     def __init__(self, address: str) -> None:
-        self._address, self._sockets = (
-            address,
-            __import__("_socket"),
-        )  # `socket` itself may be patched
+        self._address = address
+        self._sockets = __import__("_socket")  # `socket` itself may be patched
         self._known: dict[tuple[str, str], int] = {}
         self._began, self._spent = perf_counter(), 0.0
         self._skipped = False
 
     def forked(self) -> None:
-        """A child inherits the driver's descriptors, and no context."""
+        """Forget the contexts. A child inherits only the driver's descriptors."""
         self._known = {key: size for key, size in self._known.items() if key[0] != "device"}
 
     def _ask(self) -> dict[str, dict[str, int]]:
-        with tolerating(
-            OSError, ValueError
-        ):  # the doctor has gone, or is in another network namespace
+        # The doctor may have gone, or be in another network namespace.
+        with tolerating(OSError, ValueError):
             connection = self._sockets.socket(self._sockets.AF_UNIX)
             try:
                 connection.settimeout(_PATIENCE)
@@ -45,7 +42,10 @@ class Devices:
         return {}
 
     def changes(self, step: Callable[[], dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """After a look was left out, any earlier step may have made the change, so no library is named."""
+        """Yield the changes since the last look.
+
+        After a look was left out, any earlier step may have made them, so no library is named.
+        """
         began, was_skipped = perf_counter(), self._skipped
         self._skipped = self._spent > _ALLOWANCE + _SHARE * (began - self._began)
         state = {} if self._skipped else self._ask()
@@ -53,13 +53,13 @@ class Devices:
         for kind, sizes in state.items():
             for gpu, size in sizes.items():
                 before = self._known.get((kind, gpu), 0 if kind == "card" else None)
-                if before is None or abs(size - before) >= _LEAST_MB:
-                    self._known[kind, gpu] = size
-                    values = {"subject": gpu, "before": str(before or 0), "after": str(size)}
-                    unknown = (
-                        {"estimated": True, "libraries": [], "candidates": []}
-                        if was_skipped
-                        else {}
-                    )
-                    change = {"kind": kind, "step": {**step(), **unknown}}
-                    yield change if kind == "cuda" else {**change, **values}
+                if before is not None and abs(size - before) < _LEAST_MB:
+                    continue
+                self._known[kind, gpu] = size
+                maker = dict(step())
+                if was_skipped:
+                    maker.update(estimated=True, libraries=[], candidates=[])
+                change: dict[str, Any] = {"kind": kind, "step": maker}
+                if kind != "cuda":
+                    change.update(subject=gpu, before=str(before or 0), after=str(size))
+                yield change

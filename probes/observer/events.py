@@ -1,4 +1,7 @@
-"""The sources of line events: `sys.monitoring` from Python 3.12; and before that a trace function, in trials only."""
+"""The sources of line events: `sys.monitoring` from 3.12, and before that a trace function.
+
+Only a trial gets the trace function.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ _GENERATOR_OR_COROUTINE = 0x20 | 0x80 | 0x200
 
 
 class LineEvents:
-    """With no source, as in the user's own run before Python 3.12, every line is only sampled."""
+    """No source of events, as in the user's own run before 3.12. Every line is only sampled."""
 
     def __init__(self, process: Process, own_steps: Callable[[], Steps], counts: Counts) -> None:
         self._process, self._own_steps, self._counts = process, own_steps, counts
@@ -36,13 +39,13 @@ class LineEvents:
         return False
 
     def library_comes(self) -> None:
-        """The program is about to import a library, or to load a shared object."""
+        """Prepare for a library that the program is about to import or load."""
 
     def give_way(self) -> None:
-        """A debugger is starting. Python 3.13 would keep some of its events from it while ours are on."""
+        """Stop for a debugger, from which Python 3.13 keeps some events while ours are on."""
 
     def when_it_goes_on(self, frame: FrameType | None, action: Callable[[], None]) -> None:
-        """Runs the action at the frame's next instruction; or now, if no event can tell of that."""
+        """Run the action at the frame's next instruction, or now if no event can tell of that."""
         action()
 
     def _arm(self, function: Function) -> None: ...
@@ -60,7 +63,7 @@ class LineEvents:
             self._arm(function)
 
     def sampled(self, sites: list[Site]) -> None:
-        """The sampler has seen these lines. One that is not hot should have been timed."""
+        """Switch the events of these sampled lines on again, unless they are hot."""
         now = perf_counter()
         if self._allowance.is_cooling_due(now):
             self.cool()
@@ -69,7 +72,7 @@ class LineEvents:
                 self._arm(site.function)
 
     def forked(self) -> None:
-        """The hits under way are the parent's."""
+        """Forget the hits under way, which are the parent's."""
         self._local = _local()
         self._allowance.restart()
         self.cool()
@@ -79,9 +82,10 @@ class LineEvents:
 
 
 class Monitoring(LineEvents):
-    """A hot line's event is switched off, and the line then runs at full speed.
+    """Line events from `sys.monitoring`. A hot line's are switched off, so it runs at full speed.
 
-    The user's own run has no line events until a library comes, since there is nobody to blame before that.
+    The user's own run has no line events until a library comes, since there is nobody to blame
+    before that.
     """
 
     def start(self) -> None:
@@ -96,13 +100,9 @@ class Monitoring(LineEvents):
             events.PY_YIELD: self._passing_to(Follower.leave),
         }
         self._of_lines = sum(callbacks)
-        callbacks.update(
-            {
-                events.PY_START: self._on_start,
-                events.CALL: self._on_call,
-                events.C_RETURN: self._on_return,
-            }
-        )
+        callbacks[events.PY_START] = self._on_start
+        callbacks[events.CALL] = self._on_call
+        callbacks[events.C_RETURN] = self._on_return
         callbacks[events.INSTRUCTION] = self._on_instruction
         for event, callback in callbacks.items():
             monitoring.register_callback(self._tool, event, callback)
@@ -135,12 +135,10 @@ class Monitoring(LineEvents):
         self._awaiting()
 
     def _of_calls(self, code: CodeType) -> int:
-        """Calls are followed only in code that names the setter of a thread count."""
-        return (
-            0
-            if self._counts.setter_names.isdisjoint(code.co_names)
-            else self._monitoring.events.CALL
-        )
+        """Return the events for calls, if the code names the setter of a thread count."""
+        if self._counts.setter_names.isdisjoint(code.co_names):
+            return 0
+        return self._monitoring.events.CALL
 
     def give_way(self) -> None:
         self._is_on, self._has_given_way = False, True
@@ -162,9 +160,8 @@ class Monitoring(LineEvents):
         process = self._process
         try:
             function, began = None, perf_counter()
-            if code.co_filename not in process.foreign_files and (
-                self._allowance.may_time(began) or process.is_traced
-            ):
+            has_time = self._allowance.may_time(began) or process.is_traced
+            if code.co_filename not in process.foreign_files and has_time:
                 function = self._own_steps().safely(process.function_of, sys._getframe(1))
                 self._allowance.timing += perf_counter() - began
             if function:
@@ -190,7 +187,10 @@ class Monitoring(LineEvents):
         return callback
 
     def _mute(self, function: Function) -> None:
-        """One that is hot throughout is better off with no events: Python goes on checking where none can come."""
+        """Note that some events are off, and take them all away if the function is hot throughout.
+
+        Python goes on checking for events even where none can come.
+        """
         function.is_muted = True
         code = function.code
         cold = (line for *_, line in code.co_lines() if line and line not in function.hot_lines)
@@ -206,7 +206,7 @@ class Monitoring(LineEvents):
 
 
 class Tracing(LineEvents):
-    """A trace function refreshes `locals()` and slows all Python code, so only a trial may have one."""
+    """Line events from a trace function, which refreshes `locals()` and slows all Python code."""
 
     def start(self) -> None:
         self._tracers: dict[Function, Callable[..., Any]] = {}
@@ -250,4 +250,6 @@ class Tracing(LineEvents):
 def line_events(process: Process, own_steps: Callable[[], Steps], counts: Counts) -> LineEvents:
     if hasattr(sys, "monitoring"):
         return Monitoring(process, own_steps, counts)
-    return (Tracing if process.is_traced else LineEvents)(process, own_steps, counts)
+    if process.is_traced:
+        return Tracing(process, own_steps, counts)
+    return LineEvents(process, own_steps, counts)

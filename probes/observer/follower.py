@@ -1,4 +1,4 @@
-"""Takes one thread's line events, and decides which hits are timed. The sampler sees to all the others."""
+"""Takes one thread's line events, and decides which hits are timed. The others are sampled."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Follower:
         return True
 
     def resume(self, frame: FrameType, function: Function, now: float) -> bool:
-        """A generator goes on. No line event comes for the rest of the line that it paused in."""
+        """Follow a generator that goes on. No line event comes for the rest of its paused line."""
         site = function.site(frame.f_lineno)
         self._allowance.charge(site, now)
         if site.hot or not self._may_wake(now):
@@ -74,7 +74,7 @@ class Follower:
         return True
 
     def leave(self, frame: FrameType, function: Function, now: float) -> bool:
-        """A function returns or yields."""
+        """Follow a function that returns or yields."""
         timer = self._timer
         if self.is_resting or address(frame) != timer.frame:
             return False
@@ -100,13 +100,13 @@ class Follower:
         self.steps.settle(self._process.stack(frame))
 
     def _end_rest(self) -> None:
-        """Where no samples can be taken, its time goes to the line at which it began."""
+        """End a rest. Where no samples can be taken, its time goes to the line where it began."""
         if self.is_resting and self.steps.stack and not can_sample():
             self.steps.stack[-1].sampled += perf_counter() - self._rest_began
         self.is_resting = False
 
     def _wake(self, frame: FrameType) -> None:
-        """What has changed meanwhile is the work of lines that were only sampled."""
+        """Start timing again. What has changed meanwhile is the work of lines only sampled."""
         frames = self._process.users_frames(frame)
         stack = [function.site(frame.f_lineno) for frame, function in frames]
         self._end_rest()
@@ -120,7 +120,7 @@ class Follower:
         self._timer.catch_up(frames)
 
     def end(self) -> None:
-        """A hit that is still open has lost its events, as when another tool took the trace function."""
+        """Drop any open hit. It has lost its events, as when another tool took over tracing."""
         self._end_rest()
         self.steps.timed = None
         self._timer.forget_hits()

@@ -1,7 +1,8 @@
 """Starts the observer, and keeps it going across threads, imports, forks and the ways out.
 
-The user's own run is watched through the import hook, audit events, samples and, from Python 3.12, `sys.monitoring`.
-A traced trial also gets whatever could change the program: a trace function, its locals read, and crash handlers.
+The user's own run is watched through the import hook, audit events, samples and, from Python 3.12,
+`sys.monitoring`. A traced trial also gets whatever could change the program: a trace function, its
+locals read, and crash handlers.
 """
 
 from __future__ import annotations
@@ -64,7 +65,7 @@ class Observer:
         process.remedy.run_first(process.ownership, process.journal)
 
     def _own_steps(self) -> Steps:
-        """Those of the calling thread. The sampler may have seen it first."""
+        """Return the steps of the calling thread. The sampler may have seen it first."""
         steps = getattr(self._local, "steps", None)
         if steps is None:
             process, ident, tid = self._process, get_ident(), own_tid()
@@ -77,7 +78,7 @@ class Observer:
         return steps
 
     def _import_starts(self, name: str, frame: FrameType) -> bool:
-        """Says whether the end of this import is to be looked at too."""
+        """Look at the process. Return whether the end of this import is to be looked at too."""
         steps, package = self._own_steps(), name.partition(".")[0]
         importing = steps.importing
         if not (importing and (package == importing[-1] or package in STANDARD)):
@@ -107,7 +108,7 @@ class Observer:
         steps.safely(lambda: steps.check_stretch(self._process.stack(frame), has_begun=False))
 
     def _has_forked(self) -> None:
-        """Python 3.13 counts the threads, to warn of them, only after this hook."""
+        """Restart the sampler, but after Python 3.13 has counted the threads to warn of them."""
         self._events.when_it_goes_on(lifetime.programs_frame(), self._sampler.start)
 
     def _forked(self) -> None:
@@ -149,6 +150,6 @@ class Observer:
 
 
 def install(folder: str) -> None:
-    """A subinterpreter runs sitecustomize too, and could not be closed while a thread of ours ran in it."""
+    """Observe this process. A subinterpreter is left alone: our thread would keep it open."""
     if not has_subinterpreter():
         Observer(folder).install()

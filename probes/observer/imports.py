@@ -1,7 +1,8 @@
-"""The import hook. It tells when an import starts and ends, and leaves no frame on the stack meanwhile.
+"""The import hook. It tells when an import starts and ends, and leaves no frame on the stack.
 
-A finder on `sys.meta_path` is not told of the end, and a loader of ours would show in tracebacks and take the place
-of the importer in a module's warnings. So the hook is a subclass of the lock that importlib holds during an import.
+A finder on `sys.meta_path` is not told of the end. A loader of ours would show in tracebacks, and
+take the place of the importer in a module's warnings. So the hook is a subclass of the lock that
+importlib holds during an import.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ _LOCK = _BOOTSTRAP._ModuleLockManager
 def watch_imports(
     starts: Callable[[str, FrameType], Any], ends: Callable[[str, Any, FrameType], None]
 ) -> None:
-    """`ends` gets what `starts` returned."""
+    """Call `starts` and `ends` around each new import. `ends` gets what `starts` returned."""
 
     @unseen
     def start(lock: Any, frame: FrameType) -> None:

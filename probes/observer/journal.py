@@ -1,4 +1,4 @@
-"""The files through which an observed process reports. They stay readable however the process ends."""
+"""The files through which a process reports. They stay readable however the process ends."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ _SAVING_SHARE, _SAVING_ALLOWANCE = 0.005, 0.03  # of the time, and seconds
 
 
 class Journal:
-    """Events are appended as they happen; the table of lines and the position are replaced now and then.
+    """Appends events as they happen, and replaces the lines and the position now and then.
 
-    No descriptor stays open, since a program may close those that it does not know.
-    The file `.whole` is removed when a write fails: that needs no space.
+    No descriptor stays open, since a program may close those that it does not know. The file
+    `.whole` is removed when a write fails: that needs no space.
     """
 
     def __init__(self, folder: str) -> None:
@@ -48,14 +48,15 @@ class Journal:
         kind = fields.get("kind", event)
         told = self._events[kind] = self._events.get(kind, 0) + 1
         if told <= _MOST_EVENTS:
-            self._write(".events", "a", _line({"event": event, "at": perf_counter(), **fields}))
+            self._append(event, fields)
         elif told == _MOST_EVENTS + 1 and kind not in _ROUTINE:
-            self._write(
-                ".events", "a", _line({"event": "dropped", "at": perf_counter(), "name": kind})
-            )
+            self._append("dropped", {"name": kind})
+
+    def _append(self, event: str, fields: dict[str, Any]) -> None:
+        self._write(".events", "a", _line({"event": event, "at": perf_counter(), **fields}))
 
     def mark(self, name: str) -> None:
-        """Leaves an empty file of that name."""
+        """Leave an empty file of that name."""
         with tolerating(OSError):
             FileIO(os.path.join(os.path.dirname(self._stem), name), "w").close()
 
@@ -64,12 +65,10 @@ class Journal:
         return os.path.exists(os.path.join(os.path.dirname(self._stem), "stopping"))
 
     def tell_position(self, step: dict[str, Any]) -> None:
-        """Says where the process is at work. If it crashes, that is all that is known of where."""
-        descriptor = (
-            QUICK_LIBC.open(self._position, os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC, 0o644)
-            if LINUX
-            else -1
-        )
+        """Say where the process is at work. If it crashes, that is all that is known of where."""
+        if not LINUX:
+            return
+        descriptor = QUICK_LIBC.open(self._position, os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC, 0o644)
         if descriptor >= 0:
             try:
                 data = _line(step).encode(errors="replace")
@@ -78,16 +77,15 @@ class Journal:
                 QUICK_LIBC.close(descriptor)
 
     def task_done(self, now: float) -> None:
-        """Brings the next save forward: a pool's worker is killed without notice after its last task."""
+        """Bring the next save forward, since a pool's worker is killed after its last task."""
         if self._saving < _SAVING_ALLOWANCE + _SAVING_SHARE * (now - self.began):
             self.next_save = 0.0
 
     def save(self, functions: list[Any]) -> None:
         started = thread_time()
         self.next_save = float("inf")  # keeps other threads out
-        if self._write(
-            ".part", "w", _line([site for function in functions for site in function.export()])
-        ):
+        sites = [site for function in functions for site in function.export()]
+        if self._write(".part", "w", _line(sites)):
             with tolerating(OSError):  # another thread was quicker
                 os.replace(self._stem + ".part", self._stem + ".lines")
         now, cost = perf_counter(), thread_time() - started

@@ -1,4 +1,4 @@
-"""Reads the program's objects through their dictionaries. No property, metaclass or other code of theirs runs."""
+"""Reads the program's objects through their dictionaries, so that no code of theirs runs."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _inherited(kind: type, name: str) -> Any:
 
 
 def attributes(value: object) -> Mapping[str, Any]:
-    """An object's own dictionary. It is empty if there is none, or if a proxy would compute one."""
+    """Return an object's own dictionary. It is empty if there is none, or a proxy computes it."""
     descriptor = _inherited(type(value), "__dict__")
     if type(descriptor) in (GetSetDescriptorType, MemberDescriptorType):
         return descriptor.__get__(value) or {}
@@ -27,7 +27,7 @@ def attributes(value: object) -> Mapping[str, Any]:
 
 
 def module_globals(name: object) -> Mapping[str, Any]:
-    """Those of a module that is loaded. Code that `exec` runs may name none."""
+    """Return the globals of a loaded module. Code that `exec` runs may name none."""
     module = sys.modules.get(name) if isinstance(name, str) else None
     return attributes(module) or {"__name__": name}
 
@@ -38,7 +38,7 @@ def attribute(value: object, name: str) -> Any:
 
 
 def item(container: Any, index: Any) -> Any:
-    """The item at the index where that is plain, else any item: they tend to be alike."""
+    """Return the item at the index where that is plain, or else any: they tend to be alike."""
     if type(container) not in (list, tuple, dict) or not container:
         return NOTHING
     if type(container) is dict:

@@ -1,4 +1,4 @@
-"""Which library an object or a statement belongs to.
+"""Finds which library an object or a statement belongs to.
 
 A library is named by its top-level module, or by the path of a shared object that the user loaded.
 """
@@ -25,6 +25,7 @@ _FOREIGN_FUNCTION: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
 _DlInfo = ctypes.c_char_p * 4  # its first field is the file
 _BUILT_IN = attributes(sys.modules["builtins"])
 _ASSIGNMENTS_FOLLOWED = 3
+_MOST_GLOBALS = 500
 
 
 class Owners:
@@ -63,7 +64,10 @@ class Owners:
         return None
 
     def _of_path(self, path: Path, names: Names) -> str | None:
-        """The owner of the last thing along the path that has one. A function of the user's has none."""
+        """Return the owner of the last object on the path that has one.
+
+        A path that ends in a function of the user's has none.
+        """
         with tolerating(Exception):  # another thread may change an object while it is read
             values = follow(path, names)
             if len(values) == len(path) and type(values[-1]) is FunctionType:
@@ -74,17 +78,14 @@ class Owners:
     def _of_variable(
         self, path: Path, statement: Statement, source: Source, names: Names, depth: int
     ) -> str | None:
-        """The library of the statement that assigns to a variable which may not be read."""
+        """Return the library of the statement that assigns to a variable which may not be read."""
         if path[0] == "self" and path[1:]:
             variable = f"self.{path[1]}"
             assignments = source.mentioning(variable)
         else:
             variable = path[0]
-            assignments = [
-                source.statement(line)
-                for line in source.siblings(statement.line)
-                if line < statement.line
-            ]
+            siblings = source.siblings(statement.line)
+            assignments = [source.statement(line) for line in siblings if line < statement.line]
         for assignment in reversed(assignments):
             if assignment.imports and variable in re.findall(r"\w+", assignment.text):
                 return self._of_import(variable, assignment.imports)
@@ -94,7 +95,7 @@ class Owners:
         return None
 
     def _of_import(self, variable: str, modules: tuple[str, ...]) -> str | None:
-        """The library of a name that an import inside a function binds."""
+        """Return the library of a name that an import inside a function binds."""
         if variable in (module.partition(".")[0] for module in modules):
             return self._of_module(variable)
         return self._of_module(modules[0]) if len(modules) == 1 else None
@@ -113,43 +114,47 @@ class Owners:
     def of_statement(
         self, statement: Statement, source: Source, names: Names
     ) -> tuple[str, list[str]]:
-        """The call that stands for a statement, and the libraries that it uses, the likeliest worker first."""
+        """Return the call that stands for a statement, and its libraries, likeliest first."""
         if not statement.operations:
             return "", []
         owners = self._owners(statement, source, names, _ASSIGNMENTS_FOLLOWED)
         call = next((path for path in statement.calls if owners[path]), ())
-        label = "".join("." + part if isinstance(part, str) else "[...]" for part in call)[1:]
-        return label, list(dict.fromkeys(filter(None, owners.values())))
+        return _label(call), list(dict.fromkeys(filter(None, owners.values())))
 
     def imported_into(self, names: Names) -> list[str]:
-        """The libraries of all that a module's globals hold."""
-        return list(dict.fromkeys(filter(None, map(self._of_object, list(names.values())[:500]))))
+        """Return the libraries of all that a module's globals hold."""
+        owners = map(self._of_object, list(names.values())[:_MOST_GLOBALS])
+        return list(dict.fromkeys(filter(None, owners)))
 
     def shapes(self, statement: Statement, names: Names) -> str:
-        """Of the library arrays that a statement reads. This runs the library's code, so it is for trials only."""
+        """Return the shapes of a statement's arrays. Only a trial may: it runs library code."""
         found = []
         for path in statement.operands:
             try:
                 values = follow(path, names)
-                if (
-                    values
-                    and hasattr(type(values[-1]), "shape")
-                    and self._of_module(type(values[-1]).__module__)
-                ):
+                kind = type(values[-1]) if values else object
+                if hasattr(kind, "shape") and self._of_module(kind.__module__):
                     found.append("x".join(map(str, values[-1].shape)))
             except Exception:
                 continue
         return ", ".join(filter(None, found))
 
 
+def _label(path: Path) -> str:
+    label = ""
+    for part in path:
+        label += f".{part}" if isinstance(part, str) else "[...]"
+    return label[1:]
+
+
 def _of_builtin(function: Any) -> str | None:
-    """OpenCV's functions name no module, but their machine code lies in its shared object."""
+    """Return the shared object of a function that names no module, as OpenCV's do not."""
     path = object_at(_CODE_OF(function)) if function.__module__ is None else None
     return path if path and INSTALLED.search(path) else None
 
 
 def object_at(address: int | None) -> str | None:
-    """The shared object, or the executable, that an address lies in."""
+    """Return the shared object, or the executable, that an address lies in."""
     info = _DlInfo()
     if LIBC and LIBC.dladdr(ctypes.c_void_p(address), info) and info[0]:
         return os.fsdecode(info[0])
@@ -157,12 +162,12 @@ def object_at(address: int | None) -> str | None:
 
 
 def is_hidden(path: Path, names: Names) -> bool:
-    """Whether a path starts at a variable that may not be read."""
+    """Tell whether a path starts at a variable that may not be read."""
     return names.get(path[0], NOTHING) is NOTHING and path[0] not in _BUILT_IN
 
 
 def follow(path: Path, names: Names) -> list[Any]:
-    """The objects along a path, as far as it can be followed."""
+    """Return the objects along a path, as far as it can be followed."""
     values: list[Any] = []
     for part in path:
         if not values:

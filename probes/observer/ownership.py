@@ -1,4 +1,4 @@
-"""Which code is the user's, and which modules are libraries."""
+"""Decides which code is the user's, and which modules are libraries."""
 
 from __future__ import annotations
 
@@ -26,9 +26,10 @@ _HELPER = re.compile(r"from [\w.]+\.(resource_tracker|semaphore_tracker|forkserv
 _MAIN = ("__main__", "__mp_main__")
 # These start the user's code, and are not the application themselves.
 _LAUNCHERS = re.compile(
-    r"_?pytest|coverage|tox|nox|gunicorn|uvicorn|hypercorn|daphne|waitress|granian|flask|django|fastapi|streamlit"
-    r"|celery|rq|ray|dask|distributed|joblib|loky|accelerate|deepspeed|ipykernel.*|IPython|jupyter.*|nbconvert"
-    r"|nbclient|papermill|i?pdb|debugpy|pip|uv|poetry|pdm|hatch|pipenv|conda|multiprocessing"
+    r"_?pytest|coverage|tox|nox|gunicorn|uvicorn|hypercorn|daphne|waitress|granian|flask|django"
+    r"|fastapi|streamlit|celery|rq|ray|dask|distributed|joblib|loky|accelerate|deepspeed"
+    r"|ipykernel.*|IPython|jupyter.*|nbconvert|nbclient|papermill|i?pdb|debugpy|pip|uv|poetry|pdm"
+    r"|hatch|pipenv|conda|multiprocessing"
 )
 
 
@@ -42,17 +43,22 @@ class Text(NamedTuple):
 
 
 def _launched() -> tuple[str, str, list[str]]:
-    """How Python was started (`-c`, `-m`, or empty for a script), with what, and the arguments."""
-    words = getattr(sys, "orig_argv", None) or os.fsdecode(read_file("/proc/self/cmdline")).split(
-        "\0"
-    )
-    words = list(words[1:])
+    """Return how Python was started (`-c`, `-m`, or empty), with what, and the arguments."""
+    command = getattr(sys, "orig_argv", None)
+    if not command:
+        command = os.fsdecode(read_file("/proc/self/cmdline")).split("\0")
+    words = list(command[1:])
     while words and words[0].startswith("-"):
         option = re.fullmatch(r"(?s)-[a-zA-Z]*?([cmWX])(.*)", words.pop(0))
-        value = option and (option[2] or (words.pop(0) if words else ""))
-        if option and option[1] in "cm":
-            return "-" + option[1], value or "", words
-    return "", words[0] if words else "", words[1:]
+        if not option:
+            continue
+        value = option[2]
+        if not value and words:
+            value = words.pop(0)
+        if option[1] in "cm":
+            return "-" + option[1], value, words
+    script = words[0] if words else ""
+    return "", script, words[1:]
 
 
 def is_helper_process() -> bool:
@@ -62,38 +68,34 @@ def is_helper_process() -> bool:
 
 
 def _entry_point(script: str) -> str:
-    """The package that a console script calls."""
-    stub = (
-        _CONSOLE_SCRIPT.search(read_file(script))
-        if os.path.isfile(script) and not script.endswith(".py")
-        else None
-    )
+    """Return the package that a console script calls."""
+    if not os.path.isfile(script) or script.endswith(".py"):
+        return ""
+    stub = _CONSOLE_SCRIPT.search(read_file(script))
     return stub[1].decode() if stub else ""
 
 
-def _guessed(how: str, target: str, arguments: list[str], known: set[str]) -> set[str]:
-    """The package that was started; or, where that only launches another, the one that its arguments name."""
+def _started_package(how: str, target: str) -> str:
+    if how == "-m":
+        return target.partition(".")[0]
     installed = INSTALLED.search(target)
-    package = (
-        target.partition(".")[0]
-        if how == "-m"
-        else installed[1]
-        if installed
-        else _entry_point(target)
-    )
-    if package not in known and not _LAUNCHERS.fullmatch(package):
-        return {package}
-    named = (
-        word
-        for flag, word in zip(["", *arguments], arguments)
-        if flag in ("-m", "-A") or ":" in word
-    )
-    packages = {re.split(r"\W", word)[0] for word in named}
-    return {each for each in packages - known if not _LAUNCHERS.fullmatch(each)}
+    return installed[1] if installed else _entry_point(target)
+
+
+def _guessed(how: str, target: str, arguments: list[str], known: set[str]) -> set[str]:
+    """Return the package that was started or, for a launcher, those that its arguments name."""
+    started = _started_package(how, target)
+    if started not in known and not _LAUNCHERS.fullmatch(started):
+        return {started}
+    named = set()
+    for flag, word in zip(["", *arguments], arguments):
+        if flag in ("-m", "-A") or ":" in word:
+            named.add(re.split(r"\W", word)[0])
+    return {package for package in named - known if not _LAUNCHERS.fullmatch(package)}
 
 
 def _has_shared_objects(path: str) -> bool:
-    """Whether a module is a package with a shared object in its folder."""
+    """Tell whether a module is a package with a shared object in its folder."""
     with tolerating(OSError):
         folder, name = os.path.split(path)
         return name == "__init__.py" and any(file.endswith(".so") for file in os.listdir(folder))
@@ -111,32 +113,33 @@ class Ownership:
         self._libraries: dict[str, str | None] = {}
 
     def _folders(self) -> tuple[str, ...]:
-        """The working folder, and that of the script."""
+        """Return the working folder, and that of the script."""
         folders = [os.getcwd()]
         if not self._how and self._target:
             folders.append(os.path.dirname(os.path.realpath(self._target)))
         return tuple(os.path.join(folder, "") for folder in folders)
 
     def _shared(self, folder: str, arguments: list[str]) -> set[str]:
-        """A spawned worker's command line names no package, so each process leaves its guess for the others."""
-        for package in filter(
-            str.isidentifier, _guessed(self._how, self._target, arguments, self._known)
-        ):
-            with tolerating(OSError):
-                os.mkdir(os.path.join(folder, package + ".own"))
+        """Return the user's packages, as guessed by all the processes so far.
+
+        A spawned worker's command line names none, so each process leaves its guess for the others.
+        """
+        for package in _guessed(self._how, self._target, arguments, self._known):
+            if package.isidentifier():
+                with tolerating(OSError):
+                    os.mkdir(os.path.join(folder, package + ".own"))
         return {name[:-4] for name in os.listdir(folder) if name.endswith(".own")}
 
     def library(self, module: object) -> str | None:
-        """The top-level name, if the module belongs to a library."""
+        """Return the top-level name, if the module belongs to a library."""
         top = module.partition(".")[0] if isinstance(module, str) else ""
         if top not in self._libraries and top in sys.modules:
-            self._libraries[top] = (
-                top if top not in (*_MAIN, *self._own) and self._is_library(top) else None
-            )
+            is_library = top not in (*_MAIN, *self._own) and self._is_library(top)
+            self._libraries[top] = top if is_library else None
         return self._libraries.get(top)
 
     def _is_library(self, top: str) -> bool:
-        """Installed, native, or a wrapper around native code that lies outside the user's own folders."""
+        """Tell whether it is installed, native, or wraps native code outside the user's folders."""
         names = attributes(sys.modules[top])
         path = names.get("__file__") or next(iter(names.get("__path__") or ()), "")
         if not isinstance(path, str) or not path or INSTALLED.search(path):
@@ -150,17 +153,13 @@ class Ownership:
         return _has_shared_objects(path) or bool(_LOADS_NATIVE_CODE.search(read_file(path)))
 
     def text_of(self, code: CodeType, names: Names, is_outermost: bool) -> Text | None:
-        """The source of some code, if it is the user's. `names` are its globals."""
+        """Return the source of some code, if it is the user's. `names` are its globals."""
         path, module = code.co_filename, names.get("__name__")
         if path == "<string>":
-            is_program = (
-                self._how == "-c"
-                and is_outermost
-                and not self._target.startswith("from multiprocessing")
-            )
-            return (
-                Text("<command>", os.fsencode(self._target), on_disk=False) if is_program else None
-            )
+            is_worker = self._target.startswith("from multiprocessing")
+            if self._how == "-c" and is_outermost and not is_worker:
+                return Text("<command>", os.fsencode(self._target), on_disk=False)
+            return None
         if module == "__main__" and "_ih" in names and not os.path.isfile(path):
             return self._cell(code, names["_ih"])
         if not os.path.isfile(path) or not self._is_users_file(path, module):
@@ -168,7 +167,7 @@ class Ownership:
         return Text(self._real_path(os.path.abspath(path)), read_file(path))
 
     def _real_path(self, path: str) -> str:
-        """A trial may run in a copy of the working folder."""
+        """Return the path of the real file. A trial may run in a copy of the working folder."""
         if path.startswith(self._working_folder):
             return self._real_folder + path[len(self._working_folder) :]
         return path
@@ -180,7 +179,10 @@ class Ownership:
         return not (path.startswith(_NOT_THE_USERS) or _entry_point(path) or self.library(module))
 
     def _cell(self, code: CodeType, history: list[str]) -> Text | None:
-        """IPython keeps the cells that it has run in `_ih`. The body of `%%time` is compiled apart."""
+        """Return the source of a notebook's cell.
+
+        IPython keeps the cells that it has run in `_ih`. The body of `%%time` is compiled apart.
+        """
         name, count = code.co_filename, len(history) - 1
         listing = attributes(sys.modules.get("linecache")).get("cache", {}).get(name, ())
         source = "".join(listing[2]) if listing[2:] else None
@@ -195,6 +197,5 @@ class Ownership:
             source, first_line = written.lstrip().partition("\n")[2], first_line + 1
         if source is None or not count:
             return None
-        return Text(
-            f"{self._notebook['path']}#{number}", source.encode(errors="replace"), False, first_line
-        )
+        path = f"{self._notebook['path']}#{number}"
+        return Text(path, source.encode(errors="replace"), on_disk=False, first_line=first_line)

@@ -1,4 +1,4 @@
-"""Puts a package's import off until the program first uses it. One that is never used is never loaded."""
+"""Puts a package's import off until its first use. One that is never used is never loaded."""
 
 from __future__ import annotations
 
@@ -53,13 +53,10 @@ class Postponed:
             caller = sys._getframe(1)
             if name.startswith("__") and name != "__version__":
                 raise AttributeError(name)
-            if caller.f_code.co_filename.startswith(
-                "<frozen"
-            ):  # the import system asks if it is a submodule
-                return None
-            if opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM" and self._is_users(
-                caller
-            ):
+            if caller.f_code.co_filename.startswith("<frozen"):
+                return None  # the import system asks if it is a submodule
+            instruction = opname[caller.f_code.co_code[caller.f_lasti]]
+            if instruction == "IMPORT_FROM" and self._is_users(caller):
                 return _Name(lambda: self._real(module.__name__, name))
             return self._real(module.__name__, name)
 

@@ -27,13 +27,18 @@ if TYPE_CHECKING:
 
 address: Any = object.__hash__  # a code object's own hash goes by its contents
 _PATIENCE = 1.0  # seconds
-# Before 3.10 the limit is not raised twice: a program that recursed on after we had caught the error would abort.
+# Before 3.10 the limit is not raised twice: a program that recursed on after we had caught the
+# error would abort.
 _OVERFLOW_LASTS = sys.version_info < (3, 10)
 _FRAMES_NEEDED = 50
 
 
 def line_of(frame: FrameType) -> int:
-    """Before 3.10, a frame that has a trace function keeps the line of its last event, even once tracing has ended."""
+    """Return a frame's true line.
+
+    Before 3.10, a frame with a trace function keeps the line of its last event, even once tracing
+    has ended.
+    """
     if sys.version_info < (3, 10) and frame.f_trace:
         return ctypes.pythonapi.PyCode_Addr2Line(ctypes.py_object(frame.f_code), frame.f_lasti)
     return frame.f_lineno
@@ -46,7 +51,7 @@ def _is_near_recursion_limit() -> bool:
 
 
 class _Turn:
-    """Lets one thread at a time look at the process. It is never waited for long, so it can hold nothing up."""
+    """Lets one thread at a time look at the process. Nobody waits for it long."""
 
     def __init__(self) -> None:
         self.lock = RLock()
@@ -98,9 +103,11 @@ class Process:
         lifetime.tell_fork(self.journal, parent, place, forker)
 
     def guarded(self, action: Callable[..., Any], *arguments: object) -> Any:
-        """An error of the observer's is written down. One that the program's signal handler raised goes on."""
+        """Run an action, and write down any error of ours. One from a signal handler goes on."""
         try:
-            return None if _OVERFLOW_LASTS and _is_near_recursion_limit() else action(*arguments)
+            if _OVERFLOW_LASTS and _is_near_recursion_limit():
+                return None
+            return action(*arguments)
         except RecursionError:
             if _OVERFLOW_LASTS:
                 raise
@@ -108,14 +115,12 @@ class Process:
         except Exception as error:
             if came_from_program(error.__traceback__):
                 raise
-            if (
-                not _is_near_recursion_limit()
-            ):  # where ctypes reports that limit as an error of its own
+            if not _is_near_recursion_limit():  # there ctypes raises errors of its own
                 self.journal.tell("dropped", name=repr(error))
             return None
 
     def function(self, code: CodeType, names: Names, is_outermost: bool = False) -> Function | None:
-        """None unless the code is the user's. `names` are its globals."""
+        """Return the record of some code, if it is the user's. `names` are its globals."""
         function = self._functions.get(address(code))
         if function or code.co_filename in self.foreign_files:
             return function
@@ -140,12 +145,11 @@ class Process:
         code = frame.f_code
         if code.co_filename in self.foreign_files:
             return None
-        return self._functions.get(address(code)) or self.function(
-            code, frame.f_globals, not frame.f_back
-        )
+        known = self._functions.get(address(code))
+        return known or self.function(code, frame.f_globals, is_outermost=not frame.f_back)
 
     def users_frames(self, frame: FrameType | None) -> list[tuple[FrameType, Function]]:
-        """Outermost first."""
+        """Return the frames of the user's code, outermost first."""
         frames = []
         while frame:
             frames.append(frame)
@@ -157,13 +161,16 @@ class Process:
         return [function.site(line_of(frame)) for frame, function in self.users_frames(frame)]
 
     def names(self, frame: FrameType, function: Function) -> Names:
-        """The variables that may be read. Reading a frame's locals changes the program, so only a trial does it."""
+        """Return the variables that may be read.
+
+        Reading a frame's locals changes the program, so only a trial does it.
+        """
         if self.is_traced and frame.f_locals is not frame.f_globals:
             return {**frame.f_globals, **frame.f_locals}
         return function.globals(frame.f_globals)
 
     def save(self) -> None:
-        """A line that sets a thread count tells what the user chose, though it is too quick to be sampled."""
+        """Save the lines. One that sets a thread count is listed, though too quick for a sample."""
         for site in self._thread_settings:
             site.find_libraries(self.owners, site.function.globals())
             site.is_listed = not self.is_traced

@@ -1,6 +1,7 @@
-"""A thread that looks, now and then, at where the program's threads are and at what has changed.
+"""A thread that looks, now and then, at where the program's threads are and what has changed.
 
-It takes no signal, has a table of descriptors of its own, and lets no garbage collection start in itself.
+It takes no signal, has a table of descriptors of its own, and lets no garbage collection start in
+itself.
 """
 
 from __future__ import annotations
@@ -33,10 +34,8 @@ _CLOSE_RANGE, _UNSHARE = 436, 2
 _SIGNALS = (
     [*range(1, 32), *range(_signal.SIGRTMIN + 1, _signal.NSIG)] if state.LINUX else range(1, 32)
 )
-_SHORTEST, _LONGEST = (
-    0.002,
-    0.025,
-)  # seconds between samples; they grow with the time since the last import
+# Seconds between samples. They grow with the time since the last import.
+_SHORTEST, _LONGEST = 0.002, 0.025
 _SHARE, _ALLOWANCE = 0.01, 0.1  # of the time, and seconds, for sampling
 _NO_COLLECTION = 1_000_003  # a threshold that is not reached
 _EARLIER_LINES, _LINES_OF_A_LOOP = 8, 30
@@ -51,7 +50,10 @@ def has_subinterpreter() -> bool:
 
 
 def can_sample() -> bool:
-    """Reading another thread's frames can crash a Python whose GIL is off, or one that has a subinterpreter."""
+    """Tell whether other threads' frames may be read.
+
+    That can crash a Python whose GIL is off, or one that has a subinterpreter.
+    """
     return state.has_gil() and not has_subinterpreter()
 
 
@@ -65,17 +67,17 @@ def _calls(frame: FrameType | None, foreign_files: set[str]) -> Calls:
     return calls[::-1]
 
 
+def _is_only_sampled(site: Site) -> bool:
+    return bool(site.times_seen and not site.hits and not site.statement.imports)
+
+
 def _merged(steps: list[dict[str, Any]]) -> dict[str, Any]:
-    """One step for what any of several threads may have done."""
-    lines = [line for step in steps for line in step.get("candidates", [step])]
+    """Return one step for what any of several threads may have done."""
     if len(steps) == 1:
         return steps[0]
-    return {
-        **steps[0],
-        "libraries": [],
-        "estimated": True,
-        "candidates": [line for line in lines if "place" in line],
-    }
+    lines = [line for step in steps for line in step.get("candidates", [step])]
+    candidates = [line for line in lines if "place" in line]
+    return dict(steps[0], libraries=[], estimated=True, candidates=candidates)
 
 
 class Sampler:
@@ -86,14 +88,10 @@ class Sampler:
         self.forked()
 
     def forked(self) -> None:
-        if (
-            gc.get_threshold()[0] == _NO_COLLECTION
-        ):  # native code has forked in the midst of a sample
+        if gc.get_threshold()[0] == _NO_COLLECTION:  # native code forked in the midst of a sample
             gc.set_threshold(self._threshold)
-        self._alive, self._bell = (
-            allocate_lock(),
-            allocate_lock(),
-        )  # the bell is released to end the thread
+        self._alive = allocate_lock()
+        self._bell = allocate_lock()  # it is released to end the thread
         self._bell.acquire()
         self._tid = 0
         self._began = self._sampled_at = self._due = perf_counter()
@@ -117,7 +115,10 @@ class Sampler:
                 _signal.pthread_sigmask(_signal.SIG_SETMASK, blocked)
 
     def stop(self) -> None:
-        """Python warns of a fork in a process that has threads, so ours must be gone from the kernel's count."""
+        """End the thread, and wait until the kernel no longer counts it.
+
+        Python warns of a fork in a process that has threads.
+        """
         with tolerating(RuntimeError):
             self._bell.release()
         if self._alive.acquire(True, 1.0):
@@ -127,10 +128,10 @@ class Sampler:
             sleep(0.00005)
 
     def _run(self) -> None:
-        """Takes samples until the bell rings.
+        """Take samples until the bell rings.
 
-        A collection here would run the program's finalizers in the wrong thread. So the threshold is out of reach
-        during a sample, and nothing is allocated between two.
+        A collection here would run the program's finalizers in the wrong thread. So the threshold
+        is out of reach during a sample, and nothing is allocated between two.
         """
         work, take_turn = self._keep_apart, self._take_turn
         try:
@@ -140,9 +141,7 @@ class Sampler:
                 try:
                     delay, work = work(), take_turn
                 finally:
-                    if (
-                        gc.get_threshold()[0] == _NO_COLLECTION
-                    ):  # or the program has set one meanwhile
+                    if gc.get_threshold()[0] == _NO_COLLECTION:  # or the program has set its own
                         gc.set_threshold(self._threshold)
                 if self._bell.acquire(True, delay):
                     return
@@ -152,7 +151,11 @@ class Sampler:
             self._alive.release()
 
     def _keep_apart(self) -> float:
-        """With descriptors of its own, it neither takes a number from the program nor writes to the program's file."""
+        """Set the thread up, and return the time to the first sample.
+
+        With descriptors of its own, it neither takes a number from the program nor writes to the
+        program's file.
+        """
         if state.LINUX:
             state.QUICK_LIBC.prctl(_PR_SET_NAME, NAME, 0, 0, 0)
             state.QUICK_LIBC.syscall(_CLOSE_RANGE, 3, -1, _UNSHARE)
@@ -166,7 +169,7 @@ class Sampler:
         return self._delay(0)
 
     def _take_turn(self) -> float:
-        """Takes a sample, unless a thread of the program's is looking at the process. Gives the time to the next."""
+        """Take a sample, unless another thread is looking. Return the time to the next one."""
         began, lock = thread_time(), self._process.looking.lock
         if not self._only_imports() and lock.acquire(False):
             try:
@@ -176,17 +179,15 @@ class Sampler:
         return self._delay(thread_time() - began)
 
     def _wait_for_gil(self) -> float:
-        """By how many seconds this sample is late, less the wait for a CPU."""
+        """Return by how many seconds this sample is late, less the wait for a CPU."""
         return perf_counter() - self._due - (state.thread_wait(self._tid) - self._waited)
 
     def _only_imports(self) -> bool:
-        """Whether the program's one thread is inside the import of a library, which the import hook sees to."""
+        """Tell whether the one thread is importing a library, which the import hook sees to."""
         threads = list(self._process.threads.values())
-        chain = (
-            threads[0].chain()
-            if len(threads) == 1 and not self._process.tracker.threads_changed()
-            else []
-        )
+        if len(threads) != 1 or self._process.tracker.threads_changed():
+            return False
+        chain = threads[0].chain()
         return bool(chain) and self._process.imported.issuperset(chain)
 
     def _delay(self, cost: float) -> float:
@@ -202,10 +203,10 @@ class Sampler:
         return delay
 
     def _sample(self, was_forced: bool) -> None:
-        """`was_forced`: the GIL had to be taken from a thread that was running Python code."""
+        """Take one sample. `was_forced`: the GIL was taken from a thread that ran Python code."""
         process, now = self._process, perf_counter()
         seconds, self._sampled_at = now - self._sampled_at, now
-        # Nothing hands the GIL over until the state is read, so that is the state of these very stacks.
+        # Nothing hands the GIL over until the state is read, so it belongs to these very stacks.
         threads = self._threads()
         masks = {steps: state.mask(steps.tid) for steps in threads if steps.tid}
         is_unchanged = process.tracker.is_unchanged()
@@ -214,11 +215,10 @@ class Sampler:
         ]
         at_work = [steps for steps in threads if steps not in importing and not steps.is_busy]
         stacks = {steps: self._stack(threads[steps]) for steps in at_work}
-        untimed = {
-            steps: stack
-            for steps, stack in stacks.items()
-            if stack and stack[-1] is not steps.timed
-        }
+        untimed = {}
+        for steps, stack in stacks.items():
+            if stack and stack[-1] is not steps.timed:
+                untimed[steps] = stack
         if not was_forced:
             self._take_snapshot(untimed, now)
         self._tell_position(stacks, was_forced)
@@ -239,7 +239,11 @@ class Sampler:
             process.save()
 
     def _threads(self) -> dict[Steps, Calls]:
-        """Frames and globals are dropped before anything can hand the GIL over: they would keep objects alive."""
+        """Return each thread's calls.
+
+        Frames and globals would keep objects alive, so they are dropped before anything can hand
+        the GIL over.
+        """
         process = self._process
         if not can_sample():
             return {}
@@ -261,13 +265,16 @@ class Sampler:
         return known
 
     def _mask_at_birth(self, tid: int) -> list[int]:
-        """A mask that no other thread has was set since the thread began."""
+        """Guess a new thread's first mask. One that no other thread has was set since it began."""
         masks = [steps.mask for steps in list(self._process.threads.values())]
         mask = state.mask(tid)
         return mask if mask in masks or not masks else masks[0]
 
     def _stack(self, calls: Calls) -> Stack:
-        """Also names the library of the innermost line: by its names, or else by the Python code that it has called."""
+        """Return the user's lines among the calls.
+
+        The innermost gets its library: by its names, or else by the Python code that it has called.
+        """
         process, stack = self._process, []
         called = None
         for depth, (code, line, module) in enumerate(calls):
@@ -294,12 +301,7 @@ class Sampler:
         site.repeats = bool(site.repeats or is_back or any(caller.loop for caller in stack))
         share = min(seconds, now - self._process.last_import + _SHORTEST)
         for earlier in steps.stack[-1:]:
-            if (
-                earlier is not site
-                and earlier.times_seen
-                and not earlier.hits
-                and not earlier.statement.imports
-            ):
+            if earlier is not site and _is_only_sampled(earlier):
                 share /= 2  # the thread moved on at some moment between the two samples
                 earlier.sampled += share
         site.add_sighting(now, share)
@@ -307,30 +309,34 @@ class Sampler:
             steps.strayed += seconds
 
     def _list_loop(self, site: Site, first: int, last: int) -> None:
-        """A quick call in the loop may never be sampled, and yet keep its library's pool awake."""
+        """List a loop's library lines. A quick one may keep a pool awake, and never be sampled."""
+        if not self._process.imported:
+            return
         function = site.function
-        lines = [
-            line for line in function.source.siblings(site.statement.line) if first <= line <= last
-        ]
-        for other in map(function.site, lines[:_LINES_OF_A_LOOP] if self._process.imported else ()):
+        siblings = function.source.siblings(site.statement.line)
+        lines = [line for line in siblings if first <= line <= last]
+        for other in map(function.site, lines[:_LINES_OF_A_LOOP]):
             other.find_libraries(self._process.owners, function.globals())
             if other.libraries:
                 other.is_listed = other.repeats = True
 
     def count_last_moments(self, steps: Steps) -> None:
-        """The time since the last sample goes to the line that the thread was then seen at."""
+        """Give the time since the last sample to the line that the thread was then seen at."""
         for site in steps.stack[-1:]:
-            if site.times_seen and not site.hits and not site.statement.imports:
+            if _is_only_sampled(site):
                 site.sampled += min(perf_counter() - self._sampled_at, 2 * _LONGEST)
 
     def _take_snapshot(self, untimed: dict[Steps, Stack], now: float) -> None:
-        """Only a call that lasts a while can keep a pool busy, so a shorter one is first given time to return."""
-        sites = {steps.tid: stack[-1] for steps, stack in untimed.items() if steps.tid}
-        wanted = {
-            tid: site
-            for tid, site in sites.items()
-            if now >= site.next_sample and site.statement.operations
-        }
+        """Note which threads work for the sampled lines.
+
+        Only a call that lasts a while can keep a pool busy, so a shorter one is first given time to
+        return.
+        """
+        wanted = {}
+        for steps, stack in untimed.items():
+            site = stack[-1]
+            if steps.tid and now >= site.next_sample and site.statement.operations:
+                wanted[steps.tid] = site
         if not wanted:
             return
         while perf_counter() < now + SLOW:
@@ -344,13 +350,10 @@ class Sampler:
                 site.add_sample(now, dict(sample, first=False, earlier=earlier))
 
     def _earlier(self, site: Site) -> list[tuple[str, tuple[str, int]]]:
-        """The library lines that stand before a line, the nearest first."""
+        """Return the library lines that stand before a line, the nearest first."""
         function = site.function
-        lines = [
-            line
-            for line in function.source.siblings(site.statement.line)
-            if line < site.statement.line
-        ]
+        siblings = function.source.siblings(site.statement.line)
+        lines = [line for line in siblings if line < site.statement.line]
         found = []
         for earlier in map(function.site, lines[::-1][:_EARLIER_LINES]):
             earlier.find_libraries(self._process.owners, function.globals())
@@ -364,15 +367,13 @@ class Sampler:
             return
         step = once(lambda: _merged([move() for move in moves.values()]))
         if tracker.note_process(step, thorough=False):
-            starter = next(
-                (steps for steps in moves if steps.stack and steps.stack[-1].libraries),
-                next(iter(moves)),
-            )
+            in_library = (steps for steps in moves if steps.stack and steps.stack[-1].libraries)
+            starter = next(in_library, next(iter(moves)))
             tracker.note_threads(step, starter.mask, starter.float_mode or "default")
             self._process.on_change()
 
     def _tell_position(self, stacks: dict[Steps, Stack], was_forced: bool) -> None:
-        """It is told again whenever the program has got on, which is how the doctor knows that it does not hang."""
+        """Tell the position whenever the program has got on, which shows that it does not hang."""
         sites = [stack[-1] for stack in stacks.values() if stack]
         position = [(site, site.hits) for site in sites]
         runs_python = was_forced and any(waits_for_gil(steps.tid) for steps in stacks)

@@ -1,4 +1,4 @@
-"""What is kept about each line that ran. Every collection here is bounded, however long the program runs."""
+"""What is kept about each line that ran. Every collection here is bounded."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ _TIMINGS_PER_SHAPE = 9
 
 
 class Spread(NamedTuple):
-    """An even spread over a series of durations. Strides are odd, so as not to fall in step with the program."""
+    """An even spread over a series of durations.
+
+    Its strides are odd, so as not to fall in step with the program.
+    """
 
     kept: tuple[tuple[float, float], ...] = ()  # when each ended, and how long it took
     next: int = 0  # the number of the next one to keep
@@ -40,8 +43,8 @@ class Spread(NamedTuple):
 class Site:
     """One statement, as run by one function.
 
-    A large program has very many, and each object that they held would slow its garbage collections. So what is not
-    yet known stays a value of the class.
+    A large program has very many, and each object that they held would slow its garbage
+    collections. So what is not yet known stays a value of the class.
     """
 
     call = ""
@@ -77,7 +80,7 @@ class Site:
 
     @property
     def mean(self) -> float:
-        """Of the timed hits, without the first."""
+        """The mean of the timed hits, without the first."""
         return (self.total - self.first) / (self.hits - 1) if self.hits > 1 else self.total
 
     @property
@@ -110,7 +113,7 @@ class Site:
         self.sightings = self.sightings.extended(self.times_seen, now, seconds)
 
     def add_sample(self, now: float, sample: dict[str, Any]) -> None:
-        """Keeps an even spread over time, so samples get rarer and cheaper as the program goes on."""
+        """Add a sample to an even spread over time, so samples get rarer as the program goes on."""
         self._samples += (sample,)
         if len(self._samples) >= _MOST_SAMPLES:
             self._gap = 2 * (now - self._samples[0]["at"]) / _MOST_SAMPLES
@@ -123,13 +126,11 @@ class Site:
             self.shapes = {**self.shapes, shape: (*timings, took)}
 
     def _times(self, sampled: float) -> dict[str, Any]:
-        """For a line that was only sampled, the sightings stand in for its hits."""
+        """Return the count and timings. Sightings stand in for the hits of a line only sampled."""
         if self.hits:
-            unseen = (
-                sampled / self.mean
-                if self.was_hot and self.hits >= TIMED_AGAIN and self.mean
-                else 0
-            )
+            unseen = 0.0
+            if self.was_hot and self.hits >= TIMED_AGAIN and self.mean:
+                unseen = sampled / self.mean
             first = {"first": self.first, "first_at": self.first_at}
             return {"hits": self.hits + round(unseen), "timings": self.timings.kept, **first}
         sightings = self.sightings.kept or ((0.0, 0.0),)
@@ -177,15 +178,12 @@ class Function:
         self._entry: int | None = None
 
     def globals(self, names: Names | None = None) -> Names:
-        """Its module's variables, but for those that its own variables hide. They are never held on to."""
+        """Return its module's variables, but for those that its own hide. They are never kept."""
         code = self.code
         if names is None:
             names = module_globals(self._module)
-        own = [
-            name
-            for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
-            if name in names
-        ]
+        variables = (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+        own = [name for name in variables if name in names]
         return {**names, **dict.fromkeys(own, NOTHING)} if own else names
 
     def site(self, line: int | None) -> Site:
@@ -193,7 +191,10 @@ class Function:
         return self._sites.get(number) or self._new_site(number)
 
     def sampled_site(self, line: int | None) -> Site:
-        """Python often stops for a sample as it enters a function, and that stands for its first statement."""
+        """Return the site that a sample stands for.
+
+        Python often stops for one as it enters a function, which means its first statement.
+        """
         if not self.name.startswith("<") and line in (None, self.code.co_firstlineno):
             if self._entry is None:
                 self._entry = next(iter(self.source.body(self.code.co_firstlineno)), 0)
@@ -212,17 +213,19 @@ class Function:
         return list(dict.fromkeys(list(self._sites.values())))
 
     def _sampled(self) -> dict[Site, float]:
-        """Python stops for a sample only at a call or at a loop's end. So quick lines share their loop's samples."""
+        """Return each site's sampled seconds.
+
+        Python stops for a sample only at a call or at a loop's end. So quick lines share their
+        loop's samples.
+        """
         sampled = {site: site.sampled for site in self.sites}
         loops: dict[object, list[Site]] = {}
         for site in sampled:
             if site.was_hot and site.mean < SLOW:
                 loops.setdefault(site.loop, []).append(site)
         for sites in loops.values():
-            timed, seconds = (
-                sum(site.mean * site.hits for site in sites),
-                sum(site.sampled for site in sites),
-            )
+            timed = sum(site.mean * site.hits for site in sites)
+            seconds = sum(site.sampled for site in sites)
             if timed:
                 sampled.update({site: seconds * site.mean * site.hits / timed for site in sites})
         return sampled

@@ -1,4 +1,4 @@
-"""The statements of a source file, and the names that each one uses.
+"""Reads the statements of a source file, and the names that each one uses.
 
 Patterns do the reading, and not `ast`: the compiler prints warnings, and is slow on a large file.
 """
@@ -12,7 +12,7 @@ from typing import Any, Sequence, Tuple
 
 from .ownership import Text
 
-# A name and what follows it: an attribute as text, a subscript as a tuple that holds the text of its index.
+# A name and what follows it: an attribute as text, a subscript as a tuple with its index's text.
 Path = Tuple[Any, ...]
 
 _LARGEST_FILE = 1 << 20  # bytes; in a larger one, which is data, each line counts as a statement
@@ -38,7 +38,7 @@ _OPERATION = re.compile(r"[\w)\]][(\[]|\*\*|//|<<|>>|[<>=!]=|[-+*/%@&|^~<>]|^(?:
 class Statement:
     """A simple statement, or the head of a compound one. Those that share a line count as one.
 
-    It holds only tuples of text, which the program's garbage collections do not have to go through.
+    It holds only tuples of text, which the program's garbage collections do not go through.
     """
 
     __slots__ = (
@@ -54,7 +54,7 @@ class Statement:
     )
 
     def __init__(self, line: int, last: int, written: Sequence[str], code: Sequence[str]) -> None:
-        """`written` are its lines as they stand, and `code` the same without strings and comments."""
+        """`written` are its lines as they stand, and `code` lacks their strings and comments."""
         self.line, self.last = line, last
         self.text = " ".join(_COMMENT.sub("", text[:400]).strip() for text in written)[:200]
         self.sets_state = bool(_SETS_STATE.search(self.text))
@@ -83,7 +83,7 @@ class Statement:
                 self.operands += (path,)
 
     def restricted_to(self, code: CodeType) -> Statement:
-        """The part that one of its comprehensions or lambdas runs. The call around that is made only once."""
+        """Return the part that a comprehension or lambda runs, without the call around it."""
         names = {*code.co_names, *code.co_varnames, *code.co_freevars}
         part = Statement(self.line, self.last, [], [])
         part.text, part.operations = self.text, self.operations
@@ -94,7 +94,7 @@ class Statement:
         return part
 
     def _take_targets(self, match: re.Match[str]) -> str:
-        """Notes the names that are assigned to, and leaves them out, since they are not read."""
+        """Note the names that are assigned to, and leave them out, since they are not read."""
         targets = match[1] or match[2] or match[3]
         if targets.count("(") != targets.count(")"):  # a call with a keyword argument
             return match[0]
@@ -112,7 +112,7 @@ def _names_along(path: Path) -> list[str]:
 
 
 def _blank(match: re.Match[str]) -> str:
-    """A comment goes, and a string becomes an empty one that spans as many lines."""
+    """Drop a comment, and replace a string with an empty one that spans as many lines."""
     return "" if match[0][0] == "#" else '""' + "\\\n" * match[0].count("\n")
 
 
@@ -123,13 +123,11 @@ class Source:
         self._written = self._code = tuple(written.split("\n"))
         self._starts: dict[int, int] = {}  # by line, the first line of its statement
         self._ends: dict[int, int] = {}  # by statement, its last line
-        self._scopes: dict[
-            int, int
-        ] = {}  # by statement, the line of the `def` or `class` that it is in; or 0
+        # By statement, the line of the `def` or `class` that it is in, or 0.
+        self._scopes: dict[int, int] = {}
         self._members: dict[int, tuple[int, ...]] = {}  # by scope, its statements
-        self._loops: dict[
-            int, int
-        ] = {}  # by statement, the line of the innermost loop that it is in or heads
+        # By statement, the line of the innermost loop that it is in or heads.
+        self._loops: dict[int, int] = {}
         self._loop_ends: dict[int, int] = {}
         self._statements: dict[int, Statement] = {}
         if len(text.data) <= _LARGEST_FILE:
@@ -150,9 +148,7 @@ class Source:
                 start = depth = 0
 
     def _find_blocks(self) -> None:
-        blocks = [
-            (-1, 0, 0)
-        ]  # those that are open, each with its indentation, its scope and its loop
+        blocks = [(-1, 0, 0)]  # the indentation, scope and loop of each that is open
         members: dict[int, list[int]] = {}
         for line in self._ends:
             code = self._code[line - 1]
@@ -174,7 +170,7 @@ class Source:
         self._members = {scope: tuple(lines) for scope, lines in members.items()}
 
     def statement(self, line: int) -> Statement:
-        """The statement that a line belongs to."""
+        """Return the statement that a line belongs to."""
         start = self._starts.get(line, line)
         if start not in self._statements:
             last = self._ends.get(start, start)
@@ -185,16 +181,16 @@ class Source:
         return self._statements[start]
 
     def loop_around(self, line: int) -> tuple[int, int] | None:
-        """The first and the last statement of the innermost loop around a statement."""
+        """Return the first and the last statement of the innermost loop around a statement."""
         loop = self._loops.get(line)
         return (loop, self._loop_ends[loop]) if loop else None
 
     def siblings(self, line: int) -> Sequence[int]:
-        """The statements of the function, class or module that a statement is in."""
+        """Return the statements of the function, class or module that a statement is in."""
         return self._members[self._scopes[line]] if line in self._scopes else [line]
 
     def body(self, first_line: int) -> Sequence[int]:
-        """The statements of the function that starts at a line, which may be that of a decorator."""
+        """Return the statements of the function that starts at a line, which may be a decorator."""
         line = first_line
         while line in self._ends and self._code[line - 1].lstrip().startswith("@"):
             line = self._ends[line] + 1

@@ -14,9 +14,8 @@ from .journal import Journal
 from .objects import attributes
 from .threads import Origins
 
-Step = Callable[
-    [], Dict[str, Any]
-]  # asked only once there is a change, since it takes time to work out
+# It is called only once there is a change, since a step takes time to work out.
+Step = Callable[[], Dict[str, Any]]
 
 _STATUS = re.compile(rb"(?s)VmLib:\s*(\d+).*Threads:\s*(\d+).*SigIgn:\s*(\w+)\s*SigCgt:\s*(\w+)")
 _CONTESTED_SIGNALS = [
@@ -30,28 +29,25 @@ _MOST_UNKNOWN = 256  # threads whose origin is still to be read
 
 
 def _glance() -> tuple[bytes, bytes, object]:
-    """The size of the loaded code, the number of threads, and a value that changes when a setting does."""
+    """Return the size of the loaded code, the number of threads, and a mark of the settings."""
     status = _STATUS.search(state.read_thread_file(os.getpid(), "status"))
     code_size, thread_count, *signals = status.groups() if status else (b"", b"")
     handlers = [state.handler_address(number) for number in _CONTESTED_SIGNALS if state.LINUX]
     flags = state.LINUX and sys.getdlopenflags()
-    return (
-        code_size,
-        thread_count,
-        (signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil()),
-    )
+    mark = signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil()
+    return code_size, thread_count, mark
 
 
 def _thread_count() -> bytes:
-    return b"".join(state.read_thread_file(os.getpid(), "stat").rpartition(b") ")[2].split()[17:18])
+    fields = state.read_thread_file(os.getpid(), "stat").rpartition(b") ")[2].split()
+    return fields[17] if len(fields) > 17 else b""
 
 
 class StateTracker:
     def __init__(self, journal: Journal, devices: Devices | None) -> None:
         self.origins = Origins()
-        self.setters: dict[
-            str, dict[str, Any]
-        ] = {}  # by variable, the step of Python code that is about to set it
+        # By variable, the step of Python code that is about to set it.
+        self.setters: dict[str, dict[str, Any]] = {}
         self._devices = devices
         self._objects: set[str] = set()
         self._counters: dict[str, Any] = {}
@@ -60,7 +56,7 @@ class StateTracker:
         self.restart(journal)
 
     def restart(self, journal: Journal) -> None:
-        """Takes the present state as given: at the start, and in the child of a fork."""
+        """Take the present state as given: at the start, and in the child of a fork."""
         self._journal = journal
         if self._devices:
             self._devices.forked()
@@ -96,7 +92,7 @@ class StateTracker:
         return _thread_count() != self._thread_count
 
     def note_threads(self, step: Step, mask: list[int], float_mode: str) -> None:
-        """`mask` and `float_mode` are those of the thread that is taken to have started them."""
+        """Note new threads. `mask` and `float_mode` are those of their likely starter."""
         self._thread_count = _thread_count()
         known, self._threads = self._threads, set(state.thread_ids())
         self.python_threads -= known - self._threads
@@ -110,7 +106,7 @@ class StateTracker:
             )
 
     def note_origins(self) -> None:
-        """A thread that has not yet run shows none, so it is asked again later."""
+        """Note where new threads began. One that has not yet run is asked again later."""
         if not self._unknown:
             return
         unknown, self._unknown = self._unknown, []
@@ -132,10 +128,9 @@ class StateTracker:
         del self._unknown[_MOST_UNKNOWN:]
 
     def _ask_threading(self) -> None:
-        """Where origins cannot be read, `threading` knows its own threads, from Python 3.8."""
-        for ident, thread in list(
-            attributes(sys.modules.get("threading")).get("_active", {}).items()
-        ):
+        """Ask `threading` for its own threads, which it knows from Python 3.8."""
+        active = attributes(sys.modules.get("threading")).get("_active", {})
+        for ident, thread in list(active.items()):
             names = attributes(thread)
             if names.get("_native_id") in self._unknown and type(thread).__name__ != "_DummyThread":
                 self.note_python_thread(ident, names["_native_id"])
@@ -143,26 +138,27 @@ class StateTracker:
     def note_setting(
         self, kind: str, before: str, after: str, step: Step, subject: str = ""
     ) -> None:
-        """For a single setting, such as one of those that each thread has for itself."""
+        """Note a single setting, such as one of those that each thread has for itself."""
         if before != after:
             self._note_settings({kind: {subject: before}}, {kind: {subject: after}}, step)
 
     def _note_settings(self, before: dict[str, Any], after: dict[str, Any], step: Step) -> None:
         for change in state.differences(before, after):
-            setter = (
-                self.setters.pop(change["subject"], None) if change["kind"] == "variable" else None
-            )
+            setter = None
+            if change["kind"] == "variable":
+                setter = self.setters.pop(change["subject"], None)
             if self._is_news(change["kind"], change["subject"], setter or step()):
                 self._journal.tell("change", step=setter or step(), **change)
 
     def is_unchanged(self) -> bool:
-        """Whether `note_process` would find nothing. This keeps the GIL, so no thread gets any further meanwhile."""
+        """Tell whether `note_process` would find nothing, without letting go of the GIL."""
         return not self._devices and _glance() == (self._code_size, self._thread_count, self._mark)
 
     def note_process(self, step: Step, thorough: bool) -> bool:
-        """Notes settings, shared objects and GPUs, and says whether the number of threads has changed.
+        """Note settings, shared objects and GPUs. Return whether the number of threads changed.
 
-        Only a `thorough` look, which costs a tenth of a millisecond, sees every handler that replaces another.
+        Only a `thorough` look, which costs a tenth of a millisecond, sees every handler that
+        replaces another.
         """
         code_size, thread_count, mark = _glance()
         if thorough or mark != self._mark:
@@ -176,16 +172,13 @@ class StateTracker:
         return thread_count != self._thread_count
 
     def note_counts(self, step: Step) -> None:
-        """For the main thread alone: OpenMP keeps a count for each thread."""
-        before, self._counts = (
-            self._counts,
-            {path: counter() for path, counter in list(self._counters.items())},
-        )
-        if before != self._counts:
-            known = [
-                {path: str(counts[path]) for path in before} for counts in (before, self._counts)
-            ]
-            self._note_settings({"count": known[0]}, {"count": known[1]}, step)
+        """Note thread counts. Only the main thread may: OpenMP keeps a count for each thread."""
+        earlier = self._counts
+        self._counts = {path: counter() for path, counter in list(self._counters.items())}
+        if earlier != self._counts:
+            before = {path: str(count) for path, count in earlier.items()}
+            after = {path: str(self._counts[path]) for path in earlier}
+            self._note_settings({"count": before}, {"count": after}, step)
 
     def add_counter(self, name: str, counter: Callable[[], Any]) -> None:
         self._counters[name] = counter
@@ -195,9 +188,9 @@ class StateTracker:
         self._objects.update(paths)
         objects = [runtimes.describe(path) for path in paths if "lib-dynload" not in path]
         for found in objects:
-            counter = (
-                runtimes.passive_counter(found["path"], found["kind"]) if "kind" in found else None
-            )
+            if "kind" not in found:
+                continue
+            counter = runtimes.passive_counter(found["path"], found["kind"])
             if counter:
                 self._counters[found["path"]] = counter
                 found["threads"] = counter()
@@ -207,7 +200,7 @@ class StateTracker:
     def _is_news(
         self, kind: str, subject: str, step: dict[str, Any], most: int = _MOST_REPEATS
     ) -> bool:
-        """A line in a loop may make the same change without end."""
+        """Count a change, and tell whether to report it. A loop may repeat it without end."""
         key = (kind, subject if len(self._repeats) < 10000 else "", step.get("place"))
         self._repeats[key] = self._repeats.get(key, 0) + 1
         return self._repeats[key] <= most

@@ -1,4 +1,4 @@
-"""The user's lines that may have run between two moments at which a thread's stack was seen."""
+"""Finds the user's lines that may have run between two sightings of a thread's stack."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _END = 1 << 30  # after any line
 
 
 def _lines(site: Site, first: int, last: int) -> list[Site]:
-    """Those statements of the site's function that lie in a range."""
+    """Return those statements of the site's function that lie in a range."""
     if site.function.is_expression:
         return [site]
     siblings = site.function.source.siblings(site.statement.line)
@@ -22,20 +22,21 @@ def _lines(site: Site, first: int, last: int) -> list[Site]:
 
 
 def _within(start: Site, end: Site, has_begun: bool) -> list[Site]:
-    """From one line of a function to another. A loop may have gone round meanwhile."""
+    """Return the lines from one of a function to another. A loop may have gone round meanwhile."""
     first, last = start.statement.line, end.statement.line
     loop = end.loop or (last, last)
     if has_begun or first >= loop[0]:
         first, last = min(first, loop[0]), loop[1]
-    if (
-        start.statement.line > last
-    ):  # an outer loop has gone round, or the function was called again
+    if start.statement.line > last:  # an outer loop has gone round, or this is another call
         first, last = 0, _END
     return _lines(end, first, last)
 
 
 def between(start: Stack, end: Stack, has_begun: bool) -> list[Site]:
-    """`has_begun` is false if the innermost line of `end` is only about to do its work."""
+    """Return the lines that may have run between two stacks.
+
+    `has_begun` is false if the innermost line of `end` is only about to do its work.
+    """
     depth = 0
     while depth < min(len(start), len(end)) - 1 and start[depth] is end[depth]:
         depth += 1
@@ -56,7 +57,7 @@ def between(start: Stack, end: Stack, has_begun: bool) -> list[Site]:
 
 
 def _called(process: Process, site: Site) -> list[Site]:
-    """The lines of the user's functions that a line calls by a global name."""
+    """Return the lines of the user's functions that a line calls by a global name."""
     sites: list[Site] = []
     for path in site.statement.calls:
         values = follow(path, site.function.globals())
@@ -68,7 +69,7 @@ def _called(process: Process, site: Site) -> list[Site]:
 
 
 def _candidate(process: Process, site: Site) -> dict[str, Any]:
-    """A call through a local variable of unknown origin may go to any library that its file uses."""
+    """Describe a line. A call through an unknown local may go to any library of its file."""
     names = site.function.globals()
     site.find_libraries(process.owners, names)
     libraries = [] if site.statement.imports else site.libraries
@@ -80,7 +81,7 @@ def _candidate(process: Process, site: Site) -> dict[str, Any]:
 def candidates(
     process: Process, sites: Iterable[Site], seen: dict[Site, float]
 ) -> list[dict[str, Any]]:
-    """The lines that do anything, with those that they call. Where there are too many, nothing can be narrowed.
+    """Describe the lines that do anything, with those that they call; none if they are too many.
 
     `seen` says when some of them were first sampled, which dates a change that is found only later.
     """

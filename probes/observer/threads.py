@@ -1,7 +1,7 @@
-"""Finds out which shared object each thread of this process was started in. Nothing is stopped or written.
+"""Finds the shared object that each thread was started in. Nothing is stopped or written.
 
-The kernel knows an address inside each thread's `struct pthread`, and glibc keeps the start routine there.
-The sampler's own thread, whose start routine is the interpreter's, shows where.
+The kernel knows an address inside each thread's `struct pthread`, and glibc keeps the start routine
+there. The sampler's own thread, whose start routine is the interpreter's, shows where.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ def own_tid() -> int:
 
 
 def _robust_list(tid: int) -> int:
-    """0 until the thread has begun to run."""
+    """Return the address of a thread's robust list, which is 0 until it has begun to run."""
     head, size = ctypes.c_size_t(), ctypes.c_size_t()
     if _GET_ROBUST_LIST:
         QUICK_LIBC.syscall(_GET_ROBUST_LIST, tid, ctypes.byref(head), ctypes.byref(size))
@@ -37,7 +37,7 @@ def _robust_list(tid: int) -> int:
 
 
 def _words(address: int, count: int) -> list[int]:
-    """Read through the kernel, since the memory of a thread that ends is unmapped."""
+    """Read memory through the kernel, since that of a thread that ends is unmapped."""
     with tolerating(OSError, OverflowError, TypeError), FileIO("/proc/self/mem") as memory:
         return memoryview(os.pread(memory.fileno(), count * _WORD, address)).cast("P").tolist()
     return []
@@ -51,7 +51,7 @@ class Origins:
         self._pythons_routine = 0
 
     def learn(self) -> None:
-        """To be called in a thread that Python started."""
+        """Learn where the start routine is kept. To be called in a thread that Python started."""
         if self._head_offset is None or self._pythons_routine:
             return
         interpreter = object_at(
@@ -63,12 +63,12 @@ class Origins:
                 return
 
     def ident(self, tid: int) -> int | None:
-        """The thread's id as Python knows it."""
+        """Return the thread's id as Python knows it."""
         head = _robust_list(tid)
         return head - self._head_offset if head and self._head_offset is not None else None
 
     def origin(self, tid: int) -> str | None:
-        """The path of a shared object; empty for a thread of Python's; None if it is not known, or not yet."""
+        """Return a shared object's path; empty text for a thread of Python's; None if unknown."""
         ident = self.ident(tid)
         if ident is None or self._routine_index is None:
             return None
@@ -76,8 +76,7 @@ class Origins:
         if routine == self._pythons_routine:
             return ""
         path = object_at(routine)
-        if (
-            path and "libstdc++" in path
-        ):  # std::thread runs an object, whose first word points into its maker
+        if path and "libstdc++" in path:
+            # std::thread runs an object, whose first word points into its maker.
             path = object_at(next(iter(_words(argument, 1)), 0))
         return path and os.path.realpath(path)

@@ -1,6 +1,7 @@
 """Times the hits of the user's lines in one thread.
 
-The clock is read as an event arrives and again as the program goes on, so our own time is in no line.
+The clock is read as an event arrives and again as the program goes on, so our own time is in no
+line.
 """
 
 from __future__ import annotations
@@ -19,9 +20,8 @@ _MOST_CHECKS = 200
 _SETTLED_HITS = 30
 _UNUSUAL = 2  # times a line's mean
 _CHECK_EVERY = 0.05
-_OWED_A_SAMPLE = (
-    0.25  # seconds in all; where threads are many, earlier lines may have used up the allowance
-)
+# Seconds in all. Where threads are many, earlier lines may have used up the allowance.
+_OWED_A_SAMPLE = 0.25
 _CHEAP_TO_WATCH = 0.01  # a line this slow gets every check on every hit
 
 
@@ -47,13 +47,12 @@ class Timer:
         self._activity: Activity | None = None
         self._shape = ""
         self._cpu = 0.0
-        self._latest: dict[
-            str, tuple[float, tuple[str, int]]
-        ] = {}  # by library: when it was last called, and where
+        # By library, when it was last called, and where.
+        self._latest: dict[str, tuple[float, tuple[str, int]]] = {}
         self._earlier: list[Any] = []
 
     def catch_up(self, frames: list[tuple[FrameType, Function]]) -> None:
-        """Goes to where the thread is now, after events that were missed. `frames` are outermost first."""
+        """Go to where the thread is now, after missed events. `frames` are outermost first."""
         on_stack = {address(frame): function for frame, function in frames}
         while self.frame and on_stack.get(self.frame) is not self.function:
             self.leave(None, perf_counter())
@@ -61,7 +60,7 @@ class Timer:
             self.enter(*frames[-1], perf_counter())
 
     def forget_hits(self) -> None:
-        """After a rest, the hits that wait for a call to return are counted, with the time that they had taken."""
+        """Count the hits that still wait for a call to return, with their time before the rest."""
         for caller in self.callers:
             if caller.site and caller.whole:
                 caller.site.hits += 1
@@ -97,7 +96,7 @@ class Timer:
         self.started = perf_counter()
 
     def join(self, frame: FrameType) -> None:
-        """In the midst of a hit."""
+        """Start to time a hit that is already under way."""
         site = self._steps.timed = self.function.site(frame.f_lineno)
         if not site.hits:
             site.find_libraries(self._process.owners, self._process.names(frame, self.function))
@@ -123,11 +122,9 @@ class Timer:
 
     def _shapes(self, site: Site, frame: FrameType) -> str:
         process = self._process
-        return (
-            process.owners.shapes(site.statement, process.names(frame, site.function))
-            if process.is_traced
-            else ""
-        )
+        if not process.is_traced:
+            return ""
+        return process.owners.shapes(site.statement, process.names(frame, site.function))
 
     def _begin(self, site: Site, frame: FrameType, now: float) -> None:
         process, is_slow = self._process, site.total >= site.hits * SLOW
@@ -156,7 +153,7 @@ class Timer:
             self._cpu = process_time()
 
     def _finish(self, site: Site, frame: FrameType | None, now: float, took: float) -> None:
-        """A settled line that took its usual time gets the cheapest check alone."""
+        """Finish a hit. A settled line that took its usual time gets the cheapest check alone."""
         usual = site.settled and took * site.hits < _UNUSUAL * site.total
         if usual and now < site.next_check and not self._activity and self._steps.is_calm():
             site.add_timing(now, took)

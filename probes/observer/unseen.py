@@ -1,4 +1,4 @@
-"""Keeps the observer's hooks out of what a debugger, a coverage tool or a compiler of the program's sees."""
+"""Hides the observer's hooks from a debugger, a coverage tool or a compiler of the program's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from types import FunctionType
 from typing import Any, Callable, TypeVar, cast
 
 HAS_AUDIT = sys.version_info >= (3, 8, 2)
-EVENT = "interference_doctor.hook"  # its arguments are a function to call, and that function's arguments
+EVENT = "interference_doctor.hook"  # it carries a function to call, and that one's arguments
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _DEBUGGER, _COVERAGE = 0, 1  # their ids in `sys.monitoring`
@@ -16,7 +16,7 @@ _FREE_TOOLS = (4, 3)  # the other ids are meant for debuggers, coverage, profile
 
 
 def as_import_system(function: _Function) -> _Function:
-    """Tools that look at every frame pass over those of the import system, so a hook's entry takes its names."""
+    """Give a hook's entry the names of the import system, whose frames such tools pass over."""
     if not HAS_AUDIT:
         return function
     code = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
@@ -25,7 +25,10 @@ def as_import_system(function: _Function) -> _Function:
 
 
 def unseen(action: Callable[..., None]) -> Callable[..., None]:
-    """While another tool traces the thread, the action runs in our audit hook, where Python suspends tracing."""
+    """Wrap an action so that a tool which traces the thread does not see it.
+
+    The action then runs in our audit hook, where Python suspends tracing.
+    """
     tool = getattr(getattr(sys, "monitoring", None), "get_tool", None)
 
     @as_import_system
@@ -47,9 +50,9 @@ def claim_monitoring_tool() -> int:
 
 
 def hide_this_thread() -> None:
-    """From Python 3.12 a profiler or a debugger gets the events of every thread, unless its tracing is suspended."""
+    """Suspend this thread's tracing. From 3.12, a profiler gets the events of every thread."""
     if hasattr(sys, "monitoring"):
         thread = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))()
-        ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThreadState_EnterTracing", ctypes.pythonapi))(
-            thread
-        )
+        takes_thread = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
+        enter_tracing = takes_thread(("PyThreadState_EnterTracing", ctypes.pythonapi))
+        enter_tracing(thread)

@@ -19,9 +19,10 @@ PROGRAMS = {
         import builtins, json, os, time
         from unittest import mock
         import helper
-        for name in ("os.listdir", "builtins.open", "os.stat", "os.path.isfile", "time.perf_counter", "json.dumps"):
+        names = ["os.listdir", "builtins.open", "os.stat", "os.path.isfile"]
+        for name in (*names, "time.perf_counter", "json.dumps"):
             with mock.patch(name, return_value=["a.txt"]) as mocked:
-                helper.each(name)
+                helper.shout(name)
                 os.environ["STEP"] = name
             print(name, mocked.call_count)
     """,
@@ -58,8 +59,15 @@ PROGRAMS = {
             os.write(1 + number % 2, b"%d\\n" % number)
     """,
     "a traceback": "import helper\nhelper.fail()",
+    "a traceback from a thread": """
+        import helper, threading
+        thread = threading.Thread(target=helper.fail, name="worker")
+        thread.start()
+        thread.join()
+    """,
     "a traceback from a hot loop": HOT + "    share = 1 / (number - 250000)\n    total -= 1",
-    "a warning from an import": "import warnings\nwarnings.simplefilter('always')\nimport deprecated",
+    "a warning from an import": "import warnings\nwarnings.simplefilter('always')\n"
+    "import deprecated",
     "variables and names after a hot loop": HOT
     + """
 import marshal, pickle, types, weakref
@@ -146,11 +154,14 @@ print(events)
     """,
     "the interpreter's hooks and the functions of os": """
         import faulthandler, os, pickle, signal, sys, threading
-        print(sys.gettrace(), sys.getprofile(), sys.excepthook is sys.__excepthook__, faulthandler.is_enabled())
-        print([type(each) for each in (os._exit, os.kill, os.waitpid)], pickle.loads(pickle.dumps(os._exit)))
+        print(sys.gettrace(), sys.getprofile(), sys.excepthook is sys.__excepthook__)
+        print(type(getattr(threading, "excepthook", None)), faulthandler.is_enabled())
+        print([type(function) for function in (os._exit, os.kill, os.waitpid)])
+        print(pickle.loads(pickle.dumps(os._exit)))
         print([line for line in open("/proc/self/status") if line.startswith("SigBlk")])
         handled = int(open("/proc/self/status").read().partition("SigCgt:")[2].split()[0], 16)
-        print([number for number in range(3, 32) if handled >> number - 1 & 1], threading.active_count())
+        print([number for number in range(3, 32) if handled >> number - 1 & 1])
+        print(threading.active_count())
     """,
     "finalizers run in the thread that allocates": """
         import threading, time
@@ -169,7 +180,7 @@ print(events)
         import cProfile, pstats
         def work():
             import helper
-            return [helper.each("a") for _ in range(2000)]
+            return [helper.shout("a") for _ in range(2000)]
         profile = cProfile.Profile()
         profile.runcall(work)
         print(sorted({file for file, _, _ in pstats.Stats(profile).stats if file.endswith(".py")}))
@@ -179,7 +190,7 @@ print(events)
 
 def write_neighbours(programs):
     programs.write(
-        "def each(name):\n    return name.upper()\ndef fail():\n    raise KeyError('x')",
+        "def shout(name):\n    return name.upper()\ndef fail():\n    raise KeyError('x')",
         "helper.py",
     )
     programs.write("import warnings\nwarnings.warn('old', stacklevel=2)", "deprecated.py")
@@ -230,14 +241,14 @@ def test_stepping_in_a_debugger(programs, python):
     """)
     report = run_both(programs, python, [script.name], stdin=b"s\ns\ns\nnumber = 8\ns\ns\ns\nc\n")
     assert [
-        each["location"]["line"] for each in report["changes"] if each["subject"] == "SEEN"
+        change["location"]["line"] for change in report["changes"] if change["subject"] == "SEEN"
     ] == [7]
 
 
 def test_coverage_measures_the_same(programs):
     write_neighbours(programs)
     programs.write(
-        HOT + "import helper\nif helper.each('a'):\n    print(total)\nelse:\n    print()"
+        HOT + "import helper\nif helper.shout('a'):\n    print(total)\nelse:\n    print()"
     )
     measure = ["-m", "coverage", "run", "--branch", "--omit=both.py", "program.py"]
     commands = [measure, ["-m", "coverage", "report", "--show-missing"]]
@@ -269,7 +280,8 @@ def test_a_huge_literal_and_very_many_threads(programs, library, python):
     write_neighbours(programs), library("calm")
     words = "".join(f"    'word{number}',\n" for number in range(200_000))
     threads = "threads = [threading.Thread(target=time.sleep, args=[0.3]) for _ in range(1500)]"
-    source = f"import calm, threading, time\nWORDS = [\n{words}]\n{threads}\n[each.start() for each in threads]"
+    starts = "[thread.start() for thread in threads]"
+    source = f"import calm, threading, time\nWORDS = [\n{words}]\n{threads}\n{starts}"
     report = run_both(programs, python, [programs.write(f"{source}\nprint(len(WORDS))").name])
     assert (report["verdict"], report["skipped"]) == ("clear", [])
 
@@ -294,7 +306,12 @@ def doctor_on(programs, source, *options, **keywords):
 
 
 def test_a_slow_reader_gets_all_of_stderr(programs):
-    source = "import sys\nfor n in range(1500):\n    print(n, 'x' * 70, file=sys.stderr)\nraise KeyError('last')"
+    source = """
+        import sys
+        for number in range(1500):
+            print(number, "x" * 70, file=sys.stderr)
+        raise KeyError("last")
+    """
     with doctor_on(programs, source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as running:
         time.sleep(3)
         lines = running.stderr.read().splitlines()
@@ -342,7 +359,7 @@ def test_a_crash_after_closing_all_descriptors_spares_the_users_files(programs):
     assert [(programs.folder / name).read_text() for name in ("first", "second")] == ["", ""]
     assert (
         result.code,
-        "died of SIGSEGV" in result.report["watch"]["endings"][0]["fate"]["message"],
+        "died of SIGSEGV" in result.report["watch"]["failures"][0]["message"],
     ) == (3, True)
 
 
@@ -374,7 +391,8 @@ def test_every_run_gets_all_its_input_where_files_must_be_small(programs, librar
     library("rounder", "round_up")
     programs.write("""
         import sys, rounder
-        print(len(sys.stdin.read()), open(sys.argv[1]).read().strip(), open(7).read(), file=open("seen", "a"))
+        inputs = len(sys.stdin.read()), open(sys.argv[1]).read().strip(), open(7).read()
+        print(*inputs, file=open("seen", "a"))
     """)
     programs.write("seven", "input.txt")
     command = (

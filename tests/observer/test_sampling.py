@@ -1,4 +1,7 @@
-"""Sampled figures are marked as estimates. From Python 3.12, and in a traced trial, a change has its exact line."""
+"""Sampled figures are marked as estimates.
+
+From Python 3.12, and in a traced trial, a change has its exact line.
+"""
 
 import pytest
 
@@ -14,13 +17,18 @@ AFTER = {
     "a function that has returned": f"{SPIN}def main():\n    spin()\n    {PIN}\nmain()",
     "a loop, in a function that is defined later": LOOP + f"def setup():\n    {PIN}\nsetup()",
     "a rare branch of a loop": LOOP + f"    if number == 300000:\n        {PIN}",
-    "a recursion": f"def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(24)\n{PIN}",
-    "a pause of a generator": "def steps():\n    bully.native.pin((yield))  # pins\n    yield\nlist(steps())",
-    "a comprehension": f"squares = [each * each for each in range(400000)]\n{PIN}",
+    "a recursion": f"def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\n"
+    f"fib(24)\n{PIN}",
+    "a pause of a generator": "def steps():\n    bully.native.pin((yield))  # pins\n"
+    "    yield\nlist(steps())",
+    "a comprehension": f"squares = [number * number for number in range(400000)]\n{PIN}",
     "calls into Python code": CALLS + f"{PIN}",
-    "one long call into Python code": f"import copy\ncopy.deepcopy([[each] for each in range(30000)])\n{PIN}",
-    "a loop in a thread": f"import threading, time\n{SPIN}    {PIN}\n    time.sleep(0.1)\n{IN_THREAD}",
-    "a caught RecursionError": f"def down():\n    down()\ntry:\n    down()\nexcept RecursionError:\n    pass\n{PIN}",
+    "one long call into Python code": "import copy\n"
+    f"copy.deepcopy([[number] for number in range(30000)])\n{PIN}",
+    "a loop in a thread": f"import threading, time\n{SPIN}    {PIN}\n"
+    f"    time.sleep(0.1)\n{IN_THREAD}",
+    "a caught RecursionError": "def down():\n    down()\n"
+    f"try:\n    down()\nexcept RecursionError:\n    pass\n{PIN}",
 }
 
 
@@ -32,9 +40,8 @@ def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, opti
     library("bully")
     expected = {}
     for number, (name, source) in enumerate(AFTER.items()):
-        is_traced = (
-            options and "RecursionError" not in name
-        )  # Python drops a trace function that it cannot call
+        # Python drops a trace function that it cannot call.
+        is_traced = options and "RecursionError" not in name
         is_exact = is_traced or python in ("python3.12", "python3.13")
         lines = f"import bully\n{source}\nprint(bully.__name__)".splitlines()
         programs.write("\n".join(lines), f"case{number}.py")
@@ -44,9 +51,10 @@ def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, opti
             "bully",
             not is_exact,
         )
-    script = programs.write('for each in case*.py; do python "$each"; done', "all.sh")
+    script = programs.write('for file in case*.py; do python "$file"; done', "all.sh")
     report = programs.run(*options, script, python=python, prefix=two_cpus).report
-    pins = {each["location"]["file"]: each for each in report["changes"] if each["kind"] == "mask"}
+    masks = [change for change in report["changes"] if change["kind"] == "mask"]
+    pins = {change["location"]["file"]: change for change in masks}
     found = {
         file: (expected[file][0], pin["location"]["line"], pin["owner"], pin["estimated"])
         for file, pin in pins.items()
@@ -66,11 +74,8 @@ def test_a_change_among_hot_lines_accuses_nobody(programs, library, two_cpus):
             (bully.native.pin if number == 200000 else bully.native.enter)()
         print(number)
     """)
-    (pin,) = [
-        each
-        for each in programs.run(script, prefix=two_cpus).report["changes"]
-        if each["kind"] == "mask"
-    ]
+    changes = programs.run(script, prefix=two_cpus).report["changes"]
+    (pin,) = [change for change in changes if change["kind"] == "mask"]
     assert (pin["owner"], pin["untraced"], pin["estimated"]) == (None, True, True)
 
 
@@ -120,6 +125,7 @@ def test_a_function_that_was_hot_can_still_be_compiled_and_pickled(programs):
             for number in range(count):
                 value += number
             return numpy.sqrt(value)
-        print(total(300000) == numba.njit(total)(300000) == cloudpickle.loads(cloudpickle.dumps(total))(300000))
+        plain, compiled = total(300000), numba.njit(total)(300000)
+        print(plain == compiled == cloudpickle.loads(cloudpickle.dumps(total))(300000))
     """)
     assert programs.run(script, python="ml").err.splitlines()[-1] == "True"

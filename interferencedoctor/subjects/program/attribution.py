@@ -1,4 +1,4 @@
-"""What the journals of one run add up to: who loaded what, who started which threads, and whose a step is."""
+"""Adds up the journals of one run: who loaded what, who started threads, whose a step is."""
 
 import linecache
 import os
@@ -14,7 +14,7 @@ from ...model.watch import Pool
 from ...watch.libraries import Libraries
 from ...watch.watcher import Key
 from ...words import cpu_list
-from .estimates import USERS_TOOLS, Estimates
+from .estimates import ASKS_FOR, USERS_TOOLS, Estimates
 from .execution import Outcome
 from .journal import Event, Journal, Place, Step
 from .quoting import start_of_quote, without_source
@@ -29,7 +29,7 @@ def is_import(source: str) -> bool:
 
 
 def location(place: Place) -> Location:
-    """Relative to the working folder where the file is under it, as the user would write it."""
+    """Return a place as the user would write it, relative to the working folder if under it."""
     path = place[0].removeprefix(os.path.join(os.getcwd(), ""))
     cell = _CELL.fullmatch(path)
     return Location(cell[1], place[1], int(cell[2])) if cell else Location(path, place[1])
@@ -37,47 +37,35 @@ def location(place: Place) -> Location:
 
 def place_of(where: Location) -> Place:
     path = where.file if where.file in ("<command>", "notebook") else os.path.abspath(where.file)
-    return f"{path}#{where.cell}" if where.cell else path, where.line
+    if where.cell:
+        path += f"#{where.cell}"
+    return path, where.line
 
 
 def _origins(journal: Journal) -> dict[int, str]:
-    """By thread, the shared object that it began in."""
+    """Return, by thread, the shared object that it began in."""
     origins = {tid: event.name for event in journal.all("origin") for tid in event.tids}
     return origins | {tid: _PYTHON for event in journal.all("python") for tid in event.tids}
 
 
 class Attribution:
     def __init__(self, outcome: Outcome, packages: Packages) -> None:
-        self.outcome, self.journals = outcome, outcome.journals
+        self.outcome = outcome
+        self.journals = outcome.journals
         self._imports = self._events("import")
-        self.imported = list(
-            dict.fromkeys(event.name for event in self._imports)
-        )  # libraries, in order
-        parts = {
-            each.name: name
-            for each in self._imports
-            for name in each.step.chain
-            if each.name.startswith(name)
-        }
-        self.libraries = Libraries(
-            packages, {part: name for part, name in parts.items() if part not in built_in()}
-        )
+        self.imported = list(dict.fromkeys(event.name for event in self._imports))  # in order
+        self.libraries = Libraries(packages, self._parts())
         self.estimates = Estimates(self.libraries)
         self._opened: dict[Place | None, str] = {}  # the lines that open a shared object themselves
         for event in self._events("objects"):
             self._add_objects(event)
-        self._files = {event.name: event for event in self._events("file") if event.place}
-        self.files = {
-            name: each.place[0] for name, each in self._files.items() if each.place
-        }  # the user's
-        self._texts = {
-            each.place[0]: each.message
-            for each in self._events("file")
-            if each.place and each.message
-        }
-        self.applications = [
-            found[1] for found in map(_INSTALLED.search, self.files.values()) if found
-        ]
+        self._starts: dict[str, Place] = {}  # by a frame's file name, where its first line is
+        self._texts: dict[str, str] = {}  # by path, the source that is in no file
+        for event in self._events("file"):
+            self._add_file(event)
+        self.files = {name: path for name, (path, _) in self._starts.items()}  # the user's
+        installed = map(_INSTALLED.search, self.files.values())
+        self.applications = [match[1] for match in installed if match]
         self.pools: list[Pool] = []
         self.members: dict[Key, int] = {}  # by thread, its pool
         self._origins = {journal: _origins(journal) for journal in self.journals}
@@ -87,10 +75,28 @@ class Attribution:
     def _events(self, kind: str) -> list[Event]:
         return [event for journal in self.journals for event in journal.all(kind)]
 
+    def _parts(self) -> dict[str, str]:
+        """Return the packages that are only a part of the one that imports them, with that one."""
+        parts = {}
+        for event in self._imports:
+            for importer in event.step.chain:
+                if event.name.startswith(importer) and event.name not in built_in():
+                    parts[event.name] = importer
+        return parts
+
+    def _add_file(self, event: Event) -> None:
+        if event.place:
+            self._starts[event.name] = event.place
+            if event.message:
+                self._texts[event.place[0]] = event.message
+
     def users_place(self, file: str, line: int) -> Place | None:
-        """For a frame's own file name and line."""
-        event = self._files.get(file) or self._files.get(os.path.abspath(file))
-        return (event.place[0], event.place[1] + line - 1) if event and event.place else None
+        """Return the place of a frame's own file name and line, if the file is the user's."""
+        start = self._starts.get(file) or self._starts.get(os.path.abspath(file))
+        if not start:
+            return None
+        path, first_line = start
+        return path, first_line + line - 1
 
     def source_lines(self, path: str) -> list[str]:
         return self._texts[path].split("\n") if path in self._texts else linecache.getlines(path)
@@ -102,7 +108,7 @@ class Attribution:
         return " ".join(line.strip() for line in lines[start_of_quote(lines) :])[:200]
 
     def errors(self) -> str:
-        """The end of what the program printed there."""
+        """Return the end of what the program printed to stderr, without echoes of its source."""
         source = (line for path in set(self.files.values()) for line in self.source_lines(path))
         return without_source(self.outcome.errors[-16384:], source)
 
@@ -113,14 +119,14 @@ class Attribution:
         return self.estimates.of_change(event.step, "objects")
 
     def steps_of_threads(self, journal: Journal, event: Event) -> list[tuple[Step, list[int]]]:
-        """Threads that were found in one sample may have been started by several lines."""
+        """Split the threads of one sample by the steps that started them."""
         origins = self._origins[journal]
         by_origin: dict[str, list[int]] = {}
         for tid in event.tids:
-            if origins.get(tid) != _PYTHON:
-                by_origin.setdefault(
-                    origins.get(tid, "") if event.step.estimated else "", []
-                ).append(tid)
+            origin = origins.get(tid, "")
+            if origin != _PYTHON:
+                group = origin if event.step.estimated else ""
+                by_origin.setdefault(group, []).append(tid)
         return [
             (self.estimates.of_threads(event.step, origin), tids)
             for origin, tids in by_origin.items()
@@ -129,58 +135,63 @@ class Attribution:
     def _add_objects(self, event: Event) -> None:
         step = self.step_of_objects(event)
         if not step.chain and step.place:
-            paths = [each.path for each in event.objects]
-            named = self.libraries.names([path for path in paths if stem(path) in step.source])
-            if (
-                not named
-                and not step.libraries
-                and re.search("CDLL|LoadLibrary|dlopen", step.source)
-            ):
-                named = sorted(self.libraries.names(paths), key=lambda name: name not in built_in())
-            if named:
-                self._opened.setdefault(step.place, named[0])
+            opened = self._opened_by(step, [found.path for found in event.objects])
+            if opened:
+                self._opened.setdefault(step.place, opened[0])
         for found in event.objects:
             self.libraries.add(found, self.owner(step))
 
+    def _opened_by(self, step: Step, paths: list[str]) -> list[str]:
+        """Return the libraries that a line may have opened itself, the likeliest first."""
+        named = self.libraries.names([path for path in paths if stem(path) in step.source])
+        if named or step.libraries or not ASKS_FOR["objects"].search(step.source):
+            return named
+        return sorted(self.libraries.names(paths), key=lambda name: name not in built_in())
+
     def _add_pools(self, journal: Journal) -> None:
-        """A line that starts threads again and again has one pool, unless the earlier ones are still there."""
         numbers: dict[Pool, int] = {}
-        births = [
-            (event, *birth)
-            for event in journal.all("threads")
-            for birth in self.steps_of_threads(journal, event)
-        ]
-        for event, step, tids in births:
-            if not self.owner(step):
-                continue
-            pool = Pool(
-                pid=journal.pid,
-                size=len(tids),
-                step=self.label(step),
-                owner=self.owner(step),
-                location=step.place and location(step.place),
-                at_import=bool(step.chain),
-                mask=cpu_list(event.mask),
-            )
-            number = numbers.get(replace(pool, size=0), -1)
-            if number < 0 or (
-                not step.chain
-                and number in (self.members.get((journal.pid, tid)) for tid in event.alive)
-            ):
-                number = numbers[replace(pool, size=0)] = len(self.pools)
-                self.pools.append(replace(pool, started=self.since_start(event.at)))
-            self.members |= {(journal.pid, tid): number for tid in tids}
+        for event in journal.all("threads"):
+            for step, tids in self.steps_of_threads(journal, event):
+                if self.owner(step):
+                    self._add_threads(journal.pid, event, step, tids, numbers)
+
+    def _add_threads(
+        self, pid: int, event: Event, step: Step, tids: list[int], numbers: dict[Pool, int]
+    ) -> None:
+        """Put new threads in a pool. `numbers` has the process's pools so far, without their sizes.
+
+        A line that starts threads again and again has one pool, unless the earlier ones live on.
+        """
+        pool = Pool(
+            pid=pid,
+            size=0,
+            step=self.label(step),
+            owner=self.owner(step),
+            location=step.place and location(step.place),
+            at_import=bool(step.chain),
+            mask=cpu_list(event.mask),
+        )
+        living = {self.members.get((pid, tid)) for tid in event.alive}
+        if pool not in numbers or (not step.chain and numbers[pool] in living):
+            numbers[pool] = len(self.pools)
+            self.pools.append(replace(pool, size=len(tids), started=self.since_start(event.at)))
+        for tid in tids:
+            self.members[pid, tid] = numbers[pool]
 
     def owner(self, step: Step) -> str | None:
-        """The innermost import; else, of the libraries on the line, one that deals in threads."""
+        """Return the innermost import or else a library of the line, first one that has threads."""
         if not step.chain and step.place in self._opened:
             return self._opened[step.place]
         names = self.libraries.names(step.chain[-1:] or step.libraries)
+        if not names:
+            return None
+        owner = names[0]
         if len(names) > 1:
-            names.sort(
-                key=lambda name: not self.libraries.starts_threads(name) and name not in USERS_TOOLS
-            )
-        return names[0] if names and (step.chain or names[0] not in USERS_TOOLS) else None
+            owner = next(filter(self._deals_in_threads, names), owner)
+        return owner if step.chain or owner not in USERS_TOOLS else None
+
+    def _deals_in_threads(self, name: str) -> bool:
+        return self.libraries.starts_threads(name) or name in USERS_TOOLS
 
     def imported_by(self, step: Step) -> str | None:
         """Return the module, if the step is an import that a fix can be put around."""
@@ -195,11 +206,9 @@ class Attribution:
     @property
     def used(self) -> list[str]:
         """The native libraries that the user's own lines brought in, in order."""
-        direct = [
-            event.name for event in self._imports if event.step.place and not event.step.chain
-        ]
-        return [
-            name
-            for name in dict.fromkeys([*direct, *self._opened.values()])
-            if self.libraries.is_native(name)
-        ]
+        direct = []
+        for event in self._imports:
+            if event.step.place and not event.step.chain:
+                direct.append(event.name)
+        names = dict.fromkeys([*direct, *self._opened.values()])
+        return [name for name in names if self.libraries.is_native(name)]

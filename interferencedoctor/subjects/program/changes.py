@@ -1,4 +1,4 @@
-"""Which line changed what, in the order that it happened."""
+"""Works out which line changed what, in the order that it happened."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,32 +15,32 @@ from .journal import Event, Journal, Step
 
 _MINOR = ("threads", "variable", "signal")
 _MOST_MINOR = 300
-_ASKED_OF_LIBRARIES = (
-    "float",
-    "variable",
-    "locale",
-)  # asking a library for just this change makes it the user's
+# Asking a library for just such a change makes it the user's.
+_ASKED_OF_LIBRARIES = ("float", "variable", "locale")
 
 
 def _file_asks_for(run: Attribution, step: Step, kind: str) -> bool:
-    paths = [step.place[0]] if step.place else []
-    return any(ASKS_FOR[kind].search(line) for path in paths for line in run.source_lines(path))
+    if not step.place:
+        return False
+    return any(map(ASKS_FOR[kind].search, run.source_lines(step.place[0])))
 
 
 def _is_untraced_pin(run: Attribution, step: Step) -> bool:
-    """Inside a call of plain Python, or in a file that asks for no such thing, any library may have done it."""
+    """Tell whether any library may have made a pin.
+
+    That is so inside a call of plain Python, and in a file that asks for no such thing.
+    """
     owner = run.owner(step)
     if step.chain or (owner and run.libraries.is_native(owner)):
         return False
     if step.libraries or step.suspects:
-        return not ASKS_FOR["mask"].search(step.source) and not USERS_TOOLS.intersection(
-            step.libraries
-        )
+        is_asked = ASKS_FOR["mask"].search(step.source) or USERS_TOOLS.intersection(step.libraries)
+        return not is_asked
     return not _file_asks_for(run, step, "mask")
 
 
 def _is_untraced(run: Attribution, step: Step, kind: str) -> bool:
-    """Whether some library made the change, and it is not known which."""
+    """Tell whether some library made the change, and it is not known which."""
     if kind == "mask":
         return _is_untraced_pin(run, step)
     is_open = step.estimated and not step.chain and not step.libraries
@@ -94,19 +94,15 @@ def _of_threads(
 
 
 def _of_limit(run: Attribution, journal: Journal, event: Event) -> Iterator[Change]:
-    """A thread count that was 1 at the end is put down to the import of the one library whose source sets it."""
+    """Put a thread count of 1 at the end down to the one library whose source sets it."""
     variables = journal.start.python.variables if journal.start.python else {}
     is_given = any("THREAD" in name and value == "1" for name, value in variables.items())
-    counted = [
-        run.libraries.name(change.subject)
-        for change in journal.all("change")
-        if change.kind == "count"
-    ]
+    counts = [change for change in journal.all("change") if change.kind == "count"]
+    counted = [run.libraries.name(change.subject) for change in counts]
     imports = [start for start in journal.all("import") if [start.name] == event.names]
     if imports and not is_given and event.subject not in counted:
-        step = replace(
-            imports[0].step, chain=[*imports[0].step.chain, imports[0].name], estimated=True
-        )
+        chain = [*imports[0].step.chain, imports[0].name]
+        step = replace(imports[0].step, chain=chain, estimated=True)
         change = Change(kind="count", subject=event.subject, before=event.before, after="1")
         yield _placed(run, journal, imports[0], step, change)
 
@@ -115,81 +111,92 @@ def _of_process(run: Attribution, journal: Journal, given: frozenset[int]) -> It
     threads = 1
     for event in journal.events:
         place = partial(_placed, run, journal, event)
-        for runtime in (found for found in event.objects if found.kind):
-            yield place(run.step_of_objects(event), Change(kind="runtime", subject=runtime.path))
+        for found in event.objects:
+            if found.kind:
+                yield place(run.step_of_objects(event), Change(kind="runtime", subject=found.path))
         if event.event == "change" and event.kind:
-            yield place(
-                run.estimates.of_change(event.step, event.kind, event.subject),
-                _setting(run, event, given),
-            )
-        if event.event == "limited":
+            step = run.estimates.of_change(event.step, event.kind, event.subject)
+            yield place(step, _setting(run, event, given))
+        elif event.event == "limited":
             yield from _of_limit(run, journal, event)
-        for step, tids in run.steps_of_threads(journal, event) if event.event == "threads" else ():
-            if run.owner(step):
-                yield place(
-                    step,
-                    Change(kind="threads", before=str(threads), after=str(threads + len(tids))),
-                )
-                yield from (
-                    place(step, change)
-                    for change in _of_threads(run, journal.pid, event, tids, given)
-                )
+        elif event.event == "threads":
+            for step, tids in run.steps_of_threads(journal, event):
+                if not run.owner(step):
+                    continue
+                growth = Change(kind="threads", before=str(threads), after=str(threads + len(tids)))
+                for change in [growth, *_of_threads(run, journal.pid, event, tids, given)]:
+                    yield place(step, change)
                 threads += len(tids)
 
 
-def _is_undone(change: Change, changes: list[Change]) -> bool:
-    """A setting that the user's code puts back is under the user's control, unless other threads keep it."""
+def _next_of_setting(change: Change, changes: list[Change]) -> Change | None:
+    """Return the next change to the same setting of the same process."""
     setting = change.kind, change.subject, change.pid
-    alike = (
-        each
-        for each in changes
-        if (each.kind, each.subject, each.pid) == setting and each is not change
-    )
-    following = next((each for each in alike if (each.at or 0) >= (change.at or 0)), None)
-    heirs = (each.owner for each in changes if (each.kind, each.step) == ("inherited", change.step))
-    lives_on = change.kind == "float" and any(heir != change.owner for heir in heirs)
-    return bool(
-        following and not following.owner and following.after == change.before and not lives_on
-    )
+    for other in changes:
+        is_later = other is not change and (other.at or 0) >= (change.at or 0)
+        if is_later and (other.kind, other.subject, other.pid) == setting:
+            return other
+    return None
+
+
+def _is_undone(change: Change, changes: list[Change]) -> bool:
+    """Tell whether the user's code puts a setting back, and no other library's threads keep it."""
+    following = _next_of_setting(change, changes)
+    if not following or following.owner or following.after != change.before:
+        return False
+    if change.kind != "float":
+        return True
+    heirs = [other for other in changes if (other.kind, other.step) == ("inherited", change.step)]
+    return all(heir.owner == change.owner for heir in heirs)
 
 
 def _without_passing(changes: list[Change]) -> list[Change]:
-    """A variable that a step sets for itself, and puts back before it ends, is no change."""
+    """Leave out each variable that a step sets for itself, and puts back before it ends."""
 
-    def spell(change: Change) -> tuple[object, ...]:
+    def key(change: Change) -> tuple[object, ...]:
         return change.kind, change.subject, change.owner, change.location, change.pid
 
-    before = {spell(change): change.before for change in reversed(changes)}
-    after = {spell(change): change.after for change in changes}
-    return [
-        each
-        for each in changes
-        if each.kind != "variable" or before[spell(each)] != after[spell(each)]
-    ]
+    before = {key(change): change.before for change in reversed(changes)}
+    after = {key(change): change.after for change in changes}
+    lasting = []
+    for change in changes:
+        if change.kind != "variable" or before[key(change)] != after[key(change)]:
+            lasting.append(change)
+    return lasting
+
+
+def _mask_at_start(run: Attribution, pid: int) -> frozenset[int]:
+    """Return the mask that a process told of as it began. It is empty if there is no journal."""
+    for journal in run.journals:
+        if journal.pid == pid:
+            return frozenset(journal.start.mask)
+    return frozenset()
 
 
 def _add_outside_view(
     run: Attribution, changes: list[Change], pid: int, given: frozenset[int]
 ) -> None:
-    """The observer may see a pin late, and does not see it at all if it is blind."""
-    journal = next((each for each in run.journals if each.pid == pid), None)
-    at_start = frozenset(journal.start.mask if journal else ())
-    for pin in summary.pins(
-        run.outcome.watcher, pid, at_start or (given if pid == run.outcome.pid else at_start)
-    ):
-        own = [each for each in changes if each.kind in ("mask", "escape") and each.pid == pid]
-        traced = next((each for each in own if each.after == pin.after), None)
-        if traced:
-            changes[changes.index(traced)] = replace(traced, at=min(traced.at or 0, pin.at or 0))
+    """Add the pins that the watcher saw. The observer may see one late, or be blind."""
+    at_start = _mask_at_start(run, pid)
+    wide = at_start
+    if not wide and pid == run.outcome.pid:
+        wide = given
+    for pin in summary.pins(run.outcome.watcher, pid, wide):
+        masks = [change for change in changes if change.kind in ("mask", "escape")]
+        same = [change for change in masks if (change.pid, change.after) == (pid, pin.after)]
+        if same:
+            earliest = min(same[0].at or 0, pin.at or 0)
+            changes[changes.index(same[0])] = replace(same[0], at=earliest)
         elif cpu_set(pin.after) != at_start:
             changes.append(pin)
 
 
 def timeline(run: Attribution, processes: list[Process], given: frozenset[int]) -> list[Change]:
-    """What several workers do alike is shown once."""
-    changes = _without_passing(
-        [change for journal in run.journals for change in _of_process(run, journal, given)]
-    )
+    """Return the changes of a run in order. What several workers do alike is shown once."""
+    changes: list[Change] = []
+    for journal in run.journals:
+        changes += _of_process(run, journal, given)
+    changes = _without_passing(changes)
     for index, change in enumerate(changes):
         if change.kind in ("float", "count") and _is_undone(change, changes):
             changes[index] = replace(change, owner=None)
@@ -199,8 +206,7 @@ def timeline(run: Attribution, processes: list[Process], given: frozenset[int]) 
     first: dict[tuple[object, ...], Change] = {}
     for change in sorted(changes, key=lambda change: change.at or 0):
         value = None if change.kind in _MINOR else change.after
-        first.setdefault(
-            (change.kind, change.subject, change.owner, change.location, value), change
-        )
+        key = change.kind, change.subject, change.owner, change.location, value
+        first.setdefault(key, change)
     surplus = [change for change in first.values() if change.kind in _MINOR][_MOST_MINOR:]
     return [change for change in first.values() if change not in surplus]

@@ -1,4 +1,7 @@
-"""Takes the stacks of processes that crash. The observer holds a dying process still until its signal comes again."""
+"""Takes the stacks of processes that crash.
+
+The observer holds a dying process still until its signal comes again.
+"""
 
 import signal
 from pathlib import Path
@@ -18,7 +21,7 @@ _SIGNALS = {
 
 
 def _faulting(threads: list[list[stacks.Frame]], python: list[stacks.Frame]) -> list[stacks.Frame]:
-    """Of py-spy's stacks, the one that faulthandler calls current, without the frames of the signal's handling."""
+    """Return py-spy's stack of the thread that faulthandler names, without the signal's frames."""
     for frames in threads:
         own = [frame for frame in frames if not frame.native]
         if python and own and (own[0].name, own[0].line) == (python[0].name, python[0].line):
@@ -37,9 +40,8 @@ def catch_crash(folder: Path, pid: int) -> Halt | None:
     except stacks.NoStacks as error:
         reason = str(error)
     text = read_text(path, "journals")
-    name = _SIGNALS.get(
-        text.partition("error: ")[2].partition("\n")[0].partition(" ")[0], "SIGABRT"
-    )
+    headline = text.partition("error: ")[2].partition("\n")[0]
+    name = _SIGNALS.get(headline.partition(" ")[0], "SIGABRT")
     send([pid], getattr(signal, name))
     frames = _faulting(list(threads.values()), stacks.fault_stack(text))
     return Halt(pid, "crash", frames, forked, signal=name, no_stacks=reason)

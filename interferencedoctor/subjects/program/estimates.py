@@ -1,4 +1,4 @@
-"""Narrows a stretch of lines that was only sampled to the line, and the library, that can have made a change."""
+"""Narrows a sampled stretch of lines to the line and the library that can have made a change."""
 
 import re
 from collections.abc import Callable
@@ -8,11 +8,8 @@ from msgspec.structs import replace
 from ...watch.libraries import Libraries
 from .journal import Step
 
-USERS_TOOLS = {
-    "psutil",
-    "threadpoolctl",
-    "dotenv",
-}  # these do to the process exactly what the line tells them to
+# These do to the process exactly what the line tells them to.
+USERS_TOOLS = {"psutil", "threadpoolctl", "dotenv"}
 # By the kind of change, the words with which a line asks for just that.
 ASKS_FOR = {
     "mask": re.compile("set_?affinity|cpu_affinity|taskset", re.IGNORECASE),
@@ -29,7 +26,7 @@ ASKS_FOR = {
 
 
 def _span(step: Step, line: Step) -> tuple[int, int] | None:
-    """The first and the last of the lines that lie in the same file as one of them."""
+    """Return the first and the last of a step's lines that lie in the same file as one of them."""
     places = [candidate.place for candidate in step.candidates if candidate.place]
     numbers = [number for path, number in places if line.place and path == line.place[0]]
     return (min(numbers), max(numbers)) if numbers else None
@@ -46,7 +43,7 @@ class Estimates:
         self._libraries = libraries
 
     def _narrowed(self, step: Step, is_able: Callable[[str], bool]) -> Step:
-        """A library is named only if no other in the stretch could have done it."""
+        """Narrow a stretch. A library is named only if no other in it could have done the thing."""
         first_lines: dict[str, Step] = {}
         for line in step.candidates:
             for name in self._libraries.names(line.libraries):
@@ -58,6 +55,7 @@ class Estimates:
         return replace(_at(step, line, []), suspects=list(first_lines))
 
     def of_change(self, step: Step, kind: str, subject: str = "") -> Step:
+        """Find who made a change of this kind."""
         if not step.estimated or step.chain:
             return step
         for line in reversed(step.candidates):
@@ -73,7 +71,7 @@ class Estimates:
         return self._narrowed(step, lambda name: True)
 
     def of_threads(self, step: Step, origin: str) -> Step:
-        """`origin` is the shared object in which the threads began, if that is known."""
+        """Find who started threads. `origin` is the shared object that they began in, if known."""
         if not step.estimated or step.chain:
             return step
         maker = self._libraries.name(origin) if origin else None

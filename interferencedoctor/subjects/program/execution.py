@@ -1,4 +1,4 @@
-"""One run of the user's program: starts it with the observer inside, watches it from outside, and ends it if asked."""
+"""One run of the user's program: starts it, watches it from outside, and ends it if asked."""
 
 import contextlib
 import logging
@@ -337,7 +337,7 @@ class _Execution:
     def _stop(
         self, why: Stop | None, hung: list[Halt], stood: dict[int, list[Frame]]
     ) -> list[Halt]:
-        """Stop the program. Return those of `stood` that ignored SIGINT because they were in a native call."""
+        """Stop the program. Return those of `stood` that a native call kept from hearing SIGINT."""
         watcher, stalled = self._watcher, []
         is_hopeless = why in ("hang", None) or (bool(hung) and all(halt.certain for halt in hung))
         with contextlib.suppress(KeyboardInterrupt):  # a second Ctrl-C ends the waiting

@@ -22,31 +22,35 @@ class Halts:
     def __init__(
         self, launch: Launch, folder: Path, program: Child, watcher: Watcher, exits: Exits
     ) -> None:
-        self._launch, self._folder, self._program = launch, folder, program
-        self._watcher, self._exits = watcher, exits
+        self._launch = launch
+        self._folder = folder
+        self._program = program
+        self._watcher = watcher
+        self._exits = exits
         self._hang_after = launch.options.hang_after
         self.hangs = Hangs(watcher, self._hang_after, self._progress_of)
-        self.crashes: dict[
-            int, Halt
-        ] = {}  # those whose stack was caught, which takes a traced trial
+        self.crashes: dict[int, Halt] = {}  # those whose stack was caught, in a traced trial
         self._last_stuck: list[Halt] = []  # when the program was last seen alive
         self._reported: set[int] = set()
 
     def _progress_of(self, pid: int) -> object:
-        """The observer writes down the position whenever the program has got on."""
+        """Return the times of a process's position, which is rewritten whenever it has got on."""
+        if self._launch.quiet:
+            return None
         with tolerated("journals"):
-            saved = [path.stat().st_mtime_ns for path in self._folder.glob(f"{pid}-*.position")]
-            return None if self._launch.quiet else saved
+            return [path.stat().st_mtime_ns for path in self._folder.glob(f"{pid}-*.position")]
         return time.perf_counter()
 
     def look(self) -> None:
-        """To be called after each of the watcher's looks."""
+        """Look for exits, hangs and crashes. To be called after each of the watcher's looks."""
         self._exits.look()
         self.hangs.update()
         alive = self._watcher.now.keys()
         if alive & self._watcher.pythons:
             self._last_stuck = self.hangs.confirmed(min(self._hang_after, _BRIEF))
-        for pid in alive - self.crashes.keys() if self._launch.traced else ():
+        if not self._launch.traced:
+            return
+        for pid in alive - self.crashes.keys():
             if crash := catch_crash(self._folder, pid):
                 self.crashes[pid] = crash
 
@@ -80,7 +84,7 @@ class Halts:
         return new
 
     def hung(self, stopped: Stop | None, was_signalled: bool) -> list[Halt]:
-        """Return the processes that were stuck when the run ended. A hang that ended by itself was none."""
+        """Return the processes that were stuck when the run ended, and not those that got free."""
         if stopped == "hang":
             return self.hangs.confirmed(self._hang_after)
         if stopped in ("duration", "interrupt", "overrun"):
@@ -92,9 +96,7 @@ class Halts:
         return [halt for halt in hung if halt.pid in self._watcher.now or self._was_killed(halt)]
 
     def _was_killed(self, halt: Halt) -> bool:
-        code = (
-            self._program.exit_code
-            if halt.pid == self._program.pid
-            else self._exits.codes.get(halt.pid)
-        )
+        code = self._exits.codes.get(halt.pid)
+        if halt.pid == self._program.pid:
+            code = self._program.exit_code
         return halt.certain if code is None else code < 0

@@ -1,4 +1,4 @@
-"""Reads what the observer in probes/observer wrote about each process. Times are seconds on the monotonic clock."""
+"""Reads what probes/observer wrote about each process. Times are on the monotonic clock."""
 
 import contextlib
 from dataclasses import dataclass
@@ -19,20 +19,16 @@ class Step(Struct, frozen=True):
     libraries: list[str] = []
     place: Place | None = None
     source: str = ""
-    estimated: bool = (
-        False  # it is a stretch of lines that was only sampled, or the likeliest of those
-    )
+    estimated: bool = False  # it is a stretch that was only sampled, or its likeliest line
     candidates: list["Step"] = []  # the lines of that stretch
-    seen: float | None = (
-        None  # when this line, or else a later one of its stretch, was first sampled
-    )
+    seen: float | None = None  # when this line, or a later one of its stretch, was first sampled
     # estimates.py fills these in.
     span: tuple[int, int] | None = None  # the first and the last of them
     suspects: list[str] = []  # where several libraries could have made the change
 
 
 class Python(Struct, frozen=True):
-    """As a process started."""
+    """An interpreter, as a process started with it."""
 
     executable: str = ""
     version: str = ""
@@ -43,7 +39,7 @@ class Python(Struct, frozen=True):
 
 
 class Event(Struct, frozen=True):
-    """`event` says which of the fields apply."""
+    """One line of a journal. `event` says which of the fields apply."""
 
     event: str
     at: float
@@ -86,7 +82,7 @@ def cpus_in(bits: str) -> frozenset[int]:
 
 
 class Sample(Struct, frozen=True):
-    """One hit of a line. Masks are bits, in hexadecimal; that of a thread that hardly ran is empty."""
+    """One hit of a line. Masks are hexadecimal bits, and empty for a thread that hardly ran."""
 
     at: float
     wall: float
@@ -140,13 +136,12 @@ class Journal:
 
     @property
     def lacks_its_end(self) -> bool:
-        """Whether it would have said that it ends. A child of a bare `os.fork` mostly leaves by `os._exit`."""
-        return not self.all("end") and (
-            not self.start.forked or self.start.name == "multiprocessing"
-        )
+        """Whether it should have told of its end. A bare fork's child mostly calls `os._exit`."""
+        tells_end = not self.start.forked or self.start.name == "multiprocessing"
+        return tells_end and not self.all("end")
 
-    def all(self, event: str) -> list[Event]:
-        return [each for each in self.events if each.event == event]
+    def all(self, kind: str) -> list[Event]:
+        return [event for event in self.events if event.event == kind]
 
 
 def _read(path: Path) -> Journal | None:
@@ -158,9 +153,8 @@ def _read(path: Path) -> Journal | None:
         with contextlib.suppress(msgspec.DecodeError):
             sites = msgspec.json.decode(path.with_suffix(".lines").read_bytes(), type=list[Site])
     with tolerated("journals"), contextlib.suppress(msgspec.DecodeError):
-        position = msgspec.json.decode(
-            path.with_suffix(".position").read_bytes().partition(b"\n")[0], type=Step
-        )
+        latest = path.with_suffix(".position").read_bytes().partition(b"\n")[0]
+        position = msgspec.json.decode(latest, type=Step)
     if not events or events[0].event != "start":
         return None
     start = events[0]

@@ -37,12 +37,11 @@ class Launch:
     # A line, the code to run after it, and whether the line may run more than once in a process.
     then: Sequence[tuple[Place, str, bool]] = ()
     postponed: Sequence[str] = ()
-    wrappers: dict[str, str | None] = field(
-        default_factory=dict
-    )  # variables that the command itself sets
+    # The variables that the command itself sets.
+    wrappers: dict[str, str | None] = field(default_factory=dict)
 
     def prepare(self, folder: Path, working_folder: str) -> dict[str, str]:
-        """Writes the observer's settings, and gives the program's variables."""
+        """Write the observer's settings, and return the program's variables."""
         settings = {
             "doctor": os.getpid(),
             "traced": self.traced,

@@ -24,39 +24,35 @@ def _ms(seconds: float) -> float:
 
 
 def _queuer(run: Attribution, pid: int, site: Site, sample: Sample) -> Place | None:
-    """The line whose work this hit only waited for."""
-    library = awaited_library(
-        run.pools, run.libraries.names(site.libraries), hit_of(run, pid, site, sample)
-    )
+    """Return the line whose work this hit only waited for."""
+    hit = hit_of(run, pid, site, sample)
+    library = awaited_library(run.pools, run.libraries.names(site.libraries), hit)
     return queuing_line(run, site, sample, library) if library else None
 
 
 def _gpu_queuer(run: Attribution, site: Site, sample: Sample) -> Place | None:
-    """The last other line that used a library of this one's."""
-    others = (
-        each for journal in run.journals for each in journal.sites if each.place != site.place
-    )
-    akin = {
-        each.place
-        for each in others
-        if not each.imports and set(each.libraries) & set(site.libraries)
-    }
+    """Return the last other line that used a library of this one's."""
+    akin = set()
+    for journal in run.journals:
+        for other in journal.sites:
+            shares_library = set(other.libraries) & set(site.libraries)
+            if shares_library and other.place != site.place and not other.imports:
+                akin.add(other.place)
     return next((place for _, place in sample.earlier if place in akin), None)
 
 
 def _gpus_busy(run: Attribution, copies: Copies) -> float | None:
     pid, site = max(copies, key=lambda copy: copy[1].total)
-    changes = (
-        event for journal in run.journals if journal.pid == pid for event in journal.all("change")
-    )
-    if not site.libraries or not any(event.kind in ("device", "card") for event in changes):
+    journals = [journal for journal in run.journals if journal.pid == pid]
+    kinds = {event.kind for journal in journals for event in journal.all("change")}
+    if not site.libraries or not kinds & {"device", "card"}:
         return None
-    start, end = site.first_at - site.first, max([site.first_at, *(at for at, _ in site.timings)])
-    busy = [
-        look.gpus_busy
-        for look in run.outcome.watcher.looks
-        if start <= look.at + look.seconds and look.at <= end
-    ]
+    start = site.first_at - site.first
+    end = max([site.first_at, *(at for at, _ in site.timings)])
+    busy = []
+    for look in run.outcome.watcher.looks:
+        if start <= look.at + look.seconds and look.at <= end:
+            busy.append(look.gpus_busy)
     return round(statistics.fmean(busy), 2) if busy else 0
 
 
@@ -69,24 +65,46 @@ def _queued_by(run: Attribution, copies: Copies, gpus_busy: float | None) -> Loc
     return location(place) if place else None
 
 
-def _line(run: Attribution, copies: Copies) -> Line:
-    sites = [site for _, site in copies]
-    lead = max(sites, key=lambda site: (bool(site.timed), site.hits))
-    # Leaving a `with` block hits its line again, for other work than entering it.
-    later = [
-        took
-        for site in sites
-        if site.timed
-        for _, took in site.timings
-        if not site.source.startswith("with ")
-    ]
+def _later_timings(sites: list[Site]) -> list[float]:
+    """Return the seconds of the timed hits after the first."""
+    timings = []
+    for site in sites:
+        # Leaving a `with` block hits its line again, for other work than entering it.
+        if site.timed and not site.source.startswith("with "):
+            timings += [took for _, took in site.timings]
+    return timings
+
+
+def _busy(run: Attribution, copies: Copies) -> tuple[float, dict[str, float]]:
+    """Return how many CPUs the caller kept busy, and how many each library's threads did."""
     samples = [(pid, sample) for pid, site in copies for sample in site.steady_samples]
     wall = sum(sample.wall for _, sample in samples)
+    if not wall:
+        return 1, {}
     helpers: dict[str, float] = defaultdict(float)
     for pid, sample in samples:
         for tid, running, _, _ in sample.threads:
             if (pid, tid) in run.members:
-                helpers[run.pools[run.members[pid, tid]].owner or ""] += running / wall
+                pool = run.pools[run.members[pid, tid]]
+                helpers[pool.owner or ""] += running / wall
+    caller = sum(sample.caller[0] for _, sample in samples) / wall
+    working = {name: round(cpus, 3) for name, cpus in helpers.items() if cpus >= 0.01}
+    return round(min(1.0, caller), 3), working
+
+
+def _shape_costs(site: Site) -> list[ShapeCost]:
+    costs = []
+    for shape, (first, *rest) in site.shapes.items():
+        steady_ms = _ms(statistics.median(rest)) if rest else None
+        costs.append(ShapeCost(shape, _ms(first), steady_ms))
+    return costs
+
+
+def _line(run: Attribution, copies: Copies) -> Line:
+    sites = [site for _, site in copies]
+    lead = max(sites, key=lambda site: (bool(site.timed), site.hits))
+    later = _later_timings(sites)
+    caller_busy, helpers = _busy(run, copies)
     library = next(iter(run.libraries.names(lead.libraries)), None)
     native = bool(library and run.libraries.is_native(library))
     gpus_busy = _gpus_busy(run, copies)
@@ -107,14 +125,9 @@ def _line(run: Attribution, copies: Copies) -> Line:
         median_ms=_ms(statistics.median(later + [lead.first] if len(later) != 1 else later)),
         steady_ms=_ms(statistics.median(later)) if later else None,
         slow_steady_ms=_ms(percentile(later, 0.9)) if later else None,
-        shapes=[
-            ShapeCost(shape, _ms(first), _ms(statistics.median(rest)) if rest else None)
-            for shape, (first, *rest) in lead.shapes.items()
-        ],
-        caller_busy=round(min(1.0, sum(sample.caller[0] for _, sample in samples) / wall), 3)
-        if wall
-        else 1,
-        helpers={name: round(cpus, 3) for name, cpus in helpers.items() if cpus >= 0.01},
+        shapes=_shape_costs(lead),
+        caller_busy=caller_busy,
+        helpers=helpers,
         gpus_busy=gpus_busy,
         queued_by=_queued_by(run, copies, gpus_busy),
         operations=max(1, lead.operations),
@@ -122,20 +135,20 @@ def _line(run: Attribution, copies: Copies) -> Line:
 
 
 def lines(run: Attribution) -> list[Line]:
-    """The costliest, and those that they wait for, in the order of the source."""
+    """Return the costliest lines, and those that they wait for, in the order of the source."""
     statements: dict[tuple[Place, str], Copies] = {}
     for journal in run.journals:
         for site in journal.sites:
             statements.setdefault((site.place, site.function), []).append((journal.pid, site))
-    # A comprehension shares its line with the statement around it; the costlier of the two speaks for the line.
+    # A comprehension shares its line with the statement around it. The costlier speaks for both.
     ranked = sorted(statements.values(), key=lambda copies: -sum(site.total for _, site in copies))
     by_location = {location(copies[0][1].place): copies for copies in reversed(ranked)}
     costliest = dict.fromkeys(location(copies[0][1].place) for copies in ranked[:_MOST_LINES])
     found = {where: _line(run, by_location[where]) for where in costliest}
-    for where in {
-        line.queued_by for line in found.values() if line.queued_by
-    } & by_location.keys() - found.keys():
-        found[where] = _line(run, by_location[where])
+    for line in list(found.values()):
+        queuer = line.queued_by
+        if queuer and queuer in by_location and queuer not in found:
+            found[queuer] = _line(run, by_location[queuer])
     return sorted(
         found.values(),
         key=lambda line: (line.location.file, line.location.cell or 0, line.location.line),
@@ -143,11 +156,11 @@ def lines(run: Attribution) -> list[Line]:
 
 
 def with_untraced_totals(traced: list[Line], untraced: list[Line]) -> list[Line]:
-    """A trace function slows plain Python, so a hot line of that keeps the time that it took without one."""
+    """Give each hot line of plain Python its untraced time, since a trace function slows it."""
     totals = {line.location: line.total_ms for line in untraced}
-    return [
-        replace(line, total_ms=totals.get(line.location, 0))
-        if line.estimated and not line.native
-        else line
-        for line in traced
-    ]
+    corrected = []
+    for line in traced:
+        if line.estimated and not line.native:
+            line = replace(line, total_ms=totals.get(line.location, 0))
+        corrected.append(line)
+    return corrected

@@ -1,4 +1,4 @@
-"""Keeps the user's source in a form that redaction can read: whole tokens, and never mixed into other text."""
+"""Keeps the user's source readable for redaction: whole tokens, never mixed into other text."""
 
 import contextlib
 import re
@@ -9,20 +9,22 @@ _NAMES_A_LINE = re.compile(r'File ".*", line \d+|.*:\d+: \w*Warning: ')
 
 
 def start_of_quote(lines: list[str]) -> int:
-    """The index of the line to quote the last one from. Inside a string, its words would pass for code."""
+    """Return the index of the line to quote the last one from.
+
+    From inside a string, its words would pass for code.
+    """
     start = len(lines) - 1
     in_code = [1]  # numbers of the lines that start outside any string
     with contextlib.suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(
-            iter(line.rstrip("\n") + "\n" for line in lines).__next__
-        ):
+        terminated = (line.rstrip("\n") + "\n" for line in lines)
+        for token in tokenize.generate_tokens(terminated.__next__):
             if token.type in (tokenize.NL, tokenize.NEWLINE):
                 in_code.append(token.start[0] + 1)
     return max(number for number in in_code if number - 1 <= max(start, 0)) - 1
 
 
 def without_source(output: str, source_lines: Iterable[str]) -> str:
-    """Python echoes the line of a warning or a syntax error, and pytest all of a failing test."""
+    """Drop the echoes of source: the line of a warning or a syntax error, and pytest's tests."""
     source = {line.strip() for line in source_lines}
     lines = output.splitlines()
     kept = []

@@ -1,4 +1,7 @@
-"""Tells when a server is up. A master listens before its workers have loaded anything, so listening is not enough."""
+"""Tells when a server is up.
+
+Listening is not enough, since a master listens before its workers have loaded anything.
+"""
 
 import psutil
 
@@ -13,12 +16,12 @@ _GROWTH = 1.01
 
 
 def _listens(process: psutil.Process) -> bool:
-    """Over TCP, or on a socket with a path."""
-    connections = process.net_connections("all")
-    return any(
-        each.status == psutil.CONN_LISTEN or (each.family.name == "AF_UNIX" and each.laddr)
-        for each in connections
-    )
+    """Tell whether a process listens over TCP, or on a socket with a path."""
+    for connection in process.net_connections("all"):
+        has_path = connection.family.name == "AF_UNIX" and connection.laddr
+        if connection.status == psutil.CONN_LISTEN or has_path:
+            return True
+    return False
 
 
 class Readiness:
@@ -28,19 +31,17 @@ class Readiness:
         self._cpu = self._memory = 0.0
 
     def is_up(self) -> bool:
-        """To be asked after each of the watcher's looks."""
-        now, threads = (
-            self._watcher.looked,
-            [each for own in self._watcher.now.values() for each in own.values()],
-        )
-        cpu, memory, listening = sum(each.cpu + each.wait for each in threads), 0, False
+        """Tell whether the server is up. To be asked after each of the watcher's looks."""
+        now = self._watcher.looked
+        threads = [thread for own in self._watcher.now.values() for thread in own.values()]
+        cpu = sum(thread.cpu + thread.wait for thread in threads)
+        memory, listening = 0, False
         for pid in self._watcher.now:
             with tolerated("processes"):
                 memory += psutil.Process(pid).memory_info().rss
                 listening = listening or _listens(psutil.Process(pid))
-        if cpu - self._cpu > BUSY * (now - self._looked) or any(
-            each.state == "D" for each in threads
-        ):
+        waits_for_disk = any(thread.state == "D" for thread in threads)
+        if cpu - self._cpu > BUSY * (now - self._looked) or waits_for_disk:
             self._idle_since = now
         if memory > _GROWTH * self._memory:
             self._steady_since, self._memory = now, memory

@@ -11,28 +11,23 @@ _TIED_TO_ITS_FILE = re.compile(r"__file__|from __future__|'''|\"\"\"")
 
 
 def short_source(run: Attribution, target: Target) -> dict[int, str]:
-    """Its lines of code by number, if it is one file that runs the same from anywhere."""
+    """Return the lines of code by number, if they are one file that runs the same anywhere."""
     paths = set(run.files.values())
-    if (
-        len(paths) != 1
-        or not target.interpreter
-        or target.notebook.cells
-        or target.command[1] == "-m"
-    ):
+    is_script = target.interpreter and not target.notebook.cells and target.command[1] != "-m"
+    if len(paths) != 1 or not is_script:
         return {}
-    lines = dict(enumerate((line.rstrip() for line in run.source_lines(paths.pop())), 1))
+    lines = dict(enumerate(map(str.rstrip, run.source_lines(paths.pop())), 1))
     try:
         module = ast.parse("\n".join(lines.values()))
     except (SyntaxError, ValueError):
         return {}
-    after = (module.body[0].end_lineno or 0) if ast.get_docstring(module) else 0
-    code = {
-        number: line
-        for number, line in lines.items()
-        if number > after and line.strip()[:1] not in ("", "#")
-    }
-    return (
-        code
-        if len(code) <= _MOST_LINES and not _TIED_TO_ITS_FILE.search("\n".join(code.values()))
-        else {}
-    )
+    docstring_end = 0
+    if ast.get_docstring(module):
+        docstring_end = module.body[0].end_lineno or 0
+    code = {}
+    for number, line in lines.items():
+        if number > docstring_end and line.strip()[:1] not in ("", "#"):
+            code[number] = line
+    if len(code) > _MOST_LINES or _TIED_TO_ITS_FILE.search("\n".join(code.values())):
+        return {}
+    return code

@@ -1,4 +1,4 @@
-"""The interpreter, variables and libraries that the program turned out to have. A command chooses its own."""
+"""The interpreter, variables and libraries that the program turned out to have."""
 
 import functools
 import re
@@ -19,7 +19,7 @@ _packages = functools.cache(Packages)
 
 
 def first_pythons(journals: list[Journal]) -> list[Journal]:
-    """Those that no other Python started."""
+    """Return the journals of the Pythons that no other Python started."""
     pids = {journal.pid for journal in journals}
     return [
         journal for journal in journals if journal.start.python and journal.start.parent not in pids
@@ -27,14 +27,13 @@ def first_pythons(journals: list[Journal]) -> list[Journal]:
 
 
 def main_python(journals: list[Journal], target: Target) -> Python:
-    """The one that loaded the most, itself or in its forks."""
+    """Return the Python that loaded the most, itself or in its forks."""
     loaded: dict[int, int] = {}
     started = {journal.pid: journal.start.python for journal in journals if journal.start.python}
     for journal in journals:
         pid = journal.start.parent if journal.start.forked else journal.pid
-        loaded[pid] = loaded.get(pid, 0) + sum(
-            len(event.objects) for event in journal.all("objects")
-        )
+        objects = sum(len(event.objects) for event in journal.all("objects"))
+        loaded[pid] = loaded.get(pid, 0) + objects
     if started:
         return started[max(started, key=lambda pid: loaded.get(pid, 0))]
     chosen = target.interpreter
@@ -51,58 +50,63 @@ def main_python(journals: list[Journal], target: Target) -> Python:
 
 
 def packages_of(journals: list[Journal], main: Python) -> Packages:
-    others = [
-        entry for journal in journals if journal.start.python for entry in journal.start.python.path
-    ]
-    return _packages(tuple(dict.fromkeys([*main.path, *others])), main.prefix)
+    path = list(main.path)
+    for journal in journals:
+        if journal.start.python:
+            path += journal.start.python.path
+    return _packages(tuple(dict.fromkeys(path)), main.prefix)
 
 
 def _import_statements(sources: list[str], library: str) -> list[str]:
-    """The program's own imports of a library, since a bare `import ortools` loads nothing."""
+    """Return the program's own imports of a library. A bare `import ortools` loads nothing."""
     found = []
     for match in filter(None, map(IMPORT.match, sources)):
         if match[1]:
-            found += [
-                f"import {part.strip()}"
-                for part in match[1].split(",")
-                if re.match(rf"\s*{library}\b", part)
-            ]
+            for module in match[1].split(","):
+                if re.match(rf"\s*{library}\b", module):
+                    found.append(f"import {module.strip()}")
         elif match[2].partition(".")[0] == library:
             found.append(match[0])
     return list(dict.fromkeys(found))
 
 
+def _failing_libraries(watch: Watch) -> list[str]:
+    """Return the libraries that crashed or hung, and then those whose import failed."""
+    halted, imported = [], []
+    for failure in watch.failures:
+        if failure.library and failure.kind != "error":
+            halted.append(failure.library)
+        if failure.called and IMPORT.match(failure.step):
+            imported.append(failure.called)
+    return halted + imported
+
+
+def _lines_of_failing_files(run: Attribution, watch: Watch) -> list[str]:
+    """Return the lines of the files that failed, but for those that may go on in the next."""
+    locations = filter(None, (failure.location for failure in watch.failures))
+    files = dict.fromkeys(place_of(where)[0] for where in locations)
+    lines = [line for file in files for line in run.source_lines(file)]
+    return [line.rstrip() for line in lines if not re.search(r"[(\\]", line)]
+
+
 def _libraries(run: Attribution, watch: Watch, given: Sequence[Probe]) -> list[Library]:
-    """A line that crashes never finishes, so it is known only from its ending."""
+    """Describe the native libraries of a run, and those of the user's own probes."""
     loading = [site.source for journal in run.journals for site in journal.sites if site.imports]
-    loading += [ending.step for ending in watch.failures]
-    files = dict.fromkeys(
-        place_of(ending.location)[0] for ending in watch.failures if ending.location
-    )
-    written = [
-        line.rstrip()
-        for file in files
-        for line in run.source_lines(file)
-        if not re.search(r"[(\\]", line)
-    ]
+    loading += [failure.step for failure in watch.failures]  # such a line never finished
+    written = _lines_of_failing_files(run, watch)
     called = [site.library for site in watch.sites if site.library]
-    failing = [
-        ending.library for ending in watch.failures if ending.library and ending.kind != "error"
-    ]
-    failing += [
-        ending.called for ending in watch.failures if ending.called and IMPORT.match(ending.step)
-    ]
-    native = [*filter(run.libraries.is_native, [*run.libraries.loaded, *called]), *failing]
-    libraries = {
-        name: run.libraries.describe(name) for name in [*native, *(probe.name for probe in given)]
-    }
+    names = list(filter(run.libraries.is_native, [*run.libraries.loaded, *called]))
+    names += _failing_libraries(watch)
+    names += [probe.name for probe in given]
+    libraries = {name: run.libraries.describe(name) for name in names}
     for probe in given:
         library = libraries[probe.name]
-        library.title, library.knobs, library.variants = probe.title, probe.remedies, probe.variants
+        library.title = probe.title
+        library.knobs = probe.remedies
+        library.variants = probe.variants
     for library in libraries.values():
-        library.imports = _import_statements(loading, library.name) or _import_statements(
-            written, library.name
-        )
+        seen = _import_statements(loading, library.name)
+        library.imports = seen or _import_statements(written, library.name)
     return list(libraries.values())
 
 
@@ -110,17 +114,17 @@ def environment(
     run: Attribution, watch: Watch, target: Target, given: Sequence[Probe]
 ) -> Environment:
     python = main_python(run.journals, target)
-    first = [
-        journal.start.python for journal in first_pythons(run.journals) if journal.start.python
-    ]
+    starts = [journal.start for journal in first_pythons(run.journals)]
+    first = [start.python for start in starts if start.python]
     given_to = python if python in first or not first else first[-1]
+    chosen_because = "started by the command"
+    if target.interpreter:
+        chosen_because = target.interpreter.chosen_because
     return Environment(
         python=python.executable,
         version=python.version,
         prefixes=list(dict.fromkeys(filter(None, [python.prefix, python.base_prefix]))),
-        chosen_because=target.interpreter.chosen_because
-        if target.interpreter
-        else "started by the command",
+        chosen_because=chosen_because,
         variables=runtime_variables(given_to.variables),
         libraries=_libraries(run, watch, given),
         runtimes=run.libraries.runtimes(),

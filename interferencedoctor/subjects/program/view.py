@@ -17,14 +17,14 @@ _MOST_SITES = 200
 _ASKS_FOR_FORK = re.compile(r"""(get_context|set_start_method)\((method=)?["']fork["']""")
 
 
-def _mask(*bits: str) -> str:
-    return cpu_list(cpu for each in bits for cpu in written.cpus_in(each))
+def _mask(*masks: str) -> str:
+    return cpu_list(cpu for bits in masks for cpu in written.cpus_in(bits))
 
 
 def queuing_line(
     run: Attribution, site: written.Site, sample: written.Sample, owner: str | None
 ) -> written.Place | None:
-    """The last other line that called a library."""
+    """Return the last other line that called a library."""
     earlier = (place for library, place in sample.earlier if run.libraries.name(library) == owner)
     return next((place for place in earlier if place != site.place), None)
 
@@ -72,7 +72,7 @@ def _site(run: Attribution, pid: int, site: written.Site) -> Site:
 
 
 def _sites(run: Attribution) -> list[Site]:
-    """The costliest first. A cheap line that sets a thread count tells what the user chose."""
+    """Return the costliest lines, and the cheap ones that may show the user's thread counts."""
     ranked = [(journal.pid, site) for journal in run.journals for site in journal.sites]
     ranked.sort(key=lambda pair: -pair[1].total)
     settings = [pair for pair in ranked[_MOST_SITES:] if "thread" in pair[1].source.lower()]
@@ -135,7 +135,7 @@ def _processes(run: Attribution, is_python: bool) -> list[Process]:
 
 
 def ending(outcome: Outcome) -> Watch:
-    """Only how the run ended."""
+    """Return a `Watch` that tells only how the run ended."""
     client = outcome.client
     return Watch(
         exit_code=None if outcome.stopped else outcome.exit_code,
@@ -147,7 +147,11 @@ def ending(outcome: Outcome) -> Watch:
 
 
 def watch_of(run: Attribution, is_python: bool) -> Watch:
-    """`is_python`: the command is an interpreter, so it should have been observed however soon it ended."""
+    """Describe a run of any mode.
+
+    `is_python` says that the command is an interpreter, so that it should have been observed
+    however soon it ended.
+    """
     watch = replace(
         ending(run.outcome),
         used=run.used,

@@ -1,4 +1,7 @@
-"""Found through PYTHONPATH by every Python that the command starts. Leaves `sys.path` as it should be."""
+"""Starts the observer in every Python of the command, which finds this file on PYTHONPATH.
+
+It leaves `sys.path` as it would be without the doctor.
+"""
 
 import _thread
 import importlib
@@ -15,18 +18,17 @@ _ONE_OF_A_KIND = ("importlib", "encodings", "warnings")
 
 
 def _is_python(module: types.ModuleType) -> bool:
-    """Native modules keep state for the whole process, so a second copy would undo the first."""
+    """Tell whether a module is plain Python. A second copy of a native one undoes the first."""
     origin = getattr(getattr(module, "__spec__", None), "origin", None) or ""
     return origin != "built-in" and not origin.endswith((".so", ".pyd"))
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
-    """Keeps the observer's bytecode in the doctor's scratch folder, so that only a run's first Python compiles it."""
+    """Keeps the observer's bytecode in the scratch folder, so that only one Python compiles it."""
 
     def get_code(self, name: str) -> "types.CodeType | None":
-        path = os.path.join(
-            os.path.dirname(_FOLDER), f"{name}.{sys.hexversion:x}{sys.flags.optimize}.code"
-        )
+        file_name = f"{name}.{sys.hexversion:x}{sys.flags.optimize}.code"
+        path = os.path.join(os.path.dirname(_FOLDER), file_name)
         try:
             with open(path, "rb") as file:
                 return marshal.loads(file.read())
@@ -42,8 +44,11 @@ class _Loader(importlib.machinery.SourceFileLoader):
 
 
 def _import_privately(probes: str, name: str) -> types.ModuleType:
-    """The observer gets its own copy of the standard library, which no mock reaches and which shadows no file."""
-    hidden = {each: sys.modules.pop(each) for each in _OFTEN_MOCKED if each in sys.modules}
+    """Import a module of the observer's, with its own copy of the standard library.
+
+    No mock reaches that copy, and it shadows no file of the user's.
+    """
+    hidden = {module: sys.modules.pop(module) for module in _OFTEN_MOCKED if module in sys.modules}
     before = set(sys.modules)
     sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
     sys.modules[_PACKAGE].__path__ = [probes]
@@ -53,9 +58,9 @@ def _import_privately(probes: str, name: str) -> types.ModuleType:
     try:
         return importlib.import_module(f"{_PACKAGE}.observer.{name}")
     finally:
-        for each in set(sys.modules) - before:
-            if not each.startswith(_ONE_OF_A_KIND) and _is_python(sys.modules[each]):
-                del sys.modules[each]
+        for module in set(sys.modules) - before:
+            if not module.startswith(_ONE_OF_A_KIND) and _is_python(sys.modules[module]):
+                del sys.modules[module]
         sys.modules.update(hidden)
         for folder in folders:
             del sys.path_importer_cache[folder]
@@ -69,7 +74,7 @@ def _observe(probes: str, folder: str) -> None:
         name = "quiet" if os.path.exists(os.path.join(folder, "quiet")) else "hooks"
         _import_privately(probes, name).install(folder)
     except (ImportError, SyntaxError, OSError, ValueError):
-        return  # a child that runs an older Python, or as another user, or after the doctor has gone
+        return  # a child with an older Python, or of another user, or the doctor has gone
 
 
 def _boot() -> None:

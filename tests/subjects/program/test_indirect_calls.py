@@ -4,9 +4,10 @@ import pytest
 from fixtures.scans import faults
 
 PINNED = """
-import _thread, functools, multiprocessing
+import _thread, functools, multiprocessing, time
 import bully, meek
 bully.native.pin()
+time.sleep(0.1)  # both libraries could have pinned, so a sample must fall between their calls
 def work(times):
     for _ in range(times):
         meek.native.work()

@@ -1,4 +1,4 @@
-"""Known faults as ordinary scripts: found at the right line, cured under --verify, and absent from healthy twins."""
+"""Known faults as ordinary scripts: found at their line, cured, and absent from healthy twins."""
 
 import pytest
 from fixtures import cgroups

@@ -1,4 +1,4 @@
-"""The program must not be able to tell that it is observed, and its own troubles are no library's fault."""
+"""The program cannot tell that it is observed, and its own troubles are no library's fault."""
 
 import json
 import signal
@@ -32,7 +32,8 @@ def test_it_runs_as_it_would_alone(programs, python):
             [thread.join() for thread in threads]
             return total
         sys.setswitchinterval(1e-5)
-        print(__name__, sys.argv, sys.path, os.getcwd(), input(), CUSTOM, count(), file=open("seen", "a"))
+        seen = __name__, sys.argv, sys.path, os.getcwd(), input(), CUSTOM, count()
+        print(*seen, file=open("seen", "a"))
         print("its own output")
     """)
     env = {"PYTHONPATH": str(programs.folder / "site")}
@@ -55,7 +56,8 @@ def test_a_module_and_every_kind_of_worker_are_observed(programs):
         def work():
             time.sleep(0.01)
         if __name__ == "__main__":
-            for make in (threading.Thread, *(multiprocessing.get_context(how).Process for how in ("fork", "spawn"))):
+            fork, spawn = map(multiprocessing.get_context, ("fork", "spawn"))
+            for make in (threading.Thread, fork.Process, spawn.Process):
                 worker = make(target=work)
                 worker.start()
                 worker.join()
@@ -103,12 +105,13 @@ def test_what_the_user_changes_is_in_the_timeline_and_no_finding(programs):
     """)
     report = programs.run(script).report
     own = [
-        (each["kind"], each["location"]["line"]) for each in report["changes"] if not each["owner"]
+        (change["kind"], change["location"]["line"])
+        for change in report["changes"]
+        if not change["owner"]
     ]
     assert sorted(own) == [("mask", 4), ("variable", 3)]
-    assert not [
-        each for each in report["findings"] if each["mechanism"] in ("affinity", "environment")
-    ]
+    mechanisms = {finding["mechanism"] for finding in report["findings"]}
+    assert not mechanisms & {"affinity", "environment"}
 
 
 @pytest.mark.parametrize(
@@ -177,7 +180,8 @@ def test_what_is_kept_of_a_line_is_bounded(programs):
         values = numpy.ones(100)
         for _ in range(200000):
             values.sum()
-        print(max(map(os.path.getsize, glob.glob(os.environ["INTERFERENCE_DOCTOR_OBSERVE"] + "/*.lines"))))
+        tables = glob.glob(os.environ["INTERFERENCE_DOCTOR_OBSERVE"] + "/*.lines")
+        print(max(map(os.path.getsize, tables)))
     """)
     result = programs.run(script)
     assert by_number(result)[4]["estimated"]

@@ -61,7 +61,7 @@ def test_a_hang_names_the_shared_object(programs, library):
         f"import ctypes\nstuck = ctypes.CDLL({str(library('stuck'))!r})\nstuck.deadlock()"
     )
     result = programs.run("--hang-after", "1", script)
-    (finding,) = [each for each in result.report["findings"] if each["severity"] == "error"]
+    (finding,) = [found for found in result.report["findings"] if found["severity"] == "error"]
     assert (finding["id"], finding["culprit"], finding["suspects"]) == (
         "unexplained:program",
         None,
@@ -99,7 +99,8 @@ def test_a_thread_count_that_the_users_own_module_sets_is_no_fault(programs, lib
         f"import ctypes, cv2\nctypes.CDLL({str(library('stranger'))!r})\ncv2.setNumThreads(1)",
         "mine.py",
     )
-    frames = "for _ in range(40):\n    cv2.cvtColor(numpy.zeros((1080, 1920, 3), 'uint8'), cv2.COLOR_BGR2HSV)"
+    frame = "numpy.zeros((1080, 1920, 3), 'uint8')"
+    frames = f"for _ in range(40):\n    cv2.cvtColor({frame}, cv2.COLOR_BGR2HSV)"
     result = programs.run(programs.write(f"import cv2, numpy, mine\n{frames}"), prefix=two_cpus)
     assert (result.code, result.errors) == (0, [])
 
@@ -123,7 +124,12 @@ def test_a_pin_that_hides_from_a_trace_function_is_found(programs, library, two_
 
 
 def test_a_program_that_tracing_breaks_is_not_blamed(programs):
-    source = "def build(width=2):\n    given = locals()\n    return (lambda width: width)(**given)\nbuild()"
+    source = """
+        def build(width=2):
+            given = locals()
+            return (lambda width: width)(**given)
+        build()
+    """
     result = programs.run("--verify", programs.write(source), python="python3.11")
     assert (result.code, result.report["findings"], result.report["program"]["untraceable"]) == (
         0,
