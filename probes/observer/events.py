@@ -106,7 +106,7 @@ class Monitoring(LineEvents):
         callbacks[events.INSTRUCTION] = self._on_instruction
         for event, callback in callbacks.items():
             monitoring.register_callback(self._tool, event, callback)
-        if self._process.is_traced or not can_sample():
+        if self._process.is_traced or self._process.remedy.then or not can_sample():
             self.library_comes()
 
     def library_comes(self) -> None:
@@ -160,7 +160,7 @@ class Monitoring(LineEvents):
         process = self._process
         try:
             function, began = None, perf_counter()
-            has_time = self._allowance.may_time(began) or process.is_traced
+            has_time = self._allowance.may_time(began) or process.is_traced or process.remedy.then
             if code.co_filename not in process.foreign_files and has_time:
                 function = self._own_steps().safely(process.function_of, sys._getframe(1))
                 self._allowance.timing += perf_counter() - began

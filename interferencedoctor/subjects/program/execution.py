@@ -77,9 +77,14 @@ def execute(launch: Launch, workspace: Workspace, reaper: Reaper, progress: Prog
         return _Execution(launch, workspace, Path(folder), reaper, progress, caught, exits).finish()
 
 
+def is_in_package(frame: Frame) -> bool:
+    """Tell whether a frame is of installed Python code."""
+    return not frame.native and "-packages" in frame.file
+
+
 def _is_in_no_library(frames: list[Frame]) -> bool:
-    is_installed = any("-packages" in frame.file for frame in frames if not frame.native)
-    return bool(frames) and not is_installed and not library_frames(frames)
+    python = [frame for frame in frames if not frame.native]
+    return bool(python) and not is_in_package(python[0]) and not library_frames(frames)
 
 
 class _Execution:

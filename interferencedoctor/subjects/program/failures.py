@@ -1,5 +1,6 @@
 """Where a process crashed, hung or raised, and which libraries were on its stack."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from ...platforms.stacks import Frame, shown
 from ...rules.thresholds import TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE
 from ...watch.hangs import Halt, library_frames
 from .attribution import Attribution, is_import, location
+from .execution import is_in_package
 from .journal import Event, Journal, Place, Site, Step
 
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error")
@@ -216,12 +218,18 @@ def _is_plain_python(run: Attribution, frames: list[Frame]) -> bool:
     return bool(users_line(run, frames)) and not on_stack
 
 
+def _are_near(one: Place, other: Place) -> bool:
+    return one[0] == other[0] and abs(one[1] - other[1]) < TIGHT_LOOP_LINES
+
+
 def _seconds_in_loop(run: Attribution, journal: Journal, frames: list[Frame]) -> float:
     """Return for how long a few plain lines, this stack's among them, had a process, or else 0."""
     sites = [site for site in journal.sites if not site.imports]
     sites.sort(key=lambda site: -site.total)
     loop = [site for site in sites[:TIGHT_LOOP_LINES] if not site.libraries]
-    if users_line(run, frames) not in [site.place for site in loop]:
+    # Python stops for a sample only at some of a loop's lines, and the stack may be at any.
+    place = users_line(run, frames)
+    if not place or not any(_are_near(place, site.place) for site in loop):
         return 0
     seconds = sum(site.total for site in loop)
     whole = max(sum(site.total for site in sites), run.outcome.seconds / 2)
@@ -230,9 +238,11 @@ def _seconds_in_loop(run: Attribution, journal: Journal, frames: list[Frame]) ->
 
 def _stays_in_loop(run: Attribution, stacks: list[list[Frame]]) -> bool:
     """Tell whether all the stacks of an unobserved process are in a few plain lines."""
-    if not stacks or not all(_is_plain_python(run, frames) for frames in stacks):
-        return False
-    return len({users_line(run, frames) for frames in stacks}) <= TIGHT_LOOP_LINES
+    for frames in stacks:
+        called = itertools.takewhile(lambda frame: not _place(run, frame), frames)
+        if any(map(is_in_package, called)) or not _is_plain_python(run, frames):
+            return False
+    return 0 < len({users_line(run, frames) for frames in stacks}) <= TIGHT_LOOP_LINES
 
 
 def _own_loops(run: Attribution) -> Iterator[Failure]:

@@ -79,6 +79,14 @@ def test_a_quiet_run_applies_every_kind_of_fix(programs, run, python):
     assert outcome.printed.split() == expected.split(), outcome.errors
 
 
+@pytest.mark.parametrize("python", ["python3.11", "python3.14"])
+def test_code_after_a_line_runs_in_every_mode(programs, run, python):
+    script = programs.write("for _ in range(2):\n    print('line')\nprint('end')")
+    for mode in MODES:
+        ran = run(script, python=python, then=[((str(script), 2), "print('fix')", True)], **mode)
+        assert ran.outcome.printed.split() == ["line", "fix", "line", "fix", "end"]
+
+
 @pytest.mark.parametrize("python", PYTHONS)
 def test_a_quiet_run_keeps_no_tool_in_the_program(programs, run, python):
     script = programs.write("""
