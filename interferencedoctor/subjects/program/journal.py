@@ -1,4 +1,4 @@
-"""Reads what the observer in probes/observer wrote about each process. Times are seconds on the monotonic clock."""
+"""Reads what probes/observer wrote about each process. Times are on the monotonic clock."""
 
 import contextlib
 from dataclasses import dataclass
@@ -19,20 +19,16 @@ class Step(Struct, frozen=True):
     libraries: list[str] = []
     place: Place | None = None
     source: str = ""
-    estimated: bool = (
-        False  # it is a stretch of lines that was only sampled, or the likeliest of those
-    )
+    estimated: bool = False  # it is a stretch that was only sampled, or its likeliest line
     candidates: list["Step"] = []  # the lines of that stretch
-    seen: float | None = (
-        None  # when this line, or else a later one of its stretch, was first sampled
-    )
+    seen: float | None = None  # when this line, or a later one of its stretch, was first sampled
     # estimates.py fills these in.
     span: tuple[int, int] | None = None  # the first and the last of them
     suspects: list[str] = []  # where several libraries could have made the change
 
 
 class Python(Struct, frozen=True):
-    """As a process started."""
+    """An interpreter, as a process started with it."""
 
     executable: str = ""
     version: str = ""
@@ -43,7 +39,7 @@ class Python(Struct, frozen=True):
 
 
 class Event(Struct, frozen=True):
-    """`event` says which of the fields apply."""
+    """One line of a journal. `event` says which of the fields apply."""
 
     event: str
     at: float
@@ -52,6 +48,7 @@ class Event(Struct, frozen=True):
     pid: int = 0
     parent: int = 0
     forked: bool = False
+    helper: bool = False  # it does the housekeeping of multiprocessing
     python: Python | None = None
     place: Place | None = None
     # start, threads, python, origin
@@ -65,15 +62,18 @@ class Event(Struct, frozen=True):
     after: str | None = None
     # objects
     objects: list[SharedObject] = []
-    # exception; `name` also for an import, for the package that forked, for the shared object that threads began in,
-    # and for a file of the user's, whose text may be `message`
+    # exception, thread_exception. `name` is also that of an import, of the package that forked, of
+    # the shared object that threads began in, or of a file of the user's, whose text is `message`.
     name: str = ""
     message: str = ""
     stack: list[tuple[str, str, int]] = []
+    uncaught: bool = False  # it ended its thread; if not, native code printed it and went on
     # limited: the libraries whose source sets the thread count of `subject`, which was 1 at the end
     names: list[str] = []
     # end
     displaced: bool = False  # another tool has taken the trace function of a trial
+    cpu: float = 0  # seconds
+    memory_mb: float = 0  # at its peak
 
 
 def cpus_in(bits: str) -> frozenset[int]:
@@ -82,7 +82,7 @@ def cpus_in(bits: str) -> frozenset[int]:
 
 
 class Sample(Struct, frozen=True):
-    """One hit of a line. Masks are bits, in hexadecimal; that of a thread that hardly ran is empty."""
+    """One hit of a line. Masks are hexadecimal bits, and empty for a thread that hardly ran."""
 
     at: float
     wall: float
@@ -128,6 +128,7 @@ class Journal:
     sites: list[Site]
     whole: bool  # no write has failed
     position: Step  # where it was last seen; `chain` holds a package that it was importing
+    was_signalled: bool  # by the program
 
     @property
     def pid(self) -> int:
@@ -135,13 +136,12 @@ class Journal:
 
     @property
     def lacks_its_end(self) -> bool:
-        """Whether it would have said that it ends. A child of a bare `os.fork` mostly leaves by `os._exit`."""
-        return not self.all("end") and (
-            not self.start.forked or self.start.name == "multiprocessing"
-        )
+        """Whether it should have told of its end. A bare fork's child mostly calls `os._exit`."""
+        tells_end = not self.start.forked or self.start.name == "multiprocessing"
+        return tells_end and not self.all("end")
 
-    def all(self, event: str) -> list[Event]:
-        return [each for each in self.events if each.event == event]
+    def all(self, kind: str) -> list[Event]:
+        return [event for event in self.events if event.event == kind]
 
 
 def _read(path: Path) -> Journal | None:
@@ -153,16 +153,22 @@ def _read(path: Path) -> Journal | None:
         with contextlib.suppress(msgspec.DecodeError):
             sites = msgspec.json.decode(path.with_suffix(".lines").read_bytes(), type=list[Site])
     with tolerated("journals"), contextlib.suppress(msgspec.DecodeError):
-        position = msgspec.json.decode(
-            path.with_suffix(".position").read_bytes().partition(b"\n")[0], type=Step
-        )
+        latest = path.with_suffix(".position").read_bytes().partition(b"\n")[0]
+        position = msgspec.json.decode(latest, type=Step)
     if not events or events[0].event != "start":
         return None
-    return Journal(events[0], events, sites, path.with_suffix(".whole").exists(), position)
+    start = events[0]
+    return Journal(
+        start=start,
+        events=events,
+        sites=sites,
+        whole=path.with_suffix(".whole").exists(),
+        position=position,
+        was_signalled=path.with_name(f"{start.pid}.signalled").exists(),
+    )
 
 
 def read_journals(folder: Path) -> list[Journal]:
-    """In the order that the processes started."""
-    return sorted(
-        filter(None, map(_read, folder.glob("*.events"))), key=lambda journal: journal.start.at
-    )
+    """Read all the journals, in the order that their processes started."""
+    journals = filter(None, map(_read, folder.glob("*.events")))
+    return sorted(journals, key=lambda journal: journal.start.at)
