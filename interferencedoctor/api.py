@@ -41,7 +41,7 @@ def scan(
     The libraries are loaded in other processes, never in the caller's. `report.exit_code()` is the gate's answer.
     """
     from .pipelines import scanning
-    from .scan.options import ScanOptions
+    from .scanning.options import ScanOptions
 
     for name, number in {"workers": workers, "budget": budget, "timeout": timeout}.items():
         if number is not None and not number > 0:

@@ -1,7 +1,11 @@
-"""The error that the user is meant to see, and the one that ends an examination early."""
+"""The error that the user is meant to see, and those that end a stage of an examination."""
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .model.failure import Failure
 
 
 class UsageError(Exception):
@@ -10,6 +14,21 @@ class UsageError(Exception):
 
 class OutOfTime(Exception):
     """--budget has run out."""
+
+
+class OutOfMemory(Exception):
+    """The workers that one round needs at once do not fit."""
+
+
+class Unprotected(Exception):
+    """Trials would change the user's files. The message names them, and the way out."""
+
+
+class WorkerFailed(Exception):
+    def __init__(self, failure: "Failure", killed: bool = False) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+        self.killed = killed  # by SIGKILL from outside, which says nothing about the libraries
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

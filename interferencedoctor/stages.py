@@ -2,40 +2,36 @@
 
 import contextlib
 import logging
-import platform
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from .errors import OutOfMemory, OutOfTime, Unprotected, WorkerFailed
 from .model.coverage import Cause, Miss
 from .model.record import Command, Record
-from .platforms import os_errors, threads
+from .platforms import os_errors
+from .platforms.current import system
 from .platforms.machine import new_record
 from .progress import Progress
 from .rules.checks import CHECKS
-from .subjects.workers.channel import Stopped, WorkerFailed
-from .subjects.workers.pool import OutOfMemory
 
 _log = logging.getLogger(__name__)
 
 
-class Unprotected(Exception):
-    """Trials would change the user's files. The message names them, and the way out."""
-
-
 @dataclass(frozen=True)
 class Stage:
-    """With `subjects`, the action is called for each, and a failure with one leaves the others their turn."""
+    """With `subjects`, the action is called for each, and a failure with one spares the rest."""
 
     check: str
     action: Callable[..., object]
     subjects: Callable[[], Iterable[str]] | None = None
+    is_optional: bool = False  # if the budget runs out, it is missed, and the next has its turn
 
 
 @contextlib.contextmanager
 def recording(command: Command, pid: int | None = None) -> Iterator[Record]:
-    """A new record, which gets a miss for whatever the system refuses, and its census at the end."""
+    """Yield a new record. It gets a miss for whatever the system refuses, and then its census."""
     started = time.monotonic()
     missed: list[Miss] = []
     with os_errors.recorded_in(missed):
@@ -47,18 +43,26 @@ def recording(command: Command, pid: int | None = None) -> Iterator[Record]:
 
 
 def platform_misses() -> list[Miss]:
-    if threads.LINUX and platform.system() == "Linux":
+    if system.shows_scheduling:
         return []
     return [Miss("platform", "unavailable", detail="only Linux shows these")]
 
 
-def _attempt(action: Callable[[], object], tries: int = 2) -> tuple[Cause, str] | None:
+def _attempt(
+    action: Callable[[], object], is_optional: bool, tries: int = 2
+) -> tuple[Cause, str] | None:
     """A worker may die under us, so its replacement gets a try."""
     try:
         action()
     except WorkerFailed as failed:
         _log.info("a worker failed: %s", failed)
-        return _attempt(action, tries - 1) if tries > 1 else ("failed", failed.failure.message)
+        if tries > 1:
+            return _attempt(action, is_optional, tries - 1)
+        return "failed", failed.failure.message
+    except OutOfTime:
+        if not is_optional:
+            raise
+        return "budget", ""
     except OutOfMemory:
         return "memory", ""
     except OSError as error:  # out of processes, descriptors or space
@@ -72,10 +76,13 @@ def _run(stage: Stage, record: Record, progress: Progress) -> None:
         doing = f"{name}: {record.environment.title(subject)}" if subject else name
         _log.info("%s", doing)
         progress.status(doing[0].upper() + doing[1:])
-        if trouble := _attempt(partial(stage.action, subject) if subject else stage.action):
+        action = partial(stage.action, subject) if subject else stage.action
+        if trouble := _attempt(action, stage.is_optional):
             record.coverage.missed.append(Miss(stage.check, trouble[0], subject, trouble[1]))
     if record.watch and record.watch.stopped == "interrupt":
         raise KeyboardInterrupt
+    if record.watch and record.watch.stopped == "budget":
+        raise OutOfTime
     record.coverage.done.append(stage.check)
 
 
@@ -85,13 +92,13 @@ def run_stages(
     progress: Progress,
     after: Callable[[str], None] = lambda check: None,
 ) -> None:
-    """Calls `after` as each check ends. Ctrl-C, the budget or a file in danger leaves the rest as not reached."""
+    """Call `after` as each check ends. Ctrl-C, the budget or a file in danger ends them all."""
     record.coverage.planned += [stage.check for stage in stages]
     try:
         for stage in stages:
             _run(stage, record, progress)
             after(stage.check)
-    except Stopped:
+    except OutOfTime:
         record.coverage.stopped = "budget"
     except Unprotected as reason:
         record.coverage.missed.append(Miss("trials", "unprotected", detail=str(reason)))

@@ -218,7 +218,7 @@ def _scan(parser: argparse.ArgumentParser) -> None:
     _reporting(parser)
 
 
-def _program(parser: argparse.ArgumentParser) -> None:
+def _program(parser: argparse.ArgumentParser, budget: float = 300) -> None:
     parser.usage = "%(prog)s [OPTION ...] (SCRIPT | NOTEBOOK | -m MODULE | [--] COMMAND) [ARG ...]"
     add = parser.add_argument
     _python(parser)
@@ -262,9 +262,9 @@ def _program(parser: argparse.ArgumentParser) -> None:
     add(
         "--budget",
         type=_seconds,
-        default=300.0,
+        default=budget,
         metavar="SECONDS",
-        help="for a search among cures or settings (300)",
+        help=f"for the whole command, if it makes trials ({budget:g})",
     )
 
 
@@ -303,7 +303,7 @@ def _bisect(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="go on to the first bad release of the guilty package",
     )
-    _program(parser)
+    _program(parser, budget=3600)  # it installs a great deal
     _repro(parser)
     _reporting(parser)
 

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 def scan(options: Namespace) -> int:
     from ..pipelines import scanning
-    from ..scan.options import ScanOptions
-    from ..scan.setup import find_targets
+    from ..scanning.options import ScanOptions
+    from ..scanning.setup import find_targets
 
     delivery = Delivery.checked(options)
     wanted = ScanOptions(
@@ -89,14 +89,14 @@ def tune(options: Namespace) -> int:
 
 
 def bisect(options: Namespace) -> int:
-    from ..pipelines import program
+    from ..pipelines import bisection
     from ..subjects.environments.mixes import BisectOptions
 
     delivery = Delivery.checked(options)
     wanted = BisectOptions(options.good, options.bad, options.releases)
     with StderrProgress() as progress:
         try:
-            record = program.bisect(wanted, _run_options(options), progress)
+            record = bisection.bisect(wanted, _run_options(options), progress)
         except UsageError as error:
             # uv quotes a package's signed URL, and this line ends up in the logs of CI.
             if options.no_redact:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..errors import OutOfTime
@@ -47,7 +47,7 @@ class Engine:
         self.record, self._subject = record, subject
         self._budget, self._progress = budget, progress
         self._random = random.Random(record.seed)
-        self._rounds = itertools.count(max((trial.round for trial in record.trials), default=0) + 1)
+        self._rounds = itertools.count(1)
         self._to_reverse: dict[object, list[int]] = {}  # orders that await their mirror image
         self._seconds: dict[Mode, float] = {}  # that a run of the subject as it is takes
         self._keeps_time_back = self._has_lead = False
@@ -65,9 +65,17 @@ class Engine:
         self._has_lead = self._has_lead or comparison.verdict == "better"
         return comparison
 
-    def confirm(self, question: Question, variants: Sequence[Variant]) -> list[Comparison]:
+    def confirm(
+        self, question: Question, variants: Sequence[Variant], keeps_workers: bool = False
+    ) -> list[Comparison]:
         """Run the variants beside their control until more trials would change no verdict."""
-        return self._settle(question, variants, "confirm")
+        comparisons = self._settle(question, variants, "confirm")
+        if not keeps_workers:
+            self.release(question, variants)
+        return comparisons
+
+    def release(self, question: Question, variants: Sequence[Variant]) -> None:
+        self._subject.release(question, variants)
 
     def run_once(
         self, question: Question, variants: Sequence[Variant] = ((),), phase: TrialPhase = "search"
@@ -85,10 +93,12 @@ class Engine:
         runs = max(RECURRENCES, len(earlier))
         return any(fails(question, trial) for trial in itertools.islice(outcomes, runs))
 
+    def repeat(self, question: Question, variant: Variant = ()) -> list[Trial]:
+        """Run a variant again in fresh processes, since what was seen once may be luck."""
+        return list(itertools.islice(self._repeated(question, variant), REPEATS))
+
     def fails_every_time(self, question: Question, variant: Variant = ()) -> bool:
-        """Tell whether a failure that was seen once comes again in each of some fresh processes."""
-        outcomes = itertools.islice(self._repeated(question, variant), REPEATS)
-        return all(fails(question, trial) for trial in outcomes)
+        return all(fails(question, trial) for trial in self.repeat(question, variant))
 
     def announce_budget(self) -> None:
         """Say how many more runs will fit."""

@@ -82,12 +82,12 @@ def _work_left_undone(controls: Sequence[Trial], trial: Trial, ends_by_itself: b
         return f"the program no longer writes {listed(paths, 3)}"
     if not ends_by_itself:
         return ""
-    # A test run that crashed has counted nothing.
+    # A run that crashed, or whose output went to the user, has counted no tests.
     counted = [other for other in usual if other.tests_passed + other.tests_failed]
     skipped = work.tests_skipped - max((other.tests_skipped for other in counted), default=0)
     if skipped > 0 and (counted or not work.tests_passed):
         return f"it skips {count(skipped, 'test')}"
-    if work.tests_passed < min(other.tests_passed for other in usual):
+    if work.tests_passed < min((other.tests_passed for other in counted), default=0):
         return "fewer tests pass"
     if counted and work.tests_failed > max(other.tests_failed for other in counted):
         return "more tests fail"

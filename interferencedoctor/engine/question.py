@@ -1,6 +1,6 @@
 """What a strategy asks of the engine, and what the engine asks of a subject."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -16,11 +16,12 @@ class Effort:
     """How much running a question is worth."""
 
     repeats: int = 1  # runs that a screen takes at least
-    most_rounds: int = 8  # of runs, or of fresh processes
+    most_rounds: int = 8  # of runs, or of fresh processes; the first look is always reached
     # Of workers.
     lengths: tuple[float, ...] = (1,)  # of the first turns, and of each further lot if in doubt
     first_replica: int = 0
     waits_for_quiet: bool = False  # turns that other load made noisy are taken again
+    is_brief: bool = False  # a crowd takes one turn in each of its many rounds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,3 +67,6 @@ class Subject(Protocol):
 
     def run(self, question: Question, round: Round) -> Iterable[Trial]:
         """Run a round of one replica, in its order. Give nothing if that is too much at once."""
+
+    def release(self, question: Question, variants: Sequence[Variant]) -> None:
+        """End whatever was kept for further trials of these variants."""

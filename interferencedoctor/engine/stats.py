@@ -16,6 +16,7 @@ from .thresholds import FOREIGN_SHARE, HELD_UP, SLOWER, STALLED
 LOOKS = {3: 5.643, 5: 4.604, 8: 4.785}
 # The same for a crowd of processes, at 3%, 1% and 1%. Its pairs cost no start, so it takes more.
 CROWD_LOOKS = {6: 3.003, 10: 3.25, 16: 2.947}
+MOST_PAIRS = max(CROWD_LOOKS)
 # The same for two groups of whole runs, with a second t that a gain must pass to be proved.
 # The first spends 2.5%, 1%, 1% and then less; the second 0.05%, 0.02%, 0.02% and then 0.01%.
 RUN_LOOKS = {

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import ClassVar
 
-from .base import BaseIntervention, Setup, Cause
+from .base import BaseIntervention, Cause, Setup
 
 
 class BlockImport(BaseIntervention, frozen=True, kw_only=True, tag="block-import"):

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import ClassVar
 
 from ..words import listed
-from .base import BaseIntervention, Setup, Cause
+from .base import BaseIntervention, Cause, Setup
 
 
 class CallFirst(BaseIntervention, frozen=True, kw_only=True, tag="call-first"):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import ClassVar
 
-from .base import BaseIntervention, Setup, Cause
+from .base import BaseIntervention, Cause, Setup
 
 # A program may set a start method itself, or ask for `fork` by name.
 _SPAWN = """import multiprocessing

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from . import SetVariable, Setup, Variant
+from . import Setup, SetVariable, Variant
 
 Key = frozenset[Hashable]
 

@@ -5,15 +5,15 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from ..interventions import SetVariable
+from ..interventions.base import Anchor, Setup, Snippet, last_call
 from .base import Interval, Location, Severity
 from .failure import FailureKind
-from .observations import Change
-from .scenario import USAGE_PATTERNS, Scenario
 from .metrics import Gain
+from .observations import Change
 from .record import Timing
+from .scenario import USAGE_PATTERNS, Scenario
 from .timing import Pair
-from ..interventions import SetVariable
-from ..interventions.base import last_call
 
 Verdict = Literal["slower", "clear", "inconclusive"]
 Status = Literal["verified", "partial", "ineffective", "harmful", "inconclusive", "untested"]
@@ -130,6 +130,12 @@ class Fix(Struct, frozen=True, kw_only=True):
     @property
     def is_only_variables(self) -> bool:
         return not (self.has_code or self.command or self.postponed or self.dropped)
+
+    @property
+    def setup(self) -> Setup:
+        """Its variables and its code, as a trial has them."""
+        anchor = Anchor(self.after_step, self.after_library, self.after_line) if self.then else None
+        return Setup(dict(self.env), {"": Snippet(anchor, [self.first], [self.then])})
 
     @property
     def is_costly(self) -> bool:

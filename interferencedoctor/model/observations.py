@@ -80,5 +80,3 @@ class Binding(Struct, frozen=True, kw_only=True):
         theirs, own = file_name(self.lender_file), file_name(self.own_file)
         files = f"{lender}'s {theirs}, and not from its own {'copy' if own == theirs else own}"
         return f"{self.package} {self.version} takes {taken} from {files}"
-
-

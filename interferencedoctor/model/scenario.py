@@ -4,7 +4,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-
 Pattern = Literal["lasting", "alternating", "workers", "threads", "quota"]
 USAGE_PATTERNS = ("alternating", "workers", "threads")
 MOST_CALLERS = 8  # in a scan's crowd, however many workers the user has

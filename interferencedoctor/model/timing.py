@@ -39,5 +39,3 @@ class Pair(Struct, frozen=True):
     foreign: float = 0  # CPUs' worth of other load meanwhile
     demand: float = 0  # CPUs that the control wanted
     retimed: bool = False  # it got more turns because of what its first ones showed
-
-

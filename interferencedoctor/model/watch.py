@@ -8,7 +8,7 @@ from .base import Location, Mask
 from .failure import Failure
 
 CALLERS = -1  # in place of a pool's index in `Watch.pools`: the threads that Python started
-Stop = Literal["duration", "hang", "interrupt", "overrun", "outrun", "served", "vanished"]
+Stop = Literal["budget", "duration", "hang", "interrupt", "overrun", "outrun", "served", "vanished"]
 
 
 class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,1 +1,1 @@
-"""Joins a collector to the verification loop, for the commands that can try fixes."""
+"""Joins a subject, the engine and the strategies, for the commands that make trials."""

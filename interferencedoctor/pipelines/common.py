@@ -8,13 +8,13 @@ from ..model.coverage import Miss
 from ..model.record import Record
 from ..platforms.reaper import Reaper
 from ..stages import Stage
-from ..strategies.loop import Verifier
+from ..strategies.cure import Cure
 
 
-def fixing(verifier: Verifier) -> list[Stage]:
+def curing(cure: Cure, is_optional: bool = False) -> list[Stage]:
     return [
-        Stage("fixes", verifier.cure, partial(verifier.pending, "warning")),
-        Stage("combination", verifier.combine),
+        Stage("fixes", cure.cure, partial(cure.pending, "warning"), is_optional),
+        Stage("combination", cure.combine, is_optional=is_optional),
     ]
 
 

@@ -1,119 +1,124 @@
-"""`run`, `tune` and `bisect`."""
+"""`run` and `tune`."""
 
 import contextlib
 import random
 from collections.abc import Callable
 from functools import partial
 
+from ..engine.budget import Budget
+from ..engine.engine import Engine
 from ..model.record import Command, Record
+from ..model.trial import Mode
 from ..progress import Progress
 from ..rules.diagnosis import Diagnosis
+from ..rules.outcomes import runs_as_it_is
+from ..rules.questions import baseline_question
 from ..rules.settings import is_worth_searching, settings_of
 from ..stages import Stage, platform_misses, recording, run_stages
-from ..strategies.bisection import Bisector
-from ..strategies.loop import Verifier
-from ..strategies.program import Reruns
-from ..strategies.search import Search
-from ..strategies.triage import Triage
-from ..subjects.environments.mixes import BisectOptions, Mixes
-from ..subjects.environments.sides import read_side
-from ..subjects.program.copies import find_copies
-from ..subjects.program.imports import import_alone
+from ..strategies.cure import Cure
+from ..strategies.cure_failure import cure_failure
+from ..strategies.import_order import try_imports
+from ..strategies.tune import Tune
+from ..subjects.program.imports import ImportsSubject
 from ..subjects.program.options import RunOptions
 from ..subjects.program.program import Program
+from ..subjects.program.subject import ProgramSubject
 from ..subjects.program.target import find_target
-from ..words import listed
-from .common import fixing, scratch
+from .common import curing, scratch
+from .copies import find_copies
 
-Plan = Callable[[Program, Record], list[Stage]]
+Plan = Callable[[Program], list[Stage]]
 
 
 def _examine(command: Command, options: RunOptions, progress: Progress, plan: Plan) -> Record:
-    """The program's own output may be on the screen meanwhile, so only the trials say what they are doing."""
+    """The program's own output may be on the screen, so only the engine says what it is doing."""
     with recording(command) as record:
         record.seed = random.randrange(1 << 31) if options.verify else 0
-        record.coverage.missed += platform_misses() if command == "run" else []
+        if command == "run":
+            record.coverage.missed += platform_misses()
         target = find_target(options.command, options.python)
         progress.say(f"Examining {target}")
         with scratch(record) as reaper:
             if reaper:
-                with contextlib.closing(
-                    Program(options, target, reaper, record, progress)
-                ) as program:
-                    run_stages(plan(program, record), record, Progress())
+                program = Program(options, target, reaper, record, progress)
+                with contextlib.closing(program):
+                    run_stages(plan(program), record, Progress())
     return record
 
 
-def _search(program: Program, record: Record, progress: Progress, seconds: float) -> None:
-    if record.watch and record.watch.succeeded:
-        Search(record, settings_of(Diagnosis(record)), program.time, progress).run(seconds)
+def first_run(engine: Engine) -> None:
+    engine.run_once(baseline_question(engine.record, "observed"), phase="observe")
+    engine.announce_budget()
 
 
-def _diagnosis(program: Program, record: Record, progress: Progress) -> list[Stage]:
-    """The stages that follow the first run."""
-    options = program.options
+def _run_as_it_is(engine: Engine, mode: Mode) -> None:
+    record = engine.record
+    if record.watch and record.watch.processes and not runs_as_it_is(record, mode):
+        engine.run_once(baseline_question(record, mode), phase="observe")
 
-    def search_if_unexplained() -> None:
-        if options.has_yardstick and is_worth_searching(Diagnosis(record)):
-            progress.say(
-                f"No rule gave a cure. Trying the runtimes' settings, for up to {options.budget:g} s."
-            )
-            _search(program, record, progress, options.budget)
 
-    stages = [Stage("trace", program.trace)] if options.verify else []
-    stages += [
-        Stage("imports", partial(import_alone, program, record)),
-        Stage("copies", partial(find_copies, program, record)),
+def _search_if_uncured(engine: Engine, progress: Progress) -> None:
+    diagnosis = Diagnosis(engine.record)
+    if is_worth_searching(diagnosis):
+        progress.say("No rule gave a cure. Trying the runtimes' settings.")
+        Tune(engine, settings_of(diagnosis)).run()
+
+
+def _imports_engine(program: Program, budget: Budget) -> Engine:
+    return Engine(ImportsSubject(program), program.record, budget, Progress())
+
+
+def verifying(program: Program, engine: Engine, budget: Budget, progress: Progress) -> list[Stage]:
+    """Return the stages that follow the first run. Each is left out if the budget has run out."""
+    optional = partial(Stage, is_optional=True)
+    return [
+        optional("trace", partial(_run_as_it_is, engine, "traced")),
+        optional("unobserved", partial(_run_as_it_is, engine, "unobserved")),
+        optional("imports", lambda: try_imports(_imports_engine(program, budget))),
+        optional("triage", partial(cure_failure, engine)),
+        optional("copies", partial(find_copies, program, engine)),
+        *curing(Cure(engine), is_optional=True),
+        optional("search", partial(_search_if_uncured, engine, progress)),
     ]
-    if options.verify:
-        stages.append(
-            Stage("triage", lambda: Triage(record, program.run_again, progress).run(options.budget))
-        )
-        stages += fixing(Verifier(record, Reruns(program.run_again, record), progress))
-        stages.append(Stage("search", search_if_unexplained))
-    return stages
 
 
 def run(options: RunOptions, progress: Progress) -> Record:
-    def plan(program: Program, record: Record) -> list[Stage]:
-        return [Stage("program", program.observe), *_diagnosis(program, record, progress)]
+    budget = Budget(options.budget if options.verify else None)
 
-    return _examine("run", options, progress, plan)
+    def once(program: Program) -> list[Stage]:
+        imports = _imports_engine(program, budget)
+        return [
+            Stage("program", program.observe),
+            Stage("imports", partial(try_imports, imports)),
+            Stage("copies", partial(find_copies, program, imports)),
+        ]
+
+    def with_trials(program: Program) -> list[Stage]:
+        subject = ProgramSubject(program, budget, progress, shown=True)
+        engine = Engine(subject, program.record, budget, progress)
+        first = Stage("program", partial(first_run, engine))
+        return [first, *verifying(program, engine, budget, progress)]
+
+    return _examine("run", options, progress, with_trials if options.verify else once)
+
+
+def _tune(engine: Engine) -> None:
+    record = engine.record
+    if record.watch and record.watch.succeeded:
+        Tune(engine, settings_of(Diagnosis(record))).run()
 
 
 def tune(options: RunOptions, progress: Progress) -> Record:
-    def plan(program: Program, record: Record) -> list[Stage]:
-        progress.say(
-            f"The program will run many times, for up to {options.budget:g} s, with its output hidden."
-        )
+    budget = Budget(options.budget)
+
+    def plan(program: Program) -> list[Stage]:
+        progress.say("The program will run many times, with its output hidden.")
         progress.say("Ctrl-C keeps the best settings so far.")
-        progress.status("Running it once, to see what it loads")
+        subject = ProgramSubject(program, budget, progress, shown=False)
+        engine = Engine(subject, program.record, budget, progress)
         return [
-            Stage("program", program.observe_unseen),
-            Stage(
-                "search",
-                lambda: _search(program, record, progress, options.budget - program.seconds),
-            ),
+            Stage("program", partial(first_run, engine)),
+            Stage("search", partial(_tune, engine), is_optional=True),
         ]
 
     return _examine("tune", options, progress, plan)
-
-
-def bisect(wanted: BisectOptions, options: RunOptions, progress: Progress) -> Record:
-    good, bad = read_side(wanted.good), read_side(wanted.bad)
-    with recording("bisect") as record, scratch(record) as reaper:
-        if reaper:
-            record.seed = random.randrange(1 << 31)
-            with contextlib.closing(Mixes(good, bad, options, reaper, record)) as mixes:
-                bisector = Bisector(mixes, record, progress)
-                stages = [Stage("sides", bisector.try_sides), Stage("bisection", bisector.search)]
-                stages += [Stage("releases", bisector.search_releases)] if wanted.releases else []
-                run_stages(stages, record, Progress())
-                if bisector.is_found and not record.coverage.stopped:
-                    progress.say(
-                        f"It is {listed(mixes.bisection.guilty)}. Diagnosing the bad side; Ctrl-C skips that."
-                    )
-                    run_stages(
-                        _diagnosis(mixes.return_to_bad(), record, progress), record, Progress()
-                    )
-    return record

@@ -3,37 +3,39 @@
 import contextlib
 from functools import partial
 
+from ..engine.budget import Budget
+from ..engine.engine import Engine
 from ..inventory.packages import Packages
 from ..model.record import Record
 from ..platforms.cgroup import find_quota
 from ..progress import Progress
 from ..rules.diagnosis import Diagnosis
-from ..scan import plan, setup
-from ..scan.options import ScanOptions
-from ..scan.surveys import Surveys
-from ..scan.timer import Timer
+from ..scanning import plan, setup
+from ..scanning.options import ScanOptions
+from ..scanning.surveys import Surveys
+from ..scanning.timer import Timer
 from ..stages import Stage, recording, run_stages
-from ..strategies.loop import Verifier
-from ..strategies.scenarios import Scenarios, look_in
+from ..strategies.cure import Cure
 from ..subjects.workers.pool import WorkerPool
+from ..subjects.workers.subject import WorkersSubject
 from ..subjects.workers.turns import RealSampler
 from ..words import listed
-from .common import fixing, scratch
+from .common import curing, scratch
 
 
 def _scan_in(
     lab: WorkerPool, options: ScanOptions, packages: Packages, record: Record, progress: Progress
 ) -> None:
     sampler = RealSampler(lab, find_quota() if record.host.limiting_quota else None, record.seed)
-    timer = Timer(
-        sampler, record, {name: target.probe for name, target in lab.setup.targets.items()}
-    )
+    engine = Engine(WorkersSubject(sampler, lab, record), record, Budget(), progress)
+    probes = {name: target.probe for name, target in lab.setup.targets.items()}
+    timer = Timer(engine, sampler, probes)
     surveys = Surveys(named=bool(options.libraries), quick=options.quick)
-    first, later = plan.stages(options, packages, lab, surveys, timer, record)
+    first, later = plan.stages(options, packages, lab, surveys, timer, engine)
     if not options.quick:
-        verifier = Verifier(record, Scenarios(timer, look_in(lab, surveys, record)), progress)
-        first.append(Stage("error-fixes", verifier.cure, partial(verifier.pending, "error")))
-        later += fixing(verifier)
+        cure = Cure(engine)
+        first.append(Stage("error-fixes", cure.cure, partial(cure.pending, "error")))
+        later += curing(cure)
     announced: set[str] = set()
 
     def announce(check: str) -> None:

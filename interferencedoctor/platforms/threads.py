@@ -1,7 +1,5 @@
 """A process's threads and its CPU time. What the system refuses to show is noted, and left out."""
 
-import sys
-
 import psutil
 
 from .current import system
@@ -9,8 +7,6 @@ from .interface import ThreadSample
 from .os_errors import tolerated
 
 __all__ = ["LINUX", "ThreadSample", "family_cpu", "process_cpu", "read_threads"]
-
-LINUX = sys.platform.startswith("linux")
 
 
 def read_threads(pid: int) -> dict[int, ThreadSample]:

@@ -2,24 +2,20 @@
 
 import contextlib
 import os
-import sys
 from datetime import datetime, timezone
 from pathlib import Path
 
 from ..errors import UsageError
 from ..files import write_atomically
 from ..model.report import Report
+from ..platforms.current import system
 from .storage import dumps
 
 KEPT = 20
 
 
 def folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME")
-    if not base and os.name == "nt":
-        base = os.environ.get("LOCALAPPDATA")
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    return Path(base or os.path.expanduser(usual), "interference-doctor")
+    return Path(system.cache_folder(), "interference-doctor")
 
 
 def saved() -> list[Path]:

@@ -83,6 +83,9 @@ def _add_alone(file: FixFile, finding: Finding, together: list[Fix], is_shallow:
         file.remarks.append(
             f"Cannot carry the cure for {finding.id}, as {file.obstacle(cure)}: {_described(cure)}"
         )
+    elif finding.fixes and finding.fixes[0].status == "inconclusive":
+        doubt = f"The doctor could not tell whether this helps: {_described(finding.fixes[0])}"
+        file.remarks.append(f"Not cured: {finding.id}. {doubt}")
     elif finding.fixes and finding.fixes[0].status == "untested":
         untested = "Its fix is untested"
         if finding.needs_usage and is_shallow:
@@ -99,7 +102,7 @@ def collect(report: Report, form: Form) -> FixFile:
     """
     file = FixFile(form, report.command == "scan")
     cure = report.cure
-    together = _verified(cure.fixes) if cure and cure.status != "untested" else []
+    together = _verified(cure.fixes) if cure and cure.status in ("verified", "partial") else []
     for fix in together:
         if not file.obstacle(fix):
             file.fixes.append(fix)

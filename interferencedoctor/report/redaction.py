@@ -13,7 +13,6 @@ from msgspec import Struct
 from msgspec.structs import asdict, astuple, replace
 
 from ..model.base import Location
-from ..model.bisection import Move
 from ..model.costs import Line, Program
 from ..model.coverage import Miss
 from ..model.failure import Failure
@@ -22,6 +21,7 @@ from ..model.host import Environment, Host, Library, runtime_variables
 from ..model.observations import Change
 from ..model.profile import Profile, Row
 from ..model.report import Report
+from ..model.searches import PackageDifference
 from ..model.timing import Block
 from ..model.watch import Hit, Pool, Process, Site, Window
 from . import command_lines, fix_text, literals, secrets, urls
@@ -38,14 +38,14 @@ _EXACT = {
     "could_hide", "culprit", "victim", "victims", "suspects", "owner", "library", "libraries",
     "after_library", "loaded_by", "chain", "working_order", "cures", "remains", "work",
     "culprit_work", "watch", "subject", "mask", "reach", "package", "packages", "version",
-    "tool_version", "created", "requirements", "code", "env", "command", "first", "then", "finding",
-    "planned", "done", "stopped", "cause", "goal", "phase", "lines", "used", "module", "imported",
+    "tool_version", "created", "requirements", "code", "env", "command", "first", "then", "purpose",
+    "planned", "done", "stopped", "cause", "mode", "phase", "lines", "used", "module", "imported",
     "imported_first", "sets", "variants", "examples", "submodules", "postponed", "called", "lender",
-    "lender_version", "pins", "moved", "guilty", "companions", "pinned", "release", "releases",
-    "symptom", "good", "bad", "side",
+    "lender_version", "pins", "order", "guilty", "companions", "pinned", "metric", "releases",
+    "symptom", "good", "bad", "side", "variable", "value", "setting",
 }  # fmt: skip
 # Fields that hold the words of an exception, a runtime, a tool or the system.
-_ERROR_TEXT = {"message", "said", "refusal", "failure", "failures", "detail", "unread"}
+_ERROR_TEXT = {"message", "said", "detail", "unread", "files"}
 
 
 def _error_texts(value: object, is_error_text: bool = False) -> Iterator[str]:
@@ -212,7 +212,7 @@ class _Redactor(_Walker):
         match part:
             case Host():
                 return {"name": ""}
-            case Library() | Move():
+            case Library() | PackageDifference():
                 return {"name": part.name}
             case Miss():
                 return {"check": part.check}

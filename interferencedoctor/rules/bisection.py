@@ -140,10 +140,8 @@ def boundary(record: Record, bisection: Bisection) -> tuple[int, int]:
 def gaps(record: Record) -> Iterator[Gap]:
     bisection = record.bisection or Bisection()
     is_answered = is_found(record, bisection)
-    if not is_answered and "sides" in record.coverage.done and not record.coverage.stopped:
+    if not is_answered and not record.coverage.stopped:
         reason = objection(record, bisection) or "no set of packages was bad every time"
         yield Gap("which package it is", reason)
-    elif not is_answered and not record.coverage.stopped:
-        yield Gap("which package it is", "the search did not start")
     for difference in bisection.untried:
         yield Gap(difference, "not tried", "note")

@@ -25,10 +25,12 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     # Of the other commands.
     "program": ("the rest of the program", "error"),
     "trace": ("tracing the program in a trial", "note"),
+    "unobserved": ("running the program without the observer", "error"),
     "imports": ("importing the libraries alone and together", "error"),
     "copies": ("looking for copies of shared objects", "note"),
     "triage": ("trying what might cure the failure", "note"),
-    "sides": ("building and trying the good and the bad side", "error"),
+    "install": ("installing the good and the bad side", "error"),
+    "sides": ("trying the good and the bad side", "error"),
     "bisection": ("the search among the packages", "error"),
     "releases": ("the search among the releases", "note"),
     "search": ("searching among settings", "warning"),

@@ -1,17 +1,16 @@
 """Applies every mechanism's rule to a record, and ranks the findings."""
 
-from msgspec.structs import replace
-
+from ..engine.thresholds import SLOWER
+from ..interventions import Variant
+from ..interventions.variants import is_usual, unique
 from ..model.base import SEVERITIES
 from ..model.findings import LOOK_ALIKES, Experiment, Finding
 from ..model.record import Record
-from ..model.scenario import Remedy
 from .experiments import experiments, explaining
 from .failures import failures
 from .knobs import is_in_force
 from .mechanism import Evidence
 from .mechanisms import MECHANISMS
-from .thresholds import SLOWER
 
 
 def _shows_harm(experiment: Experiment) -> bool:
@@ -80,11 +79,8 @@ class Diagnosis:
             each.proved and each.scenario == finding.scenario for each in self.experiments
         )
 
-    def candidates(self, finding: Finding) -> list[Remedy]:
-        """Narrowest first, with the usual remedies last. One that is already in force is no candidate."""
+    def candidates(self, finding: Finding) -> list[Variant]:
+        """Return them narrowest first and the usual advice last, less any that is in force."""
         mechanism = MECHANISMS[finding.mechanism]
-        unique: dict[object, Remedy] = {}
-        for remedy in mechanism.remedies(finding, self.evidence(mechanism.name)):
-            if not is_in_force(self.record, remedy):
-                unique.setdefault(remedy.key, replace(remedy, budget=mechanism.budget))
-        return sorted(unique.values(), key=lambda remedy: remedy.usual)
+        proposed = unique(mechanism.candidates(finding, self.evidence(mechanism.name)))
+        return sorted((one for one in proposed if not is_in_force(self.record, one)), key=is_usual)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ..engine.question import Effort, Question
+from ..engine.stats import MOST_PAIRS
 from ..interventions import Variant
 from ..model.findings import Finding
 from ..model.metrics import Objective
@@ -18,7 +19,6 @@ from .mechanisms import MECHANISMS
 from .questions import objective_of, program_question, watched_mode
 
 _FIRST_REPLICA = 1  # a confirmation has left this one running, unfixed
-_MOST_CROWD_PAIRS = 16
 
 
 def _rule_applied_again(record: Record, finding: Finding) -> Callable[[Trial], bool]:
@@ -78,7 +78,7 @@ def _of_scan(record: Record, finding: Finding) -> Question:
         return dataclasses.replace(question, objective=Objective("failure"))
     effort = Effort(
         lengths=(1, 2, 4) if scenario.kind in ("lasting", "alternating") else (1, 2),
-        most_rounds=_MOST_CROWD_PAIRS if scenario.is_crowd else Effort.most_rounds,
+        most_rounds=MOST_PAIRS,
         first_replica=_FIRST_REPLICA,
         waits_for_quiet=True,
     )

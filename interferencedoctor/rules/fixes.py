@@ -76,7 +76,9 @@ def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
         result=comparison.reason,
         slowdown=comparison.remaining,
         cost=comparison.culprit_cost,
-        samples=stats.spread([ms for pair in comparison.pairs for ms in stats.samples(pair.control)]),
+        samples=stats.spread(
+            [ms for pair in comparison.pairs for ms in stats.samples(pair.control)]
+        ),
     )
 
 
@@ -111,7 +113,8 @@ def _untried(diagnosis: Diagnosis, finding: Finding, results: list[Tried]) -> li
     left = [variant for variant in diagnosis.candidates(finding) if key_of(variant) not in keys]
     cures = [variant for variant, comparison in results if comparison.is_cure]
     if not cures:
-        return left if record.coverage.stopped else []
+        was_cut_short = any(miss.cause == "budget" for miss in record.coverage.missed)
+        return left if was_cut_short or record.coverage.stopped else []
     if len(cures) > 1 or not finding.measurements or tries_alternatives(record):
         return []
     others = [variant for variant in left if has_code(variant) != has_code(cures[0])]
@@ -191,7 +194,9 @@ def combined(diagnosis: Diagnosis, finding: Finding) -> tuple[Question, Variant]
     for fault in diagnosis.faults:
         if MECHANISMS[fault.mechanism].budget:
             budgets |= {key_of(trial.interventions) for trial in record.trials_for(fault.id)}
-    limits = [one for variant in record.combination if key_of(variant) in budgets for one in variant]
+    limits = [
+        one for variant in record.combination if key_of(variant) in budgets for one in variant
+    ]
     return combination_question(record, finding, tuple(limits)), together
 
 
@@ -209,7 +214,9 @@ def _of_failures(record: Record, faults: list[Finding]) -> Cure | None:
     )
 
 
-def _status(comparisons: list[Comparison]) -> Literal["verified", "partial", "inconclusive", "untested"]:
+def _status(
+    comparisons: list[Comparison],
+) -> Literal["verified", "partial", "inconclusive", "untested"]:
     statuses = {comparison.status for comparison in comparisons}
     if statuses == {"verified"}:
         return "verified"

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from ..engine.thresholds import NEGLIGIBLE, REPEATS
+from ..interventions.variants import describe
 from ..model.base import Gap, Severity
 from ..model.findings import VERBS, Experiment
 from ..model.profile import Profile
@@ -12,10 +14,10 @@ from ..words import count, duration, listed
 from . import load
 from .checks import CAUSES, CHECKS
 from .diagnosis import Diagnosis
-from .endings import trouble_of
-from .failures import failed_forks, failed_loads
+from .failures import failed_forks, failed_loads, with_other_variables
 from .mechanisms import MECHANISMS
-from .thresholds import NEGLIGIBLE, REPEATS
+from .outcomes import is_untraceable, program_failure, runs_as_it_is, trouble_of
+from .thresholds import OBSERVER_SLOWS
 
 _USAGES = {
     "alternating": "alternating calls",
@@ -76,32 +78,27 @@ def _of_scope(record: Record) -> Iterator[Gap]:
         yield Gap(f"first use, fork and workers of {listed(only_imported)}", reason, could_hide)
 
 
-def _of_attempts(diagnosis: Diagnosis) -> Iterator[Gap]:
+def _of_loads(diagnosis: Diagnosis) -> Iterator[Gap]:
     record, title = diagnosis.record, diagnosis.record.environment.title
     proved = [set(failure.libraries) for failure in diagnosis.failures if failure.context != "fork"]
-    for failure in diagnosis.failures:
-        if failure.context == "alone":
-            yield Gap(
-                title(failure.library),
-                f"{failure.step} {failure.summary}, even alone: {failure.message}",
-            )
-    unsettled = [
-        each
-        for each in failed_loads(record)
-        if not any(known <= set(each[0].libraries) for known in proved)
-    ]
-    for attempt, fate in unsettled[:1]:
-        reason = f"{fate.step} {VERBS[fate.kind]}, but not every time: {fate.message}"
-        yield Gap(f"{listed(attempt.libraries)} in one process", reason)
+    for alone in diagnosis.failures:
+        if alone.context == "alone":
+            reason = f"{alone.step} {alone.summary}, even alone: {alone.message}"
+            yield Gap(title(alone.library), reason)
+    for trial, failure in failed_loads(record):
+        if not any(known <= set(trial.libraries) for known in proved):
+            reason = f"{failure.step} {VERBS[failure.kind]}, but not every time: {failure.message}"
+            yield Gap(f"{listed(trial.libraries)} in one process", reason)
+            break
     for library in record.environment.libraries:
         failed = failed_forks(record, library.name)
-        if 0 < len(failed) < REPEATS and failed[0].fate:
-            reason = f"it fails, but not every time: {failed[0].fate.message}"
+        if 0 < len(failed) < REPEATS and failed[0].failure:
+            reason = f"it fails, but not every time: {failed[0].failure.message}"
             yield Gap(f"forking after {library.title} has run", reason, "warning")
-    for attempt in record.attempts:
-        if attempt.variant and attempt.fate:
-            reason = "not available: " + attempt.fate.message.partition("\n")[0]
-            yield Gap(f"{title(attempt.libraries[0])} with {attempt.variant}", reason, "note")
+    for trial in with_other_variables(record):
+        if trial.failure:
+            setting = f"{title(trial.libraries[0])} with {describe(trial.interventions)}"
+            yield Gap(setting, f"not available: {trial.failure.first_line}", "note")
 
 
 def _settles(other: Experiment, doubt: Experiment) -> bool:
@@ -167,6 +164,22 @@ def _of_processes(watch: Watch) -> Iterator[Gap]:
         )
 
 
+def _of_observer(record: Record) -> Iterator[Gap]:
+    """Say so if the observer makes a difference to a program that works."""
+    observed, unobserved = runs_as_it_is(record, "observed"), runs_as_it_is(record, "unobserved")
+    if program_failure(record):
+        return
+    if is_untraceable(record):
+        reason = "tracing changes what this program does, so its lines are only sampled"
+        yield Gap("the time of each call", reason, "note")
+    if observed and unobserved and not record.bisection:
+        watched = min(trial.metrics.seconds for trial in observed)
+        alone = max(trial.metrics.seconds for trial in unobserved)
+        if max(watched, alone) > OBSERVER_SLOWS * min(watched, alone) + 1:
+            times = f"{watched:.1f} s with the observer inside, and {alone:.1f} s without"
+            yield Gap("the times of its lines", f"the program took {times}", "note")
+
+
 def _of_run(diagnosis: Diagnosis, watch: Watch) -> Iterator[Gap]:
     """A failure that nothing explains leaves the rest of the program unseen."""
     if not watch.processes:
@@ -175,8 +188,11 @@ def _of_run(diagnosis: Diagnosis, watch: Watch) -> Iterator[Gap]:
         yield from _of_processes(watch)
     if watch.stopped == "duration" and any(process.importing for process in watch.processes):
         yield Gap("the rest of the program", "it was still importing when --duration ended")
-    if diagnosis.record.command == "tune" and not watch.succeeded and watch.stopped != "interrupt":
-        yield Gap("settings", f"as it is, {trouble_of(watch)}; `run --verify` looks for the cause")
+    failure = program_failure(diagnosis.record)
+    if diagnosis.record.command == "tune" and failure:
+        trouble = trouble_of(watch) or f"the program failed in a trial ({failure.first_line})"
+        yield Gap("settings", f"as it is, {trouble}; `run --verify` looks for the cause")
+    yield from _of_observer(diagnosis.record)
 
 
 def _of_attach(record: Record, watch: Watch) -> Iterator[Gap]:
@@ -239,7 +255,7 @@ def gaps(diagnosis: Diagnosis) -> list[Gap]:
     elif watch:
         found += _of_attach(record, watch)
     elif record.command == "scan":
-        found += [*_of_scope(record), *_of_attempts(diagnosis), *_of_timings(diagnosis)]
+        found += [*_of_scope(record), *_of_loads(diagnosis), *_of_timings(diagnosis)]
     for finding in diagnosis.findings if record.command != "tune" else ():
         found += MECHANISMS[finding.mechanism].gaps(finding, diagnosis.evidence(finding.mechanism))
     return list(dict.fromkeys(found))

@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from ..engine.thresholds import SLOWER
 from ..model.findings import Finding
 from ..model.report import Report, at_least
-from .thresholds import SLOWER
 
 
 def clearly_worse(now: Finding, then: Finding) -> bool:

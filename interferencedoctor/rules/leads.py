@@ -102,7 +102,9 @@ def _of_state(record: Record, watch: Watch, failure: Failure) -> Iterator[str]:
         yield f"{wording.culprit_title(record, owner)} had changed {listed(subjects, 4)}"
     pool = next((pool for pool in watch.pools if not pool.at_import), None)
     children = [process for process in watch.processes if process.forked]
-    if pool and any(child.parent == pool.pid and child.started > pool.started for child in children):
+    if pool and any(
+        child.parent == pool.pid and child.started > pool.started for child in children
+    ):
         owner = record.environment.title(pool.owner)
         yield f"{owner} had started its threads before a fork, and a child does not inherit them"
 
@@ -160,7 +162,9 @@ def _advice(record: Record, failure: Failure, explained: ExplainedFailure) -> It
         yield "Start at that line, and with any leads above."
     if failure.libraries and record.command == "run":
         if was_verified or explained.context == "alone":
-            bisect = f"interference-doctor bisect --good OLD --bad NEW {shlex.join(program.command)}"
+            bisect = (
+                f"interference-doctor bisect --good OLD --bad NEW {shlex.join(program.command)}"
+            )
             yield f"If it worked before an upgrade: `{bisect}`"
 
 

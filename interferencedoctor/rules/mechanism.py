@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from ..interventions import Variant
 from ..model.base import Gap
 from ..model.findings import Experiment, ExplainedFailure, Finding
 from ..model.record import Record
-from ..model.scenario import Remedy
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Mechanism:
     name: str
     findings: Callable[[Evidence], Iterable[Finding]]
     # Narrowest first. A guess costs only the time to try it, since nothing is recommended untried.
-    remedies: Callable[[Finding, Evidence], Iterable[Remedy]] = _nothing
+    candidates: Callable[[Finding, Evidence], Iterable[Variant]] = _nothing
     # What one of its findings leaves unknown.
     gaps: Callable[[Finding, Evidence], Iterable[Gap]] = _nothing
     # The slowdowns that show in a watched program, given those that earlier mechanisms have seen there.

@@ -11,6 +11,7 @@ from ..model.watch import Watch
 from ..words import signal_name
 
 _STOPS = {
+    "budget": "stopped when --budget ran out",
     "duration": "stopped by --duration",
     "hang": "stopped because it hung",
     "interrupt": "interrupted",
@@ -51,7 +52,7 @@ def failure_of(watch: Watch) -> Failure | None:
     """Return the first failure of a run. One that left no trace gets the words of its exit."""
     if watch.failures:
         return watch.failures[0]
-    if watch.succeeded or watch.stopped in ("interrupt", "outrun"):
+    if watch.succeeded or watch.stopped in ("interrupt", "outrun", "budget"):
         return None
     message = trouble_of(watch)
     if watch.stopped == "overrun":

@@ -1,14 +1,17 @@
-"""The questions about a whole program. The strategies and the rules ask exactly the same."""
+"""The questions that need no finding. The strategies and the rules ask exactly the same."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ..engine.question import Effort, Question
 from ..engine.thresholds import NEGLIGIBLE, WORTH_A_SETTING
+from ..interventions import Variant
 from ..model.failure import Failure
 from ..model.metrics import Objective
 from ..model.record import Record
+from ..model.scenario import Recipe, Scenario
 from ..model.trial import PROGRAM, Mode
 from ..model.watch import Watch
 from .outcomes import failure_of, is_untraceable, runs_as_it_is
@@ -18,6 +21,8 @@ BASELINE, FAILURE, SETTINGS, PACKAGES = "baseline", "failure", "settings", "pack
 # The subject of the processes that only load some libraries.
 LIBRARIES = "libraries"
 _MOST_TUNING_PAIRS = 24  # `tune` has minutes, and small gains count
+# Runs of a setting whose gain is in doubt: against the default, and against another setting.
+_MOST_SCREENS, _MOST_RUN_OFFS = 2, 4
 
 
 def objective_of(record: Record) -> Objective:
@@ -63,3 +68,21 @@ def settings_question(record: Record) -> Question:
     effort = Effort(most_rounds=_MOST_TUNING_PAIRS) if is_tune else Effort()
     question = program_question(record, SETTINGS, objective)
     return dataclasses.replace(question, effort=effort, is_best_of_many=True)
+
+
+def screening_question(record: Record, rival: Variant = ()) -> Question:
+    """Is a setting worth going on with?"""
+    effort = Effort(most_rounds=_MOST_RUN_OFFS if rival else _MOST_SCREENS)
+    return dataclasses.replace(settings_question(record), control=rival, effort=effort)
+
+
+def load_question(recipe: Recipe, goal: str, libraries: Sequence[str] = ()) -> Question:
+    """Does a worker get through this recipe, to the `use` of its libraries or to its `exit`?"""
+    return Question(
+        subject=LIBRARIES,
+        purpose=goal,
+        objective=Objective("failure"),
+        mode="observed",
+        scenario=Scenario(kind="failure", treatment=recipe),
+        libraries=tuple(libraries),
+    )

@@ -1,13 +1,14 @@
-"""What a scan's clear timings and successful attempts rule out, and no more."""
+"""What a scan's clear timings and successful loads rule out, and no more."""
 
 from collections.abc import Iterable, Iterator
 
+from ..interventions.variants import describe
 from ..model.findings import Experiment
 from ..model.record import Record
 from ..words import duration, listed
 from . import confinement
 from .diagnosis import Diagnosis
-from .failures import failed_forks, failed_loads
+from .failures import failed_forks, failed_loads, with_other_variables
 
 _USAGES = {
     ("alternating",): "No slowdown of {victims} by calls in alternation with {culprits}",
@@ -62,9 +63,9 @@ def _of_usages(diagnosis: Diagnosis) -> Iterator[str]:
             yield f"{sentence.format(culprits=culprits, victims=victims)}: {_worst(clear)}"
 
 
-def _of_attempts(record: Record) -> Iterator[str]:
-    exited = [each for each in record.attempts if each.goal == "exit" and len(each.libraries) > 1]
-    failed_together = any(len(attempt.libraries) > 1 for attempt, _ in failed_loads(record))
+def _of_loads(record: Record) -> Iterator[str]:
+    exited = [trial for trial in record.trials_for("exit") if len(trial.libraries) > 1]
+    failed_together = any(len(trial.libraries) > 1 for trial, _ in failed_loads(record))
     if exited and "exit" in record.coverage.done and not failed_together:
         all_used = all(
             record.environment.library(name).has_workload for name in exited[0].libraries
@@ -74,12 +75,12 @@ def _of_attempts(record: Record) -> Iterator[str]:
     submodules = [name for library in record.environment.libraries for name in library.submodules]
     if submodules and not failed_together:
         yield f"No failure at the import of these submodules with native code: {listed(submodules, 4)}"
-    forked = [attempt.libraries[0] for attempt in record.attempts if attempt.goal == "fork"]
+    forked = dict.fromkeys(trial.libraries[0] for trial in record.trials_for("fork"))
     if survivors := [name for name in forked if not failed_forks(record, name)]:
         yield f"A forked child can go on using {_titles(record, survivors)}"
-    for attempt in record.attempts:
-        if attempt.variant and not attempt.fate:
-            setting = f"{_titles(record, attempt.libraries)} with {attempt.variant}"
+    for trial in with_other_variables(record):
+        if not trial.failure:
+            setting = f"{_titles(record, trial.libraries)} with {describe(trial.interventions)}"
             yield f"{setting} works alone; set that variable to scan it in full"
 
 
@@ -95,5 +96,5 @@ def ruled_out(diagnosis: Diagnosis) -> list[str]:
         *_of_groups(diagnosis),
         *_of_steps(diagnosis),
         *_of_usages(diagnosis),
-        *_of_attempts(record),
+        *_of_loads(record),
     ]

@@ -90,7 +90,7 @@ def _busiest_first(record: Record) -> list[Library]:
 def settings_of(diagnosis: Diagnosis) -> list[Setting]:
     """Those that the evidence points at come first: a rule's, and then the busiest library's."""
     record, counts = diagnosis.record, _thread_counts(diagnosis.record)
-    found = []
+    found: list[Setting] = []
     for library in _busiest_first(record):
         found += _of_library(record, library, counts)
     found += _of_runtimes(record, counts)

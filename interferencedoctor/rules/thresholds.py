@@ -1,24 +1,9 @@
-"""Every figure that a verdict turns on, with its reason. "CPUs" are CPUs' worth of threads."""
+"""The figures that several rules turn on, each with its reason.
 
-# How much slower. Ratios of a treatment's latency to its control's.
-SLOWER = 1.2  # identical processes that take turns never differed by this much; also what "clear" must rule out
-NEGLIGIBLE = 1.1  # "slower" must rule out a truth this small; a fix may cost the whole this much, and must gain more
-WELL_WITHIN = (
-    1.16  # a fix that leaves more than this will not be shown clear, however long it is timed
-)
-WORTH_CONFIRMING = (
-    1.28  # below this a usage pattern takes too many pairs to prove, and is reported as a doubt
-)
-PLAIN = 1.4  # so far past SLOWER that a longer screen could not spare the confirmation
-STEADY = 0.06  # the scatter of log ratios at which three pairs can give a verdict
+"CPUs" are CPUs' worth of threads. Those of a comparison are in engine/thresholds.py.
+"""
 
-# Noise. Both scale with the host, and both must hold.
-FOREIGN_SHARE = (
-    0.1  # of the allowed CPUs, used by others; the idle counters are no more exact than this
-)
-WAITING_SHARE = (
-    0.06  # of the control's demand, spent waiting to run; from here a lost CPU starts to hide
-)
+# Noise.
 CONTROL_QUEUES = 0.3  # of its demand, whatever the other load; two threads on one CPU wait for half
 
 # Threads.
@@ -52,28 +37,17 @@ REPEATED = 5  # hits, for a line to be part of a loop
 LEAST_HITS = 6  # sampled hits: two groups of three
 HOLDS_TIME = 0.1  # of the callers' time, for a library to be named beside a crowd's culprit
 
-# Settings, by whole runs.
-SEEMS_BETTER = 1.03  # enough to go on with in a search; less is the scatter of single runs
-LOST = 1.3  # times the default's time: a run is stopped there
-WORTH_A_SETTING = 1.05  # a smaller gain is not worth a line in a deployment
-SURELY_BETTER = 1.01  # a gain's interval must lie above this
+# Whole runs.
+OBSERVER_SLOWS = 1.5  # times, and a second more; less may be a cold disk cache
 ERRATIC = 1.5  # between the default's own runs; then "no gain" is no answer
 WORTH_SEARCHING = 0.25  # seconds in native libraries, for `run --verify` to call a program slow
 
 # Failures.
-REPEATS = 2  # in fresh processes; once may be luck
-FRESH_RUNS = 3  # in a row with a cure, and as many without; a failure that is mere chance passes that once in 100
-LUCK = 0.001  # for a failure that comes only now and then, the chance that a cure's runs may have been luck
-MOST_FRESH_RUNS = 16  # enough for a failure that comes every other time
 TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE = (
     6,
     0.8,
 )  # a program that works spreads its time wider, or waits for something
 SAME_ANSWER = 1e-3  # relative; another order of summing in float32 moves a digest by less
-
-# Mixes of two environments, where the bad side is slower.
-MIDWAY = 0.2  # of the way from bad to good, around the middle: such a mix gets more pairs of runs
-MOST_MIDWAY_PAIRS = 5
 
 # GPUs.
 GPU_AT_WORK = 0.5  # of the time; NVML's figure is a mean over up to a second, so less tells nothing of one line

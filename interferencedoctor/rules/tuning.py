@@ -155,4 +155,6 @@ def gaps(record: Record) -> Iterator[Gap]:
     untried = _untried(record, tuning)
     if untried and not any(trial.failure for trial in runs_as_it_is(record)):
         reason = "interrupted" if record.coverage.stopped == "interrupted" else ""
-        yield Gap(count(len(untried), "setting"), reason or "not reached within --budget", could_hide)
+        yield Gap(
+            count(len(untried), "setting"), reason or "not reached within --budget", could_hide
+        )

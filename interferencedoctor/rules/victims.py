@@ -3,12 +3,13 @@
 import statistics
 from collections import defaultdict
 
+from ..engine.thresholds import SLOWER
 from ..model.base import Location
 from ..model.findings import Experiment
 from ..model.observations import Change
 from ..model.timing import Conditions
 from ..model.watch import Site, Watch
-from .thresholds import LEAST_CALL, SLOWER, VICTIM_SECONDS, VICTIM_SHARE
+from .thresholds import LEAST_CALL, VICTIM_SECONDS, VICTIM_SHARE
 
 MOST_VICTIMS = 5
 _FEWEST_TIMINGS = 3  # before a change; the median of fewer may be a slow first call

@@ -1,1 +1,1 @@
-"""The one loop that tries remedies. What it runs them on is a Subject: a scan's scenarios, or the user's program."""
+"""Decides what to try next. The engine runs it, and a strategy has no clock and no threshold."""

@@ -14,7 +14,7 @@ from interferencedoctor.model.timing import Conditions
 from interferencedoctor.report.render import render, terminal
 from interferencedoctor.rules.diagnosis import Diagnosis
 from interferencedoctor.rules.report import diagnose
-from interferencedoctor.scan.setup import workload_scale
+from interferencedoctor.scanning.setup import workload_scale
 from interferencedoctor.words import cpu_list, cpu_set
 
 HOSTS = {

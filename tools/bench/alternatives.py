@@ -12,7 +12,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from interferencedoctor.rules.thresholds import SLOWER
+from interferencedoctor.engine.thresholds import SLOWER
 from interferencedoctor.subjects.interpreter import threadpoolctl_file
 
 from .stage import Stage

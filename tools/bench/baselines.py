@@ -8,7 +8,7 @@ import time
 
 from interferencedoctor.inventory.catalog import read_probe
 from interferencedoctor.platforms.machine import allowed_cpus
-from interferencedoctor.rules.thresholds import SLOWER
+from interferencedoctor.engine.thresholds import SLOWER
 from interferencedoctor.subjects.interpreter import choose
 from interferencedoctor.subjects.targets import Target, select
 

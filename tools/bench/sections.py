@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from interferencedoctor.model.base import Interval
-from interferencedoctor.report.repro import file_name
+from interferencedoctor.report.reproduction.files import file_name
 
 from . import baselines, cases
 from .cases import Case

@@ -163,9 +163,9 @@ class _Writer:
 
     def _answer_alone(self, name: str) -> float:
         """Return what the library computes when no other is loaded."""
-        for attempt in self._report.attempts:
-            answer = attempt.answers.get(name)
-            if attempt.libraries == [name] and answer is not None:
+        for trial in self._report.trials:
+            answer = trial.work.answers.get(name)
+            if trial.libraries == [name] and answer is not None:
                 return answer
         return 0
 
@@ -231,7 +231,7 @@ def of_scenario(report: Report, finding: Finding, scenario: Scenario) -> Steps |
         pins=pins(report.environment, scenario.treatment.libraries),
         copies=treatment.copies,
         controls=controls,
-        cured=writer.arm(scenario.treatment.fixed(fix)) if fix else None,
+        cured=writer.arm(fix.setup.applied_to(scenario.treatment)) if fix else None,
         fix=fix,
         probed=writer.probed,
         expected=expected,

@@ -58,7 +58,7 @@ def usable_fixes(finding: Finding) -> list[Fix]:
     return [
         fix
         for fix in finding.fixes
-        if fix.status in ("verified", "partial", "untested") and not fix.command
+        if fix.status in ("verified", "partial", "inconclusive", "untested") and not fix.command
     ]
 
 

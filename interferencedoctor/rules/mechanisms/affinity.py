@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ...interventions import Variant
+from ...interventions.variants import marked, variables
 from ...model.base import Gap
 from ...model.findings import Experiment, Finding
 from ...model.observations import Change
 from ...model.record import Record
-from ...model.scenario import Remedy
 from ...model.timing import Conditions
 from ...model.watch import CALLERS, Hit, Site, Watch, Window
 from ...words import count, cpu_set
 from .. import load, wording
-from ..knobs import Knobs, threadpool_limits, unbinding
+from ..knobs import BIND_WORDS, Knobs, threadpool_limits, unbinding
 from ..mechanism import Evidence, Mechanism
 from ..thresholds import BURNING, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED, TRACING
 from ..undoing import undoing
@@ -316,19 +317,19 @@ def gaps(finding: Finding, evidence: Evidence) -> Iterator[Gap]:
         yield Gap(check, "no other library's workload was timed after it; name one too")
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     record, knobs = evidence.record, Knobs.of(finding, evidence.record)
     yield unbinding(record)
     yield from knobs.own(NAME, threads=record.host.thread_budget())
-    yield from knobs.discovered("BIND|AFFINITY|(^|_)PIN", "0")
+    yield from knobs.discovered(BIND_WORDS, "0")
     unseen = Change(
         kind="mask", owner=finding.culprit, step=finding.trigger, location=finding.location
     )
     yield undoing(
         record, wording.changes_by_owner(record, "mask").get(finding.culprit, [unseen])[:1]
     )
-    yield Remedy(env={"OMP_NUM_THREADS": "1"}, usual=True)
-    yield threadpool_limits(finding, record, "1", usual=True)
+    yield marked(variables({"OMP_NUM_THREADS": "1"}), usual=True)
+    yield marked(threadpool_limits(finding, record, "1"), usual=True)
 
 
 MECHANISM = Mechanism(
@@ -338,5 +339,5 @@ MECHANISM = Mechanism(
     explains=explains,
     findings=findings,
     gaps=gaps,
-    remedies=remedies,
+    candidates=candidates,
 )

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
+from ...interventions import Variant
 from ...model.findings import Finding
-from ...model.scenario import Remedy
-from ...model.watch import Watch
 from .. import devices, wording
-from ..endings import first_ending
 from ..knobs import Knobs
 from ..mechanism import Evidence, Mechanism
+from ..outcomes import program_failure
 
 NAME = devices.MEMORY
 _ADVICE = "Give each library a GPU or a process of its own, or keep the first on the CPU."
@@ -16,8 +15,8 @@ _ADVICE = "Give each library a GPU or a process of its own, or keep the first on
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
-    ending = first_ending(record.watch or Watch())
-    holding = ending and devices.reservation(record, ending)
+    first = program_failure(record)
+    holding = first and devices.reservation(record, first)
     for failure in evidence.failures:
         if failure.cause != "memory" or not holding:
             continue
@@ -48,11 +47,11 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             failure.stack,
             True,
         )
-        finding.advice = [] if any(remedies(finding, evidence)) else [_ADVICE]
+        finding.advice = [] if any(candidates(finding, evidence)) else [_ADVICE]
         yield finding
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     """The culprit may have reserved it through another library, as Flax does through JAX."""
     others = [
         each.name
@@ -63,4 +62,4 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
         yield from Knobs(evidence.record, [name]).on_demand()
 
 
-MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, remedies=remedies)
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, candidates=candidates)

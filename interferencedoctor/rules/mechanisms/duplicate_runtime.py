@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from ...interventions import Variant
+from ...interventions.variants import variables
 from ...model.findings import ExplainedFailure, Finding
 from ...model.host import Runtime
 from ...model.record import Record
-from ...model.scenario import Remedy
 from ...words import listed
 from .. import wording
 from ..knobs import Knobs, import_first
@@ -93,15 +94,15 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     for failure in evidence.failures:
         if failure.working_order and wording.failure_id(NAME, failure) == finding.id:
             yield import_first(evidence.record, failure.working_order)
     everyone = Knobs(evidence.record, [finding.culprit or "", *finding.victims])
     if "mkl" in everyone.runtimes:
         for layer in ("GNU", "TBB", "SEQUENTIAL"):
-            yield Remedy(env={"MKL_THREADING_LAYER": layer})
+            yield variables({"MKL_THREADING_LAYER": layer})
     yield from everyone.own(NAME)
 
 
-MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, remedies=remedies)
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, candidates=candidates)

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Iterator
 
+from ...interventions import ShellCommand, Variant
 from ...model.findings import Finding
 from ...model.host import FileClash
-from ...model.scenario import Remedy
 from ...words import count, file_name, listed
 from .. import wording
 from ..mechanism import Evidence, Mechanism
@@ -59,7 +59,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     """One for each package, since only the user knows which is wanted. The one that brings most comes first."""
     clashes = [clash for clash in evidence.record.clashes if clash.library == finding.culprit]
     pins = _pins(clashes)
@@ -70,10 +70,9 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     ):
         gains = f", which alone has {listed(extras[kept], 3)}" if extras.get(kept) else ""
         losses = [each for name in pins if name != kept for each in extras.get(name, ())]
-        yield Remedy(
-            command=_command(pins, from_conda, kept),
-            note=f"keeps {kept}{gains}{f', and gives up {listed(losses, 3)}' if losses else ''}",
-        )
+        loss = f", and gives up {listed(losses, 3)}" if losses else ""
+        command = _command(pins, from_conda, kept)
+        yield (ShellCommand(command=command, note=f"keeps {kept}{gains}{loss}"),)
 
 
-MECHANISM = Mechanism(name=NAME, findings=findings, remedies=remedies)
+MECHANISM = Mechanism(name=NAME, findings=findings, candidates=candidates)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ...interventions import Variant
 from ...model.findings import Finding
-from ...model.scenario import Remedy
 from .. import wording
 from ..knobs import Knobs
 from ..mechanism import Evidence, Mechanism
@@ -33,9 +33,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         yield wording.from_change(NAME, "error", change, title, lines)
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     yield from Knobs.of(finding, evidence.record).own(NAME)
     yield from undoings(evidence.record, finding.culprit, ["float"])
 
 
-MECHANISM = Mechanism(name=NAME, findings=findings, remedies=remedies)
+MECHANISM = Mechanism(name=NAME, findings=findings, candidates=candidates)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ...interventions import Variant
 from ...model.findings import VERBS, Finding
-from ...model.scenario import Remedy
 from .. import devices, forks, load, wording
 from ..knobs import Knobs
 from ..mechanism import Evidence, Mechanism
@@ -45,7 +45,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     knobs = Knobs.of(finding, evidence.record)
     yield from forks.other_starts(evidence.record)
     if any(failure.cause == "cuda" for failure in evidence.failures):
@@ -57,4 +57,4 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     yield from knobs.thread_limits(1)
 
 
-MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, remedies=remedies)
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, candidates=candidates)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from ...interventions import Variant
 from ...model.findings import Finding
-from ...model.scenario import Remedy
-from .. import retries, wording
+from .. import failure_cures, wording
 from ..knobs import Knobs, import_first
 from ..mechanism import Evidence, Mechanism
 from ..undoing import undoings
@@ -18,14 +18,14 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         shown = failure.context == "together" or failure.cause == "clash"
         if shown and not claims(evidence.record, failure):
             finding = wording.from_failure(NAME, evidence.record, failure)
-            if not failure.working_order and not retries.cures(evidence.record):
+            if not failure.working_order and not failure_cures.cures(evidence.record):
                 finding.advice = [
                     "Keep these libraries in separate processes, or install versions that agree."
                 ]
             yield finding
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     for failure in evidence.failures:
         if failure.working_order and wording.failure_id(NAME, failure) == finding.id:
             yield import_first(evidence.record, failure.working_order)
@@ -33,4 +33,4 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
     yield from undoings(evidence.record, finding.culprit)
 
 
-MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, remedies=remedies)
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, candidates=candidates)

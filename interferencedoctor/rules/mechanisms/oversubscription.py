@@ -3,10 +3,12 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+from ...interventions import Variant
+from ...interventions.variants import has_code, joined
 from ...model.findings import Experiment, Finding
 from ...model.host import Host
 from ...model.record import Record
-from ...model.scenario import Pattern, Remedy
+from ...model.scenario import Pattern
 from ...model.watch import Watch, Window
 from ...words import count, listed
 from .. import load, wording
@@ -120,7 +122,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 def budgets(
     finding: Finding, record: Record, threads: int, callers: Sequence[str | None] = ()
-) -> Iterator[Remedy]:
+) -> Iterator[Variant]:
     """Where several pools are at work, limiting one only hands the CPUs to the next. So all come first.
 
     A pool whose threads are the `callers` of another keeps its size.
@@ -131,18 +133,18 @@ def budgets(
     ]
     names = list(dict.fromkeys(filter(None, [finding.culprit, *finding.suspects, *owners])))
     if finding.culprit and len(names) > 1:
-        block: dict[str, str | None] = {}
+        block: Variant = ()
         for name in names:
             limits = Knobs(record, [name]).thread_limits(threads)
-            block |= next((limit.env for limit in limits if not limit.has_code), {})
-        yield Remedy(env=block)
+            block = joined(block, next((one for one in limits if not has_code(one)), ()))
+        yield block
     yield from Knobs.of(finding, record).thread_limits(threads)
     if record.watch:
         everyone = [library.name for library in record.environment.libraries]
-        yield Remedy(env=Knobs(record, everyone).runtime_limits(threads))
+        yield Knobs(record, everyone).runtime_limits(threads)
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     record = evidence.record
     callers = max(
         (each.after.callers for each in evidence.slowed if each.culprit == finding.culprit),
@@ -163,5 +165,5 @@ MECHANISM = Mechanism(
     observe=observe,
     explains=explains,
     findings=findings,
-    remedies=remedies,
+    candidates=candidates,
 )

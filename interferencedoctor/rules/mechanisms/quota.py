@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from ...interventions import RunFirst, Variant
 from ...model.findings import Experiment, Finding, Verdict
 from ...model.record import Record
-from ...model.scenario import Remedy
 from ...model.watch import Watch
 from ...words import count, duration
 from .. import load, wording
@@ -89,16 +89,17 @@ def _from_state(record: Record) -> Iterator[Finding]:
             )
 
 
-def confinement(threads: int) -> Remedy:
+def confinement(threads: int) -> Variant:
     """For a pool with no knob: most size themselves by the mask, and none can outrun the quota inside it."""
-    return Remedy(
-        first=f"import os\nos.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{threads}])",
+    confining = RunFirst(
+        code=f"import os\nos.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{threads}])",
         label=f"keep the process to {count(threads, 'CPU')}",
         note="every process that runs this picks the same CPUs; a cpuset is the tidier way",
     )
+    return (confining,)
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     threads = evidence.record.host.thread_budget()
     yield from budgets(finding, evidence.record, threads)
     yield confinement(threads)
@@ -111,5 +112,5 @@ MECHANISM = Mechanism(
     observe=observe,
     explains=explains,
     findings=findings,
-    remedies=remedies,
+    candidates=candidates,
 )

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from ...interventions import Variant
+from ...interventions.variants import marked, variables
 from ...model.findings import Experiment, Finding
 from ...model.record import Record
-from ...model.scenario import Remedy
 from ...model.timing import Conditions
 from ...model.watch import CALLERS, Hit, Site, Watch
 from ...words import cpu_set
 from .. import devices, load, wording
-from ..knobs import NO_SPIN, PASSIVE, Knobs, threadpool_limits
+from ..knobs import NO_SPIN, PASSIVE, SPIN_WORDS, Knobs, threadpool_limits
 from ..mechanism import Evidence, Mechanism
 from ..thresholds import (
     BURNING,
@@ -355,7 +356,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         yield wording.from_change(NAME, "error", change, title, [burn])
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     record, knobs = evidence.record, Knobs.of(finding, evidence.record)
     in_force = [
         name
@@ -363,22 +364,27 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
         if name in record.environment.variables
     ]
     if in_force:
-        yield Remedy(env=dict.fromkeys(in_force, None) | PASSIVE)
+        yield variables({**dict.fromkeys(in_force), **PASSIVE})
     general = {kind: NO_SPIN[kind] for kind in knobs.runtimes if kind in NO_SPIN}
     # An OpenMP runtime is loaded because the library uses it; OpenBLAS may only have come with NumPy.
-    yield from (Remedy(env=env) for kind, env in general.items() if kind != "openblas")
+    yield from (variables(env) for kind, env in general.items() if kind != "openblas")
     yield from knobs.own(NAME)
-    yield Remedy(env=general.get("openblas", {}))
-    yield Remedy(env={name: value for env in general.values() for name, value in env.items()})
-    yield from knobs.discovered("SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT", "0")
+    yield variables(general.get("openblas", {}))
+    yield variables({name: value for env in general.values() for name, value in env.items()})
+    yield from knobs.discovered(SPIN_WORDS, "0")
     if knobs.runtimes:
         yield threadpool_limits(
             finding, record, "1, 'openmp'" if knobs.runtimes[0] in ("gomp", "kmp") else "1, 'blas'"
         )
     yield from knobs.thread_limits(1)
-    yield Remedy(env=PASSIVE, usual=True)
+    yield marked(variables(PASSIVE), usual=True)
 
 
 MECHANISM = Mechanism(
-    name=NAME, order=30, observe=observe, explains=explains, findings=findings, remedies=remedies
+    name=NAME,
+    order=30,
+    observe=observe,
+    explains=explains,
+    findings=findings,
+    candidates=candidates,
 )

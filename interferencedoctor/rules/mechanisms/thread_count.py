@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from ...interventions import RunFirst, Variant
+from ...interventions.variants import marked, setup_of, variables
 from ...model.findings import Experiment, Finding
 from ...model.observations import Change
 from ...model.record import Record
-from ...model.scenario import Remedy
 from ...model.timing import Conditions
 from ...model.watch import Watch
 from .. import wording
@@ -113,13 +114,11 @@ def _of_gil(record: Record) -> Iterator[Finding]:
         yield finding
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     record, knobs = evidence.record, Knobs.of(finding, evidence.record)
     if finding.culprit in wording.changes_by_owner(record, "gil") and not finding.measurements:
-        yield Remedy(
-            env={"PYTHON_GIL": "0"},
-            note="at your own risk: it has not declared itself safe without the GIL",
-        )
+        note = "at your own risk: it has not declared itself safe without the GIL"
+        yield marked(variables({"PYTHON_GIL": "0"}), note=note)
         return
     yield from undoings(record, finding.culprit, ["variable"])
     changes = [
@@ -134,10 +133,11 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
             yield from knobs.own("threads", threads)
         yield from knobs.own(NAME)
         for setter in Knobs(record, [change.subject]).own("threads", threads):
-            if setter.first and change.imported:
-                yield Remedy(first=f"import {change.imported}\n{setter.first}")
-            elif setter.first:
-                yield after(change, setter.first)
+            code = setup_of(setter).first
+            if code and change.imported:
+                yield (RunFirst(code=f"import {change.imported}\n{code}"),)
+            elif code:
+                yield after(change, code)
         yield after(
             change, f"from threadpoolctl import threadpool_limits\nthreadpool_limits({threads})"
         )
@@ -146,5 +146,10 @@ def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
 
 
 MECHANISM = Mechanism(
-    name=NAME, order=40, observe=observe, explains=explains, findings=findings, remedies=remedies
+    name=NAME,
+    order=40,
+    observe=observe,
+    explains=explains,
+    findings=findings,
+    candidates=candidates,
 )

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from ...interventions import Variant
 from ...model.base import Gap
 from ...model.findings import Finding
-from ...model.scenario import Remedy
 from ...model.watch import Watch
 from .. import leads, wording
-from ..endings import trouble_of
 from ..knobs import Knobs, import_first
 from ..mechanism import Evidence, Mechanism
+from ..outcomes import trouble_of
 from ..undoing import undoings
 from .duplicate_runtime import claims
 
@@ -46,11 +46,11 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 def gaps(finding: Finding, evidence: Evidence) -> Iterator[Gap]:
     if finding.severity == "note":
-        how = trouble_of(evidence.record.watch or Watch())
+        how = trouble_of(evidence.record.watch or Watch()) or "it failed in a trial"
         yield Gap("the rest of the program", f"{how}, and no library was shown to be the cause")
 
 
-def remedies(finding: Finding, evidence: Evidence) -> Iterator[Remedy]:
+def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     if finding.fails:
         return
     yield from undoings(evidence.record, finding.culprit)
@@ -67,5 +67,5 @@ MECHANISM = Mechanism(
     explains=lambda experiment, record: True,
     findings=findings,
     gaps=gaps,
-    remedies=remedies,
+    candidates=candidates,
 )

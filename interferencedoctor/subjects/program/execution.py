@@ -305,6 +305,8 @@ class _Execution:
             return "hang"
         if self._options.duration and age >= self._options.duration:
             return "duration"
+        if launch.deadline and age >= launch.deadline:
+            return "budget"
         if launch.cutoff and timed and timed.seconds >= launch.cutoff:
             return "outrun"
         return "overrun" if launch.limit and age >= launch.limit else None

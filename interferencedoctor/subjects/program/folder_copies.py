@@ -9,11 +9,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...errors import Unprotected
 from ...platforms import trees
 from ...platforms.current import system
 from ...platforms.paths import entries, is_within, lineage
 from ...platforms.reaper import Reaper, remove_tree
-from ...stages import Unprotected
 from ...words import listed
 from . import write_guard
 from .child import Child

@@ -1,71 +1,68 @@
-"""For a failure in an import: tries that import alone, and after the others. The program itself is not run again."""
+"""A subject that makes only a program's imports, so that the program itself is not run again."""
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
-from ...engine.minimiser import smallest
-from ...model.failure import Failure
-from ...model.observations import Attempt
-from ...model.record import Record
-from ...model.watch import Watch
+from ...engine.question import Question, Round
+from ...interventions import Variant
+from ...interventions.variants import setup_of
+from ...model.failure import Failure, FailureKind
+from ...model.trial import Trial
 from ...platforms.reaper import kill_group
-from ...rules.endings import company_of
-from ...rules.knobs import import_first
-from ...rules.thresholds import REPEATS
+from ...rules.knobs import import_code
 from ..interpreter import user_variables
 from ..workers.channel import exit_text
 from .program import Program
-from .surroundings import IMPORT
 
 
-def fate_of_code(program: Program, code: str, variables: Mapping[str, str] = {}) -> Failure | None:
-    """In a process of its own, with the path that the program has."""
-    path = [*map(os.path.dirname, program.files[:1]), os.getcwd(), *program.python.path]
-    command = [program.python.executable, "-c", f"import sys\nsys.path[:] = {path!r}\n{code}"]
-    null, env = subprocess.DEVNULL, user_variables(variables.items())
-    with program.isolation.experiment() as workspace:
-        child = workspace.start(
-            command, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True
-        )
-        program.reaper.watch(child.pid)
-        try:
-            child.ended.wait(max(program.options.hang_after, 2 * program.seconds))
-            status = child.exit_code
-        finally:
-            kill_group(child.pid)
-            child.ended.wait()
-            program.reaper.forget(child.pid)
-    if status is None:
-        return Failure(kind="hang", message="it did not end")
-    if status == 0:
+class ImportsSubject:
+    """Imports the question's libraries in a process of their own, with the program's path."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def prepare(self, question: Question, round: Round) -> None:
+        """A process is started only for its own trial."""
+
+    def release(self, question: Question, variants: Sequence[Variant]) -> None:
+        """Nothing of a trial outlives it."""
+
+    def run(self, question: Question, round: Round) -> Iterator[Trial]:
+        libraries = list(question.libraries)
+        for variant in round.variants:
+            setup = setup_of(variant)
+            code = f"{setup.first}\n{import_code(self._program.record, libraries)}"
+            yield Trial(
+                subject=question.subject,
+                interventions=variant,
+                libraries=libraries,
+                failure=_failure(self._exit_code(code, setup.env), libraries[-1]),
+            )
+
+    def _exit_code(self, code: str, env: dict[str, str | None]) -> int | None:
+        program, null = self._program, subprocess.DEVNULL
+        path = [*map(os.path.dirname, program.files[:1]), os.getcwd(), *program.python.path]
+        command = [program.python.executable, "-c", f"import sys\nsys.path[:] = {path!r}\n{code}"]
+        variables = user_variables(env.items())
+        with program.isolation.experiment() as workspace:
+            child = workspace.start(
+                command, env=variables, stdin=null, stdout=null, stderr=null, start_new_session=True
+            )
+            program.reaper.watch(child.pid)
+            try:
+                child.ended.wait(max(program.options.hang_after, 2 * program.seconds))
+                return child.exit_code
+            finally:
+                kill_group(child.pid)
+                child.ended.wait()
+                program.reaper.forget(child.pid)
+
+
+def _failure(exit_code: int | None, library: str) -> Failure | None:
+    if exit_code == 0:
         return None
-    return Failure(kind="crash" if status < 0 else "error", message=exit_text(status))
-
-
-def _try_imports(program: Program, record: Record, earlier: list[str], library: str) -> None:
-    def fails(others: list[str], replica: int = 0, first: Sequence[str] = ()) -> bool:
-        order = [*others, library]
-        fate = fate_of_code(program, import_first(record, first or order).first)
-        fate = fate and replace(fate, phase="import", library=library)
-        attempt = Attempt(
-            goal="import", libraries=order, imported_first=list(first), replica=replica, fate=fate
-        )
-        record.attempts.append(attempt)
-        return bool(fate)
-
-    if fails([]) or not earlier or not fails(earlier):
-        return
-    needed = smallest(earlier, fails)
-    if all(fails(needed, replica) for replica in range(1, REPEATS + 1)):
-        fails(needed, first=[library, *needed])
-
-
-def import_alone(program: Program, record: Record) -> None:
-    watch = record.watch or Watch()
-    failing = [each.called for each in watch.failures if IMPORT.match(each.step)]
-    for library in dict.fromkeys(filter(None, failing)):
-        earlier = [name for name in company_of(watch, library) if name != library]
-        _try_imports(program, record, earlier, library)
+    if exit_code is None:
+        return Failure(kind="hang", message="it did not end", phase="import", library=library)
+    kind: FailureKind = "crash" if exit_code < 0 else "error"
+    return Failure(kind=kind, message=exit_text(exit_code), phase="import", library=library)

@@ -4,10 +4,10 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
+from ...errors import Unprotected
 from ...platforms.current import system
 from ...platforms.reaper import Reaper
 from ...progress import Progress
-from ...stages import Unprotected
 from .folder_copies import FolderCopies
 from .options import RunOptions
 from .private_views import PrivateViews

@@ -32,6 +32,7 @@ class Launch:
     traced: bool = False  # it is a trial that the observer may disturb, to see more
     limit: float | None = None  # seconds, after which it has overrun
     cutoff: float | None = None  # the same, on the clock of the yardstick
+    deadline: float | None = None  # seconds, after which --budget has run out
     env: dict[str, str | None] = field(default_factory=dict)
     first: str = ""  # code to run before the program's
     # A line, the code to run after it, and whether the line may run more than once in a process.

@@ -1,17 +1,15 @@
-"""What `run` and `tune` are asked to do."""
+"""What `run`, `tune` and `bisect` are asked to do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...model.tuning import Yardstick
+from ...model.metrics import Objective
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    command: list[
-        str
-    ]  # a script, a notebook or a command, with its arguments; or ["-m", module, ...]
+    command: list[str]  # a script, a notebook or a command with its arguments; or -m and a module
     python: str | None = None
     verify: bool = False
     duration: float | None = None
@@ -28,17 +26,15 @@ class RunOptions:
     budget: float = 300.0
 
     @property
-    def yardstick(self) -> Yardstick:
-        return Yardstick(bool(self.load), self.metric, self.higher_is_better)
-
-    @property
-    def has_yardstick(self) -> bool:
-        """A program that is stopped by the clock always takes the same time."""
-        return bool(self.load or self.metric or not self.duration)
+    def objective(self) -> Objective | None:
+        """Null for a program that is stopped by the clock, which always takes the same time."""
+        if self.metric:
+            return Objective("figure", self.higher_is_better)
+        return Objective("seconds") if self.load or not self.duration else None
 
     @property
     def words(self) -> list[str]:
-        """As the user would type them, as far as they decide what is run and whether it fails."""
+        """The options as the user would type them, as far as they decide whether a run fails."""
         valued = {"--python": self.python, "--load": self.load, "--check": self.check}
         valued["--duration"] = f"{self.duration:g}" if self.duration else None
         return [word for name, value in valued.items() if value for word in (name, value)]

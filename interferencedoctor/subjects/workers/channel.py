@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...bundled import MARK, START
+from ...errors import OutOfTime, WorkerFailed
 from ...model.failure import Failure, FailureKind
 from ...platforms import stacks
 from ...platforms.background import Background
@@ -28,17 +29,6 @@ _log = logging.getLogger(__name__)
 FLOOD_BYTES = 2 << 20
 _TAIL_BYTES = 8000
 _ASLEEP_CPU = 0.015  # seconds between two looks, up to which a worker counts as asleep
-
-
-class Stopped(Exception):
-    """The scan is over: out of time, or interrupted."""
-
-
-class WorkerFailed(Exception):
-    def __init__(self, failure: Failure, killed: bool = False) -> None:
-        super().__init__(failure.message)
-        self.failure = failure
-        self.killed = killed  # by SIGKILL from outside, which says nothing about the libraries
 
 
 @dataclass(frozen=True)
@@ -165,7 +155,7 @@ class Channel:
             self._answer_reader.check()
             self._output_reader.check()
             if self._stopped():
-                raise Stopped
+                raise OutOfTime
             if self._printed > FLOOD_BYTES:
                 message = f"printed over {FLOOD_BYTES >> 20} MB: {self.last_words()[:200]}"
                 raise self._abandon("flood", message)

@@ -1,20 +1,21 @@
 """The scan's workers: started side by side, kept frozen for reuse, and capped by free memory."""
 
 import logging
-import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import psutil
 
+from ...engine.budget import Budget
+from ...errors import OutOfMemory, OutOfTime, WorkerFailed
 from ...model.scenario import Recipe
 from ...platforms.background import room_for_a_thread
 from ...platforms.cgroup import memory_room
 from ...platforms.os_errors import tolerated
 from ...platforms.reaper import MARK, Reaper, kill_group
 from ..interpreter import user_variables
-from .channel import Channel, Stopped, WorkerFailed
+from .channel import Channel
 from .sampler import Key
 from .worker import Setup, Worker
 
@@ -25,20 +26,16 @@ _MOST_WORKERS = 64  # three descriptors each, under the lowest usual limit of 25
 _RESERVE = 300 << 20
 
 
-class OutOfMemory(Exception):
-    """The workers that one experiment needs at once do not fit."""
-
-
 def free_memory() -> float:
     return min(psutil.virtual_memory().available, memory_room())
 
 
 class WorkerPool:
     def __init__(
-        self, python: str, setup: Setup, reaper: Reaper, width: int, deadline: float | None
+        self, python: str, setup: Setup, reaper: Reaper, width: int, budget: Budget
     ) -> None:
         self.setup, self.started = setup, 0
-        self._python, self._reaper, self.width, self._deadline = python, reaper, width, deadline
+        self._python, self._reaper, self.width, self._budget = python, reaper, width, budget
         # Its threads last as long as the lab: the kernel kills a worker when the thread that started it ends.
         self._executor = ThreadPoolExecutor(width)
         self._workers: dict[Key, Worker] = {}  # least recently used first
@@ -52,7 +49,7 @@ class WorkerPool:
         return self._reaper.folder
 
     def stopped(self) -> bool:
-        return self._closed or (self._deadline is not None and time.monotonic() > self._deadline)
+        return self._closed or self._budget.left < 0
 
     def _start(self, recipe: Recipe, donor: Worker | None) -> Worker:
         if donor:
@@ -62,7 +59,7 @@ class WorkerPool:
                 return donor
         for _ in range(3):
             if self.stopped():
-                raise Stopped
+                raise OutOfTime
             variables = user_variables(recipe.env) | {MARK: self._reaper.folder}
             channel = Channel(self._python, variables, self._reaper, self.stopped)
             self._channels.append(channel)

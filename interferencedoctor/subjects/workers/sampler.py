@@ -1,12 +1,12 @@
 """Where timings come from. The code that decides what to measure, and when to stop, knows only this interface."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...model.observations import Thread
 from ...model.scenario import Recipe, Scenario, Workload
-from ...model.timing import Block, Conditions, Pair
+from ...model.timing import Block, Conditions
 
 Key = tuple[Recipe, int]  # replicas of a recipe are independent processes
 
@@ -26,23 +26,6 @@ class Sample:
 
     arms: list[Arm]
     foreign: float = 0  # CPUs' worth of other load meanwhile
-    retimed: bool = False
-
-    @property
-    def pair(self) -> Pair:
-        control, treatment = self.arms[:2]
-        return Pair(
-            control.blocks, treatment.blocks, self.foreign, control.conditions.demand, self.retimed
-        )
-
-    def only(self, *indices: int) -> "Sample":
-        return Sample([self.arms[index] for index in indices], self.foreign)
-
-    def joined(self, later: "Sample") -> "Sample":
-        arms = [
-            replace(new, blocks=old.blocks + new.blocks) for old, new in zip(self.arms, later.arms)
-        ]
-        return Sample(arms, min(self.foreign, later.foreign))
 
 
 class Sampler(Protocol):
@@ -61,6 +44,9 @@ class Sampler(Protocol):
 
     def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
         """The share of a CPU that each idle thread wants, right after a call or else long after any."""
+
+    def latest_threads(self, key: Key) -> list[Thread]:
+        """Return what a worker's threads did in its latest turns."""
 
     def start(self, keys: Sequence[Key]) -> list[bool]:
         """Starts processes side by side, ahead of their turns, and tells which of them work."""

@@ -4,8 +4,10 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ...model.findings import Experiment
+from ...model.observations import Thread
 from ...model.scenario import Recipe, Scenario, Workload
-from ...model.timing import Block, Conditions, Timing
+from ...model.timing import Block, Conditions
 from ...words import cpu_list
 from .sampler import Arm, Key, Sample, arm_keys
 
@@ -25,6 +27,9 @@ class _NoProcesses:
 
     def end(self, recipe: Recipe, but: int | None = None) -> None: ...
 
+    def latest_threads(self, key: Key) -> list[Thread]:
+        return []
+
     def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
         return {}
 
@@ -35,7 +40,7 @@ class _NoProcesses:
 class ReplayedSampler(_NoProcesses):
     """Gives the pairs of a recorded timing again, one for each replica in the order of asking."""
 
-    def __init__(self, timing: Timing) -> None:
+    def __init__(self, timing: Experiment) -> None:
         super().__init__()
         self._timing = timing
         self._replicas: list[int] = []

@@ -106,6 +106,7 @@ class RealSampler:
         self._cpus = lab.setup.given_cpus
         self._quota = quota
         self._random = random.Random(seed)
+        self._threads: dict[Key, list[Thread]] = {}
 
     def sample(
         self,
@@ -132,7 +133,8 @@ class RealSampler:
             elif scenario.kind == "threads" and (index or not scenario.serial):
                 team.callers = scenario.callers
         sample = self._take_turns(teams, rounds)
-        for arm in sample.arms:
+        for arm, (key, *_) in zip(sample.arms, keys):
+            self._threads[key] = arm.threads
             arm.blocks[:] = [
                 _as_timed(scenario, block, arm is sample.arms[0]) for block in arm.blocks
             ]
@@ -191,6 +193,9 @@ class RealSampler:
         (worker,) = self._lab.working([(recipe, replica)])
         worker.settle(after)
         return worker.idle_burn(after)
+
+    def latest_threads(self, key: Key) -> list[Thread]:
+        return self._threads.get(key, [])
 
     def start(self, keys: Sequence[Key]) -> list[bool]:
         return [not worker.failure for worker in self._lab.workers(keys, together=False)]

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from ...errors import WorkerFailed
 from ...model.failure import Failure, Phase
 from ...model.observations import Change
 from ...model.scenario import Recipe, Step, Workload
@@ -17,7 +18,7 @@ from ...platforms.threads import read_threads
 from ...words import cpu_list
 from ..interpreter import threadpoolctl_file
 from ..targets import Target
-from .channel import Channel, Patience, WorkerFailed
+from .channel import Channel, Patience
 
 _SETTLE_SECONDS = 1.5  # well past the longest default spin, the 200 ms of Intel's and LLVM's OpenMP
 _SETTLING_AT_ONCE = 3

@@ -2,7 +2,7 @@
 
 from ....model.report import Report
 from ..document import Limits, Section, items
-from . import bisection, checks, profile, program, setting, threads, tuning
+from . import checks, profile, program, setting, threads, trials
 
 
 def _on_request(report: Report) -> tuple[str, ...]:
@@ -17,9 +17,9 @@ def details(report: Report, limits: Limits) -> list[Section]:
     """Return the sections that follow the findings."""
     is_cured = limits.brief and report.cure and report.cure.status == "verified"
     sections = [
-        Section("Settings tried", tuning.settings_tried(report, limits)),
-        Section("Environments tried", bisection.mixes(report, limits)),
-        Section("Settings that break it", items(tuning.failed_settings(report), limits.rows)),
+        Section("Settings tried", trials.settings_tried(report, limits)),
+        Section("Environments tried", trials.environments_tried(report, limits)),
+        Section("Settings that break it", items(trials.failed_settings(report), limits.rows)),
         Section("Timeline", program.timeline(report, limits)),
         Section("Costliest lines", program.costliest_lines(report, limits)),
         Section("Threads by pool", threads.by_pool(report, limits)),

@@ -8,11 +8,12 @@ from ....model.report import Report
 from ....words import listed
 from ..document import Block, Code, Fact, Limits, Paragraph, Tone, first
 from ..text import joined
-from .tuning import whole_program
+from .trials import whole_program
 
 TONES: dict[Status, Tone] = {
     "verified": "good",
     "partial": "warning",
+    "inconclusive": "plain",
     "untested": "plain",
     "ineffective": "quiet",
     "harmful": "error",
@@ -21,9 +22,14 @@ FAILED: dict[Status, str] = {"ineffective": "No help", "harmful": "Harmful"}
 CURE_STATUS = {
     "verified": "Verified together",
     "partial": "Tried together, and partly effective",
+    "inconclusive": "Tried together, but could not tell",
     "untested": "Untested",
 }
 PLACES = {"python": "At the top of the program:", "requirements": "In your requirements file:"}
+
+
+def status_text(status: Status) -> str:
+    return "could not tell" if status == "inconclusive" else status
 
 
 def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
@@ -74,7 +80,9 @@ def outcome(fix: Fix, culprit: str) -> str:
     result = fix.result
     if not result and fix.slowdown:
         result = f"{fix.slowdown} the control"
-    return joined(joined(fix.status, result, by=": "), _cost(fix, culprit), fix.note, by="; ")
+    return joined(
+        joined(status_text(fix.status), result, by=": "), _cost(fix, culprit), fix.note, by="; "
+    )
 
 
 def _cost(fix: Fix, culprit: str) -> str:
@@ -90,7 +98,7 @@ def _alternative(fix: Fix, culprit: str, report: Report, brief: bool) -> Fact:
     if not brief or fix.command:
         return Fact("Or", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
     cost = _cost(fix, culprit) if fix.is_costly else ""
-    return Fact("Or", joined(f"{fix.name}: {fix.status}", cost, by="; "))
+    return Fact("Or", joined(f"{fix.name}: {status_text(fix.status)}", cost, by="; "))
 
 
 def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) -> list[Fact]:

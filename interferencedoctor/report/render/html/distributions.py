@@ -59,7 +59,11 @@ def _plot(measurement: Measurement, tried: Sequence[Fix]) -> Markup | None:
         ("after", "error", measurement.after_samples),
     ]
     series += [
-        (f"{line(fix.name, 32)} ({fix.status})", fixes.TONES[fix.status], fix.samples)
+        (
+            f"{line(fix.name, 32)} ({fixes.status_text(fix.status)})",
+            fixes.TONES[fix.status],
+            fix.samples,
+        )
         for fix in tried
     ]
     series = [

@@ -3,12 +3,12 @@
 import dataclasses
 from functools import partial
 
+from ..engine.thresholds import SLOWER
 from ..model.observations import Change
 from ..model.scenario import Recipe, Step, Workload
-from ..rules.thresholds import SLOWER
 from ..words import listed
 from .surveys import Survey, Surveys
-from .timer import Question, Timer
+from .timer import Suspicion, Timer
 
 _RETAKES = 2  # of a look whose control was held up
 
@@ -47,9 +47,9 @@ class _Suspect:
     def before(self, later: Recipe) -> Recipe:
         return Recipe(self.steps + later.steps)
 
-    def question(self, treatment: Recipe, work: Workload, trigger: str = "") -> Question:
+    def suspicion(self, treatment: Recipe, work: Workload, trigger: str = "") -> Suspicion:
         scenario = self._surveys.lasting(treatment, work, self.step.library)
-        return Question(scenario, self.change.owner, trigger or self.change.step, suspect=True)
+        return Suspicion(scenario, self.change.owner, trigger or self.change.step, suspect=True)
 
 
 def confirm_first_victim(surveys: Surveys, timer: Timer, name: str) -> None:
@@ -68,7 +68,7 @@ def confirm_first_victim(surveys: Surveys, timer: Timer, name: str) -> None:
             keys.append((survey.alone, 0))  # its own control, for later
         if timer.sampler.start(keys)[0]:
             timer.keep(
-                timer.confirm(suspect.question(treatment, surveys.works_of(victim)[0]), first=0)
+                timer.confirm(suspect.suspicion(treatment, surveys.works_of(victim)[0]), first=0)
             )
 
 
@@ -85,12 +85,12 @@ def _time_workloads(
         guilty = any(each.proved for each in own)
         has_replicas = surveys[victim].work in confirmed
         screen = timer.glance if guilty and not has_replicas else timer.screen
-        experiment = screen(suspect.question(suspect.before(company), work))
-        question = suspect.question(suspect.before(surveys[victim].alone), work)
+        experiment = screen(suspect.suspicion(suspect.before(company), work))
+        suspicion = suspect.suspicion(suspect.before(surveys[victim].alone), work)
         if experiment.verdict != "clear" and not guilty:
-            experiment = timer.confirm(question)
+            experiment = timer.confirm(suspicion)
         elif experiment.verdict != "clear" and has_replicas:
-            experiment = timer.confirm(question, first=0, briefly=True)
+            experiment = timer.confirm(suspicion, first=0, briefly=True)
         timer.keep(experiment)
 
 
@@ -105,15 +105,15 @@ def _glance_at_workloads(
     ]
     works = surveys.works_of(victim)[: 2 if victim == suspect.victims[0] else 1]
     for work in (work for work in works if work not in timed):
-        question = dataclasses.replace(
-            suspect.question(suspect.before(company), work), suspect=False
+        suspicion = dataclasses.replace(
+            suspect.suspicion(suspect.before(company), work), suspect=False
         )
-        glance = timer.glance(question)
+        glance = timer.glance(suspicion)
         if glance.slowdown and glance.slowdown.low < SLOWER <= glance.ratio:
-            glance = timer.screen(question, length=2)
+            glance = timer.screen(suspicion, length=2)
         for _ in range(_RETAKES):
             if timer.hides_a_loss(glance):
-                glance = timer.screen(question, length=2)
+                glance = timer.screen(suspicion, length=2)
         if glance.verdict == "slower" or timer.hides_a_loss(glance):
             timer.keep(glance)
 
@@ -154,12 +154,12 @@ def time_other_steps(surveys: Surveys, timer: Timer, name: str) -> None:
         timer.sampler.spare(Recipe(earlier))
         trigger = listed([surveys[name].target.probe.label(step.kind) for step in earlier])
         timer.keep(
-            timer.screen(suspect.question(Recipe(earlier + victim.alone.steps), work, trigger))
+            timer.screen(suspect.suspicion(Recipe(earlier + victim.alone.steps), work, trigger))
         )
     timer.sampler.spare(Recipe(earlier + victim.alone.steps))
     trigger = f"{suspect.change.step} once {victim.target.probe.title} has run"
     timer.keep(
         timer.screen(
-            suspect.question(Recipe((*earlier, *victim.alone.steps, suspect.step)), work, trigger)
+            suspect.suspicion(Recipe((*earlier, *victim.alone.steps, suspect.step)), work, trigger)
         )
     )

@@ -7,13 +7,13 @@ import functools
 
 from msgspec.structs import replace
 
-from ..engine.minimiser import smallest
+from ..engine.minimiser import minimise
+from ..engine.question import Question
+from ..engine.thresholds import WELL_WITHIN
 from ..model.findings import Experiment
 from ..model.scenario import Recipe, Step, Workload
-from ..rules.thresholds import WELL_WITHIN
-from ..subjects.workers.sampler import Sample
 from .surveys import Surveys
-from .timer import Question, Timer
+from .timer import Suspicion, Timer
 
 
 def victims(surveys: Surveys) -> list[str]:
@@ -28,7 +28,10 @@ def _trigger(
     own = surveys[culprit].steps
     for index, step in enumerate(own[:-1]):
         shorter = Recipe(tuple(each for each in recipe.steps if each not in own[index + 1 :]))
-        if timer.screen(Question(surveys.lasting(shorter, work, culprit), None)).verdict != "clear":
+        if (
+            timer.screen(Suspicion(surveys.lasting(shorter, work, culprit), None)).verdict
+            != "clear"
+        ):
             return shorter, step
     return recipe, own[-1]
 
@@ -41,7 +44,7 @@ def _confirm(
     owner = next((change.owner for each, change in survey.changes if each == step), survey.name)
     label = survey.target.probe.label(step.kind)
     experiment = timer.confirm(
-        Question(surveys.lasting(recipe, work, survey.name), owner, label, suspect=True), 2
+        Suspicion(surveys.lasting(recipe, work, survey.name), owner, label, suspect=True), 2
     )
     timer.keep(replace(experiment, suspects=culprits if len(culprits) > 1 else []))
 
@@ -57,9 +60,9 @@ def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Workload) -> E
 
     @functools.cache
     def screen_of(*members: str) -> Experiment:
-        question = Question(surveys.lasting(recipe_of(list(members)), work), None)
-        screen = timer.screen(question)
-        return screen if screen.verdict == "clear" else timer.screen(question, replica=1)
+        suspicion = Suspicion(surveys.lasting(recipe_of(list(members)), work), None)
+        screen = timer.screen(suspicion)
+        return screen if screen.verdict == "clear" else timer.screen(suspicion, replica=1)
 
     lasting = [
         each
@@ -76,24 +79,24 @@ def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Workload) -> E
     if members and not known and screen_of(*members).verdict == "clear":
         return screen_of(*members)
     while members and screen_of(*members).verdict != "clear":
-        culprits = smallest(members, lambda subset: screen_of(*subset).verdict != "clear")
+        culprits = minimise(members, lambda subset: screen_of(*subset).verdict != "clear")
         _confirm(surveys, timer, recipe_of(culprits), culprits, work)
         members.remove(culprits[0])
     return None
 
 
 def _follow_up(
-    surveys: Surveys, timer: Timer, order: list[str], question: Question, taken: Sample
+    surveys: Surveys, timer: Timer, order: list[str], suspicion: Suspicion, begun: Question
 ) -> None:
     """A hunt starts processes that hold every library, whereas a slow spell of the host soon passes."""
-    assert question.scenario.work
-    screen = timer.screen(question, taken=taken)
+    assert suspicion.scenario.work
+    screen = timer.screen(suspicion, begun=begun)
     for attempt in range(2):
         if screen.verdict != "clear" and (not attempt or screen.ratio < WELL_WITHIN):
-            again = timer.screen(question, length=2)
+            again = timer.screen(suspicion, length=2)
             screen = screen if again.blurred and not screen.blurred else again
     if screen.verdict != "clear":
-        screen = _hunt(surveys, timer, order, question.scenario.work) or screen
+        screen = _hunt(surveys, timer, order, suspicion.scenario.work) or screen
     timer.keep(replace(screen, suspects=[name for name in order if name != screen.victim][:20]))
 
 
@@ -104,8 +107,5 @@ def screen(surveys: Surveys, timer: Timer, victim: str) -> None:
         for start in range(0, len(orders), 2):
             some = orders[start : start + 2]
             scenarios = [surveys.lasting(surveys.in_company(order), work) for order in some]
-            shared = timer.sampler.sample(
-                scenarios[0], 0, [each.treatment for each in scenarios[1:]]
-            )
-            for arm, (order, scenario) in enumerate(zip(some, scenarios), 1):
-                _follow_up(surveys, timer, order, Question(scenario, None), shared.only(0, arm))
+            for order, scenario, begun in zip(some, scenarios, timer.begin_together(scenarios)):
+                _follow_up(surveys, timer, order, Suspicion(scenario, None), begun)

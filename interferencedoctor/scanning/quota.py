@@ -1,11 +1,12 @@
 """A loop of calls under the CPU quota. The control is the same work within its thread budget."""
 
+from ..interventions.variants import setup_of
 from ..model.record import Record
 from ..model.scenario import Scenario
 from ..rules.mechanisms.quota import confinement
 from .oversubscription import within_budget, working_threads
 from .surveys import Surveys
-from .timer import Question, Timer
+from .timer import Suspicion, Timer
 
 
 def time_loop(surveys: Surveys, timer: Timer, record: Record, name: str) -> None:
@@ -13,10 +14,9 @@ def time_loop(surveys: Surveys, timer: Timer, record: Record, name: str) -> None
     usual = working_threads(timer.sampler, survey, survey.alone)
     if usual <= threads:
         return
-    control = within_budget(timer.sampler, record, survey, threads, usual) or survey.alone.fixed(
-        confinement(threads)
-    )
+    control = within_budget(timer.sampler, record, survey, threads, usual)
+    control = control or setup_of(confinement(threads)).applied_to(survey.alone)
     scenario = Scenario(kind="quota", treatment=survey.alone, control=control, work=survey.work)
-    question = Question(scenario, name, "a loop of calls under the quota")
-    screen = timer.screen(question)
-    timer.keep(screen if screen.verdict == "clear" else timer.confirm(question))
+    suspicion = Suspicion(scenario, name, "a loop of calls under the quota")
+    screen = timer.screen(suspicion)
+    timer.keep(screen if screen.verdict == "clear" else timer.confirm(suspicion))

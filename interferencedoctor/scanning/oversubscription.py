@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ..interventions.variants import setup_of
 from ..model.coverage import Miss
 from ..model.findings import Experiment
 from ..model.record import Record
 from ..model.scenario import MOST_CALLERS, Recipe, Scenario
+from ..rules.experiments import is_worth_confirming
 from ..rules.knobs import Knobs
 from ..subjects.workers.sampler import Key, Sampler
 from .surveys import Survey, Surveys
-from .timer import CONFIRMING, Question, Timer, worth_confirming
+from .timer import CONFIRMING, Suspicion, Timer
 
 _DEFAULT_WORKERS = 2
 
@@ -27,7 +29,7 @@ def within_budget(
 ) -> Recipe | None:
     """The library with the first knob that is seen to shrink its pool."""
     for limit in Knobs(record, [survey.name]).thread_limits(threads):
-        recipe = survey.alone.fixed(limit)
+        recipe = setup_of(limit).applied_to(survey.alone)
         if sampler.start([(recipe, 0)])[0] and working_threads(sampler, survey, recipe) < usual:
             return recipe
     return None
@@ -58,10 +60,13 @@ class Crowds:
         """For a screen; or for a confirmation here and that of the alternating calls, which follows."""
         keys = [(survey.alone, replica) for replica in ((0, *CONFIRMING) if confirming else (0, 1))]
         for limit in list(Knobs(self._record, [survey.name]).thread_limits(self._threads))[:1]:
-            keys += [(survey.alone.fixed(limit), replica) for replica in range(2 + confirming)]
+            keys += [
+                (setup_of(limit).applied_to(survey.alone), replica)
+                for replica in range(2 + confirming)
+            ]
         return keys
 
-    def _question(self, survey: Survey, confirming: bool) -> Question | None:
+    def _suspicion(self, survey: Survey, confirming: bool) -> Suspicion | None:
         """None where the pool keeps within the budget anyway."""
         sampler = self._timer.sampler
         assert survey.work
@@ -79,43 +84,45 @@ class Crowds:
             work=(survey.name, survey.target.probe.crowd or survey.work[1]),
             callers=self._workers,
         )
-        return Question(scenario, survey.name, f"{self._workers} processes that call it at once")
+        return Suspicion(scenario, survey.name, f"{self._workers} processes that call it at once")
 
     def screen_one_spinner(self) -> None:
         """A screen takes three more processes, so only the likeliest gets one. The others are left in doubt."""
         spinners = set(self._surveys.spinning(self.libraries))
         ranked = [name for name in self._surveys.victims_of() if name in spinners]
         for name in ranked[:1]:
-            if question := self._question(self._surveys[name], confirming=False):
-                self._timer.keep(self._timer.settle(question))
-                self._end_control(question.scenario)
+            if suspicion := self._suspicion(self._surveys[name], confirming=False):
+                self._timer.keep(self._timer.settle(suspicion))
+                self._end_control(suspicion.scenario)
         self._record.coverage.missed += [Miss("in-workers", "shallow", name) for name in ranked[1:]]
 
     def time_processes(self, name: str) -> None:
         survey, timer = self._surveys[name], self._timer
-        question = self._question(survey, confirming=survey.spins)
-        if not question:
+        suspicion = self._suspicion(survey, confirming=survey.spins)
+        if not suspicion:
             return
         # Pools that spin stall one another in spells, which a short screen can fall between.
-        screen = None if survey.spins else timer.screen(question)
-        experiment = screen if screen and not worth_confirming(screen) else timer.confirm(question)
+        screen = None if survey.spins else timer.screen(suspicion)
+        experiment = (
+            screen if screen and not is_worth_confirming(screen) else timer.confirm(suspicion)
+        )
         timer.keep(experiment)
         if experiment.proved:  # threads could add nothing to its budget
-            self._end_control(question.scenario)
+            self._end_control(suspicion.scenario)
         else:
-            self._not_guilty[name] = question.scenario, experiment
+            self._not_guilty[name] = suspicion.scenario, experiment
 
     def time_threads(self, name: str) -> None:
         """After a confirmation that left a doubt, only a plainly larger loss gets another."""
         scenario, in_processes = self._not_guilty[name]
-        question = Question(
+        suspicion = Suspicion(
             replace(scenario, kind="threads"), name, f"{self._workers} threads that call it at once"
         )
-        screen = self._timer.screen(question)
+        screen = self._timer.screen(suspicion)
         doubted = in_processes.stage == "confirm" and in_processes.verdict != "clear"
         larger = screen.slowdown and screen.slowdown.low > in_processes.ratio
-        worth = worth_confirming(screen) and (larger or not doubted)
-        self._timer.keep(self._timer.confirm(question) if worth else screen)
+        worth = is_worth_confirming(screen) and (larger or not doubted)
+        self._timer.keep(self._timer.confirm(suspicion) if worth else screen)
         self._end_control(scenario)
 
     def _end_control(self, scenario: Scenario) -> None:

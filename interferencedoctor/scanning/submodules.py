@@ -4,12 +4,13 @@ import dataclasses
 import os
 import re
 
-from ..engine.minimiser import smallest
+from ..engine.engine import Engine
+from ..engine.minimiser import minimise
 from ..model.coverage import Miss
 from ..model.record import Record
 from ..model.scenario import Recipe, Step
 from ..subjects.workers.pool import WorkerPool
-from .load_order import Company
+from .load_order import LoadOrders
 from .single_library import Surveyor
 from .surveys import Survey, Surveys
 
@@ -85,10 +86,11 @@ def _needed(lab: WorkerPool, surveys: Surveys, order: list[str], steps: list[Ste
     def fails(some: list[Step]) -> bool:
         return bool(_failing_step(lab, _widened(surveys, some).in_company(order)))
 
-    return smallest(steps, fails) if fails(steps) else steps
+    return minimise(steps, fails) if fails(steps) else steps
 
 
-def load(lab: WorkerPool, surveyor: Surveyor, surveys: Surveys, record: Record) -> None:
+def load(engine: Engine, lab: WorkerPool, surveyor: Surveyor, surveys: Surveys) -> None:
+    record = engine.record
     steps = [step for survey in surveys.values() for step in _submodules(survey)]
     orders = surveys.groups or [[name] for name in surveys]
     if not steps:
@@ -99,7 +101,7 @@ def load(lab: WorkerPool, surveyor: Surveyor, surveys: Surveys, record: Record) 
     for order in orders:
         steps = _without_broken(lab, surveys, order, steps, record)
         needed, known = _needed(lab, surveys, order, steps), len(surveys.clashes)
-        Company(lab, surveyor, _widened(surveys, needed), record).try_order(order)
+        LoadOrders(engine, lab, surveyor, _widened(surveys, needed)).try_order(order)
         lab.end(_widened(surveys, needed).in_company(order))
         for step in needed if surveys.clashes[known:] else ():
             library = record.environment.library(step.library)

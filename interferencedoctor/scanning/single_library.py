@@ -4,20 +4,21 @@ import os
 
 from msgspec.structs import replace
 
+from ..engine.engine import Engine
 from ..errors import UsageError
+from ..interventions.variants import variables
 from ..inventory import binaries
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
 from ..model.host import Runtime
 from ..model.observations import Change
-from ..model.record import Record
 from ..model.scenario import Recipe, Scenario, Step
 from ..platforms.threads import process_cpu
+from ..rules.questions import load_question
 from ..subjects.targets import Target
 from ..subjects.workers.pool import WorkerPool
 from ..subjects.workers.sampler import Key
 from ..subjects.workers.worker import SharedObject, Worker
-from .attempts import attempt_of
 from .options import ScanOptions
 from .surveys import Survey, Surveys, company_recipe
 
@@ -60,9 +61,15 @@ def _check_media(options: ScanOptions, worker: Worker, target: Target) -> None:
 
 class Surveyor:
     def __init__(
-        self, lab: WorkerPool, packages: Packages, surveys: Surveys, record: Record
+        self, engine: Engine, lab: WorkerPool, packages: Packages, surveys: Surveys
     ) -> None:
-        self._lab, self._packages, self._surveys, self._record = lab, packages, surveys, record
+        self._lab, self._packages, self._surveys, self._record = (
+            lab,
+            packages,
+            surveys,
+            engine.record,
+        )
+        self._engine = engine
 
     def survey_all(self, options: ScanOptions) -> None:
         targets = list(self._lab.setup.targets.values())
@@ -71,7 +78,7 @@ class Surveyor:
         for target in targets:
             worker = started[Recipe(_all_steps(target)), 0]
             _check_media(options, worker, target)
-            self._record.attempts.append(attempt_of(worker, "use"))
+            self._engine.run_once(load_question(Recipe(_all_steps(target)), "use"))
             if worker.failure and worker.results:  # what did work can still hurt others
                 worker = self._lab.worker(Recipe(tuple(step for step, _ in worker.results)))
             if not worker.failure:
@@ -84,10 +91,9 @@ class Surveyor:
             for variable, values in survey.target.probe.variants.items():
                 others = [value for value in values if value not in selected]
                 keys = [(Recipe(survey.steps, ((variable, value),)), 0) for value in others]
-                for value, worker in zip(others, self._lab.workers(keys, together=False)):
-                    self._record.attempts.append(
-                        replace(attempt_of(worker, "use"), variant=f"{variable}={value}")
-                    )
+                self._lab.workers(keys, together=False)
+                layers = [variables({variable: value}) for value in others]
+                self._engine.run_once(load_question(Recipe(survey.steps), "use"), layers)
 
     def record_change(self, step: Step, change: Change, recipe: Recipe) -> Change:
         """Once for each owner, however many libraries import it. Once, too, for a runtime and its loader."""

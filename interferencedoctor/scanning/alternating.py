@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ..engine.thresholds import PLAIN
 from ..model.findings import Experiment
 from ..model.scenario import Recipe, Scenario
-from ..rules.thresholds import PLAIN
+from ..rules.experiments import is_worth_confirming
 from .surveys import Survey, Surveys
-from .timer import CONFIRMING, Question, Timer, worth_confirming
+from .timer import CONFIRMING, Suspicion, Timer
 
 _SLOW_CALL_MS = 4  # a turn holds three calls or more
 
@@ -21,7 +22,7 @@ def culprits(surveys: Surveys, timer: Timer) -> Iterator[str]:
             yield name
 
 
-def _question(culprit: Survey, victim: Survey, treatment: Recipe, control: Recipe) -> Question:
+def _suspicion(culprit: Survey, victim: Survey, treatment: Recipe, control: Recipe) -> Suspicion:
     assert culprit.work
     scenario = Scenario(
         kind="alternating",
@@ -31,12 +32,12 @@ def _question(culprit: Survey, victim: Survey, treatment: Recipe, control: Recip
         culprit_work=culprit.work,
     )
     trigger = f"{culprit.target.probe.workloads[culprit.work[1]]} before each call"
-    return Question(scenario, culprit.name, trigger, culprit.spins, culprit.burn_after_call)
+    return Suspicion(scenario, culprit.name, trigger, culprit.spins, culprit.burn_after_call)
 
 
 def _in_pair(
     surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, replicas: Sequence[int]
-) -> Question:
+) -> Suspicion:
     """The control is the victim alone, unless merely being loaded beside the culprit slows it already."""
     pair = surveys.in_company([culprit.name, victim.name], again=False)
     keys = [(recipe, replica) for recipe in (pair, victim.alone) for replica in replicas]
@@ -48,17 +49,17 @@ def _in_pair(
         if each.pattern == "lasting" and each.verdict != "clear"
     ]
     slowed = (culprit.name, victim.name) in doubts and not culprit.pin
-    return _question(culprit, victim, pair, pair if slowed or victim.pin else victim.alone)
+    return _suspicion(culprit, victim, pair, pair if slowed or victim.pin else victim.alone)
 
 
 def _of_two(surveys: Surveys, culprit: Survey, victim: Survey) -> Scenario:
     pair = surveys.in_company([culprit.name, victim.name], again=False)
-    return _question(culprit, victim, pair, pair if victim.pin else victim.alone).scenario
+    return _suspicion(culprit, victim, pair, pair if victim.pin else victim.alone).scenario
 
 
 def _in_group(
     surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, turn: int
-) -> Question:
+) -> Suspicion:
     """In the two group workers by turns: one's pools come to rest while the other is timed."""
     orders = [order for order in surveys.calm_groups() if {culprit.name, victim.name} <= set(order)]
     if not orders:
@@ -68,7 +69,7 @@ def _in_group(
         (each.culprit, each.victim, each.verdict) == (None, victim.name, "slower")
         for each in timer.kept
     )
-    return _question(culprit, victim, group, group if slowed else victim.alone)
+    return _suspicion(culprit, victim, group, group if slowed else victim.alone)
 
 
 def _confirm(surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey) -> Experiment:
@@ -76,11 +77,11 @@ def _confirm(surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey) ->
         culprit.name not in surveys.victims_of()[:1]
     ):  # that one's replicas are the controls of most confirmations
         timer.sampler.spare(culprit.alone, CONFIRMING)
-    question = _in_pair(surveys, timer, culprit, victim, CONFIRMING)
-    experiment = timer.confirm(question)
-    if question.scenario.treatment not in map(surveys.in_company, surveys.groups):
+    suspicion = _in_pair(surveys, timer, culprit, victim, CONFIRMING)
+    experiment = timer.confirm(suspicion)
+    if suspicion.scenario.treatment not in map(surveys.in_company, surveys.groups):
         timer.sampler.end(
-            question.scenario.treatment, but=CONFIRMING[0]
+            suspicion.scenario.treatment, but=CONFIRMING[0]
         )  # that one serves the trials of fixes
     return experiment
 
@@ -126,26 +127,26 @@ def screen_spinner(surveys: Surveys, timer: Timer, name: str) -> None:
 def try_culprit(surveys: Surveys, timer: Timer, name: str) -> None:
     """A spinner meets every victim; the others only the likeliest, since they show nothing that could hurt."""
     culprit, victims = surveys[name], _victims(surveys, name)
-    questions: dict[str, Question] = {}
+    suspicions: dict[str, Suspicion] = {}
     results: dict[str, Experiment] = {}
     glanced = []
     for turn, victim in enumerate(victims if culprit.spins else victims[:1], len(timer.kept)):
-        questions[victim] = _in_group(surveys, timer, culprit, surveys[victim], turn)
+        suspicions[victim] = _in_group(surveys, timer, culprit, surveys[victim], turn)
         if any(result.ratio >= PLAIN for result in results.values()):
             glanced.append(victim)
-        results[victim] = (timer.glance if victim in glanced else timer.screen)(questions[victim])
+        results[victim] = (timer.glance if victim in glanced else timer.screen)(suspicions[victim])
     if (
         victims and culprit.spins and results[victims[0]].ratio < PLAIN
     ):  # a slow spell can hide harm, and has passed
-        results[victims[0]] = timer.screen(questions[victims[0]], length=2)
+        results[victims[0]] = timer.screen(suspicions[victims[0]], length=2)
     failed = False
     for victim in sorted(
         results, key=lambda victim: _cost_to_prove(surveys[victim], results[victim])
     ):
         # Beside a confirmation that failed, a glance clears nobody, and a plain screen may be a slow spell.
         if failed and (victim in glanced or results[victim].ratio >= PLAIN):
-            results[victim] = timer.screen(questions[victim], length=2)
-        if worth_confirming(results[victim]) and (not failed or results[victim].ratio >= PLAIN):
+            results[victim] = timer.screen(suspicions[victim], length=2)
+        if is_worth_confirming(results[victim]) and (not failed or results[victim].ratio >= PLAIN):
             results[victim] = _confirm(surveys, timer, culprit, surveys[victim])
             if results[victim].proved:
                 break

@@ -2,13 +2,14 @@
 
 from functools import partial
 
+from ..engine.engine import Engine
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
 from ..model.record import Record
 from ..stages import Stage
 from ..subjects.workers.pool import WorkerPool
 from . import alternating, forking, groups, idling, pins, quota, submodules, symbols
-from .load_order import Company
+from .load_order import LoadOrders
 from .options import ScanOptions
 from .oversubscription import Crowds
 from .single_library import Surveyor
@@ -70,11 +71,12 @@ def stages(
     lab: WorkerPool,
     surveys: Surveys,
     timer: Timer,
-    record: Record,
+    engine: Engine,
 ) -> tuple[list[Stage], list[Stage]]:
     """The stages that can find a slowdown that lasts, and the rest."""
-    surveyor = Surveyor(lab, packages, surveys, record)
-    company = Company(lab, surveyor, surveys, record)
+    record = engine.record
+    surveyor = Surveyor(engine, lab, packages, surveys)
+    load_orders = LoadOrders(engine, lab, surveyor, surveys)
     timed = timed_stages(surveys, timer, record)
     first = [
         Stage("survey", partial(surveyor.survey_all, options)),
@@ -89,19 +91,19 @@ def stages(
             partial(idling.libraries, surveys),
         ),
         timed["pins"],
-        Stage("together", company.load),
+        Stage("together", load_orders.load),
         timed["victims"],
         timed["under-quota"],
         timed["groups"],
-        Stage("submodules", partial(submodules.load, lab, surveyor, surveys, record)),
-        Stage("symbols", partial(symbols.try_pairs, lab, company, surveys, packages, record)),
+        Stage("submodules", partial(submodules.load, engine, lab, surveyor, surveys)),
+        Stage("symbols", partial(symbols.try_pairs, lab, load_orders, surveys, packages, record)),
     ]
     later = [
         timed["in-workers"],
         timed["alternating"],
-        Stage("exit", company.exit),  # late, because it ends the workers that the timings use
+        Stage("exit", load_orders.exit),  # late, because it ends the workers that the timings use
         timed.get("in-threads"),  # later still: each calling thread leaves a pool of its own behind
-        Stage("fork", partial(forking.fork_all, lab, surveys, record)),
+        Stage("fork", partial(forking.fork_all, engine, lab, surveys)),
         timed["other-steps"],
         Stage("variants", surveyor.try_variants),
     ]

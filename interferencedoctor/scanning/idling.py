@@ -6,14 +6,11 @@ from ..engine import stats
 from ..model.observations import Change
 from ..model.scenario import Recipe, Step
 from ..rules.thresholds import BURNING
+from ..subjects.workers.idling import endless_burn
 from ..subjects.workers.pool import WorkerPool
-from ..subjects.workers.worker import Worker
 from .single_library import Surveyor
 from .surveys import Survey, Surveys
 from .timer import Timer
-
-# On top of the usual wait. A spin that counts rounds lasts far longer under a quota, or where system calls are slow.
-_LAST_CHANCE_SECONDS = 3
 
 
 def libraries(surveys: Surveys) -> Iterator[str]:
@@ -27,14 +24,6 @@ def libraries(surveys: Surveys) -> Iterator[str]:
 
 def with_work(surveys: Surveys) -> list[str]:
     return [survey.name for survey in surveys.culprits() if survey.work]
-
-
-def endless_burn(worker: Worker) -> dict[int, float]:
-    """The share of a CPU that each thread wants, if they never come to rest."""
-    worker.settle()
-    worker.restless = worker.restless and worker.ask("settle", limit=_LAST_CHANCE_SECONDS) is None
-    burning = worker.idle_burn(None) if worker.restless else {}
-    return burning if sum(burning.values()) >= BURNING else {}
 
 
 def after_a_call(lab: WorkerPool, timer: Timer, surveys: Surveys, name: str) -> None:
@@ -54,7 +43,7 @@ def after_a_call(lab: WorkerPool, timer: Timer, surveys: Surveys, name: str) -> 
         worker.pool_owners.get(tid, "") for tid, share in burning.items() if share > BURNING
     }
     if not survey.pin:  # a pinned worker is no picture of the library at its best
-        timer.keep_threads(arm, f"{survey.name} alone", burning)
+        timer.keep_threads(arm.threads, f"{survey.name} alone", burning)
 
 
 def _first_restless_step(lab: WorkerPool, survey: Survey) -> Step:

@@ -10,7 +10,7 @@ from interferencedoctor.inventory.catalog import built_in
 from interferencedoctor.model.scenario import Recipe, Scenario, Step
 from interferencedoctor.report import storage
 from interferencedoctor.rules.report import diagnose
-from interferencedoctor.scan.timer import Question, Timer
+from interferencedoctor.scanning.timer import Question, Timer
 from interferencedoctor.subjects.workers.simulated import (
     Behaviour,
     Noise,

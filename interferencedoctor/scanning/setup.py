@@ -2,8 +2,8 @@
 
 import os
 import random
-import time
 
+from ..engine.budget import Budget
 from ..errors import UsageError
 from ..inventory.catalog import read_user_probe
 from ..model.coverage import Miss
@@ -79,8 +79,7 @@ def open_lab(
     setup = Setup(
         {target.name: target for target in targets}, context, cpu_set(host.mask), options.timeout
     )
-    deadline = time.monotonic() + options.budget if options.budget else None
     width = min(
         host.thread_budget() + 1, 12
     )  # one more than the CPUs, so that none idles at the end
-    return WorkerPool(python, setup, reaper, width, deadline)
+    return WorkerPool(python, setup, reaper, width, Budget(options.budget))

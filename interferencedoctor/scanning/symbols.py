@@ -6,7 +6,7 @@ from ..inventory.packages import Packages
 from ..model.record import Record
 from ..model.scenario import Recipe, Step
 from ..subjects.workers.pool import WorkerPool
-from .load_order import Company
+from .load_order import LoadOrders
 from .surveys import Surveys
 
 _MOST_PAIRS = 8
@@ -27,7 +27,7 @@ def _record_bindings(
 
 
 def try_pairs(
-    lab: WorkerPool, company: Company, surveys: Surveys, packages: Packages, record: Record
+    lab: WorkerPool, load_orders: LoadOrders, surveys: Surveys, packages: Packages, record: Record
 ) -> None:
     """Only where a package is unknown, and so is never put to work; or where a clash wants its evidence."""
     names = {
@@ -44,5 +44,5 @@ def try_pairs(
     pairs = dict.fromkeys((names[each.lender or ""], names[each.package]) for each in bound)
     for pair in [list(pair) for pair in pairs if not set(pair) <= built_in().keys()][:_MOST_PAIRS]:
         if pair not in surveys.groups:
-            company.try_order(pair)
+            load_orders.try_order(pair)
             lab.end(surveys.in_company(pair))

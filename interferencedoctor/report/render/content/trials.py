@@ -1,0 +1,93 @@
+"""Whole runs of a program: what a cure gains, and the settings and packages that were tried."""
+
+import statistics
+
+from ....interventions import ChangePackage, Variant
+from ....interventions.variants import Key, describe, key_of
+from ....model.metrics import Gain
+from ....model.report import Report
+from ....model.searches import Bisection
+from ....model.trial import PROGRAM, Trial
+from ....words import count, duration, listed
+from ..document import Block, Fact, Facts, Limits, table
+from ..text import joined, line
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds < 100 else duration(1000 * seconds)
+
+
+def whole_program(gain: Gain, report: Report) -> Facts:
+    before, after = gain.before, gain.after
+    has_figure = before.figure and after.figure
+    verdict = f"over {count(gain.pairs, 'pair')} of runs with no observer"
+    if gain.ratio:
+        verdict = f"{gain.ratio} as {'good' if has_figure else 'fast'} {verdict}"
+    times = f"{_seconds(before.seconds)} -> {_seconds(after.seconds)}"
+    timed = "Client" if report.program and report.program.load else "Whole run"
+    facts = [Fact(timed, joined(times, not has_figure and verdict))]
+    if has_figure:
+        facts.insert(0, Fact("Metric", f"{before.figure:.4g} -> {after.figure:.4g}, {verdict}"))
+    if before.cpu:
+        facts.append(Fact("CPU time", f"{_seconds(before.cpu)} -> {_seconds(after.cpu)}"))
+    return Facts(facts)
+
+
+def _by_variant(report: Report, purpose: str) -> list[list[Trial]]:
+    """Return the unobserved runs of the program as it is, and of each variant of one search."""
+    groups: dict[Key, list[Trial]] = {}
+    for trial in report.trials:
+        is_wanted = trial.purpose == purpose or not trial.interventions
+        if trial.subject == PROGRAM and trial.mode == "unobserved" and is_wanted:
+            groups.setdefault(key_of(trial.interventions), []).append(trial)
+    return sorted(groups.values(), key=lambda trials: bool(trials[0].interventions))
+
+
+def _result(trials: list[Trial]) -> str:
+    if failure := next((trial.failure for trial in trials if trial.failure), None):
+        return line(failure.first_line, 120)
+    if all(trial.cut_short for trial in trials):
+        return "stopped once it had lost"
+    middle = statistics.median(trial.metrics.figure or trial.metrics.seconds for trial in trials)
+    return f"{middle:.4g}" if trials[0].metrics.figure else _seconds(middle)
+
+
+def settings_tried(report: Report, limits: Limits) -> list[Block]:
+    rows = []
+    for trials in _by_variant(report, "settings") if report.tuning else ():
+        rows.append((describe(trials[0].interventions), str(len(trials)), _result(trials)))
+    return table(("Settings", ">Runs", "Median"), rows, 6 * limits.rows)
+
+
+def failed_settings(report: Report) -> list[str]:
+    failed = []
+    for trials in _by_variant(report, "settings") if report.tuning else ():
+        if len(trials[0].interventions) == 1 and any(trial.failure for trial in trials):
+            failed.append(f"{describe(trials[0].interventions)}: {_result(trials)}")
+    return failed
+
+
+def _environment(bisection: Bisection, variant: Variant) -> str:
+    """Name a mix by the packages that are as on the bad side."""
+    good = {move.name: move.good for move in bisection.moves}
+    changes = [one for one in variant if isinstance(one, ChangePackage)]
+    kept = [change.package for change in changes if change.version == good.get(change.package)]
+    releases = [change.describe() for change in changes if change.package not in kept]
+    moved = [name for name in good if name not in kept]
+    if not kept or not moved:
+        name = "the good side" if kept else "the bad side"
+    elif len(kept) < len(moved):
+        name = f"all but {listed(kept, 3)}"
+    else:
+        name = listed(moved, 3)
+    return "; ".join([name, *releases])
+
+
+def environments_tried(report: Report, limits: Limits) -> list[Block]:
+    if not report.bisection:
+        return []
+    rows = []
+    for trials in _by_variant(report, "packages"):
+        name = _environment(report.bisection, trials[0].interventions)
+        rows.append((name, str(len(trials)), _result(trials)))
+    return table(("Moved to the bad side", ">Runs", "Result"), rows, 3 * limits.rows)

@@ -1,0 +1,149 @@
+"""Tries one candidate after another on a failing program, and narrows the one that works.
+
+A candidate that reveals another failure is kept, and the search goes on from there.
+"""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ..engine.arms import trials_with
+from ..engine.comparison import Comparison
+from ..engine.engine import Engine
+from ..engine.minimiser import minimise
+from ..interventions import ImportFirst, RestoreState, Variant
+from ..interventions.variants import conflict, joined, key_of, libraries_of
+from ..model.failure import Failure
+from ..model.record import Record
+from ..model.trial import PROGRAM
+from ..model.watch import Watch
+from ..rules import failure_cures
+from ..rules.candidates import call_first, candidates, loaded_before
+from ..rules.knobs import import_first
+from ..rules.outcomes import program_failure
+from ..rules.questions import baseline_question, failure_question
+
+_MOST_FAULTS = 3
+_MOST_BRANCHES = 3  # other failures that are followed up from one
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """How the program fails with the interventions that are kept so far."""
+
+    kept: Variant
+    failures: tuple[Failure, ...]  # the last is the one that remains
+    seen: Record  # as a run with those interventions showed it
+
+
+def _in_place(variant: Variant) -> Variant:
+    """Restore state right after its import, for an import that cannot be moved to the top."""
+    return tuple(
+        replace(one, module=None) if isinstance(one, RestoreState) else one for one in variant
+    )
+
+
+class FailureSearch:
+    def __init__(self, engine: Engine, failure: Failure) -> None:
+        self._engine, self._record, self._failure = engine, engine.record, failure
+        self._question = failure_question(self._record, failure)
+
+    def run(self) -> None:
+        self._search(_Stage((), (self._failure,), self._record))
+
+    def _screen(self, variant: Variant) -> Comparison:
+        return self._engine.screen(self._question, variant)
+
+    def _works(self, variant: Variant) -> bool:
+        return self._screen(variant).verdict == "better"
+
+    def _is_explained(self) -> bool:
+        """Another start, or an early import, leaves open which library it is. A knob may tell."""
+        record = self._record
+        cures = [cure for cure in failure_cures.cures(record) if cure[-1].cause != "start"]
+        return any(not failure_cures.is_only_early(record, cure) for cure in cures)
+
+    def _search(self, stage: _Stage) -> None:
+        """A failure at a later line is followed up at once, and any other after all candidates."""
+        branches = []
+        for candidate in candidates(stage.seen, stage.failures[-1]):
+            if self._is_explained():
+                return
+            is_new = not key_of(candidate) <= key_of(stage.kept)
+            is_wanted = candidate[0].cause == "setting" or not failure_cures.cures(self._record)
+            if not is_new or not is_wanted or conflict(stage.kept, candidate):
+                continue
+            branch = self._pursue(stage, joined(stage.kept, candidate))
+            if branch and failure_cures.comes_later(branch.failures[-1], stage.failures[-1]):
+                self._follow_up(branch)
+            elif branch:
+                branches.append(branch)
+        for branch in branches[:_MOST_BRANCHES]:
+            self._follow_up(branch)
+
+    def _follow_up(self, branch: _Stage) -> None:
+        if len(branch.failures) > _MOST_FAULTS or failure_cures.cures(self._record):
+            return
+        self._engine.repeat(self._question, branch.kept)
+        if self._screen(branch.kept).verdict == "different failure":
+            self._search(branch)
+
+    def _pursue(self, stage: _Stage, variant: Variant) -> _Stage | None:
+        """Confirm a variant that works. Return the stage that follows, if it reveals a failure."""
+        screen = self._screen(variant)
+        if screen.failure and screen.failure.phase == "code":
+            variant = _in_place(variant)
+            screen = self._screen(variant)
+        if screen.verdict == "better":
+            self._confirm(self._narrowed(variant))
+        if screen.verdict != "different failure" or not screen.failure:
+            return None
+        trial = trials_with(self._record.trials, PROGRAM, variant)[0]
+        if failure_cures.moves_failure(trial, self._failure.called):
+            self._engine.repeat(self._question, variant)  # as evidence of a clash
+            return None
+        is_known = any(screen.failure.is_same_as(failure) for failure in stage.failures)
+        if is_known or failure_cures.is_caused_by(screen.failure, variant):
+            return None
+        seen = stage.seen
+        if trial.is_watched:
+            seen = replace(self._record, watch=trial.watch, changes=trial.changes)
+        return _Stage(variant, (*stage.failures, screen.failure), seen)
+
+    def _narrowed(self, variant: Variant) -> Variant:
+        needed = tuple(minimise(variant, lambda some: self._works(tuple(some))))
+        restored = [one for one in needed if isinstance(one, RestoreState)]
+        modules = list(dict.fromkeys(one.module for one in restored if one.module))
+        if modules:  # moving the import to the top may be all that it took
+            rest = tuple(one for one in needed if one not in restored)
+            only_moved = rest + import_first(self._record, modules)
+            needed = only_moved if self._works(only_moved) else needed
+        if isinstance(needed[-1], ImportFirst):
+            self._find_rivals(needed[:-1], needed[-1].order)
+        return needed
+
+    def _find_rivals(self, kept: Variant, order: list[str]) -> None:
+        """Find the fewest libraries that, loaded before these, bring the failure back."""
+
+        def brings_it_back(rivals: list[str]) -> bool:
+            return not self._works(kept + import_first(self._record, rivals + order))
+
+        earlier = loaded_before(self._record.watch or Watch(), order[0])
+        if earlier and brings_it_back(earlier):
+            minimise(earlier, brings_it_back)
+
+    def _confirm(self, variant: Variant) -> None:
+        (comparison,) = self._engine.confirm(self._question, [variant])
+        if not comparison.is_cure or any(one.cause != "absence" for one in variant):
+            return
+        early_call = call_first(self._record, self._failure, libraries_of(variant))
+        if early_call and self._works(early_call):
+            self._engine.confirm(self._question, [early_call])
+
+
+def cure_failure(engine: Engine) -> None:
+    """Search only if the program fails again with no observer."""
+    record = engine.record
+    failure = program_failure(record)
+    if failure and engine.fails_again(baseline_question(record, "unobserved")):
+        FailureSearch(engine, failure).run()
