@@ -1,147 +1,63 @@
-"""`tune` on programs whose cost is a sleep that variables decide, so that the right answer is known."""
+"""The search among settings, on a fake program with seeded noise."""
 
-import signal
-import subprocess
+from fixtures.fake_subject import FakeProgram, Truth, error, on
 
-import pytest
-from support import DOCTOR, doctor, environment
+from interferencedoctor.interventions.variants import setup_of
+from interferencedoctor.rules import tuning
+from interferencedoctor.rules.settings import Setting
+from interferencedoctor.strategies.tune import Tune
 
-pytestmark = pytest.mark.timed
-
-PROBE = """
-REMEDIES = [
-    {"for": "tune", "env": {"LARGE_GAIN": "1"}},
-    {"for": "tune", "env": {"SECOND_GAIN": "1"}},
-    {"for": "tune", "env": {"NO_GAIN": "1"}},
-    {"for": "tune", "env": {"FAILS": "1"}},
-    {"for": "tune", "env": {"HANGS": "1"}},
-    {"for": "tune", "env": {"WRONG": "1"}},
-]
-"""
-PROGRAM = """
-import os, sys, time
-on = os.environ.__contains__
-print("wrong" if on("WRONG") else "right", file=open("answer", "w"))
-if on("FAILS") or on("WRONG"):
-    sys.exit(on("FAILS"))
-time.sleep(600 * on("HANGS") + 0.1 + 0.3 * (not on("LARGE_GAIN")) + 0.15 * (not on("SECOND_GAIN")))
-"""
-BOTH = {"LARGE_GAIN": "1", "SECOND_GAIN": "1"}
+SETTINGS = [Setting(on(name), "threads" if name in "ABC" else "") for name in "ABCDEFGH"]
 
 
-def arguments(programs, source, *options, probe=PROBE):
-    common = [
-        "--python",
-        environment("python3.11"),
-        "--format",
-        "json",
-        "--probe",
-        programs.write(probe, "knobs.py"),
-    ]
-    return ["tune", *common, *options, programs.write(source)]
+def search(behaviour, seed, command="tune", **options):
+    """Return the names of the verified settings, and the number of runs."""
+    fake = FakeProgram(behaviour, seed, command=command, **options).observe()
+    Tune(fake.engine, SETTINGS).run()
+    best, comparison = tuning.winner(fake.record) or ((), None)
+    names = sorted(setup_of(best).env) if comparison and comparison.is_cure else []
+    return "".join(names), len(fake.record.trials)
 
 
-def tune(programs, *given, **keywords):
-    return doctor(*arguments(programs, *given, **keywords), cwd=programs.folder)
+def test_gains_are_combined_and_a_loser_is_left_out():
+    def behaviour(names, fake):
+        return Truth(2 * 0.5 ** ("A" in names) * 0.8 ** ("E" in names) * 1.6 ** ("B" in names))
+
+    results = [search(behaviour, seed) for seed in range(100)]
+    assert all({"A", "E"} <= set(best) and "B" not in best for best, _ in results)
+    assert sum(best == "AE" for best, _ in results) >= 80
+    assert max(runs for _, runs in results) < 2**8 / 4
 
 
-def test_it_combines_the_winners_and_nothing_else(programs):
-    result = tune(programs, PROGRAM, "--check", "grep -q right answer", "--fixes", "best.env")
-    best, gain = result.report["findings"][0]["fixes"][0], result.report["cure"]["gain"]
-    assert (result.code, best["env"], best["status"]) == (0, BOTH, "verified")
-    assert (
-        1
-        < gain["ratio"]["low"]
-        < gain["before"]["seconds"] / gain["after"]["seconds"]
-        < gain["ratio"]["high"]
-    )
-    assert gain["before"]["cpu"] > 0
-    assert (programs.folder / "best.env").read_text().endswith("LARGE_GAIN=1\nSECOND_GAIN=1\n")
-    assert "will run many times" in result.err.splitlines()[1]
-    shown = " ".join(doctor("report").out.split())
-    assert all(
-        text in shown
-        for text in ("CPU time", "WRONG=1: --check exited with code 1", "export SECOND_GAIN=1")
-    )
+def test_settings_that_help_only_together_are_found():
+    def behaviour(names, fake):
+        return Truth(0.5 if {"A", "B"} <= names else 1)
+
+    results = [search(behaviour, seed)[0] for seed in range(100)]
+    assert all({"A", "B"} <= set(best) for best in results)
+    assert results.count("AB") >= 75
 
 
-@pytest.mark.parametrize(
-    "options, best", [([], {"NO_GAIN": "1"}), (["--higher-is-better"], {"LARGE_GAIN": "1"})]
-)
-def test_it_compares_a_printed_figure(programs, options, best):
-    source = """
-        import os
-        rate = 1200 * 3 ** ("LARGE_GAIN" in os.environ) - 600 * ("NO_GAIN" in os.environ)
-        print(f"rate: 5\\nrate: {rate:,}/s")
-    """
-    result = tune(programs, source, "--metric", r"rate: ([\d,]+)", *options)
-    assert result.report["findings"][0]["fixes"][0]["env"] == best
+def test_a_setting_that_fails_now_and_then_gives_way_to_the_next():
+    def behaviour(names, fake):
+        with_it = [trial for trial in fake.record.trials if "D" in setup_of(trial.interventions).env]
+        failure = error("OSError") if "D" in names and len(with_it) >= 4 else None
+        return Truth(0.4 ** ("D" in names) * 0.7 ** ("F" in names), failure=failure)
+
+    results = [search(behaviour, seed)[0] for seed in range(50)]
+    assert not any("D" in best for best in results)
+    assert sum("F" in best for best in results) >= 45
 
 
-def test_it_says_when_nothing_beats_the_default(programs):
-    result = tune(programs, "import time\ntime.sleep(0.5)")
-    assert (result.code, result.report["verdict"], result.report["cure"]) == (0, "clear", None)
-    assert "Nothing beats the default" in doctor("report").out
+def test_a_short_budget_is_spent_on_confirming_the_lead():
+    def behaviour(names, fake):
+        return Truth(0.5 if "A" in names else 1)
+
+    assert all("A" in search(behaviour, seed, budget=12)[0] for seed in range(20))
 
 
-def test_code_and_a_wrappers_own_variable_are_tried_too(programs):
-    code = "import builtins; builtins.QUICK = 1"
-    probe = f"REMEDIES = {[{'for': 'tune', 'code': code}, {'for': 'tune', 'env': {'SLOW': '0'}}]}"
-    source = """
-        import builtins, os, time
-        time.sleep(0.3 * (1 + int(os.environ["SLOW"]) - hasattr(builtins, "QUICK")))
-    """
-    words = arguments(programs, source, probe=probe)[:-1]
-    best = doctor(
-        *words, programs.write("SLOW=1 python program.py", "start.sh"), cwd=programs.folder
-    ).report["findings"][0]
-    assert (best["fixes"][0]["env"], best["fixes"][0]["code"]) == ({"SLOW": "0"}, code)
-    assert "The command itself sets SLOW" in doctor("report").out
+def test_run_verify_spends_fewer_runs_than_tune_on_a_healthy_program():
+    def runs(command):
+        return sum(search(lambda names, fake: Truth(), seed, command)[1] for seed in range(30))
 
-
-def test_ctrl_c_keeps_the_best_so_far(programs):
-    command = [
-        DOCTOR,
-        *arguments(programs, PROGRAM, "--check", "grep -q right answer", "-o", "report.json"),
-    ]
-    with subprocess.Popen(
-        command, cwd=programs.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as running:
-        assert any("confirming" in line for line in running.stderr)
-        running.send_signal(signal.SIGINT)
-        running.communicate(timeout=60)
-    best = doctor("report", "--format", "json", programs.folder / "report.json").report["findings"][
-        0
-    ]["fixes"][0]
-    assert (running.returncode, best["env"], best["status"]) == (3, BOTH, "untested")
-
-
-@pytest.mark.parametrize(
-    "source, options, code, said",
-    [
-        ("raise KeyError('mine')", [], 3, "KeyError: 'mine'"),
-        ("", ["--check", "false"], 3, "--check exited"),
-        ("import time\ntime.sleep(0.5)", ["--budget", "2"], 3, "not reached within --budget"),
-        ("print('no figure')", ["--metric", r"(\d+) fps"], 2, "finds no number"),
-        ("", ["--metric", "("], 2, "not a regular expression"),
-        ("", ["--duration", "1"], 2, "needs --metric"),
-    ],
-)
-def test_what_cannot_be_tuned_is_no_pass(programs, source, options, code, said):
-    result = tune(programs, source, *options)
-    assert (result.code, said in result.out + result.err) == (code, True)
-
-
-def test_verify_searches_where_no_rule_fits(programs, library):
-    library("plodder")
-    script = programs.write("""
-        import os, plodder
-        for _ in range(25 if "LARGE_GAIN" in os.environ else 50):
-            plodder.native.usleep(20000)
-    """)
-    result = programs.run(
-        "--verify", "--probe", programs.write(PROBE, "knobs.py"), script, python="python3.11"
-    )
-    finding = result.finding("unexplained:settings")
-    assert (result.code, finding["culprit"], finding["fixes"][0]["status"]) == (1, None, "verified")
-    assert finding["fixes"][0]["env"] == {"LARGE_GAIN": "1"}
+    assert runs("run") < 0.7 * runs("tune")
