@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCTOR = str(Path(sys.executable).with_name("interference-doctor"))
+TRACE_ONLY = "--verify, as far as its traced trial"  # in place of that option
 
 
 class CouldNotTell(Exception):
@@ -37,9 +38,9 @@ class Result:
     def finding(self, id):
         found = {finding["id"]: finding for finding in self.report["findings"]}
         doubted = [
-            each["culprit"]
-            for each in self.report["experiments"]
-            if each["verdict"] == "inconclusive"
+            experiment["culprit"]
+            for experiment in self.report["experiments"]
+            if experiment["verdict"] == "inconclusive"
         ]
         unmeasured = id in found and "The harm could not be measured" in found[id]["evidence"]
         if not self.errors and (
@@ -52,7 +53,7 @@ class Result:
     def assert_passes(self):
         assert self.errors == []
         if self.code == 3 and any(
-            each["verdict"] == "inconclusive" for each in self.report["experiments"]
+            experiment["verdict"] == "inconclusive" for experiment in self.report["experiments"]
         ):
             raise CouldNotTell(self.report["skipped"])
         assert self.code == 0, self.report["skipped"]
@@ -60,7 +61,11 @@ class Result:
 
 def doctor(*arguments, env=None, cwd=None, prefix=(), stdin="", timeout=600):
     """`env` is added to our own variables; `prefix` is a command such as taskset."""
-    command = [*map(str, prefix), DOCTOR, *map(str, arguments)]
+    start = [DOCTOR]
+    if TRACE_ONLY in arguments:
+        start = [sys.executable, ROOT / "tests" / "fixtures" / "trace_only.py"]
+        arguments = ["--verify" if word == TRACE_ONLY else word for word in arguments]
+    command = [str(word) for word in [*prefix, *start, *arguments]]
     variables = os.environ | {name: str(value) for name, value in (env or {}).items()}
     done = subprocess.run(
         command,

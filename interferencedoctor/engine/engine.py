@@ -12,7 +12,7 @@ from ..interventions import Variant
 from ..interventions.variants import describe, key_of, unique
 from ..model.record import Record
 from ..model.timing import Pair
-from ..model.trial import Mode, Trial, TrialPhase
+from ..model.trial import PROGRAM, Mode, Trial, TrialPhase
 from ..progress import Progress
 from ..words import count
 from . import stats
@@ -25,7 +25,8 @@ from .comparison import Comparison
 from .question import Question, Round, Subject
 from .thresholds import QUIET_TRIES, RECURRENCES, REPEATS
 
-_DOING = {"observe": "watching", "search": "trying", "confirm": "confirming"}
+_DOING = {"search": "trying", "confirm": "confirming"}
+_AS_IT_IS = {"observed": "as it is", "traced": "with its lines traced"}
 _MOST_MISSED_QUIET = 4  # rounds in a row that found no quiet period; later ones wait less long
 
 
@@ -191,14 +192,16 @@ class Engine:
             raise OutOfTime
 
     def _show(self, question: Question, round: Round, phase: TrialPhase) -> None:
-        if question.scenario:  # a scan names its stages
+        if question.subject != PROGRAM:  # other trials are brief, and their stages are named
             return
         made = sum(trial.subject == question.subject for trial in self.record.trials)
-        tried = [variant for variant in round.variants if variant != question.control]
-        text = describe(tried[0] if tried else question.control)
+        tried = [variant for variant in round.variants[::-1] if variant]
+        text = _AS_IT_IS.get(round.mode, "as it is, with no observer")
+        if tried:
+            text = f"{_DOING[phase]} {describe(tried[0])}"
         if self._budget.left < math.inf:
             text += f" ({max(self._budget.left, 0):.0f} s left)"
-        self._progress.status(f"Run {made + 1}, {_DOING[phase]}: {text}")
+        self._progress.status(f"Run {made + 1}: {text}")
 
 
 def _is_noisy(healthy: Trial, cpus: int) -> bool:

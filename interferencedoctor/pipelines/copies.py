@@ -10,6 +10,7 @@ from ..inventory.packages import Package
 from ..model.metrics import Objective
 from ..model.observations import Overlap
 from ..rules import failure_cures
+from ..rules.failures import loads
 from ..subjects.program.program import Program
 
 _MOST_LIBRARIES = 12
@@ -42,8 +43,9 @@ def find_copies(program: Program, engine: Engine) -> None:
     has_packages = any(library.package for library in record.environment.libraries)
     if not watch or watch.succeeded or not has_packages:
         return
-    if any(cure[-1].cause in ("start", "state") for cure in failure_cures.cures(record)):
-        return
+    causes = {cure[-1].cause for cure in failure_cures.cures(record)}
+    if causes and causes <= {"start", "state", "setting"} and not loads(record):
+        return  # no clash is suspected
     record.twins = _twins(program)
     if not program.options.verify and len(watch.used) < 2:
         return

@@ -70,7 +70,7 @@ def _title(record: Record, failure: Failure, explained: ExplainedFailure) -> str
         verb += f" inside {library}"
     elif failure.libraries and failure.exact_location:
         verb += f" at a line that uses {record.environment.title(failure.libraries[0])}"
-    if failure_cures.comes_and_goes(record) or not (record.watch and record.watch.failures):
+    if failure_cures.comes_and_goes(record) or (record.watch and record.watch.succeeded):
         verb += _how_often(record)
     if _all_was_tried(record) and failure_cures.tried(record):
         return f"{who} {verb}; nothing that was tried cures it"
@@ -78,7 +78,10 @@ def _title(record: Record, failure: Failure, explained: ExplainedFailure) -> str
 
 
 def _how_often(record: Record) -> str:
-    trials = [trial for trial in record.trials if trial.subject == PROGRAM]
+    """Count the runs as it is; or all, if only a run with some setting has failed."""
+    trials = runs_as_it_is(record)
+    if not any(trial.failure for trial in trials):
+        trials = [trial for trial in record.trials if trial.subject == PROGRAM]
     failed = sum(bool(trial.failure) for trial in trials)
     return f" in {failed} of {len(trials)} runs" if 0 < failed < len(trials) else ""
 

@@ -60,8 +60,10 @@ class Tune:
         return [_all_at_once(members) for members in groups.values()]
 
     def _winners(self) -> list[Variant]:
-        """Return the best first. Of those about as good, the one with fewer settings and no code."""
-        leads = [(variant, self._lead(variant)) for variant in unique(self._screened)]
+        """Return the best first. Of those about as good, the simplest comes first."""
+        failed = {key_of(trial.interventions) for trial in self._record.trials if trial.failure}
+        sound = [one for one in self._screened if not any(key <= key_of(one) for key in failed)]
+        leads = [(variant, self._lead(variant)) for variant in unique(sound)]
         gains = [(one, lead.effect.ratio) for one, lead in leads if lead.is_cure and lead.effect]
         winners = [variant for variant, _ in sorted(gains, key=lambda gain: -gain[1])]
         level = []
@@ -126,7 +128,4 @@ class Tune:
             (comparison,) = self._engine.confirm(question, [tuning.best])
             if comparison.verdict != "worse" or comparison.effect:
                 return
-            failed = key_of(tuning.best)
-            others = [winner for winner in self._winners() if not key_of(winner) <= failed]
-            self._screened = others
-            tuning.best = next(iter(others), ())
+            tuning.best = next(iter(self._winners()), ())

@@ -47,8 +47,6 @@ def test_a_newer_numpy_is_slower_at_finding_distinct_integers(programs):
         "numpy==2.2.6\npackaging==23.2\nsix==1.16.0\ntqdm==4.66.1",
         bad,
         source,
-        "--budget",
-        "1",
     )
     assert (finding["fixes"][0]["pins"], finding["location"]["line"]) == (["numpy==2.2.6"], 3)
     assert finding["slowdown"]["low"] > 1.2

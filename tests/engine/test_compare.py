@@ -154,7 +154,7 @@ def test_it_says_how_many_runs_fit_and_what_it_is_trying():
     fake.engine.confirm(SLOW_LINE, [CURE])
     assert Lines.said[1:3] == [
         "A run takes 2.0 s, so the 20 s left of --budget allow 10 more runs.",
-        "Run 2, confirming: CURE=1 (20 s left)",
+        "Run 2: confirming CURE=1 (20 s left)",
     ]
 
 

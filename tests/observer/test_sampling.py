@@ -4,6 +4,7 @@ From Python 3.12, and in a traced trial, a change has its exact line.
 """
 
 import pytest
+from support import TRACE_ONLY
 
 VERSIONS = [f"python3.{minor}" for minor in range(7, 14)]
 LOOP = "for number in range(400000):\n    total = number * number\n"
@@ -33,7 +34,7 @@ AFTER = {
 
 
 @pytest.mark.parametrize(
-    "options", [[], ["--verify", "--budget", "0.001"]], ids=["plain", "traced"]
+    "options", [[], [TRACE_ONLY]], ids=["plain", "traced"]
 )
 @pytest.mark.parametrize("python", VERSIONS)
 def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, options):

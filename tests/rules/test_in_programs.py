@@ -3,13 +3,13 @@
 import os
 
 import pytest
-from support import ROOT, doctor, environment, missing
+from support import TRACE_ONLY, ROOT, doctor, environment, missing
 
 PROGRAMS = ROOT / "tests" / "programs" / "lookalikes"
 pytestmark = pytest.mark.timed
 
 
-def run(env, program, *arguments, options=("--verify", "--budget", "0.001")):
+def run(env, program, *arguments, options=(TRACE_ONLY,)):
     """By default each call is timed in a traced trial, and no setting is tried."""
     result = doctor(
         "run",

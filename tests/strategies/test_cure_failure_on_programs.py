@@ -134,7 +134,7 @@ def test_a_crash_that_nothing_cures_accuses_nobody(programs, library, options, a
 
 
 def test_a_key_error_is_the_programs_own(programs, library):
-    library("early", "set_variables"), library("late")
+    library("early"), library("late")
     result = verify(programs, "import early, late\nsettings = {}\nsettings['size']")
     lead = result.finding("unexplained:program")
     assert_nobody_is_accused(result)

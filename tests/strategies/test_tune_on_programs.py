@@ -113,7 +113,7 @@ def test_ctrl_c_keeps_the_best_so_far(programs):
     best = doctor("report", "--format", "json", programs.folder / "report.json").report["findings"][
         0
     ]["fixes"][0]
-    assert (running.returncode, best["env"], best["status"]) == (3, BOTH, "untested")
+    assert (running.returncode, best["env"], best["status"]) == (3, BOTH, "inconclusive")
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,16 @@ The observer holds a dying process still until its signal comes again.
 """
 
 import signal
+import time
 from pathlib import Path
 
 from ...platforms import stacks
 from ...platforms.os_errors import read_text
+from ...platforms.threads import read_threads
 from ...watch.hangs import Halt, is_forked, library_frames
 from .stopping import send
 
+_LONGEST_DUMP = 0.3  # seconds; other threads may go on running for ever
 _SIGNALS = {
     "Segmentation": "SIGSEGV",
     "Aborted": "SIGABRT",
@@ -30,10 +33,20 @@ def _faulting(threads: list[list[stacks.Frame]], python: list[stacks.Frame]) -> 
     return python or next(iter(threads), [])
 
 
+def _await_its_dump(pid: int) -> None:
+    """Wait while faulthandler may still be writing. The thread sleeps once it has done."""
+    deadline = time.monotonic() + _LONGEST_DUMP
+    while time.monotonic() < deadline:
+        if all(thread.state not in "RD" for thread in read_threads(pid).values()):
+            return
+        time.sleep(0.005)
+
+
 def catch_crash(folder: Path, pid: int) -> Halt | None:
     path = folder / f"{pid}.fault"
     if "Fatal Python error" not in read_text(path, "journals"):
         return None
+    _await_its_dump(pid)
     forked, reason, threads = is_forked(pid), "", {}
     try:
         threads = stacks.dump(pid)

@@ -103,7 +103,8 @@ class Program:
         """A run that gets further than the first may load more, and those may be at fault too."""
         known, target = self.record.environment, self.launch.target
         seen = surroundings.environment(run.attribution, run.watch, target, self._given)
-        known.libraries += [new for new in seen.libraries if not known.is_native(new.name)]
+        packages = [library for library in seen.libraries if library.module]
+        known.libraries += [library for library in packages if not known.is_native(library.name)]
         paths = {runtime.path for runtime in known.runtimes}
         known.runtimes += [runtime for runtime in seen.runtimes if runtime.path not in paths]
         known.requirements = seen.requirements | known.requirements

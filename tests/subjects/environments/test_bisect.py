@@ -69,16 +69,26 @@ def told(result):
     return " ".join(result.report["findings"][0]["evidence"])
 
 
+def mixes(result):
+    """Return the environments that the search tried, each as its versions that are not the bad's."""
+    found = []
+    for trial in result.report["trials"]:
+        changes = trial.get("interventions", []) if trial["purpose"] == "packages" else []
+        versions = {change["package"]: change["version"] for change in changes}
+        found += [versions] if versions not in found else []
+    return found
+
+
 def gaps(result):
     return " ".join(f"{gap['check']}: {gap['reason']}" for gap in result.report["skipped"])
 
 
-@pytest.mark.parametrize(("guilty", "trials"), [("part00", 8), ("part18", 8), ("part31", 9)])
+@pytest.mark.parametrize(("guilty", "trials"), [("part00", 8), ("part18", 9), ("part31", 8)])
 def test_one_of_32_takes_five_halvings(bisect, index, programs, guilty, trials):
     source = f"import {guilty}\nassert {guilty}.VERSION == 1"
     result = bisect(*everything(index, NAMES), source, "--fixes", "pins.txt")
     assert (pins(result), result.report["findings"][0]["culprit"]) == ([f"{guilty}==1"], guilty)
-    assert len(result.report["bisection"]["mixes"]) == trials
+    assert len(mixes(result)) == trials
     assert (programs.folder / "pins.txt").read_text().splitlines()[-1] == f"{guilty}==1"
     assert result.report["findings"][0]["location"]["line"] == 2
 
@@ -100,6 +110,16 @@ def test_two_that_each_break_it_are_both_pinned(bisect, index):
     assert sorted(pins(result)) == ["part01==1", "part04==1"]
 
 
+def test_a_cache_that_one_mix_builds_does_not_help_the_next(bisect, index):
+    source = """
+        import os, part02
+        if not os.path.exists("built"):
+            assert part02.VERSION == 1
+            os.mkdir("built")
+    """
+    assert pins(bisect(*everything(index, NAMES[:4]), source)) == ["part02==1"]
+
+
 def test_packages_that_must_move_together_do(bisect, index):
     good, bad = everything(index, ["core", "other", "zoo"])
     for version in (1, 2):
@@ -110,13 +130,14 @@ def test_packages_that_must_move_together_do(bisect, index):
             code="import core",
         )
     index.release("extra", 1)
-    source = "import front\nif front.VERSION != front.core.VERSION: raise SystemExit(9)\nassert front.VERSION == 1"
+    source = """
+        import front
+        if front.VERSION != front.core.VERSION: raise SystemExit(9)
+        assert front.VERSION == 1
+    """
     result = bisect(good | {"front": 1}, bad | {"front": 2}, source)
     assert pins(result) == ["front==1", "core==1"]
-    assert all(
-        ("front" in mix["moved"]) == ("core" in mix["moved"])
-        for mix in result.report["bisection"]["mixes"]
-    )
+    assert all(("front" in mix) == ("core" in mix) for mix in mixes(result))
     assert "extra absent -> 1" in told(result)
 
 
@@ -138,9 +159,9 @@ def test_the_first_bad_release_is_found_past_one_that_cannot_be_installed(bisect
     result = bisect({"tool": 1}, {"tool": 11}, "import tool\nassert tool.VERSION < 9", "--releases")
     assert pins(result) == ["tool==8"]
     assert "The first bad release is 9;" in told(result)
-    assert [
-        mix["release"] for mix in result.report["bisection"]["mixes"] if mix.get("refusal")
-    ] == [["tool", "6"]]
+    trials = result.report["trials"]
+    refused = [trial for trial in trials if trial.get("failure", {}).get("phase") == "code"]
+    assert [trial["interventions"][0]["version"] for trial in refused] == ["6"]
 
 
 @pytest.mark.timed
@@ -161,7 +182,7 @@ def test_a_slowdown(bisect, index):
 )
 def test_sides_that_are_not_as_claimed_stop_it_before_the_search(bisect, index, source, objection):
     result = bisect(*everything(index, NAMES[:4]), source)
-    assert (result.code, result.report["findings"], len(result.report["bisection"]["mixes"])) == (
+    assert (result.code, result.report["findings"], len(mixes(result))) == (
         3,
         [],
         2,

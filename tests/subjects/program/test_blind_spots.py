@@ -1,6 +1,6 @@
 """A pin in places where the observer sees little or nothing. None of them may pass."""
 
-import platform
+from interferencedoctor.platforms.current import system
 import re
 import subprocess
 import sys
@@ -126,5 +126,5 @@ def test_a_program_that_is_stopped_while_it_imports_is_no_pass(programs):
 def test_off_linux_a_run_is_no_pass(programs, monkeypatch):
     options = RunOptions([str(programs.write("print()"))], python=sys.executable)
     assert diagnose(pipelines.run(options, Progress())).exit_code() == 0
-    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    monkeypatch.setattr(system, "shows_scheduling", False)
     assert diagnose(pipelines.run(options, Progress())).exit_code() == 3

@@ -9,9 +9,8 @@ import sys
 import pytest
 from fixtures.build import HERE, compile_library
 from fixtures.scans import faults
-from support import doctor
+from support import TRACE_ONLY, doctor
 
-TRACED = "--verify", "--budget", "0.001"  # each call is timed, and no setting is tried
 CROWDED = """
     import hoarder, tensors
     hoarder.reserve()
@@ -51,7 +50,7 @@ def run(installed, programs):
             "PYTHONPATH": installed,
             "LD_LIBRARY_PATH": installed if driver else "",
         }
-        if "--verify" in options:
+        if "--verify" in options or TRACE_ONLY in options:
             options += (
                 "--in-place",
             )  # the stand-in keeps the card's state in a file, which the doctor reads too
@@ -141,7 +140,7 @@ def test_a_read_that_spins_for_the_gpu_is_deferred_work(run):
             scores = tensors.launch(40_000)
             best = scores.item()
     """,
-        *TRACED,
+        TRACE_ONLY,
     )
     finding = result.finding("deferred-work:tensors")
     assert (finding["location"]["line"], faults(result)) == (5, [])
@@ -159,7 +158,7 @@ def test_a_search_for_each_new_shape_is_warm_up(run):
                 image = tensors.Tensor(side, side)
                 tensors.convolve(image)
     """,
-        *TRACED,
+        TRACE_ONLY,
     )
     assert "each new shape" in result.finding("warm-up:tensors")["title"]
     assert "deferred-work" not in mechanisms(result)
@@ -169,7 +168,7 @@ def test_a_search_for_each_new_shape_is_warm_up(run):
 def test_tiny_launches_are_small_calls(run):
     result = run(
         "import tensors\ntensors.empty(1)\nfor _ in range(15000):\n    tensors.compute(65)\n",
-        *TRACED,
+        TRACE_ONLY,
     )
     assert "quicker on the CPU" in result.finding("small-calls:tensors")["advice"][-1]
 

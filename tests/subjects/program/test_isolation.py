@@ -92,7 +92,7 @@ def assert_every_run_reaches_the_end(system, source, *options, **keywords):
         "tune", "--probe", knobs, "--metric", r"figure: (1)", *options, script, **keywords
     )
     assert result.code == 0, result.err
-    runs = result.report["tuning"]["runs"]
+    runs = result.report["trials"]
     assert len(runs) >= 2 and not any(run.get("failure") for run in runs), runs
     assert system.files() == before
     return result
@@ -287,7 +287,7 @@ def test_in_place_every_run_writes_to_the_real_files(system):
     result = system.doctor(
         "tune", "--in-place", "--probe", knobs, "--metric", "figure: (1)", script
     )
-    assert len((system.home / "runs").read_text()) > len(result.report["tuning"]["runs"]) >= 2
+    assert len((system.home / "runs").read_text()) == len(result.report["trials"]) >= 3
     assert "every run writes to the real files" in result.err
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import psutil
 import pytest
-from support import DOCTOR, doctor, environment
+from support import TRACE_ONLY, DOCTOR, doctor, environment
 
 VERSIONS = [f"python3.{minor}" for minor in range(7, 14)]
 
@@ -88,7 +88,7 @@ def test_lines_have_their_own_time_their_library_and_their_shapes(programs):
                 (9, 9),
             )
     """)
-    lines = by_number(programs.run("--verify", "--budget", "0.001", script))
+    lines = by_number(programs.run(TRACE_ONLY, script))
     assert lines[5]["total_ms"] >= 300 > lines[6]["total_ms"]
     assert (lines[9]["library"], lines[9]["native"], lines[9]["hits"]) == ("cv2", True, 3)
     assert (lines[5]["library"], lines[8]["library"]) == (None, "numpy")
