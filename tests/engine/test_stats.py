@@ -1,4 +1,4 @@
-"""The statistics: properties, simulations with a known truth, and timings that were recorded once."""
+"""The statistics: properties, simulations with a known truth, and recorded timings."""
 
 import random
 from pathlib import Path
@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as some
 
 from interferencedoctor.engine import stats
+from interferencedoctor.engine.by_turns import verdict_of
 from interferencedoctor.model.timing import Block, Pair
-from interferencedoctor.rules.ratios import verdict_of
 
 seeded = settings(derandomize=True, deadline=None)
 timings = some.lists(some.floats(0.01, 1000), min_size=1, max_size=5)
@@ -79,14 +79,17 @@ def test_wild_scatter_around_no_effect_is_seldom_called_slower(scatter):
         [chance.lognormvariate(0, scatter) for _ in range(max(stats.LOOKS))] for _ in range(2000)
     ]
     accused = [
-        any(verdict_of(stats.interval_over(each[:look])) == "slower" for look in stats.LOOKS)
-        for each in draws
+        any(verdict_of(stats.interval_over(ratios[:look])) == "slower" for look in stats.LOOKS)
+        for ratios in draws
     ]
     assert sum(accused) <= 0.025 * len(draws)
 
 
 def crowd_stopped_early(chance, truth, scatter):
-    """Each pair has two of its arm's three processes at work, and luck of its own from the scheduler."""
+    """Return a crowd's interval at the first look that gives a verdict.
+
+    Each pair has two of its arm's three processes at work, and luck of its own from the scheduler.
+    """
     luck = [
         [chance.lognormvariate(0, stats.PROCESS_LUCK / 2**0.5) for _ in range(3)] for _ in range(2)
     ]

@@ -9,7 +9,8 @@ from fixtures.records import scan_record
 
 from interferencedoctor.inventory.packages import Packages
 from interferencedoctor.model.failure import Failure
-from interferencedoctor.model.observations import Attempt
+from interferencedoctor.model.trial import Trial
+from interferencedoctor.rules.questions import LIBRARIES
 from interferencedoctor.rules.report import diagnose
 
 SITE = "lib/python3.12/site-packages"
@@ -52,15 +53,15 @@ def test_a_conda_package_that_pip_removed_first_is_no_clash(tmp_path, site):
 
 
 def test_the_file_that_an_error_names_comes_first(tmp_path, site):
-    fate = Failure(
+    failure = Failure(
         kind="error",
         message="no DictValue",
         phase="import",
         library="cv2",
         stack=["f (x/cv2/typing.py:9)"],
     )
-    attempts = [Attempt(goal="use", libraries=["cv2"], fate=fate)]
-    report = diagnose(scan_record(clashes=pip_over_conda(tmp_path, site), attempts=attempts))
+    trials = [Trial(subject=LIBRARIES, purpose="use", libraries=["cv2"], failure=failure)]
+    report = diagnose(scan_record(clashes=pip_over_conda(tmp_path, site), trials=trials))
     assert "such as cv2/typing.py" in report.findings[0].evidence[0]
 
 

@@ -1,4 +1,7 @@
-"""Rules, thread budgets and layouts on hosts of 8 to 128 CPUs. Every record here is constructed, not measured."""
+"""Rules, thread budgets and layouts on hosts of 8 to 128 CPUs.
+
+Every record here is constructed, not measured.
+"""
 
 import io
 
@@ -8,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as some
 from rich.console import Console
 
+from interferencedoctor.interventions.variants import setup_of
 from interferencedoctor.model.host import Host
 from interferencedoctor.model.observations import Change, Thread
 from interferencedoctor.model.timing import Conditions
@@ -46,12 +50,12 @@ def slowed(host, pattern, culprit, victim, verdict="slower", **after):
 
 
 def ids(host, *timings):
-    return [each.id for each in diagnose(scan_record(*timings, host=host)).findings]
+    return [finding.id for finding in diagnose(scan_record(*timings, host=host)).findings]
 
 
 def proposed(host, slow):
     diagnosis = Diagnosis(scan_record(slow, host=host))
-    return [remedy.env for remedy in diagnosis.candidates(diagnosis.findings[0])]
+    return [setup_of(candidate).env for candidate in diagnosis.candidates(diagnosis.findings[0])]
 
 
 @pytest.mark.parametrize("share", [0, 0.5])

@@ -9,7 +9,7 @@ IMPATIENT = ("--timeout", "6")
 
 
 def failure(result):
-    return next(each for each in result.report["failures"] if each["context"] == "together")
+    return next(found for found in result.report["failures"] if found["context"] == "together")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_child_that_cannot_use_the_pool_is_found(faulty, child, kind):
     )
     finding = result.finding("fork:forker")
     assert finding["severity"] == "warning"
-    assert [each["kind"] for each in result.report["failures"] if each["context"] == "fork"] == [
+    assert [found["kind"] for found in result.report["failures"] if found["context"] == "fork"] == [
         kind
     ]
     assert verified(finding)
@@ -89,7 +89,7 @@ def test_a_child_that_fails_once_is_neither_a_finding_nor_ruled_out(faulty, tmp_
     result = scan_fixtures(
         faulty, "forker metronome", "--workers", "1", env={"FORKER_ONCE": tmp_path / "forked"}
     )
-    survivors = next(each for each in result.report["ruled_out"] if "forked child" in each)
+    survivors = next(line for line in result.report["ruled_out"] if "forked child" in line)
     assert (faults(result), "forker" in survivors, "metronome" in survivors) == ([], False, True)
     assert "not every time" in gaps(result)
 
@@ -123,4 +123,4 @@ def test_libraries_that_were_only_imported_are_no_pass(healthy):
     result = scan_fixtures(healthy, "codec_old codec_new")
     assert (result.code, result.report["verdict"]) == (3, "inconclusive")
     assert "only imported" in gaps(result)
-    assert not [each for each in result.report["ruled_out"] if "first use" in each]
+    assert not [line for line in result.report["ruled_out"] if "first use" in line]

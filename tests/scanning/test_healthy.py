@@ -21,7 +21,8 @@ def test_a_healthy_pair_passes(healthy):
     "names",
     [
         "loadpin wrapper callpin escaper spinner endless masker resizer dragger metronome victim",
-        "early late third codec_old codec_new forker flusher rounder meddler twofold broken metronome",
+        "early late third codec_old codec_new forker flusher rounder meddler twofold broken "
+        "metronome",
     ],
 )
 def test_no_twin_raises_anything(healthy, names):

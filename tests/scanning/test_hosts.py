@@ -36,7 +36,10 @@ def ordinary_user():
 
 def on_full_disk(folder):
     """Mounts a small disk there, for one command only, and fills it."""
-    fill = 'mount -t tmpfs -o size=64k none "$0" && { cat /dev/zero > "$0/filler" 2>/dev/null; exec "$@"; }'
+    fill = (
+        'mount -t tmpfs -o size=64k none "$0" && '
+        '{ cat /dev/zero > "$0/filler" 2>/dev/null; exec "$@"; }'
+    )
     return [*unshare("--map-root-user", "--mount"), "sh", "-c", fill, folder]
 
 
@@ -126,7 +129,10 @@ def test_no_color(faulty):
 
 
 def test_a_terminal_of_60_columns(faulty):
-    """Paths and code are left whole, so that they can be copied; the terminal itself wraps the progress lines."""
+    """Paths and code are left whole, so that they can be copied.
+
+    The terminal itself wraps the progress lines.
+    """
     text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", on_terminal(faulty, 60).decode())
     prose = [
         line.rstrip()

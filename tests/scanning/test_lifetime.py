@@ -24,7 +24,7 @@ def until(condition, seconds=60):
 
 
 class RunningScan:
-    """Has a working folder of its own, by which its processes are known even once they are orphans."""
+    """A scan in a working folder of its own, by which even its orphans are known."""
 
     def __init__(self, folder, fixtures, names, *arguments, env=None):
         self.folder, self.scratch = folder, folder / "scratch"
@@ -50,9 +50,9 @@ class RunningScan:
 
     def leftovers(self):
         processes = [
-            each.pid
-            for each in psutil.process_iter(["cwd"])
-            if each.info["cwd"] == str(self.folder)
+            process.pid
+            for process in psutil.process_iter(["cwd"])
+            if process.info["cwd"] == str(self.folder)
         ]
         return processes + list(self.scratch.iterdir())
 

@@ -51,7 +51,7 @@ def test_a_crash_in_a_scan_has_its_own_stack(programs, python):
     report = scan(
         "crasher", "--quick", python=environment(python), env={"PYTHONPATH": programs.folder}
     ).report
-    assert [frame.split()[0] for frame in report["attempts"][0]["fate"]["stack"][:2]] == [
+    assert [frame.split()[0] for frame in report["trials"][0]["failure"]["stack"][:2]] == [
         "string_at",
         "misread",
     ]

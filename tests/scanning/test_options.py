@@ -99,7 +99,8 @@ def test_a_runtime_only_tvm_is_started_through_its_library():
 def test_the_users_own_media_are_decoded(tmp_path):
     python = environment("demo") / "bin" / "python"
     make = (
-        "import cv2, numpy; frame = numpy.zeros((64, 64, 3), 'uint8'); cv2.imwrite('still.png', frame);"
+        "import cv2, numpy; frame = numpy.zeros((64, 64, 3), 'uint8');"
+        "cv2.imwrite('still.png', frame);"
         "video = cv2.VideoWriter('clip.avi', cv2.VideoWriter_fourcc(*'MJPG'), 25, (64, 64));"
         "[video.write(frame) for _ in range(6)]; video.release()"
     )

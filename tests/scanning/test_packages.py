@@ -1,4 +1,4 @@
-"""What a scan does with packages that it does not know: their submodules, and the symbols that they share."""
+"""What a scan does with unknown packages: their submodules, and the symbols that they share."""
 
 import pytest
 from fixtures.build import compile_library, record_package
@@ -59,7 +59,9 @@ def lender(install, tmp_path, name, more=""):
             str(own),
             "-Wl,-rpath,$ORIGIN",
         ],
-        f"{name}/__init__.py": f"import ctypes, sys\nctypes.CDLL(__path__[0] + '/libuser.so')\n{more}",
+        f"{name}/__init__.py": (
+            f"import ctypes, sys\nctypes.CDLL(__path__[0] + '/libuser.so')\n{more}"
+        ),
     }
     install(name, files)
 
@@ -68,7 +70,8 @@ def test_symbols_that_another_package_answers_are_evidence_and_no_finding(instal
     lender(install, tmp_path, "one"), lender(install, tmp_path, "two")
     result = scan_packages(tmp_path, "one", "two")
     bound = {
-        (each["package"], each["lender"], *each["symbols"]) for each in result.report["bindings"]
+        (binding["package"], binding["lender"], *binding["symbols"])
+        for binding in result.report["bindings"]
     }
     assert (bound, faults(result)) == ({("one", "two", "decode"), ("two", "one", "decode")}, [])
 

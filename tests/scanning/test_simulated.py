@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pytest
 from fixtures.records import scan_record
-from fixtures.simulation import simulated_scan
+from fixtures.simulation import engine_on, simulated_scan
 
 from interferencedoctor.inventory.catalog import built_in
 from interferencedoctor.model.scenario import Recipe, Scenario, Step
+from interferencedoctor.model.timing import Block
 from interferencedoctor.report import storage
 from interferencedoctor.rules.report import diagnose
-from interferencedoctor.scanning.timer import Question, Timer
+from interferencedoctor.scanning.timer import Suspicion, Timer
 from interferencedoctor.subjects.workers.simulated import (
     Behaviour,
     Noise,
@@ -82,8 +83,37 @@ def test_128_cpus_cost_no_more_trials_or_processes_than_8(mechanism, workers):
 
 def test_a_crowd_is_of_eight_however_many_workers_there_are():
     record, _ = simulated_scan(128, HEALTHY, QUIET, 0, workers=200)
-    crowds = [each for each in record.timings if each.pattern in ("workers", "threads")]
-    assert {each.trigger.split()[0] for each in crowds} == {"8"}
+    crowds = [timing for timing in record.timings if timing.pattern in ("workers", "threads")]
+    assert {timing.trigger.split()[0] for timing in crowds} == {"8"}
+
+
+def tvm_slows_cv2():
+    alone = Recipe((Step("import", "cv2"),))
+    treatment = Recipe((Step("import", "tvm"), *alone.steps))
+    work = built_in()["cv2"].first_work
+    return Suspicion(Scenario(kind="lasting", control=alone, treatment=treatment, work=work), "tvm")
+
+
+def timer_on(sampler, host=None):
+    return Timer(engine_on(sampler, scan_record(host=host)), sampler, built_in())
+
+
+class Stalling(SimulatedSampler):
+    """With the culprit, 4 of 10 turns are ten times slower: a mean of 4.6x."""
+
+    def sample(self, scenario, replica, further=(), length=1, brief=False):
+        sample = super().sample(scenario, replica, further, length=10 / 6)
+        turns = sample.arms[1].blocks
+        turns[:4] = [Block([10 * ms for ms in turn.calls]) for turn in turns[:4]]
+        return sample
+
+
+@pytest.mark.parametrize("noise", [QUIET, BURSTY], ids=["quiet", "bursty"])
+@pytest.mark.parametrize("measure", [Timer.glance, Timer.screen, Timer.confirm])
+def test_stalls_in_fewer_than_half_of_the_turns_are_never_clear(measure, noise):
+    for seed in range(10):
+        experiment = measure(timer_on(Stalling(2, {}, noise, seed)), tvm_slows_cv2())
+        assert experiment.verdict in ("slower", "inconclusive")
 
 
 class SlowToStart(SimulatedSampler):
@@ -99,26 +129,19 @@ class SlowToStart(SimulatedSampler):
 )
 @pytest.mark.parametrize("truth", [1, 1.15, 1.3, 2])
 def test_intervals_cover_the_truth_with_retiming_and_early_stops(sampler_type, noise, truth):
-    alone = Recipe((Step("import", "cv2"),))
-    treatment = Recipe((Step("import", "tvm"), *alone.steps))
-    scenario = Scenario(
-        kind="lasting", control=alone, treatment=treatment, work=built_in()["cv2"].first_work
-    )
     covered = 0
     for seed in range(200):
         sampler = sampler_type(2, {"tvm": Behaviour(drag=truth)}, noise, seed)
-        interval = (
-            Timer(sampler, scan_record(), built_in()).confirm(Question(scenario, "tvm")).slowdown
-        )
+        interval = timer_on(sampler).confirm(tvm_slows_cv2()).slowdown
         covered += interval.low <= truth <= interval.high
     assert covered >= 184  # a true coverage of 95% gives less than this 2% of the time
 
 
 def test_replaying_a_real_confirmation_gives_its_interval_again():
     saved = storage.load(Path(__file__).parent.parent / "report/version-1/1495b26/scan.json")
-    real = next(each for each in saved.experiments if each.proved and each.pattern == "lasting")
-    timer = Timer(ReplayedSampler(real), saved.record, built_in())
-    replayed = timer.confirm(Question(real.scenario, real.culprit))
+    real = next(timed for timed in saved.experiments if timed.proved and timed.pattern == "lasting")
+    timer = timer_on(ReplayedSampler(real), saved.host)
+    replayed = timer.confirm(Suspicion(real.scenario, real.culprit))
     assert (replayed.verdict, replayed.slowdown) == ("slower", real.slowdown)
 
 
@@ -138,7 +161,7 @@ def test_the_default_depth_passes_no_fault_and_moves_no_blame(cpus, noise, mecha
 def test_by_default_an_error_is_cured_and_a_warning_takes_one_screen():
     libraries = HEALTHY | {"pinner": FAULTS["affinity"], "spinner": FAULTS["spin"]}
     (record, sampler), (_, thorough) = (
-        simulated_scan(8, libraries, QUIET, 0, None, each) for each in (False, True)
+        simulated_scan(8, libraries, QUIET, 0, None, depth) for depth in (False, True)
     )
     pin, spin = diagnose(record).findings
     assert (pin.id, pin.measurements[0].basis, pin.fixes[0].status) == (

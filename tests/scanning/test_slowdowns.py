@@ -51,12 +51,15 @@ def test_one_cause_is_one_finding_however_many_it_slows(faulty):
     named = sorted(result.finding("affinity:loadpin")["victims"])
     assert result.errors == ["affinity:loadpin"]
     others = [
-        each
-        for each in result.report["experiments"]
-        if each["culprit"] == "loadpin" and each["victim"] not in named
+        experiment
+        for experiment in result.report["experiments"]
+        if experiment["culprit"] == "loadpin" and experiment["victim"] not in named
     ]
-    if others and all(each["slowdown"]["low"] < 1.2 <= each["slowdown"]["high"] for each in others):
-        raise CouldNotTell([each["slowdown"] for each in others])
+    if others and all(
+        experiment["slowdown"]["low"] < 1.2 <= experiment["slowdown"]["high"]
+        for experiment in others
+    ):
+        raise CouldNotTell([experiment["slowdown"] for experiment in others])
     assert named == victims
 
 
@@ -114,7 +117,9 @@ def test_oversubscription_gets_a_verified_thread_budget(faulty):
 def test_a_pool_that_suits_several_processes_is_still_tried_in_several_threads(faulty):
     result = scan_fixtures(faulty, "teamer metronome", "--thorough")
     guilty = {
-        each["pattern"] for each in result.report["experiments"] if each["verdict"] == "slower"
+        experiment["pattern"]
+        for experiment in result.report["experiments"]
+        if experiment["verdict"] == "slower"
     }
     assert verified(result.finding("oversubscription:teamer"))
     assert (faults(result), guilty) == (["oversubscription:teamer"], {"threads"})
@@ -143,8 +148,8 @@ def test_a_steady_neighbour_does_not_make_a_fault_pass(faulty, culprit):
             neighbour.kill()
     assert result.code in (1, 3)
     assert any(
-        each["culprit"] == culprit and each["verdict"] != "clear"
-        for each in result.report["experiments"]
+        experiment["culprit"] == culprit and experiment["verdict"] != "clear"
+        for experiment in result.report["experiments"]
     )
 
 
