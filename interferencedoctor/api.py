@@ -36,9 +36,10 @@ def scan(
     redact: bool = True,
     progress: Progress | None = None,
 ) -> Report:
-    """Does what `interference-doctor scan` does, and raises UsageError where that exits with 2.
+    """Do what `interference-doctor scan` does, and raise UsageError where that exits with 2.
 
-    The libraries are loaded in other processes, never in the caller's. `report.exit_code()` is the gate's answer.
+    The libraries are loaded in other processes, never in the caller's. `report.exit_code()` is the
+    gate's answer.
     """
     from .pipelines import scanning
     from .scanning.options import ScanOptions
@@ -46,12 +47,9 @@ def scan(
     for name, number in {"workers": workers, "budget": budget, "timeout": timeout}.items():
         if number is not None and not number > 0:
             raise UsageError(f"{name} must be above 0, not {number}")
-    known = (
-        baseline
-        if baseline is None or isinstance(baseline, Report)
-        else storage.load(Path(baseline))
-    )
-    gate = Gate(_names(ignore), known, allow_inconclusive)
+    if baseline is not None and not isinstance(baseline, Report):
+        baseline = storage.load(Path(baseline))
+    gate = Gate(_names(ignore), baseline, allow_inconclusive)
     options = ScanOptions(
         libraries=_names(libraries),
         python=None if python is None else os.fspath(python),
@@ -71,7 +69,10 @@ def scan(
 
 
 def load_report(path: AnyPath) -> Report:
-    """Reads a JSON report, with the verdicts that its observations support. Raises UsageError if it is none."""
+    """Read a JSON report, with the verdicts that its observations support.
+
+    Raise UsageError if the file is not a report.
+    """
     return judged_again(storage.load(Path(path)))
 
 

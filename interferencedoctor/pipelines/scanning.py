@@ -1,4 +1,4 @@
-"""`scan`."""
+"""Runs `scan` from its options to its record."""
 
 import contextlib
 from functools import partial
@@ -24,14 +24,15 @@ from .common import curing, scratch
 
 
 def _scan_in(
-    lab: WorkerPool, options: ScanOptions, packages: Packages, record: Record, progress: Progress
+    pool: WorkerPool, options: ScanOptions, packages: Packages, record: Record, progress: Progress
 ) -> None:
-    sampler = RealSampler(lab, find_quota() if record.host.limiting_quota else None, record.seed)
-    engine = Engine(WorkersSubject(sampler, lab, record), record, Budget(), progress)
-    probes = {name: target.probe for name, target in lab.setup.targets.items()}
+    quota = find_quota() if record.host.limiting_quota else None
+    sampler = RealSampler(pool, quota, record.seed)
+    engine = Engine(WorkersSubject(sampler, pool, record), record, Budget(), progress)
+    probes = {name: target.probe for name, target in pool.setup.targets.items()}
     timer = Timer(engine, sampler, probes)
     surveys = Surveys(named=bool(options.libraries), quick=options.quick)
-    first, later = plan.stages(options, packages, lab, surveys, timer, engine)
+    first, later = plan.stages(options, packages, pool, surveys, timer, engine)
     if not options.quick:
         cure = Cure(engine)
         first.append(Stage("error-fixes", cure.cure, partial(cure.pending, "error")))
@@ -39,10 +40,9 @@ def _scan_in(
     announced: set[str] = set()
 
     def announce(check: str) -> None:
-        early = (
-            check in ("survey", "after-call", "idle") and not options.quick
-        )  # nothing is known yet of a pin's harm
-        for finding in [] if early else Diagnosis(record).faults:
+        if check in ("survey", "after-call", "idle") and not options.quick:
+            return  # nothing is known yet of a pin's harm
+        for finding in Diagnosis(record).faults:
             if finding.id not in announced and (options.thorough or not finding.needs_usage):
                 announced.add(finding.id)
                 ratio = f", {finding.slowdown}" if finding.slowdown else ""
@@ -54,14 +54,15 @@ def _scan_in(
 def scan(options: ScanOptions, progress: Progress) -> Record:
     with recording("scan") as record:
         interpreter, targets = setup.find_targets(options)
-        progress.say(
-            f"Examining {listed([target.name for target in targets], 20) or 'nothing'} in {interpreter}"
-        )
+        names = listed([target.name for target in targets], 20) or "nothing"
+        progress.say(f"Examining {names} in {interpreter}")
         setup.describe(record, options, interpreter, targets)
         with scratch(record) as reaper:
             if reaper and targets:
-                lab = setup.open_lab(options, interpreter.executable, targets, record.host, reaper)
-                with contextlib.closing(lab):
-                    _scan_in(lab, options, interpreter.packages, record, progress)
-                record.processes_started = lab.started
+                pool = setup.open_pool(
+                    options, interpreter.executable, targets, record.host, reaper
+                )
+                with contextlib.closing(pool):
+                    _scan_in(pool, options, interpreter.packages, record, progress)
+                record.processes_started = pool.started
     return record

@@ -1,1 +1,1 @@
-"""Stages experiments on an environment's libraries, in worker processes. plan.py lists the stages."""
+"""Runs experiments on an environment's libraries, in workers. plan.py lists the stages."""

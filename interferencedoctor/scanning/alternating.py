@@ -38,56 +38,63 @@ def _suspicion(culprit: Survey, victim: Survey, treatment: Recipe, control: Reci
 def _in_pair(
     surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, replicas: Sequence[int]
 ) -> Suspicion:
-    """The control is the victim alone, unless merely being loaded beside the culprit slows it already."""
-    pair = surveys.in_company([culprit.name, victim.name], again=False)
+    """Set up the alternation in a process with only these two libraries.
+
+    The control is the victim alone, unless merely being loaded beside the culprit slows it.
+    """
+    pair = surveys.together([culprit.name, victim.name], again=False)
     keys = [(recipe, replica) for recipe in (pair, victim.alone) for replica in replicas]
     if victim.pin or not timer.sampler.start(keys)[0]:
-        pair = surveys.in_company([victim.name, culprit.name], again=False)
-    doubts = [
-        (each.culprit, each.victim)
-        for each in timer.kept
-        if each.pattern == "lasting" and each.verdict != "clear"
-    ]
-    slowed = (culprit.name, victim.name) in doubts and not culprit.pin
-    return _suspicion(culprit, victim, pair, pair if slowed or victim.pin else victim.alone)
+        pair = surveys.together([victim.name, culprit.name], again=False)
+    lasting = [kept for kept in timer.kept if kept.pattern == "lasting"]
+    doubts = [(kept.culprit, kept.victim) for kept in lasting if kept.verdict != "clear"]
+    is_slowed = (culprit.name, victim.name) in doubts and not culprit.pin
+    control = pair if is_slowed or victim.pin else victim.alone
+    return _suspicion(culprit, victim, pair, control)
 
 
 def _of_two(surveys: Surveys, culprit: Survey, victim: Survey) -> Scenario:
-    pair = surveys.in_company([culprit.name, victim.name], again=False)
+    pair = surveys.together([culprit.name, victim.name], again=False)
     return _suspicion(culprit, victim, pair, pair if victim.pin else victim.alone).scenario
 
 
 def _in_group(
     surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey, turn: int
 ) -> Suspicion:
-    """In the two group workers by turns: one's pools come to rest while the other is timed."""
+    """Set up the alternation in a worker that holds a whole group.
+
+    Successive turns use different workers, so that one's threads come to rest while the other is
+    timed.
+    """
     orders = [order for order in surveys.calm_groups() if {culprit.name, victim.name} <= set(order)]
     if not orders:
         return _in_pair(surveys, timer, culprit, victim, [0])
-    group = surveys.in_company(orders[turn % len(orders)])
+    group = surveys.together(orders[turn % len(orders)])
     slowed = any(
-        (each.culprit, each.victim, each.verdict) == (None, victim.name, "slower")
-        for each in timer.kept
+        (kept.culprit, kept.victim, kept.verdict) == (None, victim.name, "slower")
+        for kept in timer.kept
     )
     return _suspicion(culprit, victim, group, group if slowed else victim.alone)
 
 
 def _confirm(surveys: Surveys, timer: Timer, culprit: Survey, victim: Survey) -> Experiment:
-    if (
-        culprit.name not in surveys.victims_of()[:1]
-    ):  # that one's replicas are the controls of most confirmations
+    # The first victim's replicas are the controls of most confirmations.
+    if culprit.name not in surveys.victims_of()[:1]:
         timer.sampler.spare(culprit.alone, CONFIRMING)
     suspicion = _in_pair(surveys, timer, culprit, victim, CONFIRMING)
     experiment = timer.confirm(suspicion)
-    if suspicion.scenario.treatment not in map(surveys.in_company, surveys.groups):
-        timer.sampler.end(
-            suspicion.scenario.treatment, but=CONFIRMING[0]
-        )  # that one serves the trials of fixes
+    treatment = suspicion.scenario.treatment
+    if treatment not in map(surveys.together, surveys.groups):
+        timer.sampler.end(treatment, but=CONFIRMING[0])  # that one serves the trials of fixes
     return experiment
 
 
 def _cost_to_prove(victim: Survey, screen: Experiment) -> tuple[bool, bool, bool, bool, float]:
-    """A small effect takes many pairs. A victim that spins too slows the culprit back, which muddles every cure."""
+    """Rank a victim by the work that a confirmation would take.
+
+    A small effect takes many pairs. A victim that spins too slows the culprit back, which muddles
+    every cure.
+    """
     return (
         screen.ratio < PLAIN,
         victim.slow_to_start,
@@ -98,52 +105,59 @@ def _cost_to_prove(victim: Survey, screen: Experiment) -> tuple[bool, bool, bool
 
 
 def _victims(surveys: Surveys, name: str) -> list[str]:
-    return [
-        each
-        for each in surveys.victims_of(name)
-        if not surveys[each].restless and not surveys.clash(name, each)
-    ]
+    calm = [victim for victim in surveys.victims_of(name) if not surveys[victim].restless]
+    return [victim for victim in calm if not surveys.clash(name, victim)]
 
 
 def screen_spinner(surveys: Surveys, timer: Timer, name: str) -> None:
-    """Beside the likeliest victim. The harm can depend on the order of loading, so the other order gets a turn too."""
-    culprit, victims = surveys[name], [surveys[victim] for victim in _victims(surveys, name)]
+    """Screen a library whose threads spin beside its likeliest victim.
+
+    The harm can depend on the load order, so the other order gets a turn too.
+    """
+    culprit = surveys[name]
+    victims = [surveys[victim] for victim in _victims(surveys, name)]
     if not victims:
         return
-    victim = min(
-        victims, key=lambda each: (not each.helpers, each.spins)
-    )  # a spinner would slow the culprit back
+    # A victim that spins would slow the culprit back.
+    victim = min(victims, key=lambda survey: (not survey.helpers, survey.spins))
     screens = []
     for turn in range(2):
-        screens.append(
-            timer.settle(_in_group(surveys, timer, culprit, victim, len(timer.kept) + turn))
-        )
-        if screens[-1].accuses:  # its script needs only these two
-            timer.keep(replace(screens[-1], scenario=_of_two(surveys, culprit, victim)))
+        suspicion = _in_group(surveys, timer, culprit, victim, len(timer.kept) + turn)
+        screen = timer.settle(suspicion)
+        if screen.accuses:  # its script needs only these two
+            timer.keep(replace(screen, scenario=_of_two(surveys, culprit, victim)))
             return
-    timer.keep(max(screens, key=lambda each: (each.verdict != "clear", each.ratio)))
+        screens.append(screen)
+    timer.keep(max(screens, key=lambda screen: (screen.verdict != "clear", screen.ratio)))
 
 
 def try_culprit(surveys: Surveys, timer: Timer, name: str) -> None:
-    """A spinner meets every victim; the others only the likeliest, since they show nothing that could hurt."""
-    culprit, victims = surveys[name], _victims(surveys, name)
+    """Screen a culprit's victims, and confirm the one that is cheapest to prove.
+
+    A spinner meets every victim. Others show nothing that could hurt, and meet only the likeliest.
+    """
+    culprit = surveys[name]
+    victims = _victims(surveys, name)
+    if not culprit.spins:
+        victims = victims[:1]
     suspicions: dict[str, Suspicion] = {}
     results: dict[str, Experiment] = {}
     glanced = []
-    for turn, victim in enumerate(victims if culprit.spins else victims[:1], len(timer.kept)):
+    for turn, victim in enumerate(victims, len(timer.kept)):
         suspicions[victim] = _in_group(surveys, timer, culprit, surveys[victim], turn)
         if any(result.ratio >= PLAIN for result in results.values()):
             glanced.append(victim)
-        results[victim] = (timer.glance if victim in glanced else timer.screen)(suspicions[victim])
-    if (
-        victims and culprit.spins and results[victims[0]].ratio < PLAIN
-    ):  # a slow spell can hide harm, and has passed
+            results[victim] = timer.glance(suspicions[victim])
+        else:
+            results[victim] = timer.screen(suspicions[victim])
+    if victims and culprit.spins and results[victims[0]].ratio < PLAIN:
+        # A slow spell can hide harm, and has passed by now.
         results[victims[0]] = timer.screen(suspicions[victims[0]], length=2)
+    costs = {victim: _cost_to_prove(surveys[victim], results[victim]) for victim in results}
     failed = False
-    for victim in sorted(
-        results, key=lambda victim: _cost_to_prove(surveys[victim], results[victim])
-    ):
-        # Beside a confirmation that failed, a glance clears nobody, and a plain screen may be a slow spell.
+    for victim in sorted(costs, key=costs.__getitem__):
+        # Once a confirmation has failed, a short screen clears nobody,
+        # and a plain slowdown may be a slow spell.
         if failed and (victim in glanced or results[victim].ratio >= PLAIN):
             results[victim] = timer.screen(suspicions[victim], length=2)
         if is_worth_confirming(results[victim]) and (not failed or results[victim].ratio >= PLAIN):

@@ -1,6 +1,7 @@
-"""Slowdowns that last and that no state gives away: screens whole groups, and bisects the one that is slow.
+"""Finds lasting slowdowns that no state gives away: screens whole groups, and bisects a slow one.
 
-In the two orders every library comes both before and after every other, so two processes screen all pairs.
+In the two load orders every library comes both before and after every other, so two processes
+screen all pairs.
 """
 
 import functools
@@ -17,22 +18,21 @@ from .timer import Suspicion, Timer
 
 
 def victims(surveys: Surveys) -> list[str]:
-    """Spinners last: whoever comes next must wait for them."""
+    """Return the victims, spinners last: whoever comes next must wait for them."""
     return sorted(surveys.victims_of(), key=lambda name: surveys[name].spins)
 
 
 def _trigger(
     surveys: Surveys, timer: Timer, recipe: Recipe, culprit: str, work: Workload
 ) -> tuple[Recipe, Step]:
-    """The first of the culprit's steps after which the victim is slow."""
+    """Return the first of the culprit's steps that slows the victim, and a recipe ending there."""
     own = surveys[culprit].steps
-    for index, step in enumerate(own[:-1]):
-        shorter = Recipe(tuple(each for each in recipe.steps if each not in own[index + 1 :]))
-        if (
-            timer.screen(Suspicion(surveys.lasting(shorter, work, culprit), None)).verdict
-            != "clear"
-        ):
-            return shorter, step
+    for index, last in enumerate(own[:-1]):
+        later = own[index + 1 :]
+        shorter = Recipe(tuple(step for step in recipe.steps if step not in later))
+        suspicion = Suspicion(surveys.lasting(shorter, work, culprit), None)
+        if timer.screen(suspicion).verdict != "clear":
+            return shorter, last
     return recipe, own[-1]
 
 
@@ -41,20 +41,22 @@ def _confirm(
 ) -> None:
     survey = surveys[culprits[0]]
     recipe, step = _trigger(surveys, timer, recipe, survey.name, work)
-    owner = next((change.owner for each, change in survey.changes if each == step), survey.name)
+    owner = next((change.owner for cause, change in survey.changes if cause == step), survey.name)
     label = survey.target.probe.label(step.kind)
-    experiment = timer.confirm(
-        Suspicion(surveys.lasting(recipe, work, survey.name), owner, label, suspect=True), 2
-    )
+    scenario = surveys.lasting(recipe, work, survey.name)
+    experiment = timer.confirm(Suspicion(scenario, owner, label, suspect=True), first=2)
     timer.keep(replace(experiment, suspects=culprits if len(culprits) > 1 else []))
 
 
 def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Workload) -> Experiment | None:
-    """Finds the culprits one after another: one fault may hide the next. With none, gives the screen that says so."""
+    """Find the culprits one after another, since one fault may hide the next.
+
+    If there is none, return the screen that says so.
+    """
     victim = work[0]
 
     def recipe_of(members: list[str]) -> Recipe:
-        return surveys.in_company(
+        return surveys.together(
             [name for name in order if name == victim or name in members], again=False
         )
 
@@ -64,12 +66,8 @@ def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Workload) -> E
         screen = timer.screen(suspicion)
         return screen if screen.verdict == "clear" else timer.screen(suspicion, replica=1)
 
-    lasting = [
-        each
-        for each in timer.kept
-        if (each.pattern, each.victim, each.verdict) == ("lasting", victim, "slower")
-    ]
-    known = {each.culprit for each in lasting if each.culprit}
+    lasting = [kept for kept in timer.kept if kept.pattern == "lasting" and kept.victim == victim]
+    known = {kept.culprit for kept in lasting if kept.culprit and kept.verdict == "slower"}
     members = [
         name
         for name in order
@@ -88,24 +86,28 @@ def _hunt(surveys: Surveys, timer: Timer, order: list[str], work: Workload) -> E
 def _follow_up(
     surveys: Surveys, timer: Timer, order: list[str], suspicion: Suspicion, begun: Question
 ) -> None:
-    """A hunt starts processes that hold every library, whereas a slow spell of the host soon passes."""
+    """Screen a slow group again, and search it for culprits only if it stays slow.
+
+    A search starts processes that hold every library, whereas a slow spell of the host soon passes.
+    """
     assert suspicion.scenario.work
     screen = timer.screen(suspicion, begun=begun)
     for attempt in range(2):
         if screen.verdict != "clear" and (not attempt or screen.ratio < WELL_WITHIN):
             again = timer.screen(suspicion, length=2)
-            screen = screen if again.blurred and not screen.blurred else again
+            if screen.blurred or not again.blurred:
+                screen = again
     if screen.verdict != "clear":
         screen = _hunt(surveys, timer, order, suspicion.scenario.work) or screen
     timer.keep(replace(screen, suspects=[name for name in order if name != screen.victim][:20]))
 
 
 def screen(surveys: Surveys, timer: Timer, victim: str) -> None:
-    """Two groups at a time take turns with one control; more might not fit in memory."""
+    """Screen a victim in each group, two groups at a time; more might not fit in memory."""
     orders = [order for order in surveys.calm_groups() if victim in order]
     for work in surveys.works_of(victim):
         for start in range(0, len(orders), 2):
             some = orders[start : start + 2]
-            scenarios = [surveys.lasting(surveys.in_company(order), work) for order in some]
+            scenarios = [surveys.lasting(surveys.together(order), work) for order in some]
             for order, scenario, begun in zip(some, scenarios, timer.begin_together(scenarios)):
                 _follow_up(surveys, timer, order, Suspicion(scenario, None), begun)

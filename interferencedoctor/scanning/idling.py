@@ -1,4 +1,4 @@
-"""What each library's threads do when it has nothing for them: right after a call, and long after."""
+"""Measures what each library's idle threads do, right after a call and long after."""
 
 from collections.abc import Iterator
 
@@ -12,11 +12,18 @@ from .single_library import Surveyor
 from .surveys import Survey, Surveys
 from .timer import Timer
 
+_TURN_SECONDS = 0.004  # enough for a few calls
+
 
 def libraries(surveys: Surveys) -> Iterator[str]:
-    """A runtime is as restless as the library that loads it, and is not blamed a second time."""
+    """Yield the libraries to watch at rest.
+
+    A runtime is as restless as the library that loads it, and is not blamed a second time.
+    """
     for survey in surveys.culprits():
-        if surveys.covered(survey.name, [each.name for each in surveys.values() if each.restless]):
+        if surveys.covered(
+            survey.name, [other.name for other in surveys.values() if other.restless]
+        ):
             survey.restless = True
         else:
             yield survey.name
@@ -26,13 +33,17 @@ def with_work(surveys: Surveys) -> list[str]:
     return [survey.name for survey in surveys.culprits() if survey.work]
 
 
-def after_a_call(lab: WorkerPool, timer: Timer, surveys: Surveys, name: str) -> None:
-    """For all libraries before any is watched at rest: most pools' time to spin runs out while they are frozen."""
+def after_a_call(pool: WorkerPool, timer: Timer, surveys: Surveys, name: str) -> None:
+    """Measure how much CPU a library's threads burn right after a call.
+
+    This is done for all libraries before any is watched at rest, because most thread pools' time to
+    spin runs out while they are frozen.
+    """
     survey = surveys[name]
     work = survey.work
     assert work
-    (worker,) = lab.working([(Recipe(survey.steps), 0)])
-    arm = timer.sampler.alone(worker.recipe, work, 0.004)
+    (worker,) = pool.working([(Recipe(survey.steps), 0)])
+    arm = timer.sampler.alone(worker.recipe, work, _TURN_SECONDS)
     burning = worker.idle_burn(work)
     survey.call_ms = stats.latency(arm.blocks)
     survey.burn_after_call = round(sum(burning.values()), 2)
@@ -46,29 +57,28 @@ def after_a_call(lab: WorkerPool, timer: Timer, surveys: Surveys, name: str) -> 
         timer.keep_threads(arm.threads, f"{survey.name} alone", burning)
 
 
-def _first_restless_step(lab: WorkerPool, survey: Survey) -> Step:
+def _first_restless_step(pool: WorkerPool, survey: Survey) -> Step:
     for step in survey.steps[:-1]:
-        worker = lab.worker(Recipe(survey.steps_through(step)))
+        worker = pool.worker(Recipe(survey.steps_through(step)))
         worker.settle()
         if worker.restless:
             return step
     return survey.steps[-1]
 
 
-def watch(lab: WorkerPool, surveyor: Surveyor, surveys: Surveys, name: str) -> None:
+def watch(pool: WorkerPool, surveyor: Surveyor, surveys: Surveys, name: str) -> None:
     survey = surveys[name]
-    (worker,) = lab.working([(Recipe(survey.steps), 0)])
+    (worker,) = pool.working([(Recipe(survey.steps), 0)])
     if burning := endless_burn(worker):
         survey.restless = True
-        step = _first_restless_step(lab, survey)
+        step = _first_restless_step(pool, survey)
         owner = worker.pool_owners.get(max(burning, key=burning.__getitem__), name)
         chain = [name, owner] if owner != name else []
         change = Change(
             kind="restless",
             after=f"{sum(burning.values()):.1f}",
-            step=lab.setup.label(step),
+            step=pool.setup.label(step),
             chain=chain,
         )
-        survey.changes.append(
-            (step, surveyor.record_change(step, change, Recipe(survey.steps_through(step))))
-        )
+        recipe = Recipe(survey.steps_through(step))
+        survey.changes.append((step, surveyor.record_change(step, change, recipe)))

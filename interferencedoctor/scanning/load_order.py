@@ -67,30 +67,30 @@ class LoadOrders:
         surveys = self._surveys
         groups = [group for group in (list(surveys), self._unmasked()) if len(group) > 1]
         orders = [order for group in groups for order in (group, group[::-1])]
-        recipes = [surveys.in_company(order) for order in orders]
+        recipes = [surveys.together(order) for order in orders]
         if not surveys.quick:  # the controls of pinners are needed later
             recipes += [survey.alone for survey in surveys.timed() if survey.pin]
         self._pool.workers([(recipe, 0) for recipe in recipes], together=False)
         working = [self._split_until_working(order, "use") for order in orders]
         surveys.groups = [part for parts in working[:2] for part in parts]
         for order in surveys.groups:
-            self._record_changes(self._pool.worker(surveys.in_company(order)))
+            self._record_changes(self._pool.worker(surveys.together(order)))
         for order in orders:
             if order not in surveys.groups:
-                self._pool.end(surveys.in_company(order))
+                self._pool.end(surveys.together(order))
 
     def try_order(self, order: list[str]) -> None:
         """Try a further set of libraries, or of their steps."""
         for working in self._split_until_working(order, "use"):
-            self._record_changes(self._pool.worker(self._surveys.in_company(working)))
+            self._record_changes(self._pool.worker(self._surveys.together(working)))
 
     def exit(self) -> None:
         surveys, pool = self._surveys, self._pool
         grouped = {name for order in surveys.groups for name in order}
         orders = surveys.groups + [[name] for name in surveys if name not in grouped]
         if orders:
-            self._ask_threadpoolctl(pool.worker(surveys.in_company(orders[0])))
-        workers = pool.workers([(surveys.in_company(order), 0) for order in orders], together=False)
+            self._ask_threadpoolctl(pool.worker(surveys.together(orders[0])))
+        workers = pool.workers([(surveys.together(order), 0) for order in orders], together=False)
         alive = [order for order, worker in zip(orders, workers) if worker.channel.alive]
         exits = pool.side_by_side(self._engine.run_once, [self._question(o, "exit") for o in alive])
         ended_well = [order for order, (trial,) in zip(alive, exits) if not trial.failure]
@@ -109,7 +109,7 @@ class LoadOrders:
         return list(dict.fromkeys(names))
 
     def _question(self, order: list[str], goal: Goal) -> Question:
-        question = load_question(self._surveys.in_company(order), goal, order)
+        question = load_question(self._surveys.together(order), goal, order)
         return dataclasses.replace(question, shows_fault=self._has_failed)
 
     def _has_failed(self, trial: Trial) -> bool:
@@ -140,7 +140,7 @@ class LoadOrders:
     def _imported_first(self, first: tuple[str, ...], order: list[str]) -> Variant:
         steps = [step for name in first for step in self._surveys[name].steps]
         imports = tuple(step for step in steps if step.kind == "import")
-        return (LoadOrder(recipe=Recipe(imports + self._surveys.in_company(order).steps)),)
+        return (LoadOrder(recipe=Recipe(imports + self._surveys.together(order).steps)),)
 
     def _narrow(self, order: list[str], goal: Goal) -> list[str]:
         """Return the smallest set that fails; nothing if the failure does not come again."""

@@ -1,4 +1,7 @@
-"""Several workers at once, as processes and as threads. The control is the same work within its thread budget."""
+"""Times several workers at once, as processes and as threads.
+
+The control is the same work within its thread budget.
+"""
 
 from collections.abc import Iterator
 
@@ -27,7 +30,7 @@ def working_threads(sampler: Sampler, survey: Survey, recipe: Recipe) -> int:
 def within_budget(
     sampler: Sampler, record: Record, survey: Survey, threads: int, usual: int
 ) -> Recipe | None:
-    """The library with the first knob that is seen to shrink its pool."""
+    """Return the library's recipe with the first knob that is seen to shrink its thread pool."""
     for limit in Knobs(record, [survey.name]).thread_limits(threads):
         recipe = setup_of(limit).applied_to(survey.alone)
         if sampler.start([(recipe, 0)])[0] and working_threads(sampler, survey, recipe) < usual:
@@ -43,31 +46,26 @@ class Crowds:
         self._not_guilty: dict[str, tuple[Scenario, Experiment]] = {}  # in several processes
 
     def libraries(self) -> Iterator[str]:
-        return (
-            self._surveys.accusable(self._timer.blamed, "workers")
-            if self._workers > 1
-            else iter(())
-        )
+        if self._workers > 1:
+            yield from self._surveys.accusable(self._timer.blamed, "workers")
 
     def not_guilty(self) -> Iterator[str]:
-        return (
-            name
-            for name in self._not_guilty
-            if not self._surveys.covered(name, self._timer.blamed("threads"))
-        )
+        for name in self._not_guilty:
+            if not self._surveys.covered(name, self._timer.blamed("threads")):
+                yield name
 
     def _likely_needed(self, survey: Survey, confirming: bool) -> list[Key]:
-        """For a screen; or for a confirmation here and that of the alternating calls, which follows."""
-        keys = [(survey.alone, replica) for replica in ((0, *CONFIRMING) if confirming else (0, 1))]
-        for limit in list(Knobs(self._record, [survey.name]).thread_limits(self._threads))[:1]:
-            keys += [
-                (setup_of(limit).applied_to(survey.alone), replica)
-                for replica in range(2 + confirming)
-            ]
+        """Return the workers for a screen, or for this confirmation and the alternating one."""
+        replicas = (0, *CONFIRMING) if confirming else (0, 1)
+        keys = [(survey.alone, replica) for replica in replicas]
+        limits = list(Knobs(self._record, [survey.name]).thread_limits(self._threads))
+        if limits:
+            control = setup_of(limits[0]).applied_to(survey.alone)
+            keys += [(control, replica) for replica in range(3 if confirming else 2)]
         return keys
 
     def _suspicion(self, survey: Survey, confirming: bool) -> Suspicion | None:
-        """None where the pool keeps within the budget anyway."""
+        """Set up the crowd. Return None if the library keeps within the budget anyway."""
         sampler = self._timer.sampler
         assert survey.work
         if survey.helpers:
@@ -87,7 +85,10 @@ class Crowds:
         return Suspicion(scenario, survey.name, f"{self._workers} processes that call it at once")
 
     def screen_one_spinner(self) -> None:
-        """A screen takes three more processes, so only the likeliest gets one. The others are left in doubt."""
+        """Screen the likeliest spinner, and record the others as left in doubt.
+
+        Every screen takes three more processes.
+        """
         spinners = set(self._surveys.spinning(self.libraries))
         ranked = [name for name in self._surveys.victims_of() if name in spinners]
         for name in ranked[:1]:
@@ -102,10 +103,9 @@ class Crowds:
         if not suspicion:
             return
         # Pools that spin stall one another in spells, which a short screen can fall between.
-        screen = None if survey.spins else timer.screen(suspicion)
-        experiment = (
-            screen if screen and not is_worth_confirming(screen) else timer.confirm(suspicion)
-        )
+        experiment = None if survey.spins else timer.screen(suspicion)
+        if not experiment or is_worth_confirming(experiment):
+            experiment = timer.confirm(suspicion)
         timer.keep(experiment)
         if experiment.proved:  # threads could add nothing to its budget
             self._end_control(suspicion.scenario)
@@ -113,7 +113,11 @@ class Crowds:
             self._not_guilty[name] = suspicion.scenario, experiment
 
     def time_threads(self, name: str) -> None:
-        """After a confirmation that left a doubt, only a plainly larger loss gets another."""
+        """Time a library in several threads.
+
+        After a confirmation in processes that left a doubt, only a plainly larger loss gets
+        another.
+        """
         scenario, in_processes = self._not_guilty[name]
         suspicion = Suspicion(
             replace(scenario, kind="threads"), name, f"{self._workers} threads that call it at once"

@@ -1,4 +1,4 @@
-"""Times the victims of each library whose state already gives it away: it pins the caller, or never rests."""
+"""Times the victims of each library that is seen to pin the caller, or never to rest."""
 
 import dataclasses
 from functools import partial
@@ -14,11 +14,13 @@ _RETAKES = 2  # of a look whose control was held up
 
 
 def _trigger(surveys: Surveys, survey: Survey) -> tuple[Step, Change] | None:
-    """Not for a wrapper whose import brings a library that is examined itself."""
+    """Return the step at which a library pins the caller or becomes restless.
+
+    A wrapper has none if its import only brings a library that is examined itself.
+    """
     for step, change in survey.changes:
-        if change.kind in ("mask", "restless") and (
-            change.owner == survey.name or change.owner not in surveys
-        ):
+        is_its_own = change.owner == survey.name or change.owner not in surveys
+        if change.kind in ("mask", "restless") and is_its_own:
             return step, change
     return None
 
@@ -53,39 +55,37 @@ class _Suspect:
 
 
 def confirm_first_victim(surveys: Surveys, timer: Timer, name: str) -> None:
-    """The state was the screen, so the likeliest victim goes straight to confirmation."""
+    """Confirm the harm to the likeliest victim. The state has served as the screen."""
     suspect, survey = _Suspect(surveys, name), surveys[name]
     if survey.steps != survey.alone.steps:  # its surveyed workers are pinned, and so no controls
         timer.sampler.spare(Recipe(survey.steps), (0, 1))
-    for victim in suspect.victims[:1]:
-        treatment = suspect.before(surveys[victim].alone)
-        keys = [
-            (recipe, replica)
-            for recipe in (treatment, surveys[victim].alone)
-            for replica in range(3)
-        ]
-        if survey.work:
-            keys.append((survey.alone, 0))  # its own control, for later
-        if timer.sampler.start(keys)[0]:
-            timer.keep(
-                timer.confirm(suspect.suspicion(treatment, surveys.works_of(victim)[0]), first=0)
-            )
+    if not suspect.victims:
+        return
+    victim = suspect.victims[0]
+    control = surveys[victim].alone
+    treatment = suspect.before(control)
+    keys = [(recipe, replica) for recipe in (treatment, control) for replica in range(3)]
+    if survey.work:
+        keys.append((survey.alone, 0))  # its own control, for later
+    if timer.sampler.start(keys)[0]:
+        suspicion = suspect.suspicion(treatment, surveys.works_of(victim)[0])
+        timer.keep(timer.confirm(suspicion, first=0))
 
 
 def _time_workloads(
-    surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, company: Recipe
+    surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, loaded: Recipe
 ) -> None:
-    """Those not timed yet. They are screened in a process that has loaded `company` since the trigger."""
+    """Time the victim's remaining workloads, in a worker that took `loaded` after the trigger."""
     trigger = suspect.change.owner, suspect.change.step
     for work in surveys.works_of(victim):
-        own = [each for each in timer.kept if (each.culprit, each.trigger) == trigger]
-        confirmed = [each.scenario.work for each in own if each.scenario]
+        own = [kept for kept in timer.kept if (kept.culprit, kept.trigger) == trigger]
+        confirmed = [kept.scenario.work for kept in own if kept.scenario]
         if work in confirmed:
             continue
-        guilty = any(each.proved for each in own)
+        guilty = any(kept.proved for kept in own)
         has_replicas = surveys[victim].work in confirmed
         screen = timer.glance if guilty and not has_replicas else timer.screen
-        experiment = screen(suspect.suspicion(suspect.before(company), work))
+        experiment = screen(suspect.suspicion(suspect.before(loaded), work))
         suspicion = suspect.suspicion(suspect.before(surveys[victim].alone), work)
         if experiment.verdict != "clear" and not guilty:
             experiment = timer.confirm(suspicion)
@@ -95,19 +95,20 @@ def _time_workloads(
 
 
 def _glance_at_workloads(
-    surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, company: Recipe
+    surveys: Surveys, timer: Timer, suspect: _Suspect, victim: str, loaded: Recipe
 ) -> None:
-    """For a library that is guilty already. So short a look can add a victim, and clears none."""
+    """Give short screens to a further victim of a guilty library. They can clear nobody."""
     timed = [
-        each.scenario.work
-        for each in timer.kept
-        if each.scenario and each.culprit == suspect.change.owner
+        kept.scenario.work
+        for kept in timer.kept
+        if kept.scenario and kept.culprit == suspect.change.owner
     ]
     works = surveys.works_of(victim)[: 2 if victim == suspect.victims[0] else 1]
-    for work in (work for work in works if work not in timed):
-        suspicion = dataclasses.replace(
-            suspect.suspicion(suspect.before(company), work), suspect=False
-        )
+    for work in works:
+        if work in timed:
+            continue
+        suspicion = suspect.suspicion(suspect.before(loaded), work)
+        suspicion = dataclasses.replace(suspicion, suspect=False)
         glance = timer.glance(suspicion)
         if glance.slowdown and glance.slowdown.low < SLOWER <= glance.ratio:
             glance = timer.screen(suspicion, length=2)
@@ -119,15 +120,17 @@ def _glance_at_workloads(
 
 
 def time_other_victims(surveys: Surveys, timer: Timer, thorough: bool, name: str) -> None:
-    """The victims that neither pin nor spin share one process, which goes on from one of the first victim's."""
+    """Time the rest of a suspect's victims.
+
+    Those that neither pin nor spin share one process, which goes on from one of the first victim's.
+    """
     suspect = _Suspect(surveys, name)
     if not suspect.victims:
         return
     first, *others = suspect.victims
     is_settled = suspect.change.owner in timer.blamed("lasting") and not thorough
-    time_victim = partial(
-        _glance_at_workloads if is_settled else _time_workloads, surveys, timer, suspect
-    )
+    method = _glance_at_workloads if is_settled else _time_workloads
+    time_victim = partial(method, surveys, timer, suspect)
     time_victim(first, surveys[first].alone)
     timer.sampler.spare(suspect.before(surveys[first].alone), (0, 2))
     others = [victim for victim in others if not (is_settled and surveys[victim].slow_to_start)]
@@ -136,15 +139,18 @@ def time_other_victims(surveys: Surveys, timer: Timer, thorough: bool, name: str
         for victim in (first, *others)
         if not surveys[victim].pin and not surveys[victim].restless
     ]
-    company = Recipe(tuple(step for victim in calm for step in surveys[victim].alone.steps))
-    if set(calm) & set(others) and not timer.sampler.start([(suspect.before(company), 0)])[0]:
+    loaded = Recipe(tuple(step for victim in calm for step in surveys[victim].alone.steps))
+    if set(calm) & set(others) and not timer.sampler.start([(suspect.before(loaded), 0)])[0]:
         calm = []
     for victim in others:
-        time_victim(victim, company if victim in calm else surveys[victim].alone)
+        time_victim(victim, loaded if victim in calm else surveys[victim].alone)
 
 
 def time_other_steps(surveys: Surveys, timer: Timer, name: str) -> None:
-    """The steps before a guilty trigger, and the other order. Late, because it uses up the suspect's own control."""
+    """Time the steps before a guilty trigger, and the other load order.
+
+    This comes late, because it uses up the suspect's own control.
+    """
     suspect = _Suspect(surveys, name)
     if not suspect.victims or suspect.change.owner not in timer.blamed("lasting"):
         return
@@ -153,13 +159,9 @@ def time_other_steps(surveys: Surveys, timer: Timer, name: str) -> None:
     if earlier:
         timer.sampler.spare(Recipe(earlier))
         trigger = listed([surveys[name].target.probe.label(step.kind) for step in earlier])
-        timer.keep(
-            timer.screen(suspect.suspicion(Recipe(earlier + victim.alone.steps), work, trigger))
-        )
+        treatment = Recipe(earlier + victim.alone.steps)
+        timer.keep(timer.screen(suspect.suspicion(treatment, work, trigger)))
     timer.sampler.spare(Recipe(earlier + victim.alone.steps))
     trigger = f"{suspect.change.step} once {victim.target.probe.title} has run"
-    timer.keep(
-        timer.screen(
-            suspect.suspicion(Recipe((*earlier, *victim.alone.steps, suspect.step)), work, trigger)
-        )
-    )
+    treatment = Recipe((*earlier, *victim.alone.steps, suspect.step))
+    timer.keep(timer.screen(suspect.suspicion(treatment, work, trigger)))

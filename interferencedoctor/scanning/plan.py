@@ -22,12 +22,13 @@ _PARALLEL = ("pins", "victims", "in-workers", "alternating", "in-threads", "othe
 
 
 def timed_stages(surveys: Surveys, timer: Timer, record: Record) -> dict[str, Stage]:
-    """Those that need nothing but a sampler. By default only a pool that spins is tried in a usage pattern."""
+    """Return the stages that need nothing but a sampler.
+
+    By default only a library whose threads spin is tried in a usage pattern.
+    """
     crowds = Crowds(surveys, timer, record)
-    suspects, culprits = (
-        partial(pins.suspects, surveys),
-        partial(alternating.culprits, surveys, timer),
-    )
+    suspects = partial(pins.suspects, surveys)
+    culprits = partial(alternating.culprits, surveys, timer)
     stages = [
         Stage("pins", partial(pins.confirm_first_victim, surveys, timer), suspects),
         Stage(
@@ -58,9 +59,13 @@ def timed_stages(surveys: Surveys, timer: Timer, record: Record) -> dict[str, St
     return {stage.check: stage for stage in stages}
 
 
-def _loads_submodules(options: ScanOptions, lab: WorkerPool) -> bool:
-    """Of named packages. It takes two more processes with all of them, so by default only where one has no probe."""
-    has_stranger = not lab.setup.targets.keys() <= built_in().keys()
+def _loads_submodules(options: ScanOptions, pool: WorkerPool) -> bool:
+    """Tell whether to load the named packages' submodules.
+
+    That takes two more processes with all of them, so by default it is done only where a package
+    has no probe.
+    """
+    has_stranger = not pool.setup.targets.keys() <= built_in().keys()
     is_wanted = options.thorough or options.quick or has_stranger
     return is_wanted and bool(options.libraries) and not options.everything
 
@@ -68,26 +73,26 @@ def _loads_submodules(options: ScanOptions, lab: WorkerPool) -> bool:
 def stages(
     options: ScanOptions,
     packages: Packages,
-    lab: WorkerPool,
+    pool: WorkerPool,
     surveys: Surveys,
     timer: Timer,
     engine: Engine,
 ) -> tuple[list[Stage], list[Stage]]:
-    """The stages that can find a slowdown that lasts, and the rest."""
+    """Return the stages that can find a slowdown that lasts, and then the rest."""
     record = engine.record
-    surveyor = Surveyor(engine, lab, packages, surveys)
-    load_orders = LoadOrders(engine, lab, surveyor, surveys)
+    surveyor = Surveyor(engine, pool, packages, surveys)
+    load_orders = LoadOrders(engine, pool, surveyor, surveys)
     timed = timed_stages(surveys, timer, record)
     first = [
         Stage("survey", partial(surveyor.survey_all, options)),
         Stage(
             "after-call",
-            partial(idling.after_a_call, lab, timer, surveys),
+            partial(idling.after_a_call, pool, timer, surveys),
             partial(idling.with_work, surveys),
         ),
         Stage(
             "idle",
-            partial(idling.watch, lab, surveyor, surveys),
+            partial(idling.watch, pool, surveyor, surveys),
             partial(idling.libraries, surveys),
         ),
         timed["pins"],
@@ -95,22 +100,22 @@ def stages(
         timed["victims"],
         timed["under-quota"],
         timed["groups"],
-        Stage("submodules", partial(submodules.load, engine, lab, surveyor, surveys)),
-        Stage("symbols", partial(symbols.try_pairs, lab, load_orders, surveys, packages, record)),
+        Stage("submodules", partial(submodules.load, engine, pool, surveyor, surveys)),
+        Stage("symbols", partial(symbols.try_pairs, pool, load_orders, surveys, packages, record)),
     ]
     later = [
         timed["in-workers"],
         timed["alternating"],
         Stage("exit", load_orders.exit),  # late, because it ends the workers that the timings use
         timed.get("in-threads"),  # later still: each calling thread leaves a pool of its own behind
-        Stage("fork", partial(forking.fork_all, engine, lab, surveys)),
+        Stage("fork", partial(forking.fork_all, engine, pool, surveys)),
         timed["other-steps"],
         Stage("variants", surveyor.try_variants),
     ]
 
     def applies(stage: Stage) -> bool:
         if stage.check == "submodules":
-            return _loads_submodules(options, lab)
+            return _loads_submodules(options, pool)
         if options.quick:
             return stage.check in _UNTIMED
         if stage.check in _THOROUGH and not options.thorough:

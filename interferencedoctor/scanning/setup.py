@@ -1,4 +1,4 @@
-"""What a scan needs before its first experiment: the libraries, a described environment, and a lab."""
+"""Prepares a scan: finds the libraries, describes the environment, and opens a worker pool."""
 
 import os
 import random
@@ -19,13 +19,15 @@ from ..subjects.workers.worker import Setup
 from ..words import cpu_set
 from .options import ScanOptions
 
+_MOST_STARTING = 12  # workers that start side by side
+
 
 def find_targets(options: ScanOptions) -> tuple[Interpreter, list[Target]]:
-    """Checks the input and finds the libraries, importing none."""
+    """Check the input and find the libraries, importing none."""
     if options.quick and options.thorough:
         raise UsageError("a scan is either --quick or --thorough")
     probes = [read_user_probe(path) for path in options.probes]
-    names = [name for each in options.libraries for name in (each, each.lower())]
+    names = [name for given in options.libraries for name in (given, given.lower())]
     names += [probe.module for probe in probes if probe.module]
     interpreter = choose(options.python, names, options.timeout)
     targets = select(interpreter, options.libraries, probes, options.everything)
@@ -42,8 +44,11 @@ def describe(
     record: Record, options: ScanOptions, interpreter: Interpreter, targets: list[Target]
 ) -> None:
     record.seed = random.randrange(1 << 31) if options.seed is None else options.seed
-    record.quick, record.thorough, record.workers = options.quick, options.thorough, options.workers
-    record.host.gpus, record.environment = gpus.describe(), interpreter.describe()
+    record.quick = options.quick
+    record.thorough = options.thorough
+    record.workers = options.workers
+    record.host.gpus = gpus.describe()
+    record.environment = interpreter.describe()
     record.environment.libraries = [target.describe() for target in targets]
     packages = [
         interpreter.packages.named("threadpoolctl"),
@@ -65,21 +70,20 @@ def workload_scale(cpus: int) -> int:
     return max(1, cpus // 4)
 
 
-def open_lab(
+def open_pool(
     options: ScanOptions, python: str, targets: list[Target], host: Host, reaper: Reaper
 ) -> WorkerPool:
     context = {
         "cpus": host.cpus,
         "scale": workload_scale(host.thread_budget()),
         "folder": reaper.folder,
+        "video": None,
+        "image": None,
     }
-    context |= {"video": None, "image": None} | {
-        kind: str(path.resolve()) for kind, path in options.media.items()
-    }
-    setup = Setup(
-        {target.name: target for target in targets}, context, cpu_set(host.mask), options.timeout
-    )
-    width = min(
-        host.thread_budget() + 1, 12
-    )  # one more than the CPUs, so that none idles at the end
+    for kind, path in options.media.items():
+        context[kind] = str(path.resolve())
+    by_name = {target.name: target for target in targets}
+    setup = Setup(by_name, context, cpu_set(host.mask), options.timeout)
+    # One more than the CPUs, so that none idles at the end.
+    width = min(host.thread_budget() + 1, _MOST_STARTING)
     return WorkerPool(python, setup, reaper, width, Budget(options.budget))

@@ -1,4 +1,4 @@
-"""A package may keep its native code in submodules that a bare import leaves alone. These are loaded in company too."""
+"""Loads together the submodules with native code that a bare import leaves alone."""
 
 import dataclasses
 import os
@@ -20,7 +20,10 @@ _MOST_SUBMODULES, _MOST_BROKEN = 60, 6
 
 
 def _public_module(path: str, home: str) -> str:
-    """The module through which a user reaches an extension: itself, its Python wrapper, or its nearest package."""
+    """Return the module through which a user reaches an extension.
+
+    That is the extension itself, its Python wrapper, or its nearest package.
+    """
     *folders, file = os.path.relpath(path, home).split(os.sep)
     extension = _EXTENSION.fullmatch(file)
     if not extension or not all(map(str.isidentifier, folders)):
@@ -39,13 +42,12 @@ def _submodules(survey: Survey) -> list[Step]:
         return []
     unloaded = (path for path in package.native if os.path.realpath(path) not in survey.objects)
     modules = sorted({_public_module(path, package.home) for path in unloaded})
-    return [
-        Step("import", survey.name, module=each) for each in modules if each.startswith(f"{top}.")
-    ][:_MOST_SUBMODULES]
+    own = [module for module in modules if module.startswith(f"{top}.")]
+    return [Step("import", survey.name, module=module) for module in own[:_MOST_SUBMODULES]]
 
 
 def _widened(surveys: Surveys, steps: list[Step]) -> Surveys:
-    """Each library only imports itself, and its part of these."""
+    """Return surveys in which each library only imports itself and its part of `steps`."""
     widened = Surveys(surveys.named, surveys.quick)
     widened.clashes = surveys.clashes
     for name, survey in surveys.items():
@@ -54,56 +56,59 @@ def _widened(surveys: Surveys, steps: list[Step]) -> Surveys:
     return widened
 
 
-def _failing_step(lab: WorkerPool, recipe: Recipe) -> Step | None:
-    worker = lab.worker(recipe)
+def _failing_step(pool: WorkerPool, recipe: Recipe) -> Step | None:
+    worker = pool.worker(recipe)
     return recipe.steps[len(worker.results)] if worker.failure else None
 
 
 def _without_broken(
-    lab: WorkerPool, surveys: Surveys, order: list[str], steps: list[Step], record: Record
+    pool: WorkerPool, surveys: Surveys, order: list[str], steps: list[Step], record: Record
 ) -> list[Step]:
-    """A submodule that fails by itself mostly lacks an optional dependency."""
+    """Leave out the submodules that fail by themselves, mostly for an optional dependency."""
     for broken in range(_MOST_BROKEN + len(order)):
         widened = _widened(surveys, steps)
-        step = _failing_step(lab, widened.in_company(order))
+        step = _failing_step(pool, widened.together(order))
         alone = step and Recipe(widened[step.library].steps)
-        if not alone or not (step := _failing_step(lab, alone)):
+        if not alone or not (step := _failing_step(pool, alone)):
             break
-        fate, is_hopeless = lab.worker(alone).failure, broken >= _MOST_BROKEN
-        dropped = [
-            each for each in steps if each == step or (is_hopeless and each.library == step.library)
-        ]
-        reason = fate.message.partition("\n")[0] if fate else ""
-        detail = f"it fails by itself: {reason}" + ", and so do too many others" * is_hopeless
+        failure = pool.worker(alone).failure
+        reason = failure.message.partition("\n")[0] if failure else ""
+        detail = f"it fails by itself: {reason}"
+        steps = [other for other in steps if other != step]
+        if broken >= _MOST_BROKEN:
+            detail += ", and so do too many others"
+            steps = [other for other in steps if other.library != step.library]
         record.coverage.missed.append(Miss("submodule", "unavailable", step.module, detail))
-        steps = [each for each in steps if each not in dropped]
     return steps
 
 
-def _needed(lab: WorkerPool, surveys: Surveys, order: list[str], steps: list[Step]) -> list[Step]:
-    """All of them if the order works; else the fewest with which it fails."""
+def _needed(pool: WorkerPool, surveys: Surveys, order: list[str], steps: list[Step]) -> list[Step]:
+    """Return all the steps if the load order works, or else the fewest with which it fails."""
 
     def fails(some: list[Step]) -> bool:
-        return bool(_failing_step(lab, _widened(surveys, some).in_company(order)))
+        return bool(_failing_step(pool, _widened(surveys, some).together(order)))
 
     return minimise(steps, fails) if fails(steps) else steps
 
 
-def load(engine: Engine, lab: WorkerPool, surveyor: Surveyor, surveys: Surveys) -> None:
+def load(engine: Engine, pool: WorkerPool, surveyor: Surveyor, surveys: Surveys) -> None:
     record = engine.record
     steps = [step for survey in surveys.values() for step in _submodules(survey)]
     orders = surveys.groups or [[name] for name in surveys]
     if not steps:
         return
-    lab.workers(
-        [(_widened(surveys, steps).in_company(order), 0) for order in orders], together=False
+    pool.workers(
+        [(_widened(surveys, steps).together(order), 0) for order in orders], together=False
     )
     for order in orders:
-        steps = _without_broken(lab, surveys, order, steps, record)
-        needed, known = _needed(lab, surveys, order, steps), len(surveys.clashes)
-        LoadOrders(engine, lab, surveyor, _widened(surveys, needed)).try_order(order)
-        lab.end(_widened(surveys, needed).in_company(order))
-        for step in needed if surveys.clashes[known:] else ():
+        steps = _without_broken(pool, surveys, order, steps, record)
+        needed = _needed(pool, surveys, order, steps)
+        known = len(surveys.clashes)
+        LoadOrders(engine, pool, surveyor, _widened(surveys, needed)).try_order(order)
+        pool.end(_widened(surveys, needed).together(order))
+        if not surveys.clashes[known:]:
+            continue
+        for step in needed:
             library = record.environment.library(step.library)
             library.imports = list(dict.fromkeys([*library.imports, f"import {step.module}"]))
     for step in steps:

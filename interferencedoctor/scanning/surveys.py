@@ -18,9 +18,8 @@ class Survey:
     target: Target
     steps: tuple[Step, ...]
     seconds: float = 0
-    cpu_seconds: float = (
-        0  # unlike `seconds`, free of a cold disk cache and of the workers started beside it
-    )
+    # Unlike `seconds`, this is free of a cold disk cache and of the workers started beside it.
+    cpu_seconds: float = 0
     objects: list[str] = field(default_factory=list)
     changes: list[tuple[Step, Change]] = field(default_factory=list)
     restless: bool = False
@@ -53,7 +52,7 @@ class Survey:
 
     @property
     def alone(self) -> Recipe:
-        """Without a query that would make the library its own culprit."""
+        """The library's own recipe, without a query that would make it its own culprit."""
         harmful_query = self.pin and self.pin.kind == "query"
         return Recipe(self.steps[:-1] if harmful_query else self.steps)
 
@@ -61,12 +60,13 @@ class Survey:
         return self.steps[: self.steps.index(last) + 1]
 
 
-def company_recipe(
+def recipe_together(
     members: Sequence[tuple[Step, ...]], pinners: Container[str], again: bool = True
 ) -> Recipe:
-    """Each library takes all its steps. A pin is undone, so that it hides nothing; it is tried by itself.
+    """Return a recipe in which each library takes all its steps in turn.
 
-    With `again`, each works once more when all are loaded.
+    A pin is undone, so that it hides nothing; it is tried by itself. With `again`, each library
+    works once more when all are loaded.
     """
     steps: list[Step] = []
     for own in members:
@@ -87,19 +87,27 @@ class Surveys(dict[str, Survey]):
         self.clashes: list[list[str]] = []  # orders in which they do not
 
     def culprits(self) -> list[Survey]:
-        """A bare runtime comes after whatever loads it, so that `covered` can fold it in."""
-        return sorted(self.values(), key=lambda each: (each.target.is_runtime, -len(each.objects)))
+        """Return the surveys, a bare runtime after whatever loads it, for `covered` to fold in."""
+        return sorted(
+            self.values(), key=lambda survey: (survey.target.is_runtime, -len(survey.objects))
+        )
 
     def timed(self) -> list[Survey]:
-        """Those with a workload. A runtime that nobody named is timed through a library that runs on it."""
-        working = [each for each in self.culprits() if each.work]
-        pooled = [each.name for each in working if each.helpers]
-        return [each for each in working if self.named or not self.covered(each.name, pooled)]
+        """Return the surveys with a workload.
+
+        A runtime that nobody named is timed through a library that runs on it.
+        """
+        working = [survey for survey in self.culprits() if survey.work]
+        pooled = [survey.name for survey in working if survey.helpers]
+        return [survey for survey in working if self.named or not self.covered(survey.name, pooled)]
 
     def accusable(
         self, blamed: Callable[[str], list[str]], pattern: str = "quota"
     ) -> Iterator[str]:
-        """Lazily, so that a runtime is spared once a library that loads it has been blamed."""
+        """Yield the libraries that may be blamed.
+
+        It is lazy, so that a runtime is spared once a library that loads it has been blamed.
+        """
         for survey in self.timed():
             if not survey.target.borrowed and not self.covered(survey.name, blamed(pattern)):
                 yield survey.name
@@ -108,7 +116,7 @@ class Surveys(dict[str, Survey]):
         return (name for name in names() if self[name].spins)
 
     def victims_of(self, culprit: str = "") -> list[str]:
-        """First come the most telling to lead a finding: parallel, real, cheap and varied."""
+        """Return the victims, the most telling first: parallel, real, cheap and varied."""
 
         def preference(survey: Survey) -> tuple[bool, bool, bool, int, float]:
             workloads = len(survey.target.probe.workloads)
@@ -137,23 +145,30 @@ class Surveys(dict[str, Survey]):
         return any(len(order) > 1 and set(order) <= set(names) for order in self.clashes)
 
     def calm_groups(self) -> list[list[str]]:
-        """A library that never rests would slow everyone; it is tried by itself."""
+        """Return the groups without the libraries that never rest, which would slow everyone."""
         calm = ([name for name in order if not self[name].restless] for order in self.groups)
         return [order for order in calm if len(order) > 1]
 
-    def in_company(self, order: Sequence[str], again: bool = True) -> Recipe:
-        """A quick scan restores the mask after everyone, so that it need not wait to learn who pins."""
+    def together(self, order: Sequence[str], again: bool = True) -> Recipe:
+        """Return the recipe that loads these libraries in this order.
+
+        A quick scan restores the mask after everyone, so that it need not wait to learn who pins.
+        """
         pinners = [name for name in order if self[name].pin or (self.quick and len(order) > 1)]
-        return company_recipe([self[name].steps for name in order], pinners, again)
+        return recipe_together([self[name].steps for name in order], pinners, again)
 
     def lasting(self, treatment: Recipe, work: Workload, culprit: str = "") -> Scenario:
-        """Where the victim's own pin is undone in the treatment, so it is in the control, or others get the blame."""
+        """Return the scenario that times `work` in `treatment` against the victim alone.
+
+        Where the treatment undoes the victim's own pin, so does the control, or others would get
+        the blame.
+        """
         victim = self[work[0]]
         undone = victim.pin in victim.alone.steps and Step("restore") in treatment.steps
         return Scenario(
             kind="lasting",
             treatment=treatment,
-            control=self.in_company([victim.name]) if undone else victim.alone,
+            control=self.together([victim.name]) if undone else victim.alone,
             work=work,
             culprit_work=self[culprit].work if Step("use", culprit) in treatment.steps else None,
         )

@@ -1,6 +1,8 @@
 """`tune` against a search of every combination of the same settings."""
 
 import contextlib
+import dataclasses
+import math
 import statistics
 import subprocess
 import sys
@@ -9,24 +11,33 @@ from dataclasses import dataclass
 
 import msgspec
 
+from interferencedoctor.engine.budget import Budget
+from interferencedoctor.engine.engine import Engine
+from interferencedoctor.engine.question import Question, Round
+from interferencedoctor.engine.thresholds import LOST
+from interferencedoctor.interventions import Variant
+from interferencedoctor.interventions.variants import conflict, describe, joined, key_of
 from interferencedoctor.model.report import Report
-from interferencedoctor.model.tuning import Setting
+from interferencedoctor.model.trial import PROGRAM, Trial
+from interferencedoctor.pipelines.program import first_run
 from interferencedoctor.platforms.machine import new_record
 from interferencedoctor.platforms.reaper import Reaper
 from interferencedoctor.progress import Progress
-from interferencedoctor.rules.settings import conflict
-from interferencedoctor.rules.thresholds import LOST
+from interferencedoctor.rules.questions import settings_question
 from interferencedoctor.subjects.program.options import RunOptions
 from interferencedoctor.subjects.program.program import Program
+from interferencedoctor.subjects.program.subject import ProgramSubject
 from interferencedoctor.subjects.program.target import find_target
 
 from ..environments import FOLDER, ROOT
 from .rig import DOCTOR, Rig
 from .table import Row
 
-Choice = tuple[Setting, ...]
 _PROGRAMS = ROOT / "tests" / "programs"
-_RUNS, _FINALISTS, _FINAL_RUNS, _DECIDING_PAIRS = 3, 3, 4, 12
+_RUNS = 3  # of every combination
+_FINALISTS = 3
+_FINAL_RUNS = 4
+_DECIDING_PAIRS = 12  # of `tune`'s choice and the best of all
 
 
 @dataclass(frozen=True)
@@ -87,86 +98,90 @@ def _tune(rig: Rig, options: RunOptions) -> Report:
     return msgspec.json.decode(done.stdout, type=Report)
 
 
-def _combinations(settings: Sequence[Setting]) -> list[Choice]:
-    found: list[Choice] = [()]
+def _combinations(settings: Sequence[Variant]) -> list[Variant]:
+    found: list[Variant] = [()]
     for setting in settings:
-        found += [
-            (*choice, setting)
-            for choice in found
-            if not any(conflict(each, setting) for each in choice)
-        ]
+        found += [joined(choice, setting) for choice in found if not conflict(choice, setting)]
     return found
+
+
+class _Impatient(ProgramSubject):
+    """Stops a run at `cutoff`, as `tune` stops one that has lost."""
+
+    cutoff: float | None = None
+
+    def run(self, question: Question, round: Round) -> Iterator[Trial]:
+        return super().run(question, dataclasses.replace(round, cutoff=self.cutoff))
 
 
 class _Stopwatch:
     def __init__(self, program: Program) -> None:
-        self._program, self.runs = program, 0
+        self._subject = _Impatient(program, Budget(), Progress(), shown=False)
+        self._engine = Engine(self._subject, program.record, Budget(), Progress())
+        first_run(self._engine)
+        self._question = settings_question(program.record)
+        self.runs = 0
 
-    def seconds(self, choice: Choice, cutoff: float | None = None) -> float:
+    def seconds(self, choice: Variant, cutoff: float | None = None) -> float:
         self.runs += 1
-        run = self._program.time([setting.remedy for setting in choice], cutoff)
-        return float("inf") if run.failure or run.cut_short else run.reading.seconds
+        self._subject.cutoff = cutoff
+        (trial,) = self._engine.run_once(self._question, [choice])
+        return math.inf if trial.failure or trial.cut_short else trial.metrics.seconds
 
-    def best(self, choices: list[Choice]) -> Choice:
-        """It too stops a run that has lost, and does not repeat that combination."""
-        cutoff, times = (
-            LOST * statistics.median(self.seconds(()) for _ in range(_RUNS)),
-            [list[float]() for _ in choices],
-        )
+    def best(self, choices: list[Variant]) -> Variant:
+        """Return the quickest choice. One that has lost a run is not repeated."""
+        cutoff = LOST * statistics.median(self.seconds(()) for _ in range(_RUNS))
+        timed: list[tuple[list[float], Variant]] = [([], choice) for choice in choices]
         for _ in range(_RUNS):
-            for choice, own in zip(choices, times):
-                own += [] if float("inf") in own else [self.seconds(choice, cutoff)]
-        finalists = sorted(zip(times, choices), key=lambda pair: statistics.median(pair[0]))[
-            :_FINALISTS
-        ]
+            for times, choice in timed:
+                if math.inf not in times:
+                    times.append(self.seconds(choice, cutoff))
+        timed.sort(key=lambda pair: statistics.median(pair[0]))
+        finalists = timed[:_FINALISTS]
         for _ in range(_FINAL_RUNS):
-            for own, choice in finalists:
-                own.append(self.seconds(choice))
+            for times, choice in finalists:
+                times.append(self.seconds(choice))
         return min(finalists, key=lambda pair: statistics.median(pair[0]))[1]
+
+    def loss(self, tuned: Variant, best: Variant) -> float:
+        """Return the share by which `tuned` is slower than `best`."""
+        if key_of(tuned) == key_of(best):
+            return 0
+        ratios = [self.seconds(tuned) / self.seconds(best) for _ in range(_DECIDING_PAIRS)]
+        return statistics.median(ratios) - 1
+
+
+def _gain(report: Report) -> str:
+    if report.cure and report.cure.gain and report.cure.gain.ratio:
+        return f"{report.cure.gain.ratio.ratio:.2f}x as fast"
+    return "no gain" if report.verdict == "clear" else "could not tell"
 
 
 def _against_all(rig: Rig, case: _Case) -> tuple[Row, int, int]:
+    """Return the case's row, the runs that `tune` took, and those of the full search."""
     options = case.options(rig)
     report = _tune(rig, options)
     assert report.tuning
-    tuned = (
-        tuple(report.tuning.settings[index] for index in report.tuning.best) if report.cure else ()
-    )
+    tuned = report.tuning.best if report.cure else ()
+    ours = sum(trial.subject == PROGRAM for trial in report.trials)
     choices = _combinations(report.tuning.settings)
     with contextlib.closing(Reaper()) as reaper:
         target = find_target(options.command, options.python)
-        stopwatch = _Stopwatch(Program(options, target, reaper, new_record(None), Progress()))
-        best = stopwatch.best(choices)
-        theirs, ours = stopwatch.runs, 1 + len(report.tuning.runs)
-        pairs = (
-            (stopwatch.seconds(tuned), stopwatch.seconds(best)) for _ in range(_DECIDING_PAIRS)
-        )
-        loss = (
-            0 if tuned == best else statistics.median(first / second for first, second in pairs) - 1
-        )
-    ratio = report.cure and report.cure.gain and report.cure.gain.ratio
-    gain = (
-        f"{ratio.ratio:.2f}x as fast"
-        if ratio
-        else "no gain"
-        if report.verdict == "clear"
-        else "could not tell"
-    )
-    result = f"{gain}; {loss:+.1%} over the best of {len(choices)}; {ours} runs against {theirs}"
-    print(
-        case.label,
-        result,
-        [each.remedy.name for each in tuned],
-        [each.remedy.name for each in best],
-        file=sys.stderr,
-    )
+        program = Program(options, target, reaper, new_record(None), Progress())
+        with contextlib.closing(program):
+            stopwatch = _Stopwatch(program)
+            best = stopwatch.best(choices)
+            theirs = stopwatch.runs
+            loss = stopwatch.loss(tuned, best)
+    over = f"{loss:+.1%} over the best of {len(choices)}"
+    result = f"{_gain(report)}; {over}; {ours} runs against {theirs}"
+    print(case.label, result, describe(tuned), describe(best), sep=" | ", file=sys.stderr)
     return Row(f"`tune`: {case.label}", result, "within 5%", loss <= 0.05), ours, theirs
 
 
 def tune(rig: Rig) -> Iterator[Row]:
-    rows, ours, theirs = zip(
-        *(_against_all(rig, case) for case in _CASES[: len(rig.times(len(_CASES)))])
-    )
+    cases = _CASES[: len(rig.times(len(_CASES)))]
+    rows, ours, theirs = zip(*(_against_all(rig, case) for case in cases))
     yield from rows
     share = sum(ours) / sum(theirs)
     yield Row(

@@ -23,7 +23,9 @@ _log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_WORKERS = 64  # three descriptors each, under the lowest usual limit of 256
-_RESERVE = 300 << 20
+_RESERVE = 300 << 20  # bytes that are left free
+_USUAL_SIZE = 150 << 20  # of a worker with one library, until one has been measured
+_START_TRIES = 3  # for a worker that is killed from outside
 
 
 def free_memory() -> float:
@@ -34,9 +36,13 @@ class WorkerPool:
     def __init__(
         self, python: str, setup: Setup, reaper: Reaper, width: int, budget: Budget
     ) -> None:
-        self.setup, self.started = setup, 0
-        self._python, self._reaper, self.width, self._budget = python, reaper, width, budget
-        # Its threads last as long as the lab: the kernel kills a worker when the thread that started it ends.
+        self.setup = setup
+        self.width = width
+        self.started = 0
+        self._python = python
+        self._reaper = reaper
+        self._budget = budget
+        # Its threads last until `close`: the kernel kills a worker when its starting thread ends.
         self._executor = ThreadPoolExecutor(width)
         self._workers: dict[Key, Worker] = {}  # least recently used first
         self._spare: set[Worker] = set()
@@ -57,7 +63,7 @@ class WorkerPool:
             donor.follow_recipe()
             if not donor.killed:
                 return donor
-        for _ in range(3):
+        for _ in range(_START_TRIES):
             if self.stopped():
                 raise OutOfTime
             variables = user_variables(recipe.env) | {MARK: self._reaper.folder}
@@ -73,7 +79,7 @@ class WorkerPool:
     def _expected_size(self, recipe: Recipe) -> float:
         libraries = frozenset(recipe.libraries)
         known = self._sizes.get(libraries)
-        return known or sum(self._sizes.get(frozenset([name]), 150 << 20) for name in libraries)
+        return known or sum(self._sizes.get(frozenset([name]), _USUAL_SIZE) for name in libraries)
 
     def _make_room(self, needed: float, keep: Sequence[Key], starting: int) -> bool:
         live = [key for key, worker in self._workers.items() if worker.channel.alive]
@@ -85,7 +91,7 @@ class WorkerPool:
         return free_memory() >= needed + _RESERVE
 
     def _take_donor(self, recipe: Recipe, keep: Sequence[Key]) -> Worker | None:
-        """A spare worker that has taken the recipe's first steps already."""
+        """Take out a spare worker that has taken the recipe's first steps already."""
         for key, worker in self._workers.items():
             if (
                 worker in self._spare
@@ -105,7 +111,10 @@ class WorkerPool:
         return worker
 
     def workers(self, keys: Sequence[Key], together: bool = True) -> list[Worker]:
-        """Frozen workers, or failed ones. Without `together`, early ones may be ended to make room for the rest."""
+        """Return a frozen or a failed worker for each key, starting those that are missing.
+
+        Without `together`, early ones may be ended to make room for the rest.
+        """
         found: dict[Key, Worker] = {}
         for key in dict.fromkeys(keys):
             worker = self._workers.pop(key, None)
@@ -123,11 +132,8 @@ class WorkerPool:
                 if has_room or not (running or (together and found)):
                     key = waiting.pop(0)
                     with room_for_a_thread():
-                        running[
-                            self._executor.submit(
-                                self._start, key[0], self._take_donor(key[0], keys)
-                            )
-                        ] = key
+                        donor = self._take_donor(key[0], keys)
+                        running[self._executor.submit(self._start, key[0], donor)] = key
                     continue
                 if not running:
                     raise OutOfMemory
@@ -147,22 +153,19 @@ class WorkerPool:
         return self.workers([(recipe, replica)])[0]
 
     def spare(self, recipe: Recipe, replicas: Iterable[int] = (0,)) -> None:
-        """These may go on to a recipe that starts with their own, which saves a start."""
-        self._spare.update(
-            filter(None, (self._workers.get((recipe, replica)) for replica in replicas))
-        )
+        """Let these workers go on to a recipe that starts with their own, which saves a start."""
+        for replica in replicas:
+            if worker := self._workers.get((recipe, replica)):
+                self._spare.add(worker)
 
     def end(self, recipe: Recipe, but: int | None = None) -> None:
-        """Frees the places of a recipe's replicas, so that workers which are needed again keep theirs."""
-        ended = [
-            self._workers.pop(key)
-            for key in list(self._workers)
-            if key[0] == recipe and key[1] != but
-        ]
+        """End a recipe's replicas, so that workers which are needed again keep their places."""
+        keys = [key for key in self._workers if key[0] == recipe and key[1] != but]
+        ended = [self._workers.pop(key) for key in keys]
         self.side_by_side(Channel.kill, [worker.channel for worker in ended])
 
     def side_by_side(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """For what is not timed. The action must not start workers."""
+        """Apply an untimed action to all the items at once. It must not start workers."""
         return list(self._executor.map(action, items))
 
     def close(self) -> None:

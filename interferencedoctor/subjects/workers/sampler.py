@@ -1,4 +1,4 @@
-"""Where timings come from. The code that decides what to measure, and when to stop, knows only this interface."""
+"""The interface to timings. The code that decides what to measure knows only this."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from ...model.scenario import Recipe, Scenario, Workload
 from ...model.timing import Block, Conditions
 
 Key = tuple[Recipe, int]  # replicas of a recipe are independent processes
+_APART = 100  # added to a control's replica, so that it never shares a process with the treatment
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,22 @@ class Sampler(Protocol):
         length: float = 1,
         brief: bool = False,
     ) -> "Sample":
-        """`length` multiplies the usual time. `brief` says that it is one of many for a crowd."""
+        """Time the arms in turns.
+
+        `length` multiplies the usual time. `brief` says that it is one of many for a crowd.
+        """
 
     def alone(self, recipe: Recipe, work: Workload, seconds: float) -> Arm:
-        """One turn, with nothing to compare it with."""
+        """Time one turn, with nothing to compare it with."""
 
     def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
-        """The share of a CPU that each idle thread wants, right after a call or else long after any."""
+        """Return the share of a CPU that each idle thread wants, `after` a call or at rest."""
 
     def latest_threads(self, key: Key) -> list[Thread]:
         """Return what a worker's threads did in its latest turns."""
 
     def start(self, keys: Sequence[Key]) -> list[bool]:
-        """Starts processes side by side, ahead of their turns, and tells which of them work."""
+        """Start processes side by side, ahead of their turns, and tell which of them work."""
 
     def start_seconds(self, recipe: Recipe) -> float: ...
 
@@ -60,16 +64,17 @@ class Sampler(Protocol):
 
 
 def arm_keys(scenario: Scenario, replica: int, further: Sequence[Recipe] = ()) -> list[list[Key]]:
-    """The processes of each arm. A crowd's replicas overlap: its luck lies in the scheduler, which starts afresh."""
+    """Return the processes of each arm, the control first.
+
+    A crowd's replicas overlap: its luck lies in the scheduler, which starts afresh.
+    """
     assert scenario.control
     replicas = [replica]
     if scenario.kind == "workers":
         replicas = [(replica + index) % (scenario.callers + 1) for index in range(scenario.callers)]
-    apart = (
-        100 if scenario.control == scenario.treatment else 0
-    )  # same steps, never the same process
+    offset = _APART if scenario.control == scenario.treatment else 0
     controls = replicas[:1] if scenario.serial else replicas
-    treatments = [
-        [(recipe, each) for each in replicas] for recipe in (scenario.treatment, *further)
-    ]
-    return [[(scenario.control, each + apart) for each in controls], *treatments]
+    arms = [[(scenario.control, number + offset) for number in controls]]
+    for recipe in (scenario.treatment, *further):
+        arms.append([(recipe, number) for number in replicas])
+    return arms

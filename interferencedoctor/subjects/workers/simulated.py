@@ -79,13 +79,15 @@ class Noise:
 
 
 class SimulatedSampler(_NoProcesses):
-    """A host of any size, on which every workload takes 1 ms on all the CPUs and scales perfectly."""
+    """A host of any size, on which every workload scales perfectly and takes 1 ms on all CPUs."""
 
     def __init__(
         self, cpus: int, libraries: Mapping[str, Behaviour], noise: Noise, seed: int
     ) -> None:
         super().__init__()
-        self._cpus, self._libraries, self._noise = cpus, libraries, noise
+        self._cpus = cpus
+        self._libraries = libraries
+        self._noise = noise
         self._random = random.Random(seed)
         self._luck: dict[Key, float] = {}
         self.samples_taken = 0
@@ -129,9 +131,8 @@ class SimulatedSampler(_NoProcesses):
                 ms *= behaviour.drag
         if between:
             ms *= self._behaviour(recipe, between[0]).spin
-        running = min(
-            allowed, self._cpus * (1 - self._noise.neighbour)
-        )  # a neighbour prefers the CPUs left idle
+        # A neighbour prefers the CPUs that are left idle.
+        running = min(allowed, self._cpus * (1 - self._noise.neighbour))
         mask = cpu_list(range(allowed))
         conditions = Conditions(
             mask=mask, reach=mask, threads=allowed, working=allowed, demand=allowed

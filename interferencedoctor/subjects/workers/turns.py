@@ -74,25 +74,33 @@ class _Team:
 
     def _conditions(self, threads: list[ThreadSample]) -> Conditions:
         leader = self.workers[0]
-        main = next((each for each in threads if each.tid == leader.channel.pid), ThreadSample(0))
-        working = [each for each in threads if each.cpu + each.wait > _WORKING * self.seconds]
-        waited = sum(each.wait for each in threads)
-        wanted = sum(each.cpu for each in threads) + waited
+        main = next(
+            (thread for thread in threads if thread.tid == leader.channel.pid), ThreadSample(0)
+        )
+        working = [
+            thread for thread in threads if thread.cpu + thread.wait > _WORKING * self.seconds
+        ]
+        waited = sum(thread.wait for thread in threads)
+        wanted = sum(thread.cpu for thread in threads) + waited
         return Conditions(
             mask=cpu_list(main.mask),
-            reach=cpu_list(cpu for each in working for cpu in each.mask),
+            reach=cpu_list(cpu for thread in working for cpu in thread.mask),
             threads=leader.reported_threads(self.work[0]),
             working=len(working),
             demand=round(wanted / self.seconds, 2),
             waiting=round(waited / (wanted or 1), 2),
-            forced_switches=round(sum(each.forced for each in threads) / self.seconds),
+            forced_switches=round(sum(thread.forced for thread in threads) / self.seconds),
             callers=self.callers * len(self.workers),
             throttled=round(statistics.fmean(self.throttled or [0]), 2),
         )
 
 
 def _as_timed(scenario: Scenario, block: Block, is_control: bool) -> Block:
-    """Under a quota the whole loop is timed: a stall may fall in either part. A serial control works for all."""
+    """Return a turn as the scenario counts it.
+
+    Under a quota the whole loop is timed, since a stall may fall in either part. A serial control
+    does the work of all the callers.
+    """
     if scenario.kind == "quota":
         return Block([round(call + pause, 3) for call, pause in zip(block.calls, block.between)])
     if is_control and scenario.serial:
@@ -101,9 +109,9 @@ def _as_timed(scenario: Scenario, block: Block, is_control: bool) -> Block:
 
 
 class RealSampler:
-    def __init__(self, lab: WorkerPool, quota: Quota | None, seed: int) -> None:
-        self._lab = lab
-        self._cpus = lab.setup.given_cpus
+    def __init__(self, pool: WorkerPool, quota: Quota | None, seed: int) -> None:
+        self._pool = pool
+        self._cpus = pool.setup.given_cpus
         self._quota = quota
         self._random = random.Random(seed)
         self._threads: dict[Key, list[Thread]] = {}
@@ -119,16 +127,14 @@ class RealSampler:
         assert scenario.work
         rounds, control_seconds, seconds = self._schedule(scenario, length, brief)
         keys = arm_keys(scenario, replica, further)
-        self._lab.working([key for arm in keys for key in arm])
-        teams = [_Team(self._lab.workers(arm), scenario.work, seconds) for arm in keys]
+        self._pool.working([key for arm in keys for key in arm])
+        teams = [_Team(self._pool.workers(arm), scenario.work, seconds) for arm in keys]
         teams[0].turn_seconds = control_seconds
         for index, team in enumerate(teams):
             if scenario.kind == "alternating" and index:
                 team.between = scenario.culprit_work
-            elif scenario.kind in (
-                "alternating",
-                "quota",
-            ):  # the control's pool, too, has time to fall asleep
+            elif scenario.kind in ("alternating", "quota"):
+                # The control's threads, too, have time to fall asleep.
                 team.pause = _PYTHON_PAUSE
             elif scenario.kind == "threads" and (index or not scenario.serial):
                 team.callers = scenario.callers
@@ -141,9 +147,10 @@ class RealSampler:
         return sample
 
     def _schedule(self, scenario: Scenario, length: float, brief: bool) -> tuple[int, float, float]:
-        """Rounds, and the seconds of a turn in the control and in the others.
+        """Return the number of rounds, and the seconds of a turn in the control and in the others.
 
-        Where stalls are what the pattern is about, a turn must span them, so it is the turns that get longer.
+        Where stalls are what the pattern is about, a turn must span them, so it is the turns that
+        get longer.
         """
         if scenario.kind == "quota" and self._quota:
             seconds = 4 * length * self._quota.period
@@ -176,7 +183,11 @@ class RealSampler:
         return idle_seconds(self._cpus) + sum(map(process_cpu, [os.getpid(), *pids]))
 
     def _turn(self, team: _Team) -> None:
-        """Under a quota each turn starts with a full allowance, so that no arm pays for the one before."""
+        """Give a team one turn.
+
+        Under a quota each turn starts with a full allowance, so that no arm pays for the one
+        before.
+        """
         if not self._quota:
             team.take_turn()
             return
@@ -186,11 +197,11 @@ class RealSampler:
         team.throttled.append(self._quota.throttled_since(periods))
 
     def alone(self, recipe: Recipe, work: Workload, seconds: float) -> Arm:
-        team = _Team(self._lab.working([(recipe, 0)]), work, seconds)
+        team = _Team(self._pool.working([(recipe, 0)]), work, seconds)
         return self._take_turns([team], 1).arms[0]
 
     def idle_burn(self, recipe: Recipe, replica: int, after: Workload | None) -> dict[int, float]:
-        (worker,) = self._lab.working([(recipe, replica)])
+        (worker,) = self._pool.working([(recipe, replica)])
         worker.settle(after)
         return worker.idle_burn(after)
 
@@ -198,13 +209,13 @@ class RealSampler:
         return self._threads.get(key, [])
 
     def start(self, keys: Sequence[Key]) -> list[bool]:
-        return [not worker.failure for worker in self._lab.workers(keys, together=False)]
+        return [not worker.failure for worker in self._pool.workers(keys, together=False)]
 
     def start_seconds(self, recipe: Recipe) -> float:
-        return self._lab.setup.seconds(recipe)
+        return self._pool.setup.seconds(recipe)
 
     def spare(self, recipe: Recipe, replicas: Iterable[int] = (0,)) -> None:
-        self._lab.spare(recipe, replicas)
+        self._pool.spare(recipe, replicas)
 
     def end(self, recipe: Recipe, but: int | None = None) -> None:
-        self._lab.end(recipe, but)
+        self._pool.end(recipe, but)

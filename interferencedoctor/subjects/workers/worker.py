@@ -54,14 +54,12 @@ class Setup:
     def label(self, step: Step) -> str:
         if not step.library:
             return "the fix" if step.kind == "code" else "restoring the mask"
-        return (
-            f"import {step.module}"
-            if step.module
-            else self.targets[step.library].probe.label(step.kind)
-        )
+        if step.module:
+            return f"import {step.module}"
+        return self.targets[step.library].probe.label(step.kind)
 
     def seconds(self, recipe: Recipe) -> float:
-        """What its steps took, each in its library's own process."""
+        """Return what a recipe's steps took, each in its library's own process."""
         return sum(self.seconds_alone.get(step, 0) for step in recipe.steps)
 
     def patience(self, step: Step | None = None) -> Patience:
@@ -71,55 +69,52 @@ class Setup:
             return Patience(self.timeout / 6, self.timeout)
         return Patience(2 + 2 * alone, 10 + 15 * alone)
 
+    def _spec(self, target: Target) -> dict[str, Any]:
+        probe = target.probe
+        return {
+            "name": target.name,
+            "file": probe.file,
+            "module": probe.module,
+            "local": target.local,
+            "is_module": bool(probe.module) and os.path.realpath(target.path) == probe.file,
+            "context": {**self.context, "path": target.path},
+        }
+
     def command(self, step: Step) -> tuple[str, dict[str, Any]]:
+        """Return the command that makes a worker take this step, and its arguments."""
         if not step.library:
-            arguments = (
-                {"source": step.code, "threadpoolctl": threadpoolctl_file()}
-                if step.kind == "code"
-                else {}
-            )
-            return step.kind, arguments
+            if step.kind == "code":
+                return "code", {"source": step.code, "threadpoolctl": threadpoolctl_file()}
+            return step.kind, {}
         if step.module:
             return "submodule", {"name": step.module}
         target = self.targets[step.library]
         if step.kind == "import":
-            spec = {
-                "name": target.name,
-                "file": target.probe.file,
-                "module": target.probe.module,
-                "local": target.local,
-            }
-            is_module = (
-                bool(target.probe.module) and os.path.realpath(target.path) == target.probe.file
-            )
-            return "load", {
-                "spec": spec
-                | {"is_module": is_module, "context": {**self.context, "path": target.path}}
-            }
-        return step.kind, {"name": target.name} | (
-            {"workloads": [*target.probe.workloads]} if step.kind == "use" else {}
-        )
+            return "load", {"spec": self._spec(target)}
+        if step.kind == "use":
+            return "use", {"name": target.name, "workloads": [*target.probe.workloads]}
+        return step.kind, {"name": target.name}
 
 
 class Worker:
     def __init__(self, channel: Channel, recipe: Recipe, setup: Setup) -> None:
-        self.channel, self.recipe, self._setup = channel, recipe, setup
+        self.channel = channel
+        self.recipe = recipe
+        self._setup = setup
         self.results: list[tuple[Step, StepResult]] = []
         self.changes: list[tuple[Step, Change]] = []
-        self.pools: dict[int, str] = {
-            channel.pid: "main thread"
-        }  # by thread, the step that created it
+        # By thread, the step that created it.
+        self.pools: dict[int, str] = {channel.pid: "main thread"}
         self.pool_owners: dict[int, str] = {}
         self._held: dict[int, int] = {}  # by GPU, in MB
         self.failure: Failure | None = None
         self.killed = False
         self.restless = False  # its threads never come to rest
-        self.last_task: object = (
-            recipe  # what its threads may still be spinning after; None once they rest
-        )
+        # What its threads may still be spinning after; None once they rest.
+        self.last_task: object = recipe
 
     def follow_recipe(self) -> None:
-        """Takes the steps that it has not taken yet."""
+        """Take the steps that it has not taken yet."""
         step, self.last_task = None, self.recipe
         self.channel.set_frozen(False)
         try:
@@ -142,57 +137,50 @@ class Worker:
     def _take(self, step: Step) -> None:
         command, arguments = self._setup.command(step)
         self.channel.send(command, **arguments)
-        result = msgspec.convert(
-            self.channel.receive(self._setup.patience(step)), StepResult, str_keys=True
-        )
+        answer = self.channel.receive(self._setup.patience(step))
+        result = msgspec.convert(answer, StepResult, str_keys=True)
         self.results.append((step, result))
         label, changes = self._setup.label(step), list(result.changes)
         threads = read_threads(self.channel.pid)
         for tid in threads.keys() - self.pools.keys():
             chain = result.births.get(tid, [])
-            self.pools[tid] = (
-                f"import {chain[-1]} (through {chain[0]})" if len(chain) > 1 else label
-            )
-            self.pool_owners[tid] = chain[-1] if len(chain) > 1 else step.library
+            if len(chain) > 1:
+                self.pools[tid] = f"import {chain[-1]} (through {chain[0]})"
+                self.pool_owners[tid] = chain[-1]
+            else:
+                self.pools[tid] = label
+                self.pool_owners[tid] = step.library
         given = self._setup.given_cpus
-        outside = frozenset().union(
-            *(thread.mask for thread in threads.values() if not thread.mask <= given)
-        )
-        if outside and not any(change.kind == "escape" for _, change in self.changes):
+        escaped = [thread.mask for thread in threads.values() if not thread.mask <= given]
+        if escaped and not any(change.kind == "escape" for _, change in self.changes):
+            outside = frozenset().union(*escaped)
             changes.append(Change(kind="escape", before=cpu_list(given), after=cpu_list(outside)))
         changes += self._device_changes()
-        module = (
-            step.module or self._setup.targets[step.library].probe.module
-            if step.kind == "import"
-            else None
-        )
-        self.changes += [
-            (step, replace(_tidy(change), step=label, imported=module)) for change in changes
-        ]
+        module = None
+        if step.kind == "import":
+            module = step.module or self._setup.targets[step.library].probe.module
+        for change in changes:
+            self.changes.append((step, replace(_tidy(change), step=label, imported=module)))
 
     def _device_changes(self) -> list[Change]:
-        """Workers start side by side, so only what NVML lists for this very process counts."""
+        """Return the changes in the GPU memory that this worker holds.
+
+        Workers start side by side, so only what NVML lists for this very process counts.
+        """
         driver, before = gpus.driver(), self._held
         self._held = driver and driver.held([self.channel.pid]) or {}
-        sizes = (
-            (gpu, before.get(gpu, 0), size)
-            for gpu, size in self._held.items()
-            if size != before.get(gpu)
-        )
-        return [
-            Change(kind="device", subject=str(gpu), before=str(old), after=str(new))
-            for gpu, old, new in sizes
-        ]
+        changes = []
+        for gpu, size in self._held.items():
+            if size != before.get(gpu):
+                old = str(before.get(gpu, 0))
+                changes.append(Change(kind="device", subject=str(gpu), before=old, after=str(size)))
+        return changes
 
     def result(self, kind: str, library: str) -> StepResult | None:
-        return next(
-            (
-                result
-                for step, result in self.results
-                if (step.kind, step.library) == (kind, library)
-            ),
-            None,
-        )
+        for step, result in self.results:
+            if (step.kind, step.library) == (kind, library):
+                return result
+        return None
 
     def reported_threads(self, library: str) -> int | None:
         changed = [
@@ -232,7 +220,7 @@ class Worker:
 
 
 def ask_all(workers: Sequence[Worker], command: str, **arguments: Any) -> list[Any]:
-    """They all run at once."""
+    """Have all the workers run a command at once, and return their answers."""
     with contextlib.ExitStack() as stack:
         for worker in workers:
             stack.enter_context(worker.thawed())
@@ -240,25 +228,22 @@ def ask_all(workers: Sequence[Worker], command: str, **arguments: Any) -> list[A
         try:
             return [worker.receive() for worker in workers]
         except Exception:
-            for (
-                worker
-            ) in workers:  # their unread answers would be taken for those of later commands
+            # Their unread answers would be taken for those of later commands.
+            for worker in workers:
                 worker.channel.kill()
             raise
 
 
 def settle(tasks: Mapping[Worker, object]) -> None:
-    """Waits out the spinning that each worker's last calls left, which would count against its next task."""
-    stirred = [
-        each
-        for each, task in tasks.items()
-        if not each.restless and each.last_task not in (None, task)
-    ]
+    """Wait out the spinning that each worker's last calls left, before it gets another task."""
+    stirred = []
+    for worker, task in tasks.items():
+        if not worker.restless and worker.last_task not in (None, task):
+            stirred.append(worker)
     for start in range(0, len(stirred), _SETTLING_AT_ONCE):
         some = stirred[start : start + _SETTLING_AT_ONCE]
-        for worker, seconds in zip(
-            some, ask_all(some, "settle", limit=_SETTLE_SECONDS * len(some))
-        ):
+        waits = ask_all(some, "settle", limit=_SETTLE_SECONDS * len(some))
+        for worker, seconds in zip(some, waits):
             worker.restless = seconds is None
     for worker, task in tasks.items():
         worker.last_task = task
