@@ -20,14 +20,11 @@ class Interval(Struct, frozen=True):
     high: float
 
     def __str__(self) -> str:
-        ratio, low, high = (
-            f"{each:.{2 if each < 10 else 0}f}" for each in (self.ratio, self.low, self.high)
-        )
-        return (
-            f"{ratio}x ({low} or more)"
-            if self.high > 5 * self.ratio
-            else f"{ratio}x ({low}-{high})"
-        )
+        figures = self.ratio, self.low, self.high
+        ratio, low, high = (f"{figure:.{2 if figure < 10 else 0}f}" for figure in figures)
+        if self.high > 5 * self.ratio:
+            return f"{ratio}x ({low} or more)"
+        return f"{ratio}x ({low}-{high})"
 
 
 class Location(Struct, frozen=True, omit_defaults=True):
@@ -46,7 +43,10 @@ class Location(Struct, frozen=True, omit_defaults=True):
 
 
 class Gap(Struct, frozen=True):
-    """A check that was not made, or gave no answer. `could_hide` is the worst that it might have found."""
+    """A check that was not made, or gave no answer.
+
+    `could_hide` is the worst that it might have found.
+    """
 
     check: str
     reason: str

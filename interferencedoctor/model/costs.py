@@ -22,7 +22,8 @@ class Line(Struct, frozen=True, kw_only=True):
     native: bool = False
     is_import: bool = False
     hits: int
-    estimated: bool = False  # its time was sampled. Its hits are worked out from that if `native`; else a lower bound
+    # Its time was sampled. Its hits are worked out from that if `native`, else a lower bound.
+    estimated: bool = False
     sampled: bool = False  # no hit was timed, so only its total is known
     total_ms: float
     first_ms: float
@@ -32,15 +33,12 @@ class Line(Struct, frozen=True, kw_only=True):
     slow_steady_ms: float | None = None  # the 90th percentile without the first hit
     shapes: list[ShapeCost] = []
     caller_busy: float = 1  # the share of the time that the calling thread ran
-    helpers: dict[
-        str, float
-    ] = {}  # by library, the CPUs' worth of its threads that worked meanwhile
-    gpus_busy: float | None = (
-        None  # GPUs' worth of work from its first hit to its last; null: its process uses none
-    )
-    queued_by: Location | None = (
-        None  # the earlier line after which those threads, or the GPU, went to work
-    )
+    # By library, the CPUs' worth of its threads that worked meanwhile.
+    helpers: dict[str, float] = {}
+    # GPUs' worth of work from its first hit to its last; null: its process uses none.
+    gpus_busy: float | None = None
+    # The earlier line after which those threads, or the GPU, went to work.
+    queued_by: Location | None = None
     operations: int = 1  # native calls and operators in the source
 
     @property
@@ -65,9 +63,8 @@ class Program(Struct, kw_only=True):
     options: list[str] = []  # ours, as far as another run needs them
     source: list[str] = []  # all its lines of code, if it is one short file
     source_lines: list[int] = []  # their numbers
-    untraceable: bool = (
-        False  # a traced trial went otherwise than the first run, so it was set aside
-    )
+    # A traced trial went otherwise than the first run, so it was set aside.
+    untraceable: bool = False
     sets: list[
         str
     ] = []  # variables of runtimes that the command itself sets or unsets before Python starts

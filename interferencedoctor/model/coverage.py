@@ -1,4 +1,4 @@
-"""What an examination covered, and what it could not. "Clear" is derived from this, and claims no more."""
+"""What an examination covered, and what it could not. "Clear" claims no more than this."""
 
 from typing import Literal
 

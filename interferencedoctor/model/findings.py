@@ -53,7 +53,10 @@ class Experiment(Timing, frozen=True, kw_only=True):
 
     @property
     def accuses(self) -> bool:
-        """Proved; or the one screen of a usage pattern that the state gave away, which alone keeps its scenario."""
+        """Whether it is proved, or is the one screen of a usage pattern that the state gave away.
+
+        No other screen keeps its scenario.
+        """
         return self.proved or (self.verdict == "slower" and self.scenario is not None)
 
     @property
@@ -62,7 +65,11 @@ class Experiment(Timing, frozen=True, kw_only=True):
 
 
 class ExplainedFailure(Struct, frozen=True, kw_only=True):
-    """`together`: each library works alone. `program`: in the user's program, whose reruns may show a `cause`."""
+    """A failure, with what trials have shown of it.
+
+    In the context `together`, each library works alone. In `program`, it happened in the user's
+    program, whose trials may show a `cause`.
+    """
 
     context: Literal["alone", "together", "fork", "program"] = "alone"
     kind: FailureKind
@@ -211,7 +218,7 @@ class Finding(Struct, kw_only=True):
 
     @property
     def needs_usage(self) -> bool:
-        """A scan's warning that concerns only a program which alternates calls, has several workers, or forks."""
+        """Whether it concerns only a program that alternates calls, has workers, or forks."""
         staged = self.scenario and self.scenario.kind in (*USAGE_PATTERNS, "fork")
         return bool(staged) and self.severity == "warning"
 

@@ -9,11 +9,13 @@ from .base import Location, Mask
 from .scenario import Scenario
 
 ChangeKind = Literal[
-    "mask", "escape", "float", "variable", "signal", "dlopen", "locale", "count", "threads", "runtime", "restless",
+    "mask", "escape", "float", "variable", "signal", "dlopen", "locale",
+    "count", "threads", "runtime", "restless",
     "inherited",  # the owner's threads started in another float mode than the default, and keep it
     "gil",  # a free-threaded Python turned it on
     "cuda",  # it was started, which a forked child cannot do again
-    "device",  # the MB that the process holds on the GPU whose number is the subject; from 0, a new context
+    # The MB that the process holds on the GPU whose number is the subject; from 0, a new context.
+    "device",
     "card",  # the same, estimated from all that is in use there
 ]  # fmt: skip
 
@@ -26,9 +28,8 @@ class Change(Struct, frozen=True, kw_only=True):
     before: str | None = None
     after: str | None = None
     owner: str | None = None  # null: the user's own code, unless `untraced`
-    untraced: bool = (
-        False  # it came from somewhere inside the libraries, or was seen only from outside
-    )
+    # It came from somewhere inside the libraries, or was seen only from outside.
+    untraced: bool = False
     step: str = ""
     imported: str | None = None  # the module, if the step is an import
     chain: list[str] = []  # packages being imported at the time, outermost first
@@ -54,7 +55,7 @@ class Thread(Struct, frozen=True, kw_only=True):
 
 
 class Overlap(Struct, frozen=True):
-    """Two libraries each load a shared object. These share some symbols or, with none listed, a name."""
+    """Two libraries' shared objects that share some symbols or, with none listed, a name."""
 
     libraries: tuple[str, str]
     paths: tuple[str, str]
@@ -62,7 +63,7 @@ class Overlap(Struct, frozen=True):
 
 
 class Binding(Struct, frozen=True, kw_only=True):
-    """A package has a copy of its own of some symbols, but the loader answered them from another's."""
+    """Symbols that a package has itself, but that the loader answered from another's copy."""
 
     package: str
     version: str

@@ -28,14 +28,16 @@ class Report(Examination, kw_only=True):
 
     @property
     def record(self) -> Record:
-        timings = [each.timing for each in self.experiments if each.stage != "observed"]
+        timings = [timed.timing for timed in self.experiments if timed.stage != "observed"]
         return Record(timings=timings, **common_fields(self))
 
     def failing(self, fail_on: FailOn = "error") -> list[Finding]:
         if fail_on == "never":
             return []
         return [
-            each for each in self.findings if not each.accepted and at_least(each.severity, fail_on)
+            finding
+            for finding in self.findings
+            if not finding.accepted and at_least(finding.severity, fail_on)
         ]
 
     def blocking(self, fail_on: FailOn = "error") -> list[Gap]:

@@ -41,7 +41,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
 
 class Scenario(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A timing of `work` in `treatment` against `control`; or, for the other kinds, a look at `treatment`."""
+    """A timing of `work` in `treatment` against `control`, or only a look at `treatment`."""
 
     kind: Pattern | Literal["state", "failure", "fork"]
     treatment: Recipe

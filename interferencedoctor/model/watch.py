@@ -1,4 +1,4 @@
-"""A program as it was watched by `run` or `attach`. Times are seconds, counted from the start of the watch."""
+"""A program as `run` or `attach` watched it. Times are seconds from the start of the watch."""
 
 from typing import Literal
 
@@ -19,10 +19,10 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     forked_at: Location | None = None
     fork_source: str = ""
     forked_by: str = ""  # the package that called `fork`
-    fork_named: bool = (
-        False  # the file that forks asks multiprocessing for that start method by name
-    )
-    # What the observer inside it could do. `displaced`, in older reports: another tool took its place.
+    # The file that forks asks multiprocessing for that start method by name.
+    fork_named: bool = False
+    # What the observer inside it could do.
+    # `displaced`, in older reports: another tool took its place.
     lines: Literal["traced", "displaced", "unobserved", "lost", "outside"] = "outside"
     dropped_events: int = 0  # kinds of event of which there were too many to keep
     importing: bool = False  # a library, when the watch ended
@@ -107,7 +107,8 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     imports: list[str] = []
     count: int
     estimated: bool = False  # its time was sampled, and its count is worked out from that
-    sampled: bool = False  # no hit was timed: `count` and `timings` are of samples, and `hits` are single moments
+    # No hit was timed: `count` and `timings` are of samples, and `hits` are single moments.
+    sampled: bool = False
     in_loop: bool = False  # of a sampled line, which may repeat however few its samples are
     opaque: bool = False  # it works on local variables, whose library is not known
     total: float
@@ -168,7 +169,8 @@ class Watch(Struct, frozen=True, kw_only=True):
 
     def process(self, pid: int | None) -> Process:
         return next(
-            (each for each in reversed(self.processes) if each.pid == pid), Process(pid=pid or 0)
+            (process for process in reversed(self.processes) if process.pid == pid),
+            Process(pid=pid or 0),
         )
 
     def pool(self, number: int) -> Pool:

@@ -1,4 +1,4 @@
-"""Every check that a record's coverage can name: what it is called, and the worst that missing it could hide."""
+"""The checks that a record can name: what each is called, and the worst that it could hide."""
 
 from ..model.base import Severity
 from ..model.coverage import Cause

@@ -6,7 +6,7 @@ from ..interventions.variants import is_usual, unique
 from ..model.base import SEVERITIES
 from ..model.findings import LOOK_ALIKES, Experiment, Finding
 from ..model.record import Record
-from .experiments import experiments, explaining
+from .experiments import experiments, explaining, is_plainly_above
 from .failures import failures
 from .knobs import is_in_force
 from .mechanism import Evidence
@@ -14,28 +14,29 @@ from .mechanisms import MECHANISMS
 
 
 def _shows_harm(experiment: Experiment) -> bool:
-    """Slower; or perhaps slower where the state speaks for itself, which the mechanism may report as a warning."""
-    if (
-        experiment.stage == "screen" and not experiment.accuses
-    ):  # a lone pair names a further victim only with room to spare
-        return bool(
-            experiment.verdict == "slower"
-            and experiment.slowdown
-            and experiment.slowdown.low >= SLOWER
-        )
+    """Tell whether an experiment can support a finding.
+
+    It must be slower, or perhaps slower where the state speaks for itself, which is a warning.
+    """
+    if experiment.stage == "screen" and not experiment.accuses:
+        # A lone pair names a further victim only with room to spare.
+        return experiment.verdict == "slower" and is_plainly_above(experiment, SLOWER)
     if experiment.verdict == "inconclusive":
         return experiment.stage == "observed" or experiment.pattern in ("lasting", "quota")
     return experiment.verdict == "slower"
 
 
 def _rank(finding: Finding) -> tuple[int, bool, float]:
-    """By severity, then harm. An error without a ratio is a crash or a wrong number: worse than any slowdown."""
+    """Rank a finding by its severity, and then by its harm."""
     severity = SEVERITIES.index(finding.severity)
     if finding.mechanism in LOOK_ALIKES:
         return severity, True, MECHANISMS[finding.mechanism].last_resort
     if finding.slowdown:
         return severity, False, -finding.slowdown.ratio
-    return severity, False, -float("inf") if finding.severity == "error" or finding.fails else 0
+    if finding.severity == "error" or finding.fails:
+        # A crash or a wrong number is worse than any slowdown.
+        return severity, False, -float("inf")
+    return severity, False, 0
 
 
 class Diagnosis:
@@ -45,9 +46,8 @@ class Diagnosis:
         self.record = record
         self.experiments = experiments(record) if judged is None else judged
         self.failures = failures(record)
-        self._slowed = [
-            (explaining(each, record), each) for each in self.experiments if _shows_harm(each)
-        ]
+        harmful = filter(_shows_harm, self.experiments)
+        self._slowed = [(explaining(experiment, record), experiment) for experiment in harmful]
         self.findings = self._findings()
 
     @property
@@ -64,20 +64,19 @@ class Diagnosis:
             for finding in mechanism.findings(self.evidence(name)):
                 if finding.id not in found or (finding.fails and not found[finding.id].fails):
                     found[finding.id] = finding
-        ranked = sorted(sorted(found.values(), key=lambda each: not each.fails), key=_rank)
-        specific = [each for each in ranked if not MECHANISMS[each.mechanism].last_resort]
+        ranked = sorted(found.values(), key=lambda finding: (_rank(finding), not finding.fails))
+        specific = [finding for finding in ranked if not MECHANISMS[finding.mechanism].last_resort]
         answered = any(
-            each.severity != "note" or each.fails or each.mechanism in LOOK_ALIKES
-            for each in specific
+            finding.severity != "note" or finding.fails or finding.mechanism in LOOK_ALIKES
+            for finding in specific
         )
         return specific if answered and self.record.command in ("run", "tune", "bisect") else ranked
 
     def is_unmeasured(self, finding: Finding) -> bool:
-        """Whether a scan timed its harm and did not prove it, so that no fix can be shown to undo it."""
+        """Tell whether a scan timed the harm and did not prove it, so that no fix can be judged."""
         timed = finding.scenario and finding.scenario.control
-        return bool(timed) and not any(
-            each.proved and each.scenario == finding.scenario for each in self.experiments
-        )
+        proved = [experiment.scenario for experiment in self.experiments if experiment.proved]
+        return bool(timed) and finding.scenario not in proved
 
     def candidates(self, finding: Finding) -> list[Variant]:
         """Return them narrowest first and the usual advice last, less any that is in force."""

@@ -1,4 +1,4 @@
-"""What a record leaves unknown. A report is clear only if this finds nothing that could hide an error."""
+"""Lists what a record leaves unknown. A report is clear only if no gap could hide an error."""
 
 from collections.abc import Iterator
 
@@ -28,35 +28,32 @@ _UNSEEN_LINES = {
     "displaced": "the program put the observer's trace function aside, and did not put it back",
     "unobserved": "the observer enters through PYTHONPATH, which it ignores or a wrapper replaces; "
     "add to that variable, as in PYTHONPATH=src:$PYTHONPATH",
-    "lost": "the observer could not write all that it saw; is the disk full, or the size of files limited?",
+    "lost": "the observer could not write all that it saw; "
+    "is the disk full, or the size of files limited?",
 }
 
 
 def of_coverage(record: Record) -> Iterator[Gap]:
-    coverage = record.coverage
+    coverage, census = record.coverage, record.census()
+    has_fewer = any(census.get(kind, 0) < number for kind, number in coverage.counts.items())
     if not coverage.planned and not coverage.missed:
         yield Gap("everything", "the record does not say that anything was checked")
-    elif (
-        any(record.census().get(kind, 0) < number for kind, number in coverage.counts.items())
-        or not coverage.counts
-    ):
+    elif has_fewer or not coverage.counts:
         yield Gap("part of the record", "it holds fewer observations than were made")
     for check in coverage.planned:
         if check not in coverage.done:
             reason = CAUSES[coverage.stopped] if coverage.stopped else "it did not run to its end"
             yield Gap(CHECKS.get(check, [check])[0], reason)
-    for miss in (
-        each for each in coverage.missed if each.cause != "shallow"
-    ):  # those join the timings in doubt
+    for miss in coverage.missed:
+        if miss.cause == "shallow":  # those join the timings in doubt
+            continue
         name, could_hide = CHECKS.get(miss.check, (miss.check, "error"))
-        if (
-            miss.check == "platform" and record.command == "scan"
-        ):  # its timings see the harm without them
-            could_hide = "note"
-        subject = f" ({record.environment.title(miss.subject)})" if miss.subject else ""
-        yield Gap(
-            name + subject, ": ".join(filter(None, [CAUSES[miss.cause], miss.detail])), could_hide
-        )
+        if miss.check == "platform" and record.command == "scan":
+            could_hide = "note"  # its timings see the harm without them
+        if miss.subject:
+            name += f" ({record.environment.title(miss.subject)})"
+        reason = ": ".join(filter(None, [CAUSES[miss.cause], miss.detail]))
+        yield Gap(name, reason, could_hide)
 
 
 def _of_scope(record: Record) -> Iterator[Gap]:
@@ -70,10 +67,16 @@ def _of_scope(record: Record) -> Iterator[Gap]:
     elif record.quick:
         yield Gap("timings, forks and fixes", "--quick reads state only")
     elif record.host.cpus < 2:
-        reason = "one usable CPU: nothing runs in parallel, so these cannot be measured; scan with two or more"
+        reason = (
+            "one usable CPU: nothing runs in parallel, so these cannot be measured; "
+            "scan with two or more"
+        )
         yield Gap("slowdowns from pinning, spinning and several workers", reason)
     if only_imported:
-        reason = "only imported: no probe knows a call to make. Give one with --probe, or `run` your own program"
+        reason = (
+            "only imported: no probe knows a call to make. "
+            "Give one with --probe, or `run` your own program"
+        )
         could_hide: Severity = "error" if len(only_imported) == len(named) else "warning"
         yield Gap(f"first use, fork and workers of {listed(only_imported)}", reason, could_hide)
 
@@ -102,48 +105,41 @@ def _of_loads(diagnosis: Diagnosis) -> Iterator[Gap]:
 
 
 def _settles(other: Experiment, doubt: Experiment) -> bool:
-    """A culprit that is found guilty leaves no doubt worth naming; nor does a group in which one was pursued."""
+    """Tell whether another experiment leaves a doubt not worth naming.
+
+    It does if it finds the culprit guilty, or pursues one of the group that is in doubt.
+    """
     if doubt.culprit is None:
         pursued = other.stage == "confirm" or other.verdict == "slower"
-        return (
-            bool(other.culprit)
-            and pursued
-            and (other.pattern, other.victim) == (doubt.pattern, doubt.victim)
-        )
+        is_alike = (other.pattern, other.victim) == (doubt.pattern, doubt.victim)
+        return bool(other.culprit) and pursued and is_alike
     patterns = {other.pattern, doubt.pattern}
-    return (
-        other.accuses
-        and other.culprit == doubt.culprit
-        and (len(patterns) == 1 or patterns == {"workers", "threads"})
-    )
+    is_alike = len(patterns) == 1 or patterns == {"workers", "threads"}
+    return other.accuses and other.culprit == doubt.culprit and is_alike
 
 
 def _of_timings(diagnosis: Diagnosis) -> Iterator[Gap]:
     record, title = diagnosis.record, diagnosis.record.environment.title
-    staged = [each for each in diagnosis.experiments if each.stage != "observed"]
+    staged = [timing for timing in diagnosis.experiments if timing.stage != "observed"]
     unsettled = [
         ("workers", miss.subject) for miss in record.coverage.missed if miss.cause == "shallow"
     ]
     for doubt in staged:
         if doubt.verdict == "clear" or any(_settles(other, doubt) for other in staged):
             continue
-        serious = doubt.pattern not in USAGE_PATTERNS or (
-            doubt.blurred and doubt.pattern == "alternating"
-        )
+        may_be_hidden = doubt.blurred and doubt.pattern == "alternating"
+        serious = doubt.pattern not in USAGE_PATTERNS or may_be_hidden
         if not serious and not record.thorough and doubt.stage == "screen":
             unsettled.append((doubt.pattern, doubt.culprit or ""))
             continue
         check = doubt.workload
         if doubt.culprit != doubt.victim:
             check += f" with {title(doubt.culprit) if doubt.culprit else 'the others'}"
-        why = (
-            "other processes kept the CPUs busy"
-            if doubt.blurred
-            else "neither confirmed nor ruled out"
-        )
-        yield Gap(
-            check, f"{doubt.slowdown or 'no samples'}: {why}", "error" if serious else "warning"
-        )
+        why = "neither confirmed nor ruled out"
+        if doubt.blurred:
+            why = "other processes kept the CPUs busy"
+        reason = f"{doubt.slowdown or 'no samples'}: {why}"
+        yield Gap(check, reason, "error" if serious else "warning")
     for pattern, usage in _USAGES.items():
         if titles := [title(name) for kind, name in dict.fromkeys(unsettled) if kind == pattern]:
             yield Gap(f"{usage} with {listed(titles)}", CAUSES["shallow"], "warning")
@@ -256,6 +252,8 @@ def gaps(diagnosis: Diagnosis) -> list[Gap]:
         found += _of_attach(record, watch)
     elif record.command == "scan":
         found += [*_of_scope(record), *_of_loads(diagnosis), *_of_timings(diagnosis)]
-    for finding in diagnosis.findings if record.command != "tune" else ():
-        found += MECHANISMS[finding.mechanism].gaps(finding, diagnosis.evidence(finding.mechanism))
+    if record.command != "tune":
+        for finding in diagnosis.findings:
+            evidence = diagnosis.evidence(finding.mechanism)
+            found += MECHANISMS[finding.mechanism].gaps(finding, evidence)
     return list(dict.fromkeys(found))

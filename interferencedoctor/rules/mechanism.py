@@ -29,9 +29,10 @@ class Mechanism:
     candidates: Callable[[Finding, Evidence], Iterable[Variant]] = _nothing
     # What one of its findings leaves unknown.
     gaps: Callable[[Finding, Evidence], Iterable[Gap]] = _nothing
-    # The slowdowns that show in a watched program, given those that earlier mechanisms have seen there.
+    # The slowdowns that show in a watched program, given those that earlier mechanisms saw.
     observe: Callable[[Record, list[Experiment]], Iterable[Experiment]] = _nothing
-    # Whether a slowdown bears its marks. The lowest `order` is asked first: a cause comes before its effects.
+    # Whether a slowdown bears its marks. The lowest `order` is asked first,
+    # so that a cause comes before its effects.
     explains: Callable[[Experiment, Record], bool] | None = None
     order: int = 100
     breaks: bool = False  # its findings that have no measurement are failures

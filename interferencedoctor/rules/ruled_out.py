@@ -18,7 +18,7 @@ _USAGES = {
 
 
 def _worst(experiments: list[Experiment]) -> str:
-    return f"at most {max(each.ratio for each in experiments):.2f}x"
+    return f"at most {max(timing.ratio for timing in experiments):.2f}x"
 
 
 def _titles(record: Record, names: Iterable[str | None]) -> str:
@@ -27,38 +27,38 @@ def _titles(record: Record, names: Iterable[str | None]) -> str:
 
 def _of_groups(diagnosis: Diagnosis) -> Iterator[str]:
     screens = [
-        each for each in diagnosis.experiments if each.pattern == "lasting" and not each.culprit
+        timing
+        for timing in diagnosis.experiments
+        if timing.pattern == "lasting" and not timing.culprit
     ]
-    doubted = {each.victim for each in screens if each.verdict != "clear"}
-    if clear := [each for each in screens if each.victim not in doubted]:
-        victims = _titles(diagnosis.record, (each.victim for each in clear))
-        pins = (
-            ", pins aside"
-            if any(change.kind == "mask" for change in diagnosis.record.changes)
-            else ""
-        )
-        yield f"No lasting slowdown of {victims} from the others' steps, in either order{pins}: {_worst(clear)}"
+    doubted = {timing.victim for timing in screens if timing.verdict != "clear"}
+    if clear := [timing for timing in screens if timing.victim not in doubted]:
+        victims = _titles(diagnosis.record, (timing.victim for timing in clear))
+        scope = "in either order"
+        if any(change.kind == "mask" for change in diagnosis.record.changes):
+            scope += ", pins aside"
+        yield f"No lasting slowdown of {victims} from the others' steps, {scope}: {_worst(clear)}"
 
 
 def _of_steps(diagnosis: Diagnosis) -> Iterator[str]:
     """What the steps of a library that was found guilty leave alone."""
-    lasting = [each for each in diagnosis.experiments if each.pattern == "lasting"]
-    guilty = {each.culprit for each in lasting if each.proved}
+    lasting = [timing for timing in diagnosis.experiments if timing.pattern == "lasting"]
+    guilty = {timing.culprit for timing in lasting if timing.proved}
     spared: dict[str, list[Experiment]] = {}
     for experiment in lasting:
         if experiment.culprit in guilty and experiment.verdict == "clear":
             spared.setdefault(experiment.trigger, []).append(experiment)
     for trigger, clear in spared.items():
-        workloads = listed(list(dict.fromkeys(each.workload for each in clear)), 4)
+        workloads = listed(list(dict.fromkeys(timing.workload for timing in clear)), 4)
         yield f"{trigger} does not slow {workloads}: {_worst(clear)}"
 
 
 def _of_usages(diagnosis: Diagnosis) -> Iterator[str]:
     for patterns, sentence in _USAGES.items():
-        tried = [each for each in diagnosis.experiments if each.pattern in patterns]
-        doubted = {each.culprit for each in tried if each.verdict != "clear"}
-        if clear := [each for each in tried if each.culprit not in doubted]:
-            culprits = _titles(diagnosis.record, (each.culprit for each in clear))
+        tried = [timing for timing in diagnosis.experiments if timing.pattern in patterns]
+        doubted = {timing.culprit for timing in tried if timing.verdict != "clear"}
+        if clear := [timing for timing in tried if timing.culprit not in doubted]:
+            culprits = _titles(diagnosis.record, (timing.culprit for timing in clear))
             victims = "others" if diagnosis.record.thorough else "the likeliest victims"
             yield f"{sentence.format(culprits=culprits, victims=victims)}: {_worst(clear)}"
 
@@ -74,7 +74,8 @@ def _of_loads(record: Record) -> Iterator[str]:
         yield f"No failure, crash or hang at {steps}, in either order"
     submodules = [name for library in record.environment.libraries for name in library.submodules]
     if submodules and not failed_together:
-        yield f"No failure at the import of these submodules with native code: {listed(submodules, 4)}"
+        names = listed(submodules, 4)
+        yield f"No failure at the import of these submodules with native code: {names}"
     forked = dict.fromkeys(trial.libraries[0] for trial in record.trials_for("fork"))
     if survivors := [name for name in forked if not failed_forks(record, name)]:
         yield f"A forked child can go on using {_titles(record, survivors)}"
@@ -87,9 +88,8 @@ def _of_loads(record: Record) -> Iterator[str]:
 def ruled_out(diagnosis: Diagnosis) -> list[str]:
     record, profile = diagnosis.record, diagnosis.record.profile
     if profile and profile.wall_ms and profile.wall_covers_all_runs:
-        return [
-            f"--wall matches all {profile.runs} runs together, so one run is taken as {duration(profile.wall_ms)}"
-        ]
+        one = duration(profile.wall_ms)
+        return [f"--wall matches all {profile.runs} runs together, so one run is taken as {one}"]
     if record.command != "scan":
         return list(confinement.ruled_out(record))
     return [

@@ -9,9 +9,7 @@ CONTROL_QUEUES = 0.3  # of its demand, whatever the other load; two threads on o
 # Threads.
 BUSY = 0.2  # of a CPU: such a thread is at work, and no timer or heartbeat
 BURNING = 0.25  # CPUs that idle threads want; less is a pool falling asleep
-SETTLED = (
-    0.15  # seconds; OpenBLAS spins for a tenth of a second after it loads, in healthy programs too
-)
+SETTLED = 0.15  # seconds; OpenBLAS spins for 0.1 after it loads, in healthy programs too
 SUSTAINED = 0.3  # seconds; longer than any pool spins after its last call
 STARVED = 0.15  # CPUs of a line's own threads that wait, beyond the scheduler's usual delay
 EXCESS = 0.3  # CPUs wanted beyond those allowed; threads that hand work over overlap by less
@@ -43,22 +41,21 @@ ERRATIC = 1.5  # between the default's own runs; then "no gain" is no answer
 WORTH_SEARCHING = 0.25  # seconds in native libraries, for `run --verify` to call a program slow
 
 # Failures.
-TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE = (
-    6,
-    0.8,
-)  # a program that works spreads its time wider, or waits for something
+# A program that works spreads its time wider than this, or waits for something.
+TIGHT_LOOP_LINES = 6
+TIGHT_LOOP_SHARE = 0.8
 SAME_ANSWER = 1e-3  # relative; another order of summing in float32 moves a digest by less
 
 # GPUs.
-GPU_AT_WORK = 0.5  # of the time; NVML's figure is a mean over up to a second, so less tells nothing of one line
+# Of the time. NVML's figure is a mean over up to a second, so less tells nothing of one line.
+GPU_AT_WORK = 0.5
 RESERVES = 0.25  # of a GPU's memory; a context alone takes a few hundred MB
 LEAST_GPU_WAIT_MS = 1  # a shorter read is the cost of the copy
 
 # Look-alikes.
 TINY_MS = 0.05  # a call this short is mostly dispatch
-TINY_PROFILED_MS = (
-    0.1  # the same on a GPU, where a launch costs more, and in a line profile, which may be of one
-)
+# The same on a GPU, where a launch costs more, and in a line profile, which may be of one.
+TINY_PROFILED_MS = 0.1
 DISPATCH_MS = 0.0005  # less than this is plain Python, or a call that batching would hardly beat
 MANY_IN_PROGRAM = 5000  # tiny calls; fewer cannot add up to a time that anybody notices
 MANY_IN_RUN = 200  # the same for one run of a model

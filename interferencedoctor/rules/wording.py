@@ -13,6 +13,10 @@ from ..model.timing import Conditions
 from ..words import count, listed
 
 Item = TypeVar("Item")
+# What stands out enough to be shown as evidence.
+_MORE_WAITING = 0.1  # of the threads' time, above the control's
+_MANY_SWITCHES = 100  # forced ones, a second
+_MORE_SWITCHES = 3  # times the control's
 
 
 def grouped(
@@ -29,23 +33,21 @@ def finding_id(mechanism: str, culprit: str | None) -> str:
 
 
 def changes_by_owner(record: Record, *kinds: str) -> dict[str | None, list[Change]]:
-    """What libraries changed. What the user's own code changes is the user's business."""
-    changes = [
-        each for each in record.changes if each.kind in kinds and (each.owner or each.untraced)
-    ]
-    return grouped(changes, lambda each: each.owner)
+    """Group what libraries changed. What the user's own code changes is the user's business."""
+    of_libraries = [change for change in record.changes if change.owner or change.untraced]
+    changes = [change for change in of_libraries if change.kind in kinds]
+    return grouped(changes, lambda change: change.owner)
 
 
 def origin_evidence(change: Change) -> list[str]:
     if change.estimated and change.location:
         first, last = change.lines or (0, 0)
         span = f"in lines {first} to {last}, " if first < last else ""
-        return [
-            f"{change.location} is an estimate: the change came {span}between two samples. `run --verify` can tell"
-        ]
-    return (
-        [f"Reached through imports: {' -> '.join(change.chain)}"] if len(change.chain) > 1 else []
-    )
+        reason = f"the change came {span}between two samples"
+        return [f"{change.location} is an estimate: {reason}. `run --verify` can tell"]
+    if len(change.chain) > 1:
+        return [f"Reached through imports: {' -> '.join(change.chain)}"]
+    return []
 
 
 def from_change(
@@ -97,24 +99,25 @@ def _weight(experiment: Experiment) -> tuple[bool, bool, bool, bool]:
 def from_slowdowns(
     mechanism: str, slowed: list[Experiment]
 ) -> Iterator[tuple[Finding, Experiment]]:
-    """One finding per culprit, with the experiment that leads it. The caller adds the title and the evidence."""
-    for culprit, experiments in grouped(slowed, lambda each: each.culprit).items():
+    """Yield one finding for each culprit, with the experiment that leads it.
+
+    The caller adds the title and the evidence.
+    """
+    for culprit, experiments in grouped(slowed, lambda timing: timing.culprit).items():
         lead, *others = sorted(experiments, key=_weight)
-        if (
-            lead.stage == "screen" and not lead.accuses
-        ):  # it can only add a victim to another's finding
-            continue
-        others = [each for each in others if each.verdict in ("slower", lead.verdict)]
-        shown = [
-            lead,
-            *(each for each in others if each.stage != "screen" or each.trigger == lead.trigger),
-        ]
+        if lead.stage == "screen" and not lead.accuses:
+            continue  # it can only add a victim to another's finding
+        shown = [lead]
+        for other in others:
+            is_related = other.stage != "screen" or other.trigger == lead.trigger
+            if is_related and other.verdict in ("slower", lead.verdict):
+                shown.append(other)
         finding = Finding(
             id=finding_id(mechanism, culprit),
             mechanism=mechanism,
             severity=_severity(lead),
             culprit=culprit,
-            victims=list(dict.fromkeys(each.victim for each in shown if each.victim)),
+            victims=list(dict.fromkeys(timing.victim for timing in shown if timing.victim)),
             slowdown=lead.slowdown,
             location=lead.location,
             trigger=lead.trigger,
@@ -144,10 +147,10 @@ def culprit_title(record: Record, culprit: str | None) -> str:
 def contention_evidence(before: Conditions | None, after: Conditions) -> Iterator[str]:
     """Waiting and forced switches, where the system shows them and they stand out."""
     calm = before or Conditions()
-    if after.waiting >= calm.waiting + 0.1:
+    if after.waiting >= calm.waiting + _MORE_WAITING:
         usual = f", against {calm.waiting:.0%}" if calm.demand else ""
         yield f"Threads spend {after.waiting:.0%} of their time waiting for a CPU{usual}"
-    if after.forced_switches > max(100, 3 * calm.forced_switches):
+    if after.forced_switches > max(_MANY_SWITCHES, _MORE_SWITCHES * calm.forced_switches):
         usual = f", against {calm.forced_switches:,.0f}" if calm.demand else ""
         yield f"{after.forced_switches:,.0f} forced switches a second{usual}"
 
@@ -157,7 +160,7 @@ def failure_id(mechanism: str, failure: ExplainedFailure) -> str:
 
 
 def from_failure(mechanism: str, record: Record, failure: ExplainedFailure) -> Finding:
-    """For libraries that fail together. The culprit is the one that was there first."""
+    """Return the finding of libraries that fail together. The one loaded first is the culprit."""
     title = record.environment.title
     others = [name for name in failure.libraries if name != failure.library]
     evidence = [": ".join(filter(None, [failure.step, failure.message])), *failure.evidence]
@@ -166,14 +169,15 @@ def from_failure(mechanism: str, record: Record, failure: ExplainedFailure) -> F
     elif failure.orders_tried:
         evidence.append(f"No order works ({failure.orders_tried} tried)")
     when = " at exit" if failure.at_exit else ""
-    company = f" in a process with {listed(list(map(title, others)))}" if others else ""
+    together = f" in a process with {listed(list(map(title, others)))}" if others else ""
+    victim = title(failure.library) if failure.library else "The program"
     return Finding(
         id=failure_id(mechanism, failure),
         mechanism=mechanism,
         severity="error",
         culprit=others[0] if others else failure.library,
         victims=[failure.library] if failure.library else [],
-        title=f"{title(failure.library) if failure.library else 'The program'} {failure.summary}{when}{company}",
+        title=f"{victim} {failure.summary}{when}{together}",
         trigger=failure.step,
         location=failure.location,
         evidence=evidence,

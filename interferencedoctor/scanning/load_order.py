@@ -61,7 +61,9 @@ class LoadOrders:
         self, engine: Engine, pool: WorkerPool, surveyor: Surveyor, surveys: Surveys
     ) -> None:
         self._engine, self._record = engine, engine.record
-        self._pool, self._surveyor, self._surveys = pool, surveyor, surveys
+        self._pool = pool
+        self._surveyor = surveyor
+        self._surveys = surveys
 
     def load(self) -> None:
         surveys = self._surveys
@@ -92,7 +94,8 @@ class LoadOrders:
             self._ask_threadpoolctl(pool.worker(surveys.together(orders[0])))
         workers = pool.workers([(surveys.together(order), 0) for order in orders], together=False)
         alive = [order for order, worker in zip(orders, workers) if worker.channel.alive]
-        exits = pool.side_by_side(self._engine.run_once, [self._question(o, "exit") for o in alive])
+        questions = [self._question(order, "exit") for order in alive]
+        exits = pool.side_by_side(self._engine.run_once, questions)
         ended_well = [order for order, (trial,) in zip(alive, exits) if not trial.failure]
         for order in orders:
             if order not in ended_well:
@@ -203,7 +206,7 @@ class LoadOrders:
                 self._surveyor.record_change(step, change, Recipe(steps[: steps.index(step) + 1]))
 
     def _ask_threadpoolctl(self, worker: Worker) -> None:
-        """This comes last of all, because it disturbs the pools."""
+        """This comes last of all, because it disturbs the thread pools."""
         try:
             seen = worker.ask("threadpoolctl", fallback=threadpoolctl_file())
         except WorkerFailed as failed:

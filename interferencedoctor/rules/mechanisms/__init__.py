@@ -10,5 +10,5 @@ _FOUND: list[Mechanism] = [
     for module in pkgutil.iter_modules(__path__)
 ]
 MECHANISMS = {
-    mechanism.name: mechanism for mechanism in sorted(_FOUND, key=lambda each: each.order)
+    mechanism.name: mechanism for mechanism in sorted(_FOUND, key=lambda found: found.order)
 }

@@ -54,9 +54,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     """The culprit may have reserved it through another library, as Flax does through JAX."""
     others = [
-        each.name
-        for each in evidence.record.environment.libraries
-        if each.name not in finding.victims
+        library.name
+        for library in evidence.record.environment.libraries
+        if library.name not in finding.victims
     ]
     for name in dict.fromkeys([finding.culprit or "", *others]):
         yield from Knobs(evidence.record, [name]).on_demand()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...interventions import Variant
 from ...interventions.variants import variables
 from ...model.findings import ExplainedFailure, Finding
-from ...model.host import Runtime
+from ...model.host import Library, Runtime
 from ...model.record import Record
 from ...words import listed
 from .. import wording
@@ -23,41 +23,47 @@ _ADVICE = [
 
 
 def _copies(record: Record, libraries: list[str] | None = None) -> list[Runtime]:
-    openmp = [each for each in record.environment.runtimes if each.is_openmp]
-    return [each for each in openmp if libraries is None or set(libraries) & set(each.loaded_by)]
+    openmp = [copy for copy in record.environment.runtimes if copy.is_openmp]
+    return [copy for copy in openmp if libraries is None or set(libraries) & set(copy.loaded_by)]
 
 
 def _aborts_unheard(failure: ExplainedFailure, copies: list[Runtime]) -> bool:
-    """What a program writes to a terminal is not read. Only Intel's and LLVM's runtimes look for a twin."""
-    twins = [each for each in copies if each.kind == "kmp"]
-    inside = any(each.file in frame for each in twins for frame in failure.stack[:1])
+    """Tell whether a runtime aborted on finding its twin, with a message that was not read.
+
+    What a program writes to a terminal is not read. Only Intel's and LLVM's runtimes look for a
+    twin.
+    """
+    twins = [copy for copy in copies if copy.kind == "kmp"]
+    inside = any(copy.file in frame for copy in twins for frame in failure.stack[:1])
     return failure.message.endswith("SIGABRT") and len(twins) > 1 and inside
 
 
-def claims(record: Record, failure: ExplainedFailure) -> bool:
-    """Two copies are common and mostly harmless, so the failure itself must point at one of them.
+def _is_only_a_runtime(library: Library, runtimes: set[str]) -> bool:
+    return library.path in runtimes or (bool(library.objects) and set(library.objects) <= runtimes)
 
-    A runtime that says it found its twin settles it. Once the libraries are shown to fail only together, it is
-    enough that a runtime speaks, is on the stack, or is all the native code that they have.
+
+def claims(record: Record, failure: ExplainedFailure) -> bool:
+    """Tell whether two copies of OpenMP explain a failure.
+
+    Two copies are common and mostly harmless, so the failure itself must point at one of them. A
+    runtime that says it found its twin settles it. Once the libraries are shown to fail only
+    together, it is enough that a runtime speaks, is on the stack, or is all the native code that
+    they have.
     """
     copies = _copies(record, failure.libraries if record.command == "scan" else None)
-    if (
-        failure.context not in ("together", "program")
-        or failure.cause == "state"
-        or len(copies) < 2
-        or "undefined symbol" in failure.message
-    ):
+    if len(copies) < 2 or failure.context not in ("together", "program"):
+        return False
+    if failure.cause == "state" or "undefined symbol" in failure.message:
         return False
     if _FINDS_TWIN.search(failure.message) or _aborts_unheard(failure, copies):
         return True
     if failure.context == "program" and failure.cause != "clash":
         return False
-    text, paths = "\n".join([failure.message, *failure.stack]), {each.path for each in copies}
-    named = failure.speaker or _SPEAKS.search(text) or any(each.file in text for each in copies)
+    text = "\n".join([failure.message, *failure.stack])
+    paths = {copy.path for copy in copies}
+    named = failure.speaker or _SPEAKS.search(text) or any(copy.file in text for copy in copies)
     libraries = map(record.environment.library, failure.libraries)
-    only_runtimes = all(
-        each.path in paths or (each.objects and set(each.objects) <= paths) for each in libraries
-    )
+    only_runtimes = all(_is_only_a_runtime(library, paths) for library in libraries)
     return bool(named or only_runtimes or failure.kind == "wrong")
 
 
@@ -69,7 +75,7 @@ def _origin(copy: Runtime) -> str:
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
-    failures = [each for each in evidence.failures if claims(record, each)]
+    failures = [failure for failure in evidence.failures if claims(record, failure)]
     copies = _copies(record)
     for failure in failures:
         finding = wording.from_failure(NAME, record, failure)

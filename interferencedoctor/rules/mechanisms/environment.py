@@ -1,4 +1,7 @@
-"""A library changed variables, signal handlers, dlopen flags or the locale. A note, until a call fails by it."""
+"""A library changed variables, signal handlers, dlopen flags or the locale.
+
+That is a note, until a call fails because of it.
+"""
 
 from collections.abc import Iterator
 
@@ -15,7 +18,10 @@ _SIGNAL_ACTIONS = {"ignored": "Ignores", "default": "Resets the handler of"}
 
 
 def _described(change: Change) -> str:
-    """The values of variables stay in the record's changes, where redaction can tell which may be shown."""
+    """Describe a change, without a variable's value.
+
+    Values stay in the record's changes, where redaction can tell which may be shown.
+    """
     if change.kind == "signal":
         return (
             f"{_SIGNAL_ACTIONS.get(change.after or '', 'Installs a handler for')} {change.subject}"
@@ -34,7 +40,8 @@ def _harmful(record: Record, failure: ExplainedFailure) -> Finding:
     change, victims = failure.undone[0], list(filter(None, [failure.library]))
     subjects = listed(list(map(undoing.subject_of, failure.undone)), 3)
     victim = record.environment.title(failure.library) if failure.library else "the program"
-    title = f"{wording.culprit_title(record, change.owner)} changes {subjects}, and then {victim} {failure.summary}"
+    culprit = wording.culprit_title(record, change.owner)
+    title = f"{culprit} changes {subjects}, and then {victim} {failure.summary}"
     harmed = f"{failure.location}, {failure.step}: " if failure.location else ""
     evidence = [*map(_described, failure.undone), harmed + failure.message, *failure.evidence]
     finding = wording.from_change(
@@ -45,11 +52,9 @@ def _harmful(record: Record, failure: ExplainedFailure) -> Finding:
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
-    yield from (
-        _harmful(evidence.record, failure)
-        for failure in evidence.failures
-        if failure.cause == "state"
-    )
+    for failure in evidence.failures:
+        if failure.cause == "state":
+            yield _harmful(evidence.record, failure)
     for owner, changes in wording.changes_by_owner(evidence.record, *undoing.SHARED).items():
         subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
         title = f"{wording.culprit_title(evidence.record, owner)} changes {listed(subjects, 3)}"

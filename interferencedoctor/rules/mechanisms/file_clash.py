@@ -18,31 +18,33 @@ def _pins(clashes: list[FileClash]) -> dict[str, str]:
 
 
 def _examples(evidence: Evidence, clash: FileClash) -> list[str]:
-    """A file that an error names comes first."""
-    said = " ".join(
-        text for failure in evidence.failures for text in (failure.message, *failure.stack)
+    """Return a few of the files, those that an error names first."""
+    said = " ".join(" ".join([failure.message, *failure.stack]) for failure in evidence.failures)
+    ranked = sorted(
+        clash.examples, key=lambda file: (file not in said, file_name(file) not in said)
     )
-    return sorted(clash.examples, key=lambda file: (file not in said, file_name(file) not in said))[
-        :3
-    ]
+    return ranked[:3]
 
 
 def _command(pins: dict[str, str], from_conda: list[str], kept: str) -> str:
     from_pip = [name for name in pins if name not in from_conda]
     dropped = [name for name in from_conda if name != kept]
-    steps = [f"pip uninstall -y {shlex.join(from_pip)}"] if from_pip else []
-    steps += [f"conda remove -y --force {shlex.join(dropped)}"] if dropped else []
+    steps = []
+    if from_pip:
+        steps.append(f"pip uninstall -y {shlex.join(from_pip)}")
+    if dropped:
+        steps.append(f"conda remove -y --force {shlex.join(dropped)}")
     installer = "conda install -y --force-reinstall" if kept in from_conda else "pip install"
     return " && ".join([*steps, f"{installer} {shlex.quote(pins[kept])}"])
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
-    for library, clashes in wording.grouped(
-        evidence.record.clashes, lambda each: each.library
-    ).items():
+    by_library = wording.grouped(evidence.record.clashes, lambda clash: clash.library)
+    for library, clashes in by_library.items():
         lines = []
         for clash in clashes:
-            files = f"{count(clash.count, 'file')} with different contents, such as {listed(_examples(evidence, clash))}"
+            examples = listed(_examples(evidence, clash))
+            files = f"{count(clash.count, 'file')} with different contents, such as {examples}"
             lines.append(f"{listed(clash.packages)} install {files}")
         if clashes[0].on_disk:
             lines.append(f"The copy on disk is that of {clashes[0].on_disk}")
@@ -54,22 +56,25 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             title=f"{listed(list(_pins(clashes)))} overwrite each other's files in {library}",
             evidence=lines,
             advice=[
-                "Remove all of them first: each takes the other's files with it. The doctor changes no environment."
+                "Remove all of them first: each takes the other's files with it. "
+                "The doctor changes no environment."
             ],
         )
 
 
 def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
-    """One for each package, since only the user knows which is wanted. The one that brings most comes first."""
+    """Yield one command for each package that could be kept, the one that brings most first.
+
+    Only the user knows which is wanted.
+    """
     clashes = [clash for clash in evidence.record.clashes if clash.library == finding.culprit]
     pins = _pins(clashes)
     from_conda = list(dict.fromkeys(name for clash in clashes for name in clash.from_conda))
     extras = {name: objects for clash in clashes for name, objects in clash.only_in.items()}
-    for kept in sorted(
-        pins, key=lambda name: (-len(extras.get(name, ())), name != clashes[0].on_disk)
-    ):
+    ranked = sorted(pins, key=lambda name: (-len(extras.get(name, ())), name != clashes[0].on_disk))
+    for kept in ranked:
         gains = f", which alone has {listed(extras[kept], 3)}" if extras.get(kept) else ""
-        losses = [each for name in pins if name != kept for each in extras.get(name, ())]
+        losses = [file for name in pins if name != kept for file in extras.get(name, ())]
         loss = f", and gives up {listed(losses, 3)}" if losses else ""
         command = _command(pins, from_conda, kept)
         yield (ShellCommand(command=command, note=f"keeps {kept}{gains}{loss}"),)

@@ -25,9 +25,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             f"{effect}, here and in every thread started later",
         ]
         for name in keepers:
-            lines.append(
-                f"The threads of {evidence.record.environment.title(name)} start inside that step, and keep it"
-            )
+            keeper = evidence.record.environment.title(name)
+            lines.append(f"The threads of {keeper} start inside that step, and keep it")
         culprit = wording.culprit_title(evidence.record, owner)
         title = f"{culprit} changes floating-point arithmetic for all code: {change.after}"
         yield wording.from_change(NAME, "error", change, title, lines)

@@ -1,4 +1,4 @@
-"""Each library works alone, or in another order; together, in this one, they fail, crash or hang."""
+"""Libraries that work alone, or in another load order, fail, crash or hang in this one."""
 
 from collections.abc import Iterator
 

@@ -1,6 +1,7 @@
 """Pools nested in threads or processes outnumber the CPUs."""
 
 import statistics
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...interventions import Variant
@@ -24,28 +25,36 @@ def explains(experiment: Experiment, record: Record) -> bool:
 
 
 def _workers(window: Window) -> int:
-    return len({each.pid for each in load.helpers(window)})
+    return len({group.pid for group in load.helpers(window)})
 
 
 def _fits_host(team: int, host: Host) -> bool:
-    """Whether a pool and its caller have a thread for each core of the host, where the mask allows fewer."""
+    """Tell whether a team has a thread for each core of the host, where the mask allows fewer."""
     return team > host.cpus and team in (host.cores, host.online_cpus)
 
 
 def _has_outsized_pool(window: Window, host: Host) -> bool:
-    """An engine or a decoder has a thread for each CPU and a few more; twice that is a setting gone wrong."""
-    helpers = load.helpers(window)
-    team = 1 + max(
-        sum(each.working for each in helpers if each.pool == one.pool) for one in helpers
-    )
+    """Tell whether one pool alone is too large for the CPUs.
+
+    An engine or a decoder has a thread for each CPU and a few more. Twice that is a wrong setting.
+    """
+    working: Counter[int] = Counter()
+    for group in load.helpers(window):
+        working[group.pool] += group.working
+    team = 1 + max(working.values())
     return team >= 2 * max(2, host.cpus) or (_fits_host(team, host) and load.callers(window) == 1)
 
 
 def crowding(record: Record) -> Experiment | None:
-    """Workers that outnumber the CPUs by themselves, with no pool at work, are the user's choice."""
+    """Return the crowd that a watched program shows, if any.
+
+    Workers that outnumber the CPUs by themselves, with no pool at work, are the user's choice.
+    """
     watch, cpus = record.watch or Watch(), record.host.cpus
     crowded = [
-        each for each in watch.windows if load.helpers(each) and load.demand(each) >= CROWDED * cpus
+        window
+        for window in watch.windows
+        if load.helpers(window) and load.demand(window) >= CROWDED * cpus
     ]
     pattern: Pattern = "workers"
     windows = [window for window in crowded if _workers(window) > 1]
@@ -53,9 +62,9 @@ def crowding(record: Record) -> Experiment | None:
     if load.seconds(windows) < SETTLED:
         pattern = "threads"
         windows = [
-            each
-            for each in crowded
-            if load.callers(each) > 1 or _has_outsized_pool(each, record.host)
+            window
+            for window in crowded
+            if load.callers(window) > 1 or _has_outsized_pool(window, record.host)
         ]
         callers, harmful = [max(1, load.callers(window)) for window in windows], CROWDED_BY_THREADS
     if load.seconds(windows) < SETTLED:
@@ -67,26 +76,27 @@ def crowding(record: Record) -> Experiment | None:
 
 
 def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
-    """With one caller, a pin or a spin that was seen explains the waiting better."""
+    """Look for a crowd. With one caller, a pin or a spin that was seen explains the waiting."""
     crowded = crowding(record)
-    explained = any(each.verdict == "slower" and each.pattern != "quota" for each in earlier)
+    explained = any(seen.verdict == "slower" and seen.pattern != "quota" for seen in earlier)
     return [crowded] if crowded and (crowded.after.callers > 1 or not explained) else []
 
 
 def _callers(record: Record, lead: Experiment) -> str:
+    callers = lead.after.callers
     if lead.after.burners:
-        return f"{count(lead.after.callers, 'thread')} of {record.environment.title(lead.victim)}'s"
-    return count(
-        lead.after.callers, "worker process" if lead.pattern == "workers" else "Python thread"
-    )
+        return f"{count(callers, 'thread')} of {record.environment.title(lead.victim)}'s"
+    return count(callers, "worker process" if lead.pattern == "workers" else "Python thread")
 
 
 def _title(record: Record, lead: Experiment) -> str:
     culprit = wording.culprit_title(record, lead.culprit)
     if lead.after.burners:
-        return f"{culprit}'s pool runs inside {record.environment.title(lead.victim)}'s, and they outnumber the CPUs"
+        victim = record.environment.title(lead.victim)
+        return f"{culprit}'s pool runs inside {victim}'s, and they outnumber the CPUs"
     if lead.after.callers == 1 and _fits_host(lead.after.working, record.host):
-        return f"{culprit}'s pool is sized for the host, not for the {count(record.host.cpus, 'CPU')} that it may use"
+        cpus = count(record.host.cpus, "CPU")
+        return f"{culprit}'s pool is sized for the host, not for the {cpus} that it may use"
     return f"{culprit}'s pools outnumber the CPUs in {_callers(record, lead)}"
 
 
@@ -110,7 +120,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         )
         if record.command == "scan" and not record.workers:
             finding.advice.append(
-                "This concerns only a program with several workers; describe yours with --workers N."
+                "This concerns only a program with several workers; "
+                "describe yours with --workers N."
             )
         if record.workers and record.has_more_workers_than_tried:
             budget = count(record.host.thread_budget(record.workers), "thread")
@@ -123,9 +134,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def budgets(
     finding: Finding, record: Record, threads: int, callers: Sequence[str | None] = ()
 ) -> Iterator[Variant]:
-    """Where several pools are at work, limiting one only hands the CPUs to the next. So all come first.
+    """Yield the ways to keep the pools to `threads`, a limit on all of them first.
 
-    A pool whose threads are the `callers` of another keeps its size.
+    Where several pools are at work, limiting one only hands the CPUs to the next. A pool whose
+    threads are the `callers` of another keeps its size.
     """
     watch = record.watch or Watch()
     owners = [
@@ -146,14 +158,11 @@ def budgets(
 
 def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     record = evidence.record
-    callers = max(
-        (each.after.callers for each in evidence.slowed if each.culprit == finding.culprit),
-        default=1,
-    )
+    own = [crowd for crowd in evidence.slowed if crowd.culprit == finding.culprit]
+    callers = max((crowd.after.callers for crowd in own), default=1)
     threads = record.host.thread_budget(callers)
-    yield from budgets(
-        finding, record, threads, [each.victim for each in evidence.slowed if each.after.burners]
-    )
+    outer = [crowd.victim for crowd in evidence.slowed if crowd.after.burners]
+    yield from budgets(finding, record, threads, outer)
     if Knobs.of(finding, record).runtimes:
         yield threadpool_limits(finding, record, str(threads))
 

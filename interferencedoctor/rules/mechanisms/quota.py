@@ -24,14 +24,15 @@ def _tail_suffers(experiment: Experiment) -> bool:
 
 
 def verdict(experiment: Experiment) -> Verdict:
-    """Without throttling the quota is not the cause, whatever the timing says. With it, a bad tail is no pass."""
+    """Correct a timing's verdict by the throttling that it met.
+
+    Without throttling the quota is not the cause. With it, a bad tail is no pass.
+    """
     if experiment.after.throttled < THROTTLED:
         return "clear"
-    return (
-        "inconclusive"
-        if experiment.verdict == "clear" and _tail_suffers(experiment)
-        else experiment.verdict
-    )
+    if experiment.verdict == "clear" and _tail_suffers(experiment):
+        return "inconclusive"
+    return experiment.verdict
 
 
 def observe(record: Record, earlier: list[Experiment]) -> Iterator[Experiment]:
@@ -53,7 +54,9 @@ def _title(record: Record, culprit: str | None) -> str:
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
-    harmed = [each for each in evidence.slowed if each.verdict == "slower" or _tail_suffers(each)]
+    harmed = [
+        timed for timed in evidence.slowed if timed.verdict == "slower" or _tail_suffers(timed)
+    ]
     for finding, lead in wording.from_slowdowns(NAME, harmed):
         threads = count(lead.after.working, "thread")
         finding.title = _title(record, finding.culprit)
@@ -90,7 +93,10 @@ def _from_state(record: Record) -> Iterator[Finding]:
 
 
 def confinement(threads: int) -> Variant:
-    """For a pool with no knob: most size themselves by the mask, and none can outrun the quota inside it."""
+    """Return a fix that narrows the mask, for a pool with no knob.
+
+    Most pools size themselves by the mask, and none can outrun the quota inside it.
+    """
     confining = RunFirst(
         code=f"import os\nos.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{threads}])",
         label=f"keep the process to {count(threads, 'CPU')}",

@@ -12,9 +12,9 @@ from ...model.watch import Watch
 from .. import wording
 from ..knobs import Knobs, after, import_first
 from ..mechanism import Evidence, Mechanism
+from ..symptoms.pinning import pin_behind
 from ..undoing import undoings
 from ..victims import MOST_VICTIMS, line_experiment, once_a_line, work_after
-from .affinity import pin_behind
 
 NAME = "thread-count"
 
@@ -28,25 +28,20 @@ def _is_raised(change: Change) -> bool:
 
 
 def _changes(record: Record) -> list[Change]:
-    """Of other libraries' counts. One that only follows a pin is part of that finding."""
-    changes = [
-        each
-        for each in record.changes
-        if each.kind == "count" and each.owner not in (None, each.subject)
-    ]
-    if (
-        record.host.thread_budget() == 1
-    ):  # a count that was only read at the end may be the library's own choice
-        changes = [change for change in changes if not (change.estimated and change.imported)]
-    return [
-        each
-        for each in changes
-        if _is_raised(each) or not pin_behind(record, [each.owner], _number(each.after))
-    ]
+    """Return the changes to other libraries' counts. One that follows a pin belongs to the pin."""
+    found = []
+    for change in record.changes:
+        if change.kind != "count" or change.owner in (None, change.subject):
+            continue
+        if record.host.thread_budget() == 1 and change.estimated and change.imported:
+            continue  # a count that was only read at the end may be the library's own choice
+        if _is_raised(change) or not pin_behind(record, [change.owner], _number(change.after)):
+            found.append(change)
+    return found
 
 
 def _counts(experiment: Experiment) -> tuple[int, int]:
-    """As the victim reports them, or else the threads that were seen at work."""
+    """Return the thread counts before and after: as the victim reports them, or else as seen."""
     before, now = experiment.before or Conditions(), experiment.after
     if before.threads and now.threads:
         return before.threads, now.threads
@@ -59,22 +54,17 @@ def explains(experiment: Experiment, record: Record) -> bool:
 
 
 def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
-    last = {(each.pid, each.subject): each for each in record.changes if each.kind == "count"}
+    counts = [change for change in record.changes if change.kind == "count"]
+    last = {(change.pid, change.subject): change for change in counts}
     found = []
     for change in _changes(record):
-        if not _is_raised(change) and last[change.pid, change.subject].after == change.after:
-            before, now = (
-                Conditions(threads=_number(change.before)),
-                Conditions(threads=_number(change.after)),
-            )
-            sites = [
-                site
-                for site in work_after(record.watch or Watch(), change)
-                if site.library == change.subject
-            ]
-            found += [
-                line_experiment(change, site, before, now, True) for site in sites[:MOST_VICTIMS]
-            ]
+        if _is_raised(change) or last[change.pid, change.subject].after != change.after:
+            continue
+        before = Conditions(threads=_number(change.before))
+        now = Conditions(threads=_number(change.after))
+        later = work_after(record.watch or Watch(), change)
+        sites = [site for site in later if site.library == change.subject]
+        found += [line_experiment(change, site, before, now, True) for site in sites[:MOST_VICTIMS]]
     return once_a_line(found)
 
 
@@ -82,31 +72,36 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     record, title = evidence.record, evidence.record.environment.title
     for finding, lead in wording.from_slowdowns(NAME, evidence.slowed):
         before, now = _counts(lead)
-        finding.title = f"{wording.culprit_title(record, finding.culprit)} changes {title(lead.victim)}'s thread count"
+        culprit = wording.culprit_title(record, finding.culprit)
+        finding.title = f"{culprit} changes {title(lead.victim)}'s thread count"
         finding.evidence = [f"{title(lead.victim)}'s threads {before} -> {now}"]
         variables = wording.changes_by_owner(record, "variable").get(finding.culprit, [])
         finding.evidence += [
-            f"It sets {each.subject}={each.after}" for each in variables if "THREAD" in each.subject
+            f"It sets {change.subject}={change.after}"
+            for change in variables
+            if "THREAD" in change.subject
         ]
         yield finding
     yield from _of_gil(record)
-    for owner, changes in wording.grouped(_changes(record), lambda each: each.owner).items():
+    for owner, changes in wording.grouped(_changes(record), lambda change: change.owner).items():
         first = max(changes, key=_is_raised)
         counts = [
-            f"{title(each.subject)}'s threads {each.before} -> {each.after}" for each in changes
+            f"{title(change.subject)}'s threads {change.before} -> {change.after}"
+            for change in changes
         ]
         headline = f"{title(owner)} changes {title(first.subject)}'s thread count"
         # A raised count undoes a limit, which hurts as soon as workers share the host.
         finding = wording.from_change(
             NAME, "warning" if _is_raised(first) else "note", first, headline, counts
         )
-        finding.victims = list(dict.fromkeys(each.subject for each in changes))
+        finding.victims = list(dict.fromkeys(change.subject for change in changes))
         yield finding
 
 
 def _of_gil(record: Record) -> Iterator[Finding]:
     for owner, (change, *_) in wording.changes_by_owner(record, "gil").items():
-        title = f"{wording.culprit_title(record, owner)} turns the GIL back on, so Python's threads run one at a time"
+        culprit = wording.culprit_title(record, owner)
+        title = f"{culprit} turns the GIL back on, so Python's threads run one at a time"
         finding = wording.from_change(
             NAME, "warning", change, title, ["The GIL was off until that step"]
         )

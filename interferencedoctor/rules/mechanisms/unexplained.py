@@ -1,4 +1,4 @@
-"""A confirmed slowdown that matches no known evidence, or a program's failure whose cause no experiment has shown."""
+"""A confirmed slowdown that matches no known evidence, or a failure with no cause shown."""
 
 from collections.abc import Iterator
 
@@ -18,13 +18,11 @@ NAME = leads.NAME
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
-    proved = [each for each in evidence.slowed if each.verdict == "slower"]
+    proved = [experiment for experiment in evidence.slowed if experiment.verdict == "slower"]
     for finding, lead in wording.from_slowdowns(NAME, proved):
         when = " when calls alternate" if lead.pattern == "alternating" else ""
-        culprit, victims = (
-            wording.culprit_title(record, finding.culprit),
-            wording.victim_titles(record, finding),
-        )
+        culprit = wording.culprit_title(record, finding.culprit)
+        victims = wording.victim_titles(record, finding)
         finding.title = f"{culprit} slows {victims}{when}, for a reason that the doctor cannot see"
         finding.evidence = ["No narrowed mask, no spinning threads and no change of thread count"]
         if lead.suspects:

@@ -1,0 +1,1 @@
+"""How a fault shows in a watched program. The mechanisms turn that into findings."""
