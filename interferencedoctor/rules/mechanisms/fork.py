@@ -9,7 +9,7 @@ from ..knobs import Knobs
 from ..mechanism import Evidence, Mechanism
 
 NAME = "fork"
-_FATES = VERBS | {"hang": "sleeps for ever", "spin": "spins for ever", "crash": "dies"}
+_VERBS = VERBS | {"hang": "sleeps for ever", "spin": "spins for ever", "crash": "dies"}
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
@@ -19,11 +19,11 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             continue
         library = failure.library
         whose = f"{record.environment.title(library)}'s" if library else "a"
-        fate = _FATES[failure.kind]
-        title = f"A child forked after {whose} pool has started {fate}"
+        verb = _VERBS[failure.kind]
+        title = f"A child forked after {whose} pool has started {verb}"
         if failure.cause == "cuda":
             title = (
-                f"A child forked after {record.environment.title(library)} has started CUDA {fate}"
+                f"A child forked after {record.environment.title(library)} has started CUDA {verb}"
             )
         yield Finding(
             id=wording.finding_id(NAME, library),
@@ -33,7 +33,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             victims=[library] if library else [],
             title=title
             if failure.step != "a fork" or record.command == "attach"
-            else f"A forked child {fate}",
+            else f"A forked child {verb}",
             trigger=failure.step,
             location=failure.location,
             evidence=[failure.message, *failure.evidence],
