@@ -3,10 +3,10 @@ PYTHON ?= python3
 BUILD = $(PYTHON) tools/environments.py
 BIN = .envs/dev/bin
 PYTHONS = python3.7 python3.8 python3.9 python3.10 python3.11 python3.12 python3.13 python3.14 free-threaded
-FAILING = java nvrtc writers hdf5 qt qt-headless layers subnormals providers window projection pybind abi preload
+FAILING = parquet openvino java nvrtc writers hdf5 qt qt-headless layers subnormals providers window projection pybind abi preload
 SUITES = suites3.8 suites3.11 suites3.13
 
-.PHONY: demo test cases guest bench reports lint dev
+.PHONY: demo test mechanisms cases guest bench reports lint dev
 
 # Scan TVM, OpenCV, MKL and scikit-learn. The scan exits with 1 when it finds the fault that it is here to show.
 demo: dev
@@ -18,9 +18,14 @@ test: dev
 	$(BIN)/pytest -m "not slow and not timed" --numprocesses 2 $(ARGS)
 	$(BIN)/pytest -m "not slow and timed" $(ARGS)
 
+# One real case of each mechanism.
+mechanisms: dev
+	@$(BUILD) --optional demo ml mxnet gevent highs clash hdf5 qt java
+	$(BIN)/pytest -m mechanism $(ARGS)
+
 # The known faults, on the real libraries at the versions that show them, and the other slow tests.
 cases: dev
-	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old python3.7 python3.11 $(FAILING)
+	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old conda $(PYTHONS) $(FAILING)
 	$(BIN)/pytest -m slow $(ARGS)
 
 # Records the doctor on 16 emulated CPUs with cgroup v2, into tests/platforms/guest/, and checks those records.
@@ -44,5 +49,7 @@ lint: dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# The tests start the doctor a thousand times, so its bytecode is made once.
 dev:
 	@$(BUILD) dev
+	@$(BIN)/python -m compileall -q interferencedoctor

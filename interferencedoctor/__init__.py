@@ -1,4 +1,4 @@
-"""Finds which native library slows, hangs or crashes which in a Python process, and proves a cure."""
+"""Finds which native library slows, hangs or crashes which in Python, and proves a cure."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -43,7 +43,7 @@ def two_cpus():
 
 @pytest.fixture
 def start():
-    """Starts a program and waits for its first line of output. It ends with the test, and so do its children."""
+    """Starts a program and waits for its first line. It and its children end with the test."""
     started = []
 
     def start(*command, env=None, **options):
@@ -68,7 +68,7 @@ def start():
 
 @pytest.fixture
 def library(programs, monkeypatch):
-    """Installs a module that wraps its own copy of the shared object, and makes these calls as it is imported."""
+    """Installs a module with its own copy of the shared object, whose import makes these calls."""
     monkeypatch.setenv("PYTHONPATH", str(programs.folder / "site-packages"))
 
     def build(name, *calls):

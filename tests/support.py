@@ -15,7 +15,7 @@ TRACE_ONLY = "--verify, as far as its traced trial"  # in place of that option
 
 
 class CouldNotTell(Exception):
-    """The doctor said so, of the very thing that the test asks about. Only this gets a timed test another try."""
+    """The doctor said so of the very thing that is asked. Only this gets a test another try."""
 
 
 @dataclass

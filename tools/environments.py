@@ -88,6 +88,9 @@ RECIPES = {
     "suites3.13": Recipe("3.13", _SUITES),
     "java": Recipe("3.11", ("jpype1==1.5.2", "absl-py==2.5.1")),
     "nvrtc": Recipe("3.10", ("nvidia-cuda-nvrtc-cu11==11.7.99",)),
+    "parquet": Recipe("3.11", ("pyarrow==14.0.1", "pandas==2.1.4", "numpy==1.26.4")),
+    # Used on top of `ml`, which has PyTorch.
+    "openvino": Recipe("3.11", ("openvino==2026.5.1", "numpy==2.4.6")),
     "writers": Recipe("3.11", ("lmdb==1.4.1",)),
     "conda": Recipe("3.12", ("numpy=2.5.4", "libblas=*=*mkl"), conda=True),
     "free-threaded": Recipe("3.14", ("python-freethreading",), conda=True),

@@ -135,9 +135,9 @@ def confirm_harm(arms: Arms) -> Comparison:
     if not (slowdown := comparison.effect):
         return comparison
     was_retimed = pairs[arms.treatment[-1].replica].retimed
-    if pattern in ("lasting", "alternating") and not was_retimed:
-        if lagging := _lagging(pairs, slowdown):
-            return replace(comparison, next_round=_round(arms, lagging, effort.lengths[0]))
+    lagging = _lagging(pairs, slowdown) if pattern in ("lasting", "alternating") else []
+    if lagging and not was_retimed:
+        return replace(comparison, next_round=_round(arms, lagging, effort.lengths[0]))
     worth = WORTH_CONFIRMING if pattern == "workers" else PLAIN
     is_futile = pattern in USAGE_PATTERNS and slowdown.ratio < worth
     is_all_noise = all(is_noisy(pair, question.cpus) for pair in pairs.values())

@@ -1,4 +1,4 @@
-"""For a failing program: the shared objects that two packages each bring, and whose copy answers."""
+"""For a failing program: the shared objects that two packages bring, and whose copy answers."""
 
 import itertools
 

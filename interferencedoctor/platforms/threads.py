@@ -6,7 +6,7 @@ from .current import system
 from .interface import ThreadSample
 from .os_errors import tolerated
 
-__all__ = ["LINUX", "ThreadSample", "family_cpu", "process_cpu", "read_threads"]
+__all__ = ["ThreadSample", "family_cpu", "process_cpu", "read_threads"]
 
 
 def read_threads(pid: int) -> dict[int, ThreadSample]:

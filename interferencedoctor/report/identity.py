@@ -4,8 +4,8 @@ import contextlib
 import functools
 import getpass
 import os
-import platform
 import re
+import socket
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -96,7 +96,7 @@ class Identity:
         for prefix in prefixes:
             for home in _HOMES.findall(prefix):
                 users.add(re.split(r"[/\\]", home)[-1])
-        full = {host, platform.node(), os.environ.get("HOSTNAME", "")}
+        full = {host, socket.gethostname(), os.environ.get("HOSTNAME", "")}
         hosts = full | {name.partition(".")[0] for name in full}
         names = dict.fromkeys(users, "<user>") | dict.fromkeys(hosts, "<host>")
         kept = {name.lower() for name in keep}

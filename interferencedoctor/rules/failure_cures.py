@@ -71,7 +71,7 @@ def _order_of(variant: Variant) -> list[str]:
 
 
 def rivals(record: Record, variant: Variant) -> list[str]:
-    """For an order that cures: the fewest libraries that, loaded before it, bring the failure back."""
+    """For an order that cures, return the fewest libraries that undo it by being loaded first."""
     failing = []
     for trial in record.trials_for(FAILURE):
         order, failure = _order_of(trial.interventions), trial.failure

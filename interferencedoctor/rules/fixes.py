@@ -144,7 +144,7 @@ def _as_part(part: Variant, cure: Variant, comparison: Comparison) -> Fix:
 
 
 def _of_failure(record: Record, finding: Finding) -> list[Fix]:
-    """Return the cures; what worked but is not proved, or skips work; and what only gets further."""
+    """Return the cures, what worked but is not proved, and what only gets the program further."""
     cures = failure_cures.cures(record)
     variants = [*cures, *failure_cures.confirming(record)]
     if not cures:

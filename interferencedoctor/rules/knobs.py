@@ -1,4 +1,4 @@
-"""Where candidates come from: a probe's list, the runtimes that a library loads, and its binaries."""
+"""Where candidates come from: a library's probe, the runtimes that it loads, and its binaries."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

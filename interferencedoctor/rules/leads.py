@@ -163,12 +163,11 @@ def _advice(record: Record, failure: Failure, explained: ExplainedFailure) -> It
         yield "No library is on that line or changed anything, so start at that line."
     elif failure.exact_location and explained.context != "alone":
         yield "Start at that line, and with any leads above."
-    if failure.libraries and record.command == "run":
-        if was_verified or explained.context == "alone":
-            bisect = (
-                f"interference-doctor bisect --good OLD --bad NEW {shlex.join(program.command)}"
-            )
-            yield f"If it worked before an upgrade: `{bisect}`"
+    is_settled = was_verified or explained.context == "alone"
+    if failure.libraries and record.command == "run" and is_settled:
+        command = shlex.join(program.command)
+        bisect = f"interference-doctor bisect --good OLD --bad NEW {command}"
+        yield f"If it worked before an upgrade: `{bisect}`"
 
 
 def lead(record: Record, explained: ExplainedFailure) -> Finding:

@@ -154,7 +154,7 @@ def _of_clash(
 
 
 def _undone(record: Record, cure: Variant) -> list[Change]:
-    """Return the changes that a cure puts back. A later one shows only in a trial that gets there."""
+    """Return the changes that a cure puts back. A later one may show only in a trial."""
     changes = [*record.changes, *(change for trial in record.trials for change in trial.changes)]
     first: dict[tuple[str, str, str | None], Change] = {}
     for change in changes:

@@ -28,9 +28,10 @@ def told(finding):
 
 
 def accused(result):
-    return [each["id"] for each in result.report["findings"] if each["severity"] != "note"]
+    return [entry["id"] for entry in result.report["findings"] if entry["severity"] != "note"]
 
 
+@pytest.mark.mechanism
 def test_h5py_is_answered_by_the_hdf5_of_netcdf4(programs):
     result = programs.run("--verify", programs.write(field.SCALES), python="hdf5")
     finding = result.finding("import-order:h5py+netCDF4")
@@ -50,6 +51,7 @@ def test_without_verify_that_is_a_lead(programs):
     assert "run --verify" in lead["advice"][0]
 
 
+@pytest.mark.mechanism
 def test_opencv_points_qt_at_its_own_plugins(programs, display):
     result = programs.run("--verify", programs.write(field.QT_WINDOW), python="qt", env=display)
     finding = result.finding("environment:cv2")
@@ -217,6 +219,7 @@ def test_nvrtc_leaves_the_calling_thread_a_locale_of_its_own(programs, options):
 
 
 @pytest.mark.parametrize("options", [[], ["--verify"]])
+@pytest.mark.mechanism
 def test_a_crash_that_faulthandler_would_cure_is_still_seen(programs, options):
     result = programs.run(*options, programs.write(field.JAVA_APPLICATION), python="java")
     finding = result.finding("unexplained:program")

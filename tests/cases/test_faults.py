@@ -16,6 +16,7 @@ def cures(finding, text):
 
 
 @pytest.mark.timed
+@pytest.mark.mechanism
 def test_a_bare_scan_ranks_the_tvm_pin_first():
     result = scan_in("demo")
     finding = result.report["findings"][0]
@@ -47,6 +48,7 @@ def test_mkl_pins_the_caller_under_kmp_affinity():
         ("ml", "onnxruntime", "allow_spinning"),
     ],
 )
+@pytest.mark.mechanism
 def test_an_idle_pool_spins_into_opencv(name, library, cure):
     finding = scan_in(name, library, "cv2", "--thorough").finding(f"spin:{library}")
     assert (finding["severity"], finding["victims"]) == ("warning", ["cv2"])
@@ -59,7 +61,9 @@ def test_pytorchs_spin_is_cured_or_where_it_is_slight_left_in_doubt():
     result = scan_in("ml", "torch", "cv2", "--thorough")
     timings = result.report["experiments"]
     (timing,) = (
-        each for each in timings if (each["pattern"], each["culprit"]) == ("alternating", "torch")
+        entry
+        for entry in timings
+        if (entry["pattern"], entry["culprit"]) == ("alternating", "torch")
     )
     if "spin:torch" in faults(result) or timing["slowdown"]["ratio"] >= 1.4:
         finding = result.finding("spin:torch")
@@ -71,6 +75,7 @@ def test_pytorchs_spin_is_cured_or_where_it_is_slight_left_in_doubt():
         ]
 
 
+@pytest.mark.mechanism
 def test_intel_and_llvm_openmp_abort_together():
     finding = only(scan_in("demo", "libiomp", "libomp", "--quick"), "duplicate-runtime")
     assert finding["severity"] == "error"
@@ -84,14 +89,17 @@ def test_a_library_between_them_that_silences_the_abort_does_not_hide_it():
     ]
 
 
+@pytest.mark.mechanism
 def test_a_child_hangs_after_kmeans():
     assert verified(scan_in("demo", "sklearn", "--thorough").finding("fork:sklearn"))
 
 
+@pytest.mark.mechanism
 def test_gevent_flushes_subnormals_to_zero():
     assert "float-mode:gevent" in scan_in("gevent", "gevent", "--quick").errors
 
 
+@pytest.mark.mechanism
 def test_highspy_and_ortools_import_in_no_order():
     finding = only(
         scan_in("highs", "highspy", "ortools.linear_solver.pywraplp", "--quick"), "import-order"
@@ -105,11 +113,13 @@ def test_highspy_and_ortools_import_in_no_order():
     assert "separate processes" in finding["advice"][0]
 
 
+@pytest.mark.mechanism
 def test_numba_raises_the_thread_count_of_torch():
     result = scan_in("ml", "torch", "numba", "--quick", env={"OMP_NUM_THREADS": 1})
     assert "torch" in result.finding("thread-count:numba")["victims"]
 
 
+@pytest.mark.mechanism
 def test_two_opencv_wheels_own_the_same_files():
     evidence = " ".join(scan_in("clash", "cv2", "--quick").finding("file-clash:cv2")["evidence"])
     assert all(
@@ -118,6 +128,7 @@ def test_two_opencv_wheels_own_the_same_files():
 
 
 @pytest.mark.timed
+@pytest.mark.mechanism
 def test_openblas_is_throttled_under_a_quota_of_one_cpu():
     with quota(1) as prefix:
         finding = scan_in("demo", "numpy", prefix=prefix).finding("quota:numpy")
@@ -125,6 +136,7 @@ def test_openblas_is_throttled_under_a_quota_of_one_cpu():
 
 
 @pytest.mark.timed
+@pytest.mark.mechanism
 def test_two_workers_oversubscribe_openblas():
     finding = scan_in("demo", "numpy", "--workers", "2").finding("oversubscription:numpy")
     assert status(finding, OPENBLAS_NUM_THREADS=str(len(CPUS) // 2)) == "verified"

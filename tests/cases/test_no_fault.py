@@ -12,18 +12,18 @@ def test_with_binding_off_nothing_lasts():
     result = scan(
         "tvm", "cv2", "mkl", "numpy", python=environment("demo"), env={"TVM_BIND_THREADS": 0}
     )
-    lasting = [each for each in result.report["experiments"] if each["pattern"] == "lasting"]
+    lasting = [entry for entry in result.report["experiments"] if entry["pattern"] == "lasting"]
     result.assert_passes()
-    assert "cv2" in {each["victim"] for each in lasting}
+    assert "cv2" in {entry["victim"] for entry in lasting}
     assert not [
-        each for each in lasting if (each["stage"], each["verdict"]) == ("confirm", "slower")
+        entry for entry in lasting if (entry["stage"], entry["verdict"]) == ("confirm", "slower")
     ]
 
 
 def test_opencv_by_itself_is_not_slowed():
     result = scan("cv2", python=environment("old"))
     assert result.errors == []
-    assert {each["mechanism"] for each in result.report["findings"]} <= {
+    assert {entry["mechanism"] for entry in result.report["findings"]} <= {
         "environment",
         "oversubscription",
         "fork",

@@ -19,7 +19,7 @@ HOMES |= dict.fromkeys(["xgboost", "lightgbm", "tensorflow", "jax"], "more")
 def test_a_probe_runs_its_library(library, home):
     result = scan(library, "--quick", python=environment(home))
     assert examined(result) == {library}
-    assert [each for each in result.report["failures"] if each["context"] != "fork"] == []
+    assert [entry for entry in result.report["failures"] if entry["context"] != "fork"] == []
 
 
 LATE_TASK = """
@@ -34,6 +34,6 @@ call()
 
 
 def test_the_tbb_probe_leaves_no_task_to_abort_the_exit():
-    """On one CPU, the caller may do all the work and begin to exit before TBB's thread has taken its task."""
+    """On one CPU, the caller may do all the work and exit before TBB's thread takes its task."""
     command = [environment("demo") / "bin" / "python", "-c", LATE_TASK]
     assert {subprocess.run(command, cwd=ROOT).returncode for _ in range(40)} == {0}

@@ -28,7 +28,8 @@ def statuses(finding):
 )
 def test_the_founding_fault_is_cured_from(programs, two_cpus, form):
     programs.write(FOUNDING, "site-packages/frames.py")
-    stub = "#!/usr/bin/env python\nimport sys\nfrom frames import main\nif __name__ == '__main__':\n    sys.exit(main())"
+    stub = "#!/usr/bin/env python\nimport sys\nfrom frames import main\n"
+    stub += "if __name__ == '__main__':\n    sys.exit(main())"
     programs.write(stub, "bin/frames").chmod(0o755)
     programs.write("#!/bin/sh\nset -e\nframes", "start.sh").chmod(0o755)
     cells = [{"cell_type": "code", "source": source} for source in (FOUNDING, "main()")]
@@ -99,7 +100,9 @@ def test_thread_counts_are_watched_without_starting_a_pool(programs, two_cpus, l
     env = {"PYTHONPATH": programs.folder / "site-packages"}
     report = programs.run(script, python="ml", env=env, prefix=two_cpus).report
     (change,) = [
-        each for each in report["changes"] if (each["kind"], each["subject"]) == ("count", library)
+        entry
+        for entry in report["changes"]
+        if (entry["kind"], entry["subject"]) == ("count", library)
     ]
     assert (change["owner"], change["before"], change["after"], change["location"]["line"]) == (
         "helper",
@@ -155,7 +158,7 @@ def test_a_child_inherits_pytorchs_pin(programs, two_cpus):
 
 def test_one_pool_runs_inside_another(programs, two_cpus):
     result = programs.run(programs.path("nested.py"), python="nested", prefix=two_cpus)
-    (finding,) = [each for each in result.report["findings"] if each["severity"] == "error"]
+    (finding,) = [entry for entry in result.report["findings"] if entry["severity"] == "error"]
     assert (finding["mechanism"], finding["fixes"][0]["env"]) == (
         "oversubscription",
         {"OPENBLAS_NUM_THREADS": "1"},

@@ -26,6 +26,7 @@ def bisect(programs, good, bad, source, *options):
     return finding
 
 
+@pytest.mark.mechanism
 def test_numpy_2_breaks_an_opencv_that_was_built_for_numpy_1(programs):
     good = "numpy==1.26.4\nopencv-python-headless==4.8.0.76\nsetuptools==69.5.1"
     finding = bisect(programs, good, environment("abi"), "import numpy\nimport cv2", "--releases")

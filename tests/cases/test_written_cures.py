@@ -17,7 +17,8 @@ FORKS = """
         KMeans(4, n_init=1).fit(numpy.random.rand(5000, 8))
 """
 STARTS = {
-    "no guard, and a lambda": "child = multiprocessing.Process(target=lambda: fit()); child.start(); child.join()",
+    "no guard, and a lambda": "child = multiprocessing.Process(target=lambda: fit()); "
+    "child.start(); child.join()",
     "fork by name": 'multiprocessing.get_context("fork").Pool(1).map(fit, [1])',
     "its own method": 'if __name__ == "__main__": multiprocessing.set_start_method("spawn")',
 }

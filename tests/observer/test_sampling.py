@@ -33,9 +33,7 @@ AFTER = {
 }
 
 
-@pytest.mark.parametrize(
-    "options", [[], [TRACE_ONLY]], ids=["plain", "traced"]
-)
+@pytest.mark.parametrize("options", [[], [TRACE_ONLY]], ids=["plain", "traced"])
 @pytest.mark.parametrize("python", VERSIONS)
 def test_a_change_keeps_its_line_after(programs, library, two_cpus, python, options):
     library("bully")

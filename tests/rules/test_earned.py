@@ -8,6 +8,7 @@ import pytest
 from fixtures.records import scan_record, timing
 from fixtures.scans import assert_refused
 from fixtures.simulation import simulated_scan
+from interferencedoctor.rules.ratios import is_blurred
 from msgspec.structs import replace
 from support import ROOT, doctor
 
@@ -16,7 +17,6 @@ from interferencedoctor.model.record import Record
 from interferencedoctor.model.timing import Block, Conditions, Pair
 from interferencedoctor.platforms.os_errors import read_text, recorded_in
 from interferencedoctor.report import storage
-from interferencedoctor.rules.ratios import is_blurred
 from interferencedoctor.rules.report import diagnose
 from interferencedoctor.subjects.workers.simulated import Behaviour, Noise
 

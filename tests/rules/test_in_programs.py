@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import TRACE_ONLY, ROOT, doctor, environment, missing
+from support import ROOT, TRACE_ONLY, doctor, environment, missing
 
 PROGRAMS = ROOT / "tests" / "programs" / "lookalikes"
 pytestmark = pytest.mark.timed
@@ -74,7 +74,7 @@ def test_parallel_calls_sleeps_and_io_are_only_hot_spots():
     result = run("demo", "honest_waits.py", options=())
     assert "deferred-work" not in mechanisms(result)
     sleep = f"honest_waits.py:{line_marked('honest_waits.py', 'sleeps')} "
-    assert any(sleep in each for each in note(result, "hot-spot:program")["evidence"])
+    assert any(sleep in entry for entry in note(result, "hot-spot:program")["evidence"])
 
 
 def test_the_first_lab_conversion():

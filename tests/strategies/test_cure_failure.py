@@ -94,7 +94,9 @@ def test_a_failure_that_the_observer_causes_is_not_pursued():
 
 
 def test_a_crash_in_one_trial_is_reported():
-    report = examined(lambda names, fake: Truth(failure=CRASH if len(fake.record.trials) == 1 else None))
+    report = examined(
+        lambda names, fake: Truth(failure=CRASH if len(fake.record.trials) == 1 else None)
+    )
     assert report.exit_code() == 3 and "crashes in 1 of" in report.findings[0].title
 
 

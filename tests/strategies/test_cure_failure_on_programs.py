@@ -148,7 +148,8 @@ def test_a_key_error_is_the_programs_own(programs, library):
 
 def test_a_crash_that_came_only_once_is_not_pursued(programs, library):
     library("early", "claim"), library("late", "enter")
-    source = "import os, early, late\nif not os.path.exists('crashed'):\n    os.mkdir('crashed')\n    late.native.use()"
+    source = "import os, early, late\nif not os.path.exists('crashed'):\n"
+    source += "    os.mkdir('crashed')\n    late.native.use()"
     result = verify(programs, source, "--in-place")
     assert_nobody_is_accused(result)
     assert "failed 0 times in 3" in told(result.finding("unexplained:program"))
@@ -226,7 +227,8 @@ def test_a_childs_death_by_any_signal_counts(programs, name):
 
 
 def test_a_pool_that_waits_for_a_dead_worker_is_ended(programs):
-    source = "import multiprocessing, signal\nmultiprocessing.Pool(1).map(signal.raise_signal, [signal.SIGKILL])"
+    source = "import multiprocessing, signal\n"
+    source += "multiprocessing.Pool(1).map(signal.raise_signal, [signal.SIGKILL])"
     result = programs.run("--hang-after", "1", programs.write(source), **PLAIN)
     assert (result.code, result.report["program"]["ended"]) == (3, "stopped because it hung")
 

@@ -40,7 +40,9 @@ def test_settings_that_help_only_together_are_found():
 
 def test_a_setting_that_fails_now_and_then_gives_way_to_the_next():
     def behaviour(names, fake):
-        with_it = [trial for trial in fake.record.trials if "D" in setup_of(trial.interventions).env]
+        with_it = [
+            trial for trial in fake.record.trials if "D" in setup_of(trial.interventions).env
+        ]
         failure = error("OSError") if "D" in names and len(with_it) >= 4 else None
         return Truth(0.4 ** ("D" in names) * 0.7 ** ("F" in names), failure=failure)
 

@@ -1,4 +1,4 @@
-"""`tune` on programs whose cost is a sleep that variables decide, so that the right answer is known."""
+"""`tune` on programs whose cost is a sleep that variables decide, so the answer is known."""
 
 import signal
 import subprocess

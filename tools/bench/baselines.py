@@ -6,9 +6,9 @@ import json
 import subprocess
 import time
 
+from interferencedoctor.engine.thresholds import SLOWER
 from interferencedoctor.inventory.catalog import read_probe
 from interferencedoctor.platforms.machine import allowed_cpus
-from interferencedoctor.engine.thresholds import SLOWER
 from interferencedoctor.subjects.interpreter import choose
 from interferencedoctor.subjects.targets import Target, select
 

@@ -1,1 +1,1 @@
-"""`run`: starts the user's program with the observer inside, and records what the two views of it show."""
+"""Runs the user's program, with or without the observer inside, and watches it from outside."""

@@ -95,11 +95,11 @@ class ProgramSubject:
         if not run.watch.succeeded and run.watch.stopped not in ("interrupt", "budget"):
             for line in output.splitlines()[-_MOST_SHOWN_LINES:]:
                 self._progress.say(line)
-        elif run.watch.succeeded and self._options.metric:
-            if metrics_of(run.attribution.outcome, self._options).figure is None:
-                raise UsageError(
-                    f"--metric finds no number above 0 in the output, which ends: {output[-200:]!r}"
-                )
+        has_figure = metrics_of(run.attribution.outcome, self._options).figure is not None
+        if run.watch.succeeded and self._options.metric and not has_figure:
+            raise UsageError(
+                f"--metric finds no number above 0 in the output, which ends: {output[-200:]!r}"
+            )
 
     def _take_traced_run(self, run: Run) -> None:
         record, self._was_traced = self._program.record, True

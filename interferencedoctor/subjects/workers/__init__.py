@@ -1,1 +1,1 @@
-"""Worker processes, turn-taking and statistics."""
+"""A scan's worker processes, and how they take turns."""

@@ -70,7 +70,7 @@ def told(result):
 
 
 def mixes(result):
-    """Return the environments that the search tried, each as its versions that are not the bad's."""
+    """Return the environments that the search tried, each as the versions that it changed."""
     found = []
     for trial in result.report["trials"]:
         changes = trial.get("interventions", []) if trial["purpose"] == "packages" else []

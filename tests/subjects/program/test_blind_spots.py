@@ -1,6 +1,5 @@
 """A pin in places where the observer sees little or nothing. None of them may pass."""
 
-from interferencedoctor.platforms.current import system
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from fixtures.scans import faults
 from support import DOCTOR
 
 from interferencedoctor.pipelines import program as pipelines
+from interferencedoctor.platforms.current import system
 from interferencedoctor.progress import Progress
 from interferencedoctor.rules.report import diagnose
 from interferencedoctor.subjects.program.options import RunOptions

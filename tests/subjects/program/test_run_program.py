@@ -6,7 +6,7 @@ import subprocess
 
 import psutil
 import pytest
-from support import TRACE_ONLY, DOCTOR, doctor, environment
+from support import DOCTOR, TRACE_ONLY, doctor, environment
 
 VERSIONS = [f"python3.{minor}" for minor in range(7, 14)]
 
