@@ -10,7 +10,8 @@ from .model.report import Report
 from .progress import Progress
 from .report import redaction, storage
 from .rules.gate import Gate
-from .rules.report import diagnose, judged_again
+from .rules.rejudging import judged_again
+from .rules.report import diagnose
 
 __all__ = ["Finding", "Fix", "Report", "UsageError", "load_report", "scan"]
 AnyPath = str | os.PathLike[str]

@@ -122,7 +122,7 @@ def read_profile(options: Namespace) -> int:
 
 
 def report(options: Namespace) -> int:
-    from ..rules.report import judged_again
+    from ..rules.rejudging import judged_again
 
     saved = storage.load(options.file or cache.latest())
     judged = judged_again(saved)

@@ -14,7 +14,7 @@ from ..model.costs import Line
 from ..model.differences import KINDS, Difference, Differences, Group, Kind, LineShift, Shift, Value
 from ..model.findings import Finding
 from ..model.host import Environment, Host
-from ..model.report import FailOn, Outcome, Report
+from ..model.report import SCHEMA_VERSION, FailOn, Outcome, Report
 from ..words import file_name
 from . import redaction, storage
 from .error_text import Scrubber
@@ -89,7 +89,7 @@ def _redacted(
     """
     environment = Environment(variables=dict(variables), prefixes=list(prefixes))
     bare = Report(
-        schema_version=1,
+        schema_version=SCHEMA_VERSION,
         verdict="clear",
         findings=[],
         host=Host(name=host),
@@ -108,7 +108,7 @@ def _read(path: Path, redact: bool) -> Report:
         host = slim.host.name if names_host else ""
         environment.variables = _redacted(variables, tuple(environment.prefixes), host)
     return Report(
-        schema_version=1,
+        schema_version=SCHEMA_VERSION,
         verdict=slim.verdict,
         findings=[Finding(culprit=None, **asdict(finding)) for finding in slim.findings],
         quick=slim.quick,
@@ -303,7 +303,7 @@ def compare_files(
     for number, (group, _) in enumerate(groups, 1):
         group.number = number
     comparison = Differences(
-        1, len(files), [group for group, _ in groups], _differences(groups), missing
+        SCHEMA_VERSION, len(files), [group for group, _ in groups], _differences(groups), missing
     )
     comparison.not_read = [shown(str(error)) for error in unread.values()]
     if unread:

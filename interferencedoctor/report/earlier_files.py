@@ -2,12 +2,13 @@
 
 import json
 import re
+from typing import Any
 
 import msgspec
 
 from ..model.differences import Differences
-from ..model.report import Report
-from . import fixes, storage
+from ..model.report import SCHEMA_VERSION, Report
+from . import fixes, migration, storage
 from .fix_forms import FORMS
 
 _MARKDOWN = re.compile(
@@ -35,13 +36,26 @@ _NO_FIXES = re.compile(
 
 def _is_within(saved: object, known: object) -> bool:
     """Tell whether the model knows every field of the JSON, and so nobody has added a note."""
+    if isinstance(saved, dict) and isinstance(known, msgspec.Struct):
+        names = {field.encode_name: field.name for field in msgspec.structs.fields(known)}
+        fields = {name: getattr(known, attribute) for name, attribute in names.items()}
+        config = known.__struct_config__
+        return _is_within(saved, {config.tag_field: config.tag, **fields})
     if isinstance(saved, dict) and isinstance(known, dict):
-        # A field at its default may be left out of the model's JSON, so only one with a value
-        # counts.
+        # A field with no value holds nobody's note.
         return all(not value or _is_within(value, known.get(name)) for name, value in saved.items())
     if isinstance(saved, list) and isinstance(known, (list, tuple)):
         return all(map(_is_within, saved, known))
     return known is not None
+
+
+def _is_only_a_report(fields: dict[str, Any]) -> bool:
+    is_old = fields["schema_version"] < SCHEMA_VERSION
+    current = migration.converted(fields) if is_old else fields
+    report = msgspec.convert(current, Report)
+    if is_old and not migration.has_only_known_fields(fields):
+        return False
+    return _is_within(current, report)
 
 
 def _is_our_json(text: str) -> bool:
@@ -49,11 +63,10 @@ def _is_our_json(text: str) -> bool:
     try:
         fields = json.loads(text)
         if "groups" in fields:
-            known = msgspec.to_builtins(msgspec.convert(fields, Differences))
+            known = msgspec.convert(fields, Differences)
             return text == json.dumps(fields, indent=2) + "\n" and _is_within(fields, known)
-        known = msgspec.to_builtins(msgspec.convert(fields, Report))
-        return text == storage.laid_out(fields) and _is_within(fields, known)
-    except (ValueError, TypeError, RecursionError, msgspec.ValidationError):
+        return text == storage.laid_out(fields) and _is_only_a_report(fields)
+    except (KeyError, ValueError, TypeError, RecursionError, msgspec.ValidationError):
         return False
 
 

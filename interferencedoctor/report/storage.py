@@ -14,6 +14,7 @@ from .. import checksums
 from ..errors import UsageError
 from ..files import read_input
 from ..model.report import SCHEMA_VERSION, Report
+from . import migration
 
 LIMIT_MB = 32
 MOST_NESTING = 32
@@ -22,7 +23,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7e]+")
 _MARGIN = re.compile(r"^[> \t\xa0]+", re.MULTILINE)
 _FENCE = re.compile(r"^(```|~~~)[^\n{]{0,80}\n*(?=\{)", re.MULTILINE)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-T = TypeVar("T")
+T = TypeVar("T", bound=msgspec.Struct)
 
 
 class _Header(msgspec.Struct):
@@ -91,9 +92,8 @@ def load_as(path: Path, shape: type[T]) -> T:
             f"{path} is not a report: it is {cause}. Save one with --output FILE.json."
         )
     try:
-        _check_version(path, data)
-        return msgspec.json.decode(data, type=shape)
-    except msgspec.ValidationError as error:
+        return _decoded(data, _checked_version(path, data), shape)
+    except (msgspec.ValidationError, migration.MalformedReport) as error:
         raise UsageError(f"{path} is not a valid report: {str(error)[:300]}") from None
     except msgspec.DecodeError as error:
         if "truncated" in str(error) or data.count(b"{") > data.count(b"}"):
@@ -101,6 +101,12 @@ def load_as(path: Path, shape: type[T]) -> T:
                 f"{path} is truncated: its JSON stops before the end. Copy or save it again."
             ) from None
         raise UsageError(f"{path} is not a valid report: {error}") from None
+
+
+def _decoded(data: bytes, version: int, shape: type[T]) -> T:
+    if version == SCHEMA_VERSION or migration.CHANGED_FIELDS.isdisjoint(shape.__struct_fields__):
+        return msgspec.json.decode(data, type=shape)
+    return msgspec.convert(migration.converted(msgspec.json.decode(data)), shape)
 
 
 def _unwrapped(text: str) -> str:
@@ -138,7 +144,7 @@ def _too_deep(data: bytes) -> bool:
     return False
 
 
-def _check_version(path: Path, data: bytes) -> None:
+def _checked_version(path: Path, data: bytes) -> int:
     try:
         version = msgspec.json.decode(data, type=_Header).schema_version
     except msgspec.ValidationError:
@@ -152,3 +158,4 @@ def _check_version(path: Path, data: bytes) -> None:
         )
     if version < 1:
         raise UsageError(f"{path} is not a report: there is no schema version {version}")
+    return version

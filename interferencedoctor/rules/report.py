@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from ..engine import stats
 from ..engine.comparison import Comparison
-from ..errors import UsageError
 from ..interventions.variants import is_usual
 from ..model.findings import Experiment, Finding
 from ..model.record import Record
@@ -67,7 +66,7 @@ def _after_trials(diagnosis: Diagnosis) -> tuple[Diagnosis, list[str]]:
     return Diagnosis(record, experiments), withdrawn
 
 
-def _with_verdict(report: Report) -> Report:
+def with_verdict(report: Report) -> Report:
     if any(finding.severity != "note" for finding in report.findings):
         return replace(report, verdict="found")
     return replace(report, verdict="inconclusive" if report.blocking() else "clear")
@@ -96,58 +95,4 @@ def diagnose(record: Record) -> Report:
     )
     if report.program and record.watch:
         report.program = replace(report.program, ended=how_it_ended(record.watch))
-    return _with_verdict(report)
-
-
-def _verdicts(report: Report) -> object:
-    findings = []
-    for finding in report.findings:
-        statuses = [fix.status for fix in finding.fixes]
-        findings.append((finding.id, finding.severity, finding.slowdown, statuses))
-    return report.verdict, findings, sorted(gap.could_hide for gap in report.skipped)
-
-
-def _faults(report: Report) -> set[tuple[str, str]]:
-    faults = [finding for finding in report.findings if finding.severity != "note"]
-    return {(finding.id, finding.severity) for finding in faults}
-
-
-def _is_supported(saved: Experiment, fresh: Experiment) -> bool:
-    if not saved.slowdown or not fresh.slowdown:
-        return saved.slowdown == fresh.slowdown
-    return saved.slowdown.low <= fresh.ratio <= saved.slowdown.high
-
-
-def _is_uncontradicted(saved: Report, fresh: Report) -> bool:
-    """An earlier release's verdicts stand unless its own observations speak against them."""
-    staged = [experiment for experiment in saved.experiments if experiment.stage != "observed"]
-    if not all(map(_is_supported, staged, fresh.experiments)):
-        return False
-    if not _faults(fresh) <= _faults(saved) or _with_verdict(saved).verdict != saved.verdict:
-        return False
-    if saved.verdict != "clear":
-        return True
-    if saved.coverage.planned or saved.coverage.counts:
-        return not fresh.blocking()
-    return bool(saved.record.census() or saved.threads or saved.lines)
-
-
-def judged_again(saved: Report) -> Report:
-    """Return the saved report itself if its observations support it; else the one that they do."""
-    try:
-        fresh = replace(diagnose(saved.record), redacted=saved.redacted)
-    except (ArithmeticError, LookupError, ValueError, AssertionError) as error:
-        reason = f"the report holds observations that no examination gives: {error!r}"
-        raise UsageError(reason) from None
-    if saved.converted and _is_uncontradicted(saved, fresh):
-        return saved
-    if not saved.converted and _verdicts(fresh) == _verdicts(saved):
-        return saved
-    if not saved.coverage.planned:  # it kept too little to find these again
-        ids = {finding.id for finding in fresh.findings}
-        untimed = [finding for finding in saved.findings if not finding.measurements]
-        fresh.findings += [finding for finding in untimed if finding.id not in ids]
-    accepted = {finding.id: finding.accepted for finding in saved.findings}
-    for finding in fresh.findings:
-        finding.accepted = accepted.get(finding.id)
-    return _with_verdict(fresh)
+    return with_verdict(report)

@@ -34,12 +34,17 @@ def whole_program(gain: Gain, report: Report) -> Facts:
 
 
 def _by_variant(report: Report, purpose: str) -> list[list[Trial]]:
-    """Return the unobserved runs of the program as it is, and of each variant of one search."""
+    """Return the runs of the program as it is, and of each variant of one search.
+
+    Watched runs count only where there are no others.
+    """
     groups: dict[Key, list[Trial]] = {}
     for trial in report.trials:
         is_wanted = trial.purpose == purpose or not trial.interventions
-        if trial.subject == PROGRAM and trial.mode == "unobserved" and is_wanted:
+        if trial.subject == PROGRAM and is_wanted:
             groups.setdefault(key_of(trial.interventions), []).append(trial)
+    for key, trials in groups.items():
+        groups[key] = [trial for trial in trials if trial.mode == "unobserved"] or trials
     return sorted(groups.values(), key=lambda trials: bool(trials[0].interventions))
 
 
@@ -49,6 +54,8 @@ def _result(trials: list[Trial]) -> str:
     if all(trial.cut_short for trial in trials):
         return "stopped once it had lost"
     middle = statistics.median(trial.metrics.figure or trial.metrics.seconds for trial in trials)
+    if not middle:
+        return "no failure"
     return f"{middle:.4g}" if trials[0].metrics.figure else _seconds(middle)
 
 
