@@ -47,6 +47,7 @@ class Objective(Struct, frozen=True, omit_defaults=True):
     higher_is_better: bool = False
     least_effect: float = 1.1  # a smaller ratio does not matter
     location: Location | None = None  # for `line`; null stands for all the repeated lines
+    pattern: str = ""  # for `figure`: that of --metric
 
 
 class Gain(Struct, frozen=True, kw_only=True):

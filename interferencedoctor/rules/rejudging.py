@@ -1,11 +1,12 @@
 """Checks a saved report's verdicts against its own observations."""
 
+import statistics
 from collections import Counter
 
 from msgspec.structs import replace
 
 from ..engine import stats
-from ..engine.by_turns import pairs_by_replica
+from ..engine.by_turns import pairs_by_replica, verdict_of
 from ..engine.thresholds import SLOWER
 from ..errors import UsageError
 from ..interventions.variants import unique
@@ -13,10 +14,13 @@ from ..model.findings import Experiment, Finding
 from ..model.record import Record
 from ..model.report import Report, at_least
 from ..model.trial import PROGRAM
+from .diagnosis import Diagnosis
 from .fixes import fix_of
-from .gaps import of_coverage
+from .gaps import gaps, of_coverage
 from .outcomes import failure_of
 from .report import diagnose, with_verdict
+
+_LOSSES = ("everything", "part of the record")  # the checks of the gaps that tell of one
 
 
 def _verdicts(report: Report) -> object:
@@ -32,9 +36,19 @@ def _faults(report: Report) -> list[Finding]:
 
 
 def _is_supported(saved: Experiment, fresh: Experiment) -> bool:
+    """Earlier releases counted only the faster half of the turns, so either ratio will do."""
     if not saved.slowdown or not fresh.slowdown:
         return saved.slowdown == fresh.slowdown
-    return saved.slowdown.low <= fresh.ratio <= saved.slowdown.high
+    ratios = [stats.latency(pair.treatment) / stats.latency(pair.control) for pair in fresh.pairs]
+    faster_half = round(statistics.geometric_mean(ratios), 3)
+    low, high = saved.slowdown.low, saved.slowdown.high
+    if not (low <= faster_half <= high or low <= fresh.ratio <= high):
+        return False
+    if saved.verdict == fresh.verdict:
+        return True
+    if saved.verdict == "clear":
+        return faster_half < SLOWER
+    return saved.verdict == "slower" or verdict_of(saved.slowdown) != "slower"
 
 
 def _holds_only_timings(record: Record) -> bool:
@@ -44,10 +58,10 @@ def _holds_only_timings(record: Record) -> bool:
     return all(trial.purpose == "timing" for trial in record.trials)
 
 
-def _timings_allow(saved: Report, fresh: Report) -> bool:
+def _timings_allow(saved: Report, faults: list[Finding]) -> bool:
     """Each library that the samples convict is accused, and "clear" rests on something."""
     accused = {finding.culprit for finding in _faults(saved)}
-    convicted = {finding.culprit for finding in _faults(fresh) if finding.measurements}
+    convicted = {finding.culprit for finding in faults if finding.measurements}
     if not convicted <= accused:
         return False
     has_observations = saved.record.census() or saved.threads or saved.lines
@@ -87,8 +101,11 @@ def _is_accounted_for(fault: Finding, saved: Report) -> bool:
 
 def _admits_its_gaps(saved: Report) -> bool:
     """Those of its coverage do not depend on the rules, and include any loss of observations."""
+    of_record = list(of_coverage(saved.record))
+    if any(gap.check in _LOSSES and gap not in saved.skipped for gap in of_record):
+        return False
     admitted = Counter(gap.could_hide for gap in saved.skipped)
-    return Counter(gap.could_hide for gap in of_coverage(saved.record)) <= admitted
+    return Counter(gap.could_hide for gap in of_record) <= admitted
 
 
 def _may_be_verified(saved: Report, fresh: Report) -> bool:
@@ -97,14 +114,13 @@ def _may_be_verified(saved: Report, fresh: Report) -> bool:
     for finding in fresh.findings:
         failed = [fix for fix in finding.fixes if fix.status in ("ineffective", "harmful")]
         refuted |= {(finding.id, fix.key) for fix in failed}
+    tried = {fix_of(trial.interventions).key for trial in saved.trials}
     for finding in saved.findings:
         verified = [fix for fix in finding.fixes if fix.status == "verified"]
         if any((finding.id, fix.key) in refuted for fix in verified):
             return False
-        trials = saved.trials_for(finding.id)
-        if saved.tuning or saved.bisection or saved.trials_for("failure"):
+        if saved.tuning or saved.bisection or finding.fails:
             continue  # a search's fixes are put together from the interventions of its trials
-        tried = {fix_of(trial.interventions).key for trial in trials}
         if any(fix.key not in tried for fix in verified):
             return False
     return True
@@ -117,13 +133,17 @@ def _is_uncontradicted(saved: Report, fresh: Report) -> bool:
         return False
     if with_verdict(saved).verdict != saved.verdict:
         return False
+    faults, skipped = _faults(fresh), fresh.skipped
+    if not saved.watch and staged:  # a scan's timings keep the verdicts that were just checked
+        diagnosis = Diagnosis(saved.record, staged)
+        faults, skipped = diagnosis.faults, list(gaps(diagnosis))
     if _holds_only_timings(saved.record):
-        return _timings_allow(saved, fresh)
-    if not all(_is_accounted_for(fault, saved) for fault in _faults(fresh)):
+        return _timings_allow(saved, faults)
+    if not all(_is_accounted_for(fault, saved) for fault in faults):
         return False
     if not _admits_its_gaps(saved) or not _may_be_verified(saved, fresh):
         return False
-    return saved.verdict != "clear" or not fresh.blocking()
+    return saved.verdict != "clear" or not replace(fresh, skipped=skipped).blocking()
 
 
 def _stands(saved: Report, fresh: Report) -> bool:

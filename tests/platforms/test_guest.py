@@ -1,22 +1,23 @@
 """Judges again the records of `make guest`: a real kernel, 16 emulated CPUs, SMT and cgroup v2."""
 
 import gzip
+import tempfile
 from pathlib import Path
 
-import msgspec
 import pytest
 
-from interferencedoctor.model.report import Report
+from interferencedoctor.report import storage
 from interferencedoctor.rules.report import diagnose
 
 pytestmark = pytest.mark.parametrize("command", ["scan", "run", "attach"])
 
 
 def judged(setup, command):
-    data = gzip.decompress(
-        (Path(__file__).with_name("guest") / f"{setup}-{command}.json.gz").read_bytes()
-    )
-    report = diagnose(msgspec.json.decode(data, type=Report).record)
+    packed = Path(__file__).with_name("guest") / f"{setup}-{command}.json.gz"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "report.json")
+        path.write_bytes(gzip.decompress(packed.read_bytes()))
+        report = diagnose(storage.load(path).record)
     assert (report.host.online_cpus, report.host.cores) == (16, 8)
     return report
 

@@ -46,7 +46,7 @@ def test_a_travelled_report_loads_as_the_clean_one(founding, travel):
         ("## Report", "not JSON"),
         ("[1, 2]", "other JSON"),
         ('{"name": "x"}', "other JSON"),
-        ('{"schema_version": 2, "findings": 7}', "newer schema"),
+        ('{"schema_version": 3, "findings": 7}', "newer schema"),
         ('{"schema_version": 1, "verdict": "fou', "truncated"),
         ('```json\n{"schema_version": 1, "findings": [{}\n```', "truncated"),
         ('{"schema_version": 1, "verdict": "fine", "findings": []}', "verdict"),
@@ -102,7 +102,7 @@ def test_the_first_format_still_renders_and_unknown_fields_are_passed_over(found
     assert all(
         "TVM_BIND_THREADS" in Path(f"r.{ending}").read_text() for ending in ("md", "html", "xml")
     )
-    jsonschema.validate(founding, json.loads(schema_text()))
+    jsonschema.validate(result.report, json.loads(schema_text()))
 
 
 def test_the_published_schema_is_current_and_fits_the_published_report():
@@ -110,9 +110,8 @@ def test_the_published_schema_is_current_and_fits_the_published_report():
     assert json.loads(published) == json.loads(schema_text()), (
         "run tools/make_reports.py --schema-only"
     )
-    jsonschema.validate(
-        json.loads((ROOT / "reports" / "tvm-opencv.json").read_text()), json.loads(published)
-    )
+    report = storage.load(ROOT / "reports" / "tvm-opencv.json")
+    jsonschema.validate(json.loads(storage.dumps(report)), json.loads(published))
 
 
 def test_the_cache_keeps_the_last_twenty(saved):

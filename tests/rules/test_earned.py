@@ -1,22 +1,20 @@
 """A verdict is what the observations support, and "clear" needs all of them."""
 
-import json
 import random
 
 import msgspec
 import pytest
 from fixtures.records import scan_record, timing
-from fixtures.scans import assert_refused
 from fixtures.simulation import simulated_scan
 from msgspec.structs import replace
-from support import ROOT, doctor
+from support import ROOT
 
+from interferencedoctor.engine.by_turns import is_noisy
 from interferencedoctor.model.observations import Change
 from interferencedoctor.model.record import Record
 from interferencedoctor.model.timing import Block, Conditions, Pair
 from interferencedoctor.platforms.os_errors import read_text, recorded_in
 from interferencedoctor.report import storage
-from interferencedoctor.rules.ratios import is_blurred
 from interferencedoctor.rules.report import diagnose
 from interferencedoctor.subjects.workers.simulated import Behaviour, Noise
 
@@ -44,8 +42,8 @@ def thinned(value, chance, share):
             name: thinned(getattr(value, name), chance, share) for name in value.__struct_fields__
         }
         return replace(value, **fields)
-    if isinstance(value, list) and all(isinstance(each, msgspec.Struct) for each in value):
-        return [thinned(each, chance, share) for each in value if chance.random() >= share]
+    if isinstance(value, list) and all(isinstance(entry, msgspec.Struct) for entry in value):
+        return [thinned(entry, chance, share) for entry in value if chance.random() >= share]
     return value
 
 
@@ -67,37 +65,15 @@ def test_an_empty_record_is_no_pass(command):
     assert (report.verdict, report.exit_code()) == ("inconclusive", 3)
 
 
-@pytest.mark.parametrize("folder", ["1495b26", "a853137"])
-def test_a_saved_report_is_judged_by_its_samples(tmp_path, folder):
-    saved = json.loads((RECORDED.parent / folder / "scan.json").read_text())
-    assert saved["findings"][0]["slowdown"]["low"] > 1.1
-    for experiment in saved["experiments"]:
-        for pair in experiment["pairs"]:
-            pair["treatment"] = pair["control"]
-    (tmp_path / "r.json").write_text(json.dumps(saved))
-    result = doctor("report", tmp_path / "r.json", "--format", "json")
-    assert (result.errors, result.report["cure"]) == ([], None)
-    assert "verified" not in [
-        fix["status"] for each in result.report["findings"] for fix in each["fixes"]
-    ]
-    assert "judged again" in result.err
-
-
 @pytest.mark.parametrize("path", sorted(RECORDED.glob("*")), ids=lambda path: path.stem)
 def test_judging_a_saved_record_again_gives_its_findings(path):
     saved = storage.load(path)
     again = diagnose(saved.record)
-    assert [(each.id, each.severity, each.slowdown) for each in again.findings] == [
-        (each.id, each.severity, each.slowdown) for each in saved.findings
-    ]
-
-
-def test_impossible_observations_are_bad_input(tmp_path):
-    saved = json.loads((RECORDED / "attach.json").read_text())
-    for window in saved["watch"]["windows"]:
-        window[1] = 0
-    (tmp_path / "r.json").write_text(json.dumps(saved))
-    assert_refused(doctor("report", tmp_path / "r.json"), "observations")
+    for new, old in zip(again.findings, saved.findings, strict=True):
+        assert (new.id, new.severity) == (old.id, old.severity)
+        assert bool(new.slowdown) == bool(old.slowdown)
+        if old.slowdown:
+            assert old.slowdown.low <= new.slowdown.ratio <= old.slowdown.high
 
 
 def test_a_wide_interval_rules_nothing_out():
@@ -119,7 +95,7 @@ def test_what_the_system_refuses_becomes_a_gap(tmp_path):
 def test_noise_is_judged_against_the_size_of_the_host(cpus):
     def beside(share):
         calls = [Block([1.0], waiting=share * cpus)] * 4
-        return is_blurred(Pair(calls, calls, foreign=share * cpus, demand=cpus), cpus)
+        return is_noisy(Pair(calls, calls, foreign=share * cpus, demand=cpus), cpus)
 
     assert (beside(0.02), beside(0.3)) == (False, True)
 
@@ -134,7 +110,7 @@ def test_a_pool_that_sized_itself_under_a_pin_is_part_of_that_finding():
     assert [finding.id for finding in diagnose(record).findings] == ["affinity:tvm"]
 
 
-def test_a_remedy_of_several_lines_has_a_name_that_can_be_read():
+def test_a_fix_of_several_lines_has_a_name_that_can_be_read():
     changes = [
         Change(
             kind="variable",

@@ -23,12 +23,13 @@ class MalformedReport(ValueError):
 
 
 def _program(old: Json) -> Json:
-    """The pattern of --metric stays in `options`, and the client in `load`."""
+    """`load` says by itself whether the time is that of a client."""
     program = {**old}
     yardstick = program.pop("yardstick", None)
     if yardstick is not None:
         program["objective"] = {
             "metric": "figure" if yardstick.get("metric") else "seconds",
+            "pattern": yardstick.get("metric") or "",
             "higher_is_better": yardstick.get("higher_is_better", False),
         }
     return program

@@ -1,7 +1,10 @@
 """Old remedies, and the ideas that proposed some of them, as interventions."""
 
+from ...interventions import SpawnChildren
+from ...interventions.variants import setup_of
 from .trial_list import Json
 
+_SPAWN = setup_of((SpawnChildren(),)).first
 # What the code that restores a setting imports for its own use.
 _RESTORING_MODULES = {"os", "signal", "sys", "locale", "ctypes", "ctypes, ctypes.util"}
 
@@ -19,7 +22,7 @@ def _code(remedy: Json) -> list[Json]:
             "label": label,
         }
         return [after]
-    if label == "spawn every child":
+    if first == _SPAWN:
         return [{"kind": "spawn"}]
     if first:
         return [{"kind": "run-first", "code": first, "label": label}]
@@ -82,6 +85,8 @@ def variant_of_idea(idea: Json) -> list[Json]:
     first = remedy.get("first", "")
     code: list[Json]
     match idea["kind"]:
+        case "start" if first:
+            code = [{"kind": "spawn"}]
         case "order":
             code = [{"kind": "import-first", "order": libraries, "code": first}]
         case "rehearsal":

@@ -1,0 +1,1 @@
+from fixtures.saved_reports import own_folder  # noqa: F401
