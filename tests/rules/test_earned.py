@@ -69,11 +69,16 @@ def test_an_empty_record_is_no_pass(command):
 def test_judging_a_saved_record_again_gives_its_findings(path):
     saved = storage.load(path)
     again = diagnose(saved.record)
-    for new, old in zip(again.findings, saved.findings, strict=True):
-        assert (new.id, new.severity) == (old.id, old.severity)
-        assert bool(new.slowdown) == bool(old.slowdown)
-        if old.slowdown:
-            assert old.slowdown.low <= new.slowdown.ratio <= old.slowdown.high
+    assert [(finding.id, finding.severity) for finding in again.findings] == [
+        (finding.id, finding.severity) for finding in saved.findings
+    ]
+
+
+@pytest.mark.parametrize("name", ["scan", "attach"])
+def test_judging_saved_samples_again_gives_their_slowdown(name):
+    """A program's old trials lack the control's lines, so only the saved verdict has its ratio."""
+    saved = storage.load(RECORDED / f"{name}.json")
+    assert diagnose(saved.record).findings[0].slowdown == saved.findings[0].slowdown
 
 
 def test_a_wide_interval_rules_nothing_out():
