@@ -34,13 +34,20 @@ _NO_FIXES = re.compile(
 )
 
 
+def _fields_of(part: msgspec.Struct) -> dict[str, object]:
+    """Return them by their names in JSON, with those that saving leaves out as defaults."""
+    names = zip(part.__struct_encode_fields__, part.__struct_fields__)
+    fields = {saved_name: getattr(part, name) for saved_name, name in names}
+    config = part.__struct_config__
+    if config.tag_field:
+        fields[config.tag_field] = config.tag
+    return fields
+
+
 def _is_within(saved: object, known: object) -> bool:
     """Tell whether the model knows every field of the JSON, and so nobody has added a note."""
     if isinstance(saved, dict) and isinstance(known, msgspec.Struct):
-        names = {field.encode_name: field.name for field in msgspec.structs.fields(known)}
-        fields = {name: getattr(known, attribute) for name, attribute in names.items()}
-        config = known.__struct_config__
-        return _is_within(saved, {config.tag_field: config.tag, **fields})
+        return _is_within(saved, _fields_of(known))
     if isinstance(saved, dict) and isinstance(known, dict):
         # A field with no value holds nobody's note.
         return all(not value or _is_within(value, known.get(name)) for name, value in saved.items())

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from fixtures.saved_reports import old_report, written
 from support import ROOT, doctor
 
 from interferencedoctor.cli import arguments
@@ -217,10 +218,11 @@ def test_fixes_and_scripts_with_no_checksum_are_replaced_if_a_kept_report_gives_
     assert all("FLUSHER_DAZ" in Path(name).read_text() for name in ("fixes.sh", SCRIPT))
 
 
-def test_a_run_with_no_fix_leaves_the_earlier_cure(saved):
+def test_a_run_with_no_fix_leaves_the_earlier_cure():
     command("report", "source.json", "--fixes", "fixes.sh")
     cure = Path("fixes.sh").read_text()
-    result = doctor("report", saved(("spin:a", "note", {})), "--fixes", "fixes.sh", "--force")
+    clear = written(old_report("9c8ebe0/run-clear"))
+    result = doctor("report", clear, "--fixes", "fixes.sh", "--force")
     assert (result.code, Path("fixes.sh").read_text()) == (0, cure)
     assert "Left fixes.sh as it is: there is no verified fix to carry." in result.err
 

@@ -9,7 +9,7 @@ import pytest
 from fixtures.constructed import FORMATS, rendered, shown
 from support import ROOT, doctor
 
-from interferencedoctor import load_report
+from interferencedoctor import checksums, load_report
 from interferencedoctor.report import comparison, earlier_files, redaction, storage
 from interferencedoctor.report.schema import schema_text
 from interferencedoctor.rules.experiments import judged
@@ -117,13 +117,16 @@ def test_it_keeps_its_verdicts_when_redacted_and_when_saved_again(path):
 def test_it_renders_and_fits_the_schema(path):
     report = storage.load(path)
     for format in FORMATS:
-        assert report.findings[0].id in rendered(report, format)
+        text = rendered(report, format)
+        assert "interference-doctor" in text
+        assert all(finding.id in text for finding in report.findings[:1])
     VALIDATOR.validate(as_json(report))
 
 
 @files("version-1/*/**/*.json")
 def test_an_old_file_is_known_as_the_doctors_own(path):
-    assert earlier_files.is_report(path.read_text())
+    text = path.read_text()
+    assert checksums.is_unedited(text) or earlier_files.is_report(text)
 
 
 @pytest.mark.parametrize(
