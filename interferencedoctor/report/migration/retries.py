@@ -11,20 +11,16 @@ def _failure(retry: Json) -> Json | None:
     return {**retry["fate"], "location": retry.get("location"), "called": retry.get("called")}
 
 
-def _watch(retry: Json, failure: Json | None) -> Json | None:
+def _watch(retry: Json) -> Json | None:
     """Return the little that was kept of a failing run's watch."""
     if not retry.get("used") and not retry.get("said"):
         return None
-    return {
-        "used": retry.get("used", []),
-        "said": retry.get("said", ""),
-        "failures": [failure] if failure else [],
-    }
+    return {"used": retry.get("used", []), "said": retry.get("said", "")}
 
 
 def add(trials: TrialList, retries: list[Json]) -> None:
     for retry in retries:
-        idea, failure = retry.get("idea"), _failure(retry)
+        idea = retry.get("idea")
         trials.start_round()
         trials.add(
             variant_of_idea(idea) if idea else [],
@@ -32,6 +28,6 @@ def add(trials: TrialList, retries: list[Json]) -> None:
             purpose="failure" if idea else "baseline",
             phase=phase_of(retry),
             mode="observed",
-            failure=failure,
-            watch=_watch(retry, failure),
+            failure=_failure(retry),
+            watch=_watch(retry),
         )
