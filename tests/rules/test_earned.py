@@ -6,7 +6,6 @@ import msgspec
 import pytest
 from fixtures.records import scan_record, timing
 from fixtures.simulation import simulated_scan
-from interferencedoctor.rules.ratios import is_blurred
 from msgspec.structs import replace
 from support import ROOT
 
