@@ -29,7 +29,7 @@ class RunOptions:
     def objective(self) -> Objective | None:
         """Null for a program that is stopped by the clock, which always takes the same time."""
         if self.metric:
-            return Objective("figure", self.higher_is_better, self.metric)
+            return Objective("figure", self.higher_is_better, pattern=self.metric)
         return Objective("seconds") if self.load or not self.duration else None
 
     @property
