@@ -35,6 +35,9 @@ class LineEvents:
 
     def imported(self, name: str) -> None: ...
 
+    def package_changes(self) -> None:
+        """Take note that an import enters or leaves a package, so the user's code may run next."""
+
     def is_displaced(self) -> bool:
         return False
 
@@ -206,10 +209,14 @@ class Monitoring(LineEvents):
 
 
 class Tracing(LineEvents):
-    """Line events from a trace function, which refreshes `locals()` and slows all Python code."""
+    """Line events from a trace function, which refreshes `locals()` and slows all Python code.
+
+    It is taken away while a library is imported, since that runs much code and none of the user's.
+    """
 
     def start(self) -> None:
         self._tracers: dict[Function, Callable[..., Any]] = {}
+        self._thread = _local()  # says whether the function was taken away, also after a fork
         self.imported("threading")
         sys.settrace(self._on_call)
 
@@ -217,16 +224,28 @@ class Tracing(LineEvents):
         if name == "threading" and hasattr(sys.modules.get(name), "settrace"):
             sys.modules[name].settrace(self._on_call)
 
+    def package_changes(self) -> None:
+        if self._is_paused() and sys.gettrace() is None:
+            sys.settrace(self._on_call)
+        self._thread.is_paused = False
+
+    def _is_paused(self) -> bool:
+        return getattr(self._thread, "is_paused", False)
+
     def is_displaced(self) -> bool:
-        return sys.gettrace() != self._on_call
+        return sys.gettrace() != self._on_call and not self._is_paused()
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
         if code.co_filename in self._process.foreign_files:
             return None
         follower = self._follower()
-        function = follower.steps.safely(self._process.function_of, frame)
+        steps = follower.steps
+        function = steps.safely(self._process.function_of, frame)
         if not function:
+            if code.co_name == "<module>" and steps.safely(steps.is_in_library_import):
+                self._thread.is_paused = True
+                sys.settrace(None)
             return None
         if code.co_flags & _GENERATOR_OR_COROUTINE and frame.f_lineno not in function.hot_lines:
             follower.take(Follower.resume, frame, function)

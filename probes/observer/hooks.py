@@ -85,6 +85,7 @@ class Observer:
             steps.safely(
                 steps.go_on_importing, [*importing, package], lambda: self._process.stack(frame)
             )
+            self._events.package_changes()
         return steps.importing is not importing
 
     def _import_ends(self, name: str, followed: bool, frame: FrameType) -> None:
@@ -99,6 +100,7 @@ class Observer:
                 steps.safely(steps.go_on_importing, importing, lambda: self._process.stack(frame))
             finally:
                 steps.importing = importing
+                self._events.package_changes()
 
     def _forking(self) -> None:
         """Put the parent's pools on record as older than the child."""

@@ -67,6 +67,10 @@ class Steps:
         libraries = map(self._process.ownership.library, self.importing)
         return list(dict.fromkeys(filter(None, libraries)))
 
+    def is_in_library_import(self) -> bool:
+        """Tell whether the innermost import under way is that of a library."""
+        return bool(self.importing and self._process.ownership.library(self.importing[-1]))
+
     def at(self, site: Site | None) -> dict[str, Any]:
         """Return the step of one line, or of the import under way."""
         step: dict[str, Any] = {"chain": self.chain()}

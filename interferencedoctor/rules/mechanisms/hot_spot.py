@@ -16,6 +16,7 @@ from ..thresholds import (
     DOMINANT,
     LAGGING,
     LAGGING_ALL,
+    MANY_IN_RUN,
     TINY_MS,
     WORTH_SAYING_MS,
 )
@@ -33,7 +34,6 @@ _LEAST_LAGGING_WITHOUT_WORK = 0.05  # with no MFLOPs given, a large layer looks 
 
 _MAY_BE_COLD_MS = 2 * COLD_MS  # a sampled line this costly could hide a slow first call
 _IDLE = 0.2  # of a CPU: a line whose threads use less is mostly waiting
-_MANY_CALLS = 200  # of a tiny row; from here on it is for small-calls to report
 
 _ADVICE = "Start here: give this step less to do, or replace it with a cheaper one."
 _ONLY_SAMPLED = (
@@ -104,7 +104,7 @@ def _of_rows(record: Record, profile: Profile) -> Iterator[Finding]:
 
 def _dominates(row: Row, whole: float, operators: float, bar: float) -> bool:
     """Return whether a row holds most of the time. An operator competes only with operators."""
-    if row.calls >= _MANY_CALLS and row.call_ms <= TINY_MS:
+    if row.calls >= MANY_IN_RUN and row.call_ms <= TINY_MS:
         return False
     competing_ms = whole if row.scope else operators
     return row.ms > max(bar * competing_ms, whole / _LEAST_DOMINANT)

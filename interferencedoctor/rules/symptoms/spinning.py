@@ -12,7 +12,6 @@ from ...model.timing import Conditions
 from ...model.watch import CALLERS, Hit, Share, Site, Watch
 from ...words import cpu_set
 from .. import devices, load
-from ..mechanisms.deferred_work import awaited_library
 from ..thresholds import (
     BURNING,
     EXCESS,
@@ -25,6 +24,7 @@ from ..thresholds import (
     VICTIM_SHARE,
 )
 from ..victims import once_a_line
+from .waiting import awaited_library
 
 _GROUP = 3  # hits that are judged together, since a wait is booked only when it ends
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...engine.stats import percentile
 from ...model.base import Location
 from ...model.costs import Line, ShapeCost
-from ...rules.mechanisms.deferred_work import awaited_library, only_reads
+from ...rules.symptoms.waiting import awaited_library, only_reads
 from .attribution import Attribution, location
 from .journal import Place, Sample, Site
 from .view import hit_of, queuing_line
