@@ -20,13 +20,14 @@ test: dev
 
 # One real case of each mechanism.
 mechanisms: dev
-	@$(BUILD) --optional demo ml mxnet gevent highs clash hdf5 qt java
+	@$(BUILD) --optional demo ml more mxnet gevent highs clash hdf5 qt java abi python3.11
 	$(BIN)/pytest -m mechanism $(ARGS)
 
 # The known faults, on the real libraries at the versions that show them, and the other slow tests.
 cases: dev
 	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old conda $(PYTHONS) $(FAILING)
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m "slow and not timed" --numprocesses 2 $(ARGS)
+	$(BIN)/pytest -m "slow and timed" $(ARGS)
 
 # Records the doctor on 16 emulated CPUs with cgroup v2, into tests/platforms/guest/, and checks those records.
 guest: dev

@@ -38,10 +38,14 @@ def block(call: Call, between: Call | None, seconds: float) -> dict[str, list[fl
     There are two calls or more, unless one takes twice `seconds`. The first call, which wakes the
     pool, is dropped.
     """
-    clock = time.perf_counter
     if between:
         between()
     call()
+    return _timed(call, between, seconds)
+
+
+def _timed(call: Call, between: Call | None, seconds: float) -> dict[str, list[float]]:
+    clock = time.perf_counter
     calls, others = [], []
     end = clock() + seconds
     while True:
@@ -65,14 +69,19 @@ class Callers:
         self._threads: list[Any] = []
 
     def block(self, calls: list[Call], seconds: float) -> dict[str, list[float]]:
-        """Time one block in each thread at once."""
+        """Time one block in each thread at once.
+
+        All make their first call beforehand. Otherwise a thread that is kept waiting in that call
+        would be timed after the others, with the library to itself.
+        """
         from concurrent.futures import ThreadPoolExecutor
 
         while len(self._threads) < len(calls):
             self._threads.append(ThreadPoolExecutor(1))
-        futures = [
-            thread.submit(block, call, None, seconds) for thread, call in zip(self._threads, calls)
-        ]
+        callers = list(zip(self._threads, calls))
+        for first in [thread.submit(call) for thread, call in callers]:
+            first.result()
+        futures = [thread.submit(_timed, call, None, seconds) for thread, call in callers]
         return {"calls": [ms for future in futures for ms in future.result()["calls"]]}
 
 

@@ -14,6 +14,16 @@ DOCTOR = str(Path(sys.executable).with_name("interference-doctor"))
 TRACE_ONLY = "--verify, as far as its traced trial"  # in place of that option
 
 
+def slow_but(values, *kept):
+    """Return a test's parameters, of which `make test` takes only those kept."""
+    return [
+        value if value in kept else pytest.param(value, marks=pytest.mark.slow) for value in values
+    ]
+
+
+VERSIONS = slow_but([f"python3.{minor}" for minor in range(7, 14)], "python3.8", "python3.13")
+
+
 class CouldNotTell(Exception):
     """The doctor said so of the very thing that is asked. Only this gets a test another try."""
 

@@ -43,6 +43,7 @@ def test_a_pinned_main_thread(programs, start):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 @pytest.mark.parametrize(
     "arguments, prefix", [(["warm"], []), ([], ["taskset", "-c", min(os.sched_getaffinity(0))])]
@@ -86,6 +87,7 @@ def test_a_mask_that_the_parent_has_too_is_no_pin(start, two_cpus):
     assert report["findings"] == [] and "its parent has the same" in report["ruled_out"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 def test_pools_that_take_turns_are_a_warning(programs, start, two_cpus):
     process = start(*two_cpus, python(), programs.path("alternating.py"), "long")
@@ -94,12 +96,14 @@ def test_pools_that_take_turns_are_a_warning(programs, start, two_cpus):
     assert {"numpy", "cv2"} <= set(finding["suspects"])
 
 
+@pytest.mark.slow
 def test_a_child_stuck_after_fork(programs, start):
     process = start(python(), programs.path("forked.py"))
     finding = attach(process.pid, 3).finding("fork:sklearn")
     assert finding["location"]["line"] == programs.line("forked.py", "stuck")
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 @pytest.mark.parametrize("threads, errors", [("2", ["oversubscription"]), ("1", [])])
 def test_gunicorn_workers(programs, start, two_cpus, threads, errors):

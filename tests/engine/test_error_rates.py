@@ -41,7 +41,7 @@ def no_effect(names, fake):
 @pytest.mark.parametrize("noise", NOISES)
 def test_a_rules_candidate_that_gains_nothing(noise, size, record_property):
     verified = 0
-    for seed in range(size, record_property):
+    for seed in range(size):
         fake = FakeProgram(no_effect, seed, NOISES[noise]).observe()
         verified += fake.engine.confirm(SLOW_LINE, [on("A")])[0].is_cure
     record_property("false_verified", verified)
@@ -52,7 +52,7 @@ def test_a_rules_candidate_that_gains_nothing(noise, size, record_property):
 @pytest.mark.parametrize("noise", NOISES)
 def test_the_best_of_some_settings_that_gain_nothing(noise, size, record_property):
     verified = 0
-    for seed in range(size, record_property):
+    for seed in range(size):
         fake = FakeProgram(no_effect, seed, NOISES[noise], command="tune").observe()
         Tune(fake.engine, [Setting(on(name)) for name in "ABC"]).run()
         winner = tuning.winner(fake.record)
@@ -81,7 +81,7 @@ def test_a_failure_that_nothing_cures(pattern, size, record_property):
         return Truth(failure=error("KeyError") if FAILING[pattern](fake) else None)
 
     verified = 0
-    for seed in range(size, record_property):
+    for seed in range(size):
         libraries = [Library(name=name, title=name, module=name) for name in ("left", "right")]
         fake = FakeProgram(behaviour, seed, environment=Environment(libraries=libraries))
         cure_failure(fake.observe().engine)

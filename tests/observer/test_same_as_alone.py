@@ -9,9 +9,8 @@ import subprocess
 import time
 
 import pytest
-from support import DOCTOR, environment
+from support import DOCTOR, VERSIONS, environment, slow_but
 
-VERSIONS = [f"python3.{minor}" for minor in range(7, 14)]
 HOT = "total = 0\nfor number in range(300000):\n    total += number\n"
 
 PROGRAMS = {
@@ -214,9 +213,10 @@ def run_both(programs, python, words, stdin=b""):
     return saved
 
 
-@pytest.mark.parametrize(
-    "python", ["python3.7", "python3.10", "python3.11", "python3.13", "python3.14", "free-threaded"]
-)
+PYTHONS = ["python3.7", "python3.10", "python3.11", "python3.13", "python3.14", "free-threaded"]
+
+
+@pytest.mark.parametrize("python", slow_but(PYTHONS, "python3.11", "python3.14"))
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program(programs, python, name):
     write_neighbours(programs)
@@ -260,6 +260,7 @@ def test_coverage_measures_the_same(programs):
     assert "program.py" in {line["location"]["file"] for line in report["lines"]}
 
 
+@pytest.mark.slow
 def test_an_array_can_be_resized_and_a_compiler_sees_the_same_frames(programs):
     write_neighbours(programs)
     script = programs.write("""
@@ -275,6 +276,7 @@ def test_an_array_can_be_resized_and_a_compiler_sees_the_same_frames(programs):
     run_both(programs, "ml", [script.name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("python", ["python3.11", "python3.13"])
 def test_a_huge_literal_and_very_many_threads(programs, library, python):
     write_neighbours(programs), library("calm")
@@ -363,6 +365,7 @@ def test_a_crash_after_closing_all_descriptors_spares_the_users_files(programs):
     ) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 @pytest.mark.parametrize("twice", [False, True])
 def test_a_save_after_ctrl_c_finishes_unless_it_is_pressed_again(programs, send, twice):

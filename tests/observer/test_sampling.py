@@ -4,9 +4,8 @@ From Python 3.12, and in a traced trial, a change has its exact line.
 """
 
 import pytest
-from support import TRACE_ONLY
+from support import TRACE_ONLY, VERSIONS
 
-VERSIONS = [f"python3.{minor}" for minor in range(7, 14)]
 LOOP = "for number in range(400000):\n    total = number * number\n"
 SPIN = "def spin():\n    for number in range(400000):\n        total = number * number\n"
 CALLS = "import fractions\nfor number in range(20000):\n    fractions.Fraction(number, 7)\n"
@@ -78,6 +77,7 @@ def test_a_change_among_hot_lines_accuses_nobody(programs, library, two_cpus):
     assert (pin["owner"], pin["untraced"], pin["estimated"]) == (None, True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 @pytest.mark.parametrize(
     "python", ["python3.8", "python3.11", "python3.13", "python3.14", "free-threaded"]

@@ -165,6 +165,7 @@ def test_a_long_table_keeps_its_costliest_rows_and_judges_them_all(judge):
     assert ids(report) == ["hot-spot:net/add_7"]
 
 
+@pytest.mark.slow
 def test_profiles_fresh_from_the_real_tools(tmp_path):
     program = ROOT / "tests" / "programs" / "lookalikes" / "make_profiles.py"
     subprocess.run(

@@ -76,6 +76,7 @@ def test_a_report_of_the_first_release_gets_a_script_too():
     assert run("repro_affinity_tvm.py", python="demo")[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "script"),
     [
@@ -97,6 +98,7 @@ def test_a_wrong_answer(fixtures):
     assert run("repro_import_order_skewer_tally.py", env=fixtures.env) == SHOWS
 
 
+@pytest.mark.slow
 @two_cpus
 @pytest.mark.timed
 @pytest.mark.parametrize(

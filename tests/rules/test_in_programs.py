@@ -42,6 +42,8 @@ def note(result, id):
     return finding
 
 
+@pytest.mark.mechanism
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "library", "wait"),
     [("mxnet", "mxnet", "wait_to_read"), ("more", "jax", "block_until_ready")],
@@ -54,6 +56,7 @@ def test_a_read_that_waits_for_queued_work(env, library, wait):
     assert wait in finding["advice"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "words", "mark", "id", "lead"),
     [
@@ -77,17 +80,22 @@ def test_parallel_calls_sleeps_and_io_are_only_hot_spots():
     assert any(sleep in entry for entry in note(result, "hot-spot:program")["evidence"])
 
 
+@pytest.mark.slow
 def test_the_first_lab_conversion():
     finding = note(run("demo", "convert.py", "Lab"), "warm-up:cv2")
     assert finding["location"]["line"] == line_marked("convert.py", "converts")
     assert "warm-up" not in mechanisms(run("demo", "convert.py", "GRAY"))
 
 
+@pytest.mark.mechanism
+@pytest.mark.slow
 def test_a_compilation_for_each_shape():
     finding = note(run("more", "jax_shapes.py"), "warm-up:jax")
     assert "each new shape" in finding["title"] and finding["evidence"][0].count(" first ") == 3
 
 
+@pytest.mark.mechanism
+@pytest.mark.slow
 def test_a_box_suppression_loop():
     assert (
         "torchvision.ops.nms"
@@ -96,6 +104,7 @@ def test_a_box_suppression_loop():
     assert "small-calls" not in mechanisms(run("ml", "boxes.py", "vectorised"))
 
 
+@pytest.mark.slow
 def test_interference_comes_before_a_look_alike():
     if len(os.sched_getaffinity(0)) < 2:
         missing("a second CPU")

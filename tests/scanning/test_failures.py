@@ -16,11 +16,11 @@ def failure(result):
     ("how", "when"),
     [
         ("error", "import"),
-        ("crash", "import"),
-        ("hang", "import"),
         ("crash", "use"),
-        ("crash", "exit"),
-        ("hang", "exit"),
+        pytest.param("crash", "import", marks=pytest.mark.slow),
+        pytest.param("hang", "import", marks=pytest.mark.slow),
+        pytest.param("crash", "exit", marks=pytest.mark.slow),
+        pytest.param("hang", "exit", marks=pytest.mark.slow),
     ],
 )
 def test_a_clash_in_one_order_gets_the_order_that_works(faulty, how, when):
@@ -64,6 +64,7 @@ def test_two_runtimes_that_abort_are_traced_to_their_packages(faulty):
     assert not any("KMP_DUPLICATE_LIB_OK" in fix["env"] for fix in verified(finding))
 
 
+@pytest.mark.slow
 @two_cpus
 @pytest.mark.parametrize(("child", "kind"), [("sleep", "hang"), ("spin", "spin"), ("die", "crash")])
 def test_a_child_that_cannot_use_the_pool_is_found(faulty, child, kind):

@@ -50,6 +50,7 @@ def test_keeping_to_the_mask_from_taskset_raises_nothing(healthy):
     assert not scan_fixtures(healthy, "escaper victim", prefix=ONE_CPU).report["findings"]
 
 
+@pytest.mark.slow
 def test_processes_grow_linearly_with_healthy_libraries(healthy):
     few, many = (
         scan_fixtures(healthy, " ".join(healthy.copies("metronome", count))) for count in (5, 50)

@@ -178,6 +178,7 @@ def test_conda_with_numpy_on_mkl():
     assert "mkl" in " ".join(libraries["numpy"]["blas"])
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 @two_cpus
 @pytest.mark.parametrize("version", PYTHONS)

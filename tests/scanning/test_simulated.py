@@ -123,6 +123,7 @@ class SlowToStart(SimulatedSampler):
         return 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler_type", [SimulatedSampler, SlowToStart])
 @pytest.mark.parametrize(
     "noise", [QUIET, BURSTY, Noise(luck=0.06, bursts=0.5)], ids=["quiet", "bursty", "wild"]

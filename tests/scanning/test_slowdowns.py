@@ -75,6 +75,7 @@ def test_escaping_the_mask_from_taskset_is_found(faulty):
     assert faults(result) == ["affinity:escaper"]
 
 
+@pytest.mark.slow
 def test_spin_after_calls_is_a_warning_that_fails_only_a_stricter_gate(faulty):
     result = scan_fixtures(faulty, "spinner victim", *ONE_WORKER, "--fail-on", "warning")
     finding = result.finding("spin:spinner")
@@ -99,9 +100,11 @@ def test_by_default_a_usage_pattern_gets_one_screen_and_no_trial(faulty, names, 
         "warning",
         "1 pair",
     )
-    assert (result.report["thorough"], result.report["fix_trials"]) == (False, [])
+    assert not result.report["thorough"]
+    assert {fix["status"] for fix in finding["fixes"]} == {"untested"}
 
 
+@pytest.mark.slow
 def test_spin_that_never_stops_is_an_error(faulty):
     assert scan_fixtures(faulty, "endless victim", *ONE_WORKER).errors == ["spin:endless"]
 
@@ -114,6 +117,7 @@ def test_oversubscription_gets_a_verified_thread_budget(faulty):
     assert status(finding, OMP_NUM_THREADS=str(budget)) == "verified"
 
 
+@pytest.mark.slow
 def test_a_pool_that_suits_several_processes_is_still_tried_in_several_threads(faulty):
     result = scan_fixtures(faulty, "teamer metronome", "--thorough")
     guilty = {
@@ -125,6 +129,7 @@ def test_a_pool_that_suits_several_processes_is_still_tried_in_several_threads(f
     assert (faults(result), guilty) == (["oversubscription:teamer"], {"threads"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cpus", "nested"), [(1, False), (0.5, True)])
 def test_a_pool_larger_than_the_quota_is_found(faulty, cpus, nested):
     with quota(cpus, nested) as prefix:
@@ -139,6 +144,7 @@ def test_a_changed_thread_count_explains_the_slowdown(faulty):
     assert faults(result) == ["thread-count:resizer"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("culprit", ["resizer", "callpin"])
 def test_a_steady_neighbour_does_not_make_a_fault_pass(faulty, culprit):
     with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as neighbour:
@@ -161,6 +167,7 @@ def test_a_slowdown_without_evidence_is_called_unexplained(faulty):
     assert not verified(finding)
 
 
+@pytest.mark.slow
 def test_a_second_pin_hidden_by_the_first_is_found_and_both_are_cured_together(faulty):
     result = scan_fixtures(faulty, "loadpin callpin victim")
     cure = result.report["cure"]
@@ -168,6 +175,7 @@ def test_a_second_pin_hidden_by_the_first_is_found_and_both_are_cured_together(f
     assert (cure["status"], sorted(cure["cures"])) == ("verified", sorted(result.errors))
 
 
+@pytest.mark.slow
 def test_spin_hidden_by_a_pin_is_found(faulty):
     assert {"affinity:masker", "spin:masker"} <= set(
         faults(scan_fixtures(faulty, "masker victim", *ONE_WORKER))

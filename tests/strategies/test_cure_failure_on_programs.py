@@ -62,6 +62,7 @@ def test_an_order_that_only_moves_the_failure_is_no_cure(programs, library):
     assert not verified(finding)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "later", ["", "from early import native\nnative.enough()", "early.native.enough()"]
 )
@@ -82,6 +83,7 @@ def test_a_package_that_only_a_library_imports_is_kept_out(programs, library):
     assert "sys.modules['early'] = None" in verified(finding)[0]["code"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at_import", [True, False])
 @pytest.mark.parametrize(
     ("change", "harmed", "restored"),
@@ -185,6 +187,7 @@ def test_a_spin_is_a_hang(programs, library):
     )
 
 
+@pytest.mark.slow
 def test_a_long_computation_is_none(programs, library):
     library("busy")
     result = programs.run(
@@ -193,6 +196,7 @@ def test_a_long_computation_is_none(programs, library):
     assert (result.code, result.report["program"]["exit_code"]) == (0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "title"),
     [
@@ -243,6 +247,7 @@ def test_children_that_the_program_ends_itself_are_no_failure(programs):
     assert programs.run(programs.write(source), **PLAIN).code == 0
 
 
+@pytest.mark.slow
 def test_a_program_that_asks_for_fork_by_name_is_spawned_too(programs, library):
     library("pooled")
     source = """

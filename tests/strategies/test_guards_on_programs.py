@@ -82,7 +82,7 @@ def test_two_libraries_that_each_break_it_get_two_cures(programs, library):
 
 
 def test_a_failure_that_comes_only_without_the_observer_is_no_pass(programs):
-    source = "import sys\nassert len(sys._current_frames()) > 1"
+    source = "import sys, time\ntime.sleep(0.2)\nassert len(sys._current_frames()) > 1"
     result = verify(programs, source)
     assert result.code == 3
     assert "only without the doctor's observer" in str(result.finding("unexplained:program"))
@@ -125,6 +125,7 @@ def test_the_budget_ends_an_endless_program(programs, library, options):
     assert options or (result.code, result.report["coverage"]["stopped"]) == (3, "budget")
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 def test_trials_time_the_loop_if_start_up_took_most_of_the_duration(programs, library):
     library("plodder")

@@ -65,6 +65,7 @@ def test_it_combines_the_winners_and_nothing_else(programs):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options, best", [([], {"NO_GAIN": "1"}), (["--higher-is-better"], {"LARGE_GAIN": "1"})]
 )
@@ -78,12 +79,14 @@ def test_it_compares_a_printed_figure(programs, options, best):
     assert result.report["findings"][0]["fixes"][0]["env"] == best
 
 
+@pytest.mark.slow
 def test_it_says_when_nothing_beats_the_default(programs):
     result = tune(programs, "import time\ntime.sleep(0.5)")
     assert (result.code, result.report["verdict"], result.report["cure"]) == (0, "clear", None)
     assert "Nothing beats the default" in doctor("report").out
 
 
+@pytest.mark.slow
 def test_code_and_a_wrappers_own_variable_are_tried_too(programs):
     code = "import builtins; builtins.QUICK = 1"
     probe = f"REMEDIES = {[{'for': 'tune', 'code': code}, {'for': 'tune', 'env': {'SLOW': '0'}}]}"
@@ -99,6 +102,7 @@ def test_code_and_a_wrappers_own_variable_are_tried_too(programs):
     assert "The command itself sets SLOW" in doctor("report").out
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_best_so_far(programs):
     command = [
         DOCTOR,
@@ -132,6 +136,7 @@ def test_what_cannot_be_tuned_is_no_pass(programs, source, options, code, said):
     assert (result.code, said in result.out + result.err) == (code, True)
 
 
+@pytest.mark.slow
 def test_verify_searches_where_no_rule_fits(programs, library):
     library("plodder")
     script = programs.write("""

@@ -83,6 +83,7 @@ def gaps(result):
     return " ".join(f"{gap['check']}: {gap['reason']}" for gap in result.report["skipped"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("guilty", "trials"), [("part00", 8), ("part18", 9), ("part31", 8)])
 def test_one_of_32_takes_five_halvings(bisect, index, programs, guilty, trials):
     source = f"import {guilty}\nassert {guilty}.VERSION == 1"
@@ -102,6 +103,7 @@ def test_two_that_break_it_only_together(bisect, index):
     assert pins(result) in (["part01==1"], ["part04==1"])
 
 
+@pytest.mark.slow
 def test_two_that_each_break_it_are_both_pinned(bisect, index):
     result = bisect(
         *everything(index, NAMES[:6]),
@@ -120,6 +122,7 @@ def test_a_cache_that_one_mix_builds_does_not_help_the_next(bisect, index):
     assert pins(bisect(*everything(index, NAMES[:4]), source)) == ["part02==1"]
 
 
+@pytest.mark.slow
 def test_packages_that_must_move_together_do(bisect, index):
     good, bad = everything(index, ["core", "other", "zoo"])
     for version in (1, 2):
@@ -141,6 +144,7 @@ def test_packages_that_must_move_together_do(bisect, index):
     assert "extra absent -> 1" in told(result)
 
 
+@pytest.mark.slow
 def test_a_mix_that_fails_in_another_way_is_skipped(bisect, index):
     source = """
         import part03, part04, part06
@@ -153,6 +157,7 @@ def test_a_mix_that_fails_in_another_way_is_skipped(bisect, index):
     assert "skipped" in told(result)
 
 
+@pytest.mark.slow
 def test_the_first_bad_release_is_found_past_one_that_cannot_be_installed(bisect, index):
     index.release("tool", *range(1, 12))
     index.release("tool", 6, requires=["no-such-package"])
@@ -164,6 +169,7 @@ def test_the_first_bad_release_is_found_past_one_that_cannot_be_installed(bisect
     assert [trial["interventions"][0]["version"] for trial in refused] == ["6"]
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 def test_a_slowdown(bisect, index):
     result = bisect(
@@ -173,6 +179,7 @@ def test_a_slowdown(bisect, index):
     assert result.report["findings"][0]["slowdown"]["low"] > 1.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "objection"),
     [
@@ -241,6 +248,7 @@ def test_environments_are_only_read_and_what_cannot_be_had_is_listed(bisect, ind
     assert "private==2, of the bad side, which no index has" in gaps(result)
 
 
+@pytest.mark.slow
 def test_a_saved_report_is_a_side(bisect, index, programs, tmp_path):
     _, bad = everything(index, NAMES[:3])
     source = "import part00, part01\nassert part01.VERSION == 1"
@@ -251,6 +259,7 @@ def test_a_saved_report_is_a_side(bisect, index, programs, tmp_path):
     assert [move["name"] for move in result.report["bisection"]["moves"]] == ["part00", "part01"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "saved",
     [

@@ -45,6 +45,7 @@ def assert_no_pass(result):
     assert any(id.startswith("affinity:") for id in faults(result))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PROGRAMS)
 def test_a_pin_is_a_finding_even_where_its_victims_are_not_seen(programs, two_cpus, place):
     programs.write(WORK, "site-packages/application.py")

@@ -43,6 +43,7 @@ def shop(programs, library):
     return {"PYTHONPATH": paths, "PATH": f"{programs.folder / 'bin'}:/usr/bin:/bin"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words, file",
     [
@@ -74,6 +75,7 @@ def notebook(programs, *cells):
     return programs.write(json.dumps({"nbformat": 4, "cells": listed}), "work.ipynb")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start, line", [("", 1), ("\n\n", 3), ("%%time\n", 2), ("%env A=1\n", 2)])
 def test_a_notebook_has_cells_and_lines(programs, shop, two_cpus, start, line):
     loop = (
@@ -91,6 +93,7 @@ def test_a_notebook_has_cells_and_lines(programs, shop, two_cpus, start, line):
     assert ("its output" in result.err, path.read_bytes()) == (True, written)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cell, said", [("1 / 0", "Cell 2 raised ZeroDiv"), ("import os; os._exit(1)", "Cell 2 ended")]
 )
@@ -119,6 +122,7 @@ def test_a_command_that_starts_no_python_says_so():
     assert (result.code, "started no Python" in " ".join(result.out.split())) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "wrapper",
     [
@@ -204,6 +208,7 @@ def test_a_healthy_program_gets_a_few_lines_and_details_on_request(programs):
     )
 
 
+@pytest.mark.slow
 def test_a_variable_that_pytest_sets_is_no_librarys(programs):
     source = (
         "def test_it():\n    import tvm\n    tvm.runtime.num_threads()\n\n"

@@ -35,6 +35,7 @@ def attach(pid, seconds):
     return doctor("attach", "--format", "json", "--duration", seconds, pid)
 
 
+@pytest.mark.slow
 def test_a_child_stuck_after_fork(programs, contained):
     pid = contained(programs.path("forked.py"))
     (child,) = psutil.Process(pid).children()
@@ -44,6 +45,7 @@ def test_a_child_stuck_after_fork(programs, contained):
     assert finding["location"]["line"] == programs.line("forked.py", "stuck")
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 def test_a_pin_has_its_suspects_and_their_versions(programs, contained):
     result = attach(contained(programs.path("pinned.py"), "long"), 1.5)

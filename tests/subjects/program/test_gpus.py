@@ -118,6 +118,7 @@ def test_a_program_that_asks_for_too_much_accuses_nobody(run, source, options):
     assert [finding["culprit"] for finding in result.report["findings"]] == [None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["tensors.is_available()", "tensors.empty(1)"])
 def test_cuda_started_before_a_fork(run, line):
     finding = run(FORKED.format(line), "--verify").finding("fork:tensors")
@@ -130,6 +131,7 @@ def test_cuda_started_only_in_the_children_is_healthy(run):
     assert (result.code, faults(result)) == (0, [])
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 def test_a_read_that_spins_for_the_gpu_is_deferred_work(run):
     result = run(
@@ -164,6 +166,7 @@ def test_a_search_for_each_new_shape_is_warm_up(run):
     assert "deferred-work" not in mechanisms(result)
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 def test_tiny_launches_are_small_calls(run):
     result = run(
@@ -173,6 +176,7 @@ def test_tiny_launches_are_small_calls(run):
     assert "quicker on the CPU" in result.finding("small-calls:tensors")["advice"][-1]
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 @pytest.mark.parametrize(
     ("us", "spins"), [(5_000_000, False), (0, True)], ids=["GPU at work", "GPU idle"]
@@ -194,6 +198,7 @@ def test_a_thread_that_spins_for_the_gpu_is_no_fault(run, programs, two_cpus, us
     assert ("spin" in mechanisms(result)) == spins
 
 
+@pytest.mark.slow
 def test_a_long_wait_for_the_gpu_is_no_hang(run):
     result = run(
         "import tensors\ntensors.empty(1)\ntensors.compute(4_000_000)\n", "--hang-after", "1"

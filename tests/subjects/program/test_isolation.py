@@ -234,6 +234,7 @@ def test_sockets_and_fifos_still_lead_to_their_other_ends(system):
         assert fifo.read(3) == b"xxx"
 
 
+@pytest.mark.slow
 @WITH_VIEWS
 def test_a_hang_in_a_view_has_its_stack(system):
     script = system.write(
@@ -345,7 +346,7 @@ def plain_run_of_a_failing_import(system):
     compile_library("stranger.c", site / "brittle" / "_native.so")
     system.mounts.append(f"export PYTHONPATH={shlex.quote(str(site))}")
     result = system.doctor("run", system.write("program.py", "import brittle"))
-    assert result.report["attempts"]
+    assert any(trial["subject"] == "libraries" for trial in result.report["trials"])
     return len((system.project / "imports").read_text())
 
 

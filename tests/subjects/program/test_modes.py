@@ -17,7 +17,7 @@ from interferencedoctor.subjects.program.measures import metrics_of, side_failur
 from interferencedoctor.subjects.program.options import RunOptions
 from interferencedoctor.subjects.program.target import Target
 from interferencedoctor.subjects.program.view import watch_of
-from interferencedoctor.subjects.program.workspace import TrialWorkspace
+from interferencedoctor.subjects.program.workspace import InPlaceWorkspace
 
 MODES = [{"quiet": True}, {}, {"traced": True}]
 PYTHONS = ["python3.8", "python3.11", "python3.14"]
@@ -32,7 +32,7 @@ def run(programs, monkeypatch):
         command = [str(environment(python) / "bin" / "python"), *map(str, words)]
         target = Target(command)
         launch = Launch(target, RunOptions(command, **(options or {})), [], **launch)
-        with TrialWorkspace(reaper).in_use() as workspace:
+        with InPlaceWorkspace(reaper).in_use() as workspace:
             outcome = execute(launch, workspace, reaper, Progress())
         main = surroundings.main_python(outcome.journals, target)
         return Attribution(outcome, surroundings.packages_of(outcome.journals, main))

@@ -95,6 +95,7 @@ def test_a_signal_that_is_ignored_stays_so(programs):
         assert running.communicate(timeout=60)[1].splitlines()[-1] == "True"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_hang_is_told_of_and_waited_out_until_a_signal_comes(programs, library, number):
     library("stuck")
@@ -110,8 +111,5 @@ def test_a_hang_is_told_of_and_waited_out_until_a_signal_comes(programs, library
 @pytest.mark.slow
 def test_a_writer_that_waits_for_a_lock_is_left_to_finish(programs):
     result = programs.run(programs.write(TWO_WRITERS), python="writers")
-    assert ("entries: 2" in result.err, result.code, result.report["watch"]["endings"]) == (
-        True,
-        0,
-        [],
-    )
+    assert "entries: 2" in result.err
+    assert (result.code, result.report["watch"]["failures"]) == (0, [])

@@ -6,9 +6,7 @@ import subprocess
 
 import psutil
 import pytest
-from support import DOCTOR, TRACE_ONLY, doctor, environment
-
-VERSIONS = [f"python3.{minor}" for minor in range(7, 14)]
+from support import DOCTOR, TRACE_ONLY, VERSIONS, doctor, environment
 
 
 def by_number(result):

@@ -42,11 +42,10 @@ def test_a_fix_that_fails_the_program_is_harmful_and_every_run_gets_the_input(pr
         rounder.native.round_up()
         assert one + 1e-30 > one
     """)
-    finding = programs.run("--verify", "--in-place", script, stdin="typed\n").finding(
-        "float-mode:rounder"
-    )
+    result = programs.run("--verify", "--in-place", script, stdin="typed\n")
+    finding = result.finding("float-mode:rounder")
     assert [fix["status"] for fix in finding["fixes"]] == ["harmful"]
-    assert (programs.folder / "inputs").read_text() == "typed\n" * 3
+    assert (programs.folder / "inputs").read_text() == "typed\n" * len(result.report["trials"])
 
 
 def test_without_verify_it_runs_once(programs, library):
@@ -105,6 +104,7 @@ def test_a_thread_count_that_the_users_own_module_sets_is_no_fault(programs, lib
     assert (result.code, result.errors) == (0, [])
 
 
+@pytest.mark.slow
 @pytest.mark.timed
 @pytest.mark.parametrize("options", [[], ["--verify"]])
 def test_a_pin_that_hides_from_a_trace_function_is_found(programs, library, two_cpus, options):
