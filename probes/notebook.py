@@ -9,6 +9,7 @@ import contextlib
 import os
 import queue
 import sys
+import time
 from typing import Any
 
 from .observer.settings import read_settings
@@ -62,6 +63,15 @@ def _run_cell(manager: Any, client: Any, source: str) -> str:
     return "ended the kernel"
 
 
+def _shut_down(manager: Any, client: Any, folder: str) -> None:
+    """Tell the doctor how long it took. Now and then ipykernel stalls here for seconds."""
+    began = time.perf_counter()
+    client.stop_channels()
+    manager.shutdown_kernel()
+    with contextlib.suppress(OSError), open(os.path.join(folder, "shutdown"), "w") as file:
+        file.write(f"{time.perf_counter() - began:.4f}")
+
+
 def main() -> None:
     folder = os.environ["INTERFERENCE_DOCTOR_OBSERVE"]
     settings = read_settings(folder)
@@ -81,5 +91,4 @@ def main() -> None:
             if failure and number not in notebook["may_raise"]:
                 sys.exit(f"Cell {number} {failure}")
     finally:
-        client.stop_channels()
-        manager.shutdown_kernel()
+        _shut_down(manager, client, folder)

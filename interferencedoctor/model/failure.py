@@ -27,6 +27,7 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The rest is known only of the user's program.
     pid: int = 0
     in_thread: bool = False  # it ended a thread, and the process went on
+    in_child: bool = False  # another Python of the program's had started the process
     libraries: list[str] = []  # on the stack, innermost first
     called: str | None = None  # the library that the user's line was calling or importing
     location: Location | None = None

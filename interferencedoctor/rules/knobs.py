@@ -27,7 +27,7 @@ NO_SPIN = {
 }
 # Words in the names of variables that stop a pool from spinning, or from binding its threads.
 SPIN_WORDS = "SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT"
-BIND_WORDS = "BIND|AFFINITY|(^|_)PIN"
+BIND_WORDS = "BIND|AFFINITY|(^|_)PIN(?!G)"
 _UNBOUND: Mapping[str, str | None] = {
     "KMP_AFFINITY": "none",
     "OMP_PROC_BIND": "false",

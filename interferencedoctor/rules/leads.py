@@ -64,7 +64,7 @@ def _title(record: Record, failure: Failure, explained: ExplainedFailure) -> str
     who = "The program"
     if failure.in_thread:
         who = "A thread of the program"
-    elif failure.message.startswith("Process") and not failure.stack:
+    elif failure.in_child and not failure.stack:
         who = "A child process"
     if explained.library:
         verb += f" inside {library}"

@@ -19,7 +19,7 @@ from ..words import count
 from .diagnosis import Diagnosis
 from .fixes import fix_of
 from .mechanisms import MECHANISMS, unexplained
-from .outcomes import runs_as_it_is
+from .outcomes import program_failure, runs_as_it_is
 from .questions import settings_question
 from .thresholds import ERRATIC
 
@@ -27,6 +27,8 @@ from .thresholds import ERRATIC
 def winner(record: Record) -> tuple[Variant, Comparison] | None:
     """Return the best settings, unless fresh runs have left no gain worth the name."""
     if not record.tuning or not record.tuning.best:
+        return None
+    if record.command != "tune" and program_failure(record):  # that ended the search
         return None
     question = settings_question(record)
     comparison = compare(question, record.trials, record.tuning.best)
@@ -153,7 +155,7 @@ def gaps(record: Record) -> Iterator[Gap]:
         reason = "the program's runs differ too much by themselves to show a gain"
         yield Gap("settings", reason, could_hide)
     untried = _untried(record, tuning)
-    if untried and not any(trial.failure for trial in runs_as_it_is(record)):
+    if untried and not program_failure(record):
         reason = "interrupted" if record.coverage.stopped == "interrupted" else ""
         yield Gap(
             count(len(untried), "setting"), reason or "not reached within --budget", could_hide

@@ -11,6 +11,7 @@ from dis import findlinestarts, opname
 from types import CodeType, FrameType
 from typing import Any, Callable, NamedTuple, Tuple
 
+from .imports import stop_watching_imports, watch_imports
 from .remedy import Remedy
 from .source import Source, is_expression
 from .unseen import claim_monitoring_tool
@@ -46,6 +47,9 @@ class AfterLine:
     def is_displaced(self) -> bool:
         """Tell whether another tool has taken the trace function while a fix was still due."""
         return False
+
+    def spare_imports(self) -> None:
+        """Let libraries load at full speed, or their time would count against the fix."""
 
     def _statements(self, frame: FrameType) -> list[_Statement]:
         """Return the statements of a frame's code that a fix comes after."""
@@ -139,6 +143,8 @@ class _ByTracing(AfterLine):
     """Before Python 3.12. Each thread needs the trace function set for itself."""
 
     def start(self) -> None:
+        self._spares_imports = False
+        self._thread = _thread._local()
         self._start_thread = _thread.start_new_thread
         vars(_thread)["start_new_thread"] = self._start_traced_thread
         if "threading" in sys.modules:  # it has its own reference to the real function
@@ -149,11 +155,46 @@ class _ByTracing(AfterLine):
         """Stop in this thread. Each other thread stops at its next event."""
         if _thread.start_new_thread == self._start_traced_thread:
             vars(_thread)["start_new_thread"] = self._start_thread
+        if self._spares_imports:
+            stop_watching_imports()
         if sys.gettrace() == self._on_call:
             sys.settrace(None)
 
     def is_displaced(self) -> bool:
         return bool(self._remedy.then) and sys.gettrace() != self._on_call
+
+    def spare_imports(self) -> None:
+        self._spares_imports = True
+        watch_imports(self._import_starts, self._import_ends)
+
+    def _import_starts(self, name: str, frame: FrameType) -> bool:
+        """Resume, since the module may be the user's. Return whether tracing was paused."""
+        was_paused = getattr(self._thread, "is_paused", False)
+        self._resume()
+        return was_paused
+
+    def _import_ends(self, name: str, was_paused: bool, frame: FrameType) -> None:
+        if was_paused:
+            self._pause()
+        else:
+            self._resume()
+
+    def _pause(self) -> None:
+        if sys.gettrace() == self._on_call:
+            self._thread.is_paused = True
+            sys.settrace(None)
+
+    def _resume(self) -> None:
+        if getattr(self._thread, "is_paused", False) and sys.gettrace() is None:
+            sys.settrace(self._on_call)
+        self._thread.is_paused = False
+
+    def _is_importing_a_library(self, frame: FrameType) -> bool:
+        """Tell whether the frame is that of a module which is not the user's, in a new import."""
+        if not self._spares_imports or frame.f_code.co_name != "<module>":
+            return False
+        is_new = getattr(frame.f_globals.get("__spec__"), "_initializing", False)
+        return is_new and frame.f_code.co_filename in self._files.foreign
 
     def _start_traced_thread(self, function: Callable[..., Any], *rest: Any) -> int:
         def traced(*arguments: Any, **keywords: Any) -> None:
@@ -167,6 +208,8 @@ class _ByTracing(AfterLine):
             self._stop()
         elif frame.f_code.co_filename not in self._files.foreign and self._statements(frame):
             return self._on_event
+        elif self._is_importing_a_library(frame):
+            self._pause()
         return None
 
     def _on_event(self, frame: FrameType, event: str, argument: object) -> None:

@@ -1,7 +1,7 @@
 """An unobserved run: puts the fix in place, and tells only how each process starts and ends.
 
-It has no thread, import hook or signal handler. An audit hook hears of uncaught exceptions, of the
-signals that the program sends, and of the user's files, by which the doctor reads a stack.
+It has no thread or signal handler. An audit hook hears of uncaught exceptions, of the signals that
+the program sends, and of the user's files, by which the doctor reads a stack.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from .ownership import Ownership
 from .postponing import Postponed
 from .remedy import Remedy
 from .settings import call_doctor, read_settings
-from .unseen import HAS_AUDIT
+from .unseen import EVENT, HAS_AUDIT
 from .users_files import UsersFiles
 
 
@@ -52,10 +52,12 @@ class QuietRun:
             Postponed(package, self._files.text_of_frame)
         if self._remedy.then:
             self._after_line = follow_lines(self._remedy, self._files)
+            self._after_line.spare_imports()
         self._remedy.run_first(self._ownership, self._journal)
 
     def _add_audit_hook(self) -> None:
         handlers: dict[str, Callable[..., None]] = {
+            EVENT: lambda is_outermost, action, *arguments: action(*arguments),
             "exec": self._module_starts,
             "os.kill": self._kill,
             "os.killpg": self._kill_group,

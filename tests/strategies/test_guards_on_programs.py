@@ -99,7 +99,8 @@ def test_a_crash_in_any_trial_is_reported(programs, run):
     """
     result = verify(programs, source, "--in-place")
     assert result.code == 3
-    assert "SIGABRT" in result.finding("unexplained:program")["evidence"][0]
+    finding = result.finding("unexplained:program")
+    assert "SIGABRT" in finding["evidence"][0] and finding["title"].startswith("The program")
 
 
 def test_a_loader_error_in_a_thread_is_not_called_the_programs_own(programs):

@@ -3,6 +3,7 @@
 from fixtures.fake_subject import FakeProgram, Truth, error, on
 
 from interferencedoctor.interventions.variants import setup_of
+from interferencedoctor.model.failure import Failure
 from interferencedoctor.rules import tuning
 from interferencedoctor.rules.settings import Setting
 from interferencedoctor.strategies.tune import Tune
@@ -49,6 +50,17 @@ def test_a_setting_that_fails_now_and_then_gives_way_to_the_next():
     results = [search(behaviour, seed)[0] for seed in range(50)]
     assert not any("D" in best for best in results)
     assert sum("F" in best for best in results) >= 45
+
+
+def test_a_lead_is_no_finding_if_a_crash_ends_the_search_of_run_verify():
+    def behaviour(names, fake):
+        crash = Failure(kind="crash", message="SIGABRT") if len(fake.record.trials) == 4 else None
+        return Truth(0.5 if names else 1, failure=crash)
+
+    fake = FakeProgram(behaviour, 0, command="run").observe()
+    Tune(fake.engine, SETTINGS).run()
+    assert fake.record.tuning.best and not tuning.winner(fake.record)
+    assert not list(tuning.gaps(fake.record))
 
 
 def test_a_short_budget_is_spent_on_confirming_the_lead():

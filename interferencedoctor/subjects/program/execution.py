@@ -25,6 +25,7 @@ from .exits import Exits
 from .halts import Halts
 from .journal import Journal, read_journals
 from .launch import Launch
+from .notebook import shutdown_seconds
 from .output import Output
 from .readiness import Readiness
 from .usage import Usage, UsageMeter
@@ -205,7 +206,7 @@ class _Execution:
         except Exception:
             self._wait_unwatched()
             raise
-        seconds = self._program.seconds
+        seconds = self._program.seconds - shutdown_seconds(self._folder)
         self._meter.stop()
         try:
             check_code = self._check() if stopped == "served" else None

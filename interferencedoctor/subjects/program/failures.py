@@ -277,7 +277,9 @@ def failures(run: Attribution) -> list[Failure]:
     """Return the program's failures. An uncaught loader error is one, wherever it happened."""
     fatal = _fatal_failures(run)
     of_loader = uncaught_exceptions(run, of_loader=True)
-    return fatal + [failure for failure in of_loader if not is_among(failure, fatal)]
+    found = fatal + [failure for failure in of_loader if not is_among(failure, fatal)]
+    watcher = run.outcome.watcher
+    return [replace(one, in_child=watcher.parents.get(one.pid) in watcher.pythons) for one in found]
 
 
 def last_words(errors: str) -> str:

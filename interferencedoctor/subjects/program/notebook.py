@@ -1,4 +1,4 @@
-"""Reads the cells of a Jupyter notebook."""
+"""Reads the cells of a Jupyter notebook, and what its runner leaves behind."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from ...errors import UsageError
 from ...files import read_input
+from ...platforms.os_errors import read_text
 
 
 class Notebook(Struct, frozen=True):
@@ -35,6 +36,11 @@ class _Cell(Struct):
 class _File(Struct):
     cells: list[_Cell]
     metadata: _Metadata = field(default_factory=_Metadata)
+
+
+def shutdown_seconds(folder: Path) -> float:
+    """Return how long a notebook's kernel took to shut down, or 0 for any other program."""
+    return float(read_text(folder / "shutdown", "journals") or 0)
 
 
 def read_notebook(path: Path) -> Notebook:

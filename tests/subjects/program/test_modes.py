@@ -87,6 +87,21 @@ def test_code_after_a_line_runs_in_every_mode(programs, run, python):
         assert ran.outcome.printed.split() == ["line", "fix", "line", "fix", "end"]
 
 
+@pytest.mark.parametrize("python", ["python3.7", "python3.8", "python3.11"])
+@pytest.mark.parametrize("mode", [{"quiet": True}, {"traced": True}], ids=["quiet", "traced"])
+def test_a_library_loads_untraced_and_the_users_module_in_it_gets_its_fix(
+    programs, run, python, mode
+):
+    programs.write("import sys, plugin\nprint('loaded')", "site-packages/host.py")
+    programs.write("import sys\nprint(sys.gettrace())\nimport host", "site-packages/outer.py")
+    plugin = programs.write("print('line')\nprint('end')", "plugin.py")
+    script = programs.write("import outer\nprint('main')")
+    then = [((str(plugin), 1), "print('fix')", False), ((str(script), 2), "print('last')", False)]
+    env = {"PYTHONPATH": str(programs.folder / "site-packages")}
+    printed = run(script, python=python, then=then, env=env, **mode).outcome.printed
+    assert printed.split() == ["None", "line", "fix", "end", "loaded", "main", "last"]
+
+
 @pytest.mark.parametrize("python", PYTHONS)
 def test_a_quiet_run_keeps_no_tool_in_the_program(programs, run, python):
     script = programs.write("""
