@@ -35,10 +35,10 @@ def _is_in_a_child(watch: Watch, failure: Failure) -> bool:
     return bool(names_a_child) or watch.process(failure.pid).parent in pids
 
 
-def _is_the_programs_own(record: Record, failure: Failure) -> bool:
-    """Only a plain exception at a line of the program's is, where no library changed any state."""
+def _may_be_the_programs_own(record: Record, failure: Failure) -> bool:
+    """It must come at a plain line of the program's, in a run where no library changed state."""
     watch = record.watch or Watch()
-    if failure.kind != "error" or not failure.exact_location or failure not in watch.failures:
+    if not failure.exact_location or failure not in watch.failures:
         return False
     if failure.step.startswith(("import ", "from ")) or _OF_LOADING.search(failure.message):
         return False
@@ -47,6 +47,11 @@ def _is_the_programs_own(record: Record, failure: Failure) -> bool:
     if is_untraceable(record) or failure_cures.comes_and_goes(record):
         return False
     return not wording.changes_by_owner(record, *undoing.KINDS, "count", "escape")
+
+
+def _is_the_programs_own(record: Record, failure: Failure) -> bool:
+    """Only an exception is. A crash may come of memory that a library has damaged."""
+    return failure.kind == "error" and _may_be_the_programs_own(record, failure)
 
 
 def _title(record: Record, failure: Failure, explained: ExplainedFailure) -> str:
@@ -161,6 +166,8 @@ def _advice(record: Record, failure: Failure, explained: ExplainedFailure) -> It
         yield f"To settle whether a library has a part in it, run {verify}"
     elif _is_the_programs_own(record, failure) and not failure.libraries:
         yield "No library is on that line or changed anything, so start at that line."
+    elif failure.libraries and _all_was_tried(record) and _may_be_the_programs_own(record, failure):
+        yield "Look for a bug of the program's own in that line's arguments, then in the library."
     elif failure.exact_location and explained.context != "alone":
         yield "Start at that line, and with any leads above."
     is_settled = was_verified or explained.context == "alone"

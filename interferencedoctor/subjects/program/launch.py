@@ -31,7 +31,7 @@ class Launch:
     quiet: bool = False  # it is not observed, and only tells how its processes end
     traced: bool = False  # it is a trial that the observer may disturb, to see more
     limit: float | None = None  # seconds, after which it has overrun
-    cutoff: float | None = None  # the same, on the clock of the yardstick
+    cutoff: float | None = None  # the same, on the clock of the objective
     deadline: float | None = None  # seconds, after which --budget has run out
     env: dict[str, str | None] = field(default_factory=dict)
     first: str = ""  # code to run before the program's
