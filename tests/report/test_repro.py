@@ -195,6 +195,7 @@ CLASH = {"early": ["claim"], "late": ["enter"]}
 LONG = "padding = 1\n" * 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "libraries", "wrapper", "script"),
     [

@@ -45,6 +45,7 @@ def tune(programs, *given, **keywords):
     return doctor(*arguments(programs, *given, **keywords), cwd=programs.folder)
 
 
+@pytest.mark.slow
 def test_it_combines_the_winners_and_nothing_else(programs):
     result = tune(programs, PROGRAM, "--check", "grep -q right answer", "--fixes", "best.env")
     best, gain = result.report["findings"][0]["fixes"][0], result.report["cure"]["gain"]

@@ -94,6 +94,7 @@ def test_one_of_32_takes_five_halvings(bisect, index, programs, guilty, trials):
     assert result.report["findings"][0]["location"]["line"] == 2
 
 
+@pytest.mark.slow
 def test_two_that_break_it_only_together(bisect, index):
     result = bisect(
         *everything(index, NAMES[:6]),
