@@ -234,6 +234,15 @@ def _of_combination(harm: Interval) -> Comparison:
     return comparison
 
 
+def _lifts_the_pin(arms: Arms, healthy: Variant) -> bool:
+    """Tell whether the fix gives the victim the mask of its twin, which it otherwise lacks."""
+
+    def masks(trials: list[Trial]) -> set[str]:
+        return {trial.conditions.mask for trial in in_mode(trials, "victim") if trial.conditions}
+
+    return masks(arms.treatment) == masks(arms.of(healthy)) != masks(arms.control)
+
+
 def confirm_fix(arms: Arms, healthy: Variant) -> Comparison:
     """The fault is gone if the victim is as quick as its twin, which has no fix."""
     question, effort = arms.question, arms.question.effort
@@ -256,6 +265,9 @@ def confirm_fix(arms: Arms, healthy: Variant) -> Comparison:
     looks = _looks(question)
     if rest or len(pairs) not in (1, *looks):
         return Comparison("unknown", "too few turns", rest or fresh, remaining=harm)
+    if len(pairs) == 1 and not comparison.is_cure and _lifts_the_pin(arms, healthy):
+        # The scheduler may have left this one worker's threads on one CPU.
+        return Comparison("unknown", "one pair of workers is too few", fresh, remaining=harm)
     is_hopeless = verdict_of(harm) == "slower" or (len(pairs) > 1 and harm.ratio > WELL_WITHIN)
     later = [look for look in looks if len(pairs) < look <= max(effort.most_rounds, looks[0])]
     if comparison.is_cure or comparison.verdict == "worse" or is_hopeless or not later:

@@ -6,6 +6,7 @@ import pytest
 from fixtures.records import scan_record
 from fixtures.simulation import engine_on, simulated_scan
 
+from interferencedoctor.interventions.variants import setup_of
 from interferencedoctor.inventory.catalog import built_in
 from interferencedoctor.model.scenario import Recipe, Scenario, Step
 from interferencedoctor.model.timing import Block
@@ -39,6 +40,15 @@ def test_healthy_libraries_are_never_accused(cpus, noise):
     for report in reports(cpus, HEALTHY, noise):
         assert report.findings == []
         assert noise != QUIET or report.verdict == "clear"
+
+
+def test_one_slow_worker_does_not_condemn_a_fix_that_lifts_the_pin():
+    record = simulated_scan(2, HEALTHY | {"bully": FAULTS["affinity"]}, QUIET, 0)[0]
+    for trial in record.trials:
+        if "CURE" in setup_of(trial.interventions).env:
+            trial.blocks = [Block([2 * ms for ms in block.calls]) for block in trial.blocks]
+    (finding,) = diagnose(record).findings
+    assert [fix.status for fix in finding.fixes if "CURE" in fix.env] == ["inconclusive"]
 
 
 @pytest.mark.parametrize("cpus", SIZES)
