@@ -138,7 +138,8 @@ def dump(pid: int) -> dict[int, list[Frame]]:
     This pauses the process, so never call it while timing.
     """
     error = ""
-    for native_option in (["--native"], []):
+    # Unwinding can fail at one instant of another thread, so it gets a second try.
+    for native_option in (["--native"], ["--native"], []):
         try:
             done = _py_spy(pid, "dump", "--json", *native_option)
             error = done.stderr.decode(errors="replace").strip().partition("\n")[0]
