@@ -91,7 +91,7 @@ def assert_every_run_reaches_the_end(system, source, *options, **keywords):
     result = system.doctor(
         "tune", "--probe", knobs, "--metric", r"figure: (1)", *options, script, **keywords
     )
-    assert result.code == 0, result.err
+    assert result.code == 0, result.report["skipped"]
     runs = result.report["trials"]
     assert len(runs) >= 2 and not any(run.get("failure") for run in runs), runs
     assert system.files() == before

@@ -198,7 +198,8 @@ class Twin:
                 twins[path] = os.path.join(upper, os.path.relpath(path, folder))
                 os.makedirs(twins[path], exist_ok=True)
         for path, twin in twins.items():
-            _imitate(path, twin)
+            with contextlib.suppress(FileNotFoundError):  # its owner has just removed it
+                _imitate(path, twin)
 
     def _cover_without_overlay(self, folder: str) -> None:
         """Cover a folder entry by entry, or make it read-only if it has no mounts beneath it.
