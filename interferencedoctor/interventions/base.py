@@ -90,6 +90,7 @@ class BaseIntervention(Struct, frozen=True, kw_only=True, omit_defaults=True, ta
     knob: str = ""  # interventions with the same knob are alternatives
     note: str = ""  # for the user
     usual: bool = False  # it is commonly advised, so it is named even when another works
+    guessed: bool = False  # nothing documents it, so it is named only if it helps
 
     def apply(self, setup: Setup) -> None:
         raise NotImplementedError

@@ -46,6 +46,10 @@ def is_usual(variant: Variant) -> bool:
     return bool(variant) and all(intervention.usual for intervention in variant)
 
 
+def is_guessed(variant: Variant) -> bool:
+    return bool(variant) and all(intervention.guessed for intervention in variant)
+
+
 def has_code(variant: Variant) -> bool:
     return bool(setup_of(variant).snippets)
 
