@@ -91,6 +91,16 @@ RECIPES = {
     "parquet": Recipe("3.11", ("pyarrow==14.0.1", "pandas==2.1.4", "numpy==1.26.4")),
     # Used on top of `ml`, which has PyTorch.
     "openvino": Recipe("3.11", ("openvino==2026.5.1", "numpy==2.4.6")),
+    "tables": Recipe("3.11", ("pandas==2.0.3", "numpy==2.2.6")),
+    "desktop": Recipe("3.11", ("opencv-python==4.10.0.84", "numpy==2.4.6")),
+    "old-sqlite": Recipe("3.7", ("sqlite=3.32.3",), conda=True),
+    "mixed": Recipe("3.11", ("scipy=1.17.1", "pip"), conda=True, then=("torch==2.13.0",)),
+    "jobs": Recipe("3.11", ("drmaa==0.7.9", "numpy==2.4.6")),
+    "signatures": Recipe("3.11", ("uwsgi==2.0.28", "xmlsec==1.3.14", "lxml==5.2.1")),
+    "openvino2024": Recipe("3.11", ("openvino==2024.6.0", "numpy==2.1.3")),
+    # Used on top of `ml`.
+    "mkl-service": Recipe("3.11", ("mkl-service==2.4.1", "mkl==2024.2.2")),
+    "grpc": Recipe("3.11", ("grpcio==1.62.2",)),
     "writers": Recipe("3.11", ("lmdb==1.4.1",)),
     "conda": Recipe("3.12", ("numpy=2.5.4", "libblas=*=*mkl"), conda=True),
     "free-threaded": Recipe("3.14", ("python-freethreading",), conda=True),
@@ -150,6 +160,10 @@ def _python(version: str) -> str | Path:
     return fetched / "bin" / "python"
 
 
+def _pip_install(folder: Path, packages: tuple[str, ...]) -> None:
+    _run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
+
+
 def _create(folder: Path, recipe: Recipe) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     try:
@@ -157,10 +171,11 @@ def _create(folder: Path, recipe: Recipe) -> None:
             _conda_create(folder, f"python={recipe.python}", *recipe.packages)
         elif recipe.packages:
             _run(_python(recipe.python), "-m", "venv", folder)
-            for packages in filter(None, (recipe.packages, recipe.then)):
-                _run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
+            _pip_install(folder, recipe.packages)
         else:
             _run(_python(recipe.python), "-m", "venv", "--without-pip", folder)
+        if recipe.then:
+            _pip_install(folder, recipe.then)
     except BaseException:
         # Tests take any folder that is there for a whole one.
         shutil.rmtree(folder, ignore_errors=True)
