@@ -36,10 +36,16 @@ def read_input(path: Path, limit_mb: int) -> str:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > limit_mb << 20:
         raise too_large
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    text = decoded(data)
     if text is None or data.startswith((b"PK\3\4", b"BZh9", b"\xfd7zXZ")):
         raise UsageError(f"{path} is not text. If it is compressed, unpack it first.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decoded(data: bytes) -> str | None:
+    """Return the text of bytes in UTF-8, UTF-16, UTF-32 or Windows-1252, or else None."""
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    return None if text is None else str(text)
 
 
 def is_stream(path: Path) -> bool:

@@ -19,7 +19,7 @@ SUMMARIES = {
     "report": "render a saved report again",
     "compare": "show what differs between machines, images or versions",
     "fleet": "scan every node of a Ray cluster, and compare them",
-    "explain": "what a mechanism is, how to see it by hand, what cures it",
+    "explain": "say what an error message or a mechanism means, and what cures it",
 }
 _EXITS = (
     "Exit status: 0 nothing at or above --fail-on, 1 a finding, 2 bad usage or input, "
@@ -103,6 +103,18 @@ def _format(add: Callable[..., object]) -> None:
     add("--no-redact", action="store_true", help="keep user and host names, paths and secrets")
 
 
+def _output(add: Callable[..., object], kinds: str) -> None:
+    add(
+        "--output",
+        "-o",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help=f"also write {kinds}; repeatable",
+    )
+
+
 def _reporting(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the report").add_argument
     _format(add)
@@ -111,8 +123,7 @@ def _reporting(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also show every fix and note, what was ruled out, and the environment",
     )
-    add("--output", "-o", type=Path, action="append", default=[], metavar="FILE",
-        help="also write .json, .md, .html or .xml (JUnit); repeatable")  # fmt: skip
+    _output(add, ".json, .md, .html or .xml (JUnit)")
     add(
         "--fixes",
         type=Path,
@@ -341,15 +352,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("files", type=Path, nargs="+", metavar="FILE", help="JSON reports, or folders of them")
     _format(add)
-    add(
-        "--output",
-        "-o",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="also write .json or .md",
-    )
+    _output(add, ".json or .md")
     add("--fail-on", choices=("error", "warning", "never"), default="never",
         help="exit 1 if any report has such a finding (default: never)")  # fmt: skip
     add("--allow-inconclusive", action="store_true", help=_ALLOW_INCONCLUSIVE)
@@ -385,24 +388,19 @@ def _fleet(parser: argparse.ArgumentParser) -> None:
         help="the longest that a node may take (900)",
     )
     _format(add)
-    add(
-        "--output",
-        "-o",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="also write .json or .md",
-    )
+    _output(add, ".json or .md")
     _gate(parser)
 
 
 def _explain(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--verbose] [TEXT ... | - | MECHANISM]"
+    parser.epilog = "Exit status: 0 explained, 2 bad usage or input, 3 no known message."
     parser.add_argument(
-        "mechanism",
-        nargs="?",
-        metavar="MECHANISM",
-        help="a mechanism or a finding's id; none lists them",
+        "words",
+        nargs="*",
+        metavar="TEXT",
+        help="an error or a whole traceback, or - to read it from stdin; "
+        "or a mechanism or a finding's id; none lists the mechanisms",
     )
 
 
@@ -458,6 +456,24 @@ def _split_program(words: list[str]) -> tuple[list[str], list[str]]:
     return words[:index], words[index:]
 
 
+def _split_text(words: list[str]) -> tuple[list[str], list[str]]:
+    """Split the words of `explain` into our options and the text.
+
+    A traceback may start with a row of dashes, and a message may quote another program's options.
+    """
+    options: list[str] = []
+    text: list[str] = []
+    for index, word in enumerate(words):
+        if word == "--":
+            return options, text + words[index + 1 :]
+        is_ours = word in ("-h", "--help", "-v", "-vv", "--verbose")
+        if is_ours or (not text and re.fullmatch(r"--?[a-z][\w=-]*", word)):
+            options.append(word)
+        else:
+            text.append(word)
+    return options, text
+
+
 def _check_program(parser: _Parser, options: argparse.Namespace) -> None:
     if options.program in ([], ["-m"], ["-c"], [""]):
         parser.error(f"{options.command} needs a SCRIPT, -m MODULE or a COMMAND")
@@ -488,6 +504,9 @@ def parse(words: list[str]) -> argparse.Namespace:
     program: list[str] = []
     if command in _TAKE_A_PROGRAM:
         rest, program = _split_program(rest)
+    text: list[str] = []
+    if command == "explain":
+        rest, text = _split_text(rest)
     options, unknown = parser.parse_known_intermixed_args(
         rest, argparse.Namespace(command=command, program=program)
     )
@@ -499,4 +518,6 @@ def parse(words: list[str]) -> argparse.Namespace:
         raise UsageError(f"{command} does not take {unknown[0]!r}.{hint}")
     if command in _TAKE_A_PROGRAM:
         _check_program(parser, options)
+    if command == "explain":
+        options.words = text
     return options

@@ -182,10 +182,9 @@ def fleet(options: Namespace) -> int:
 
 
 def explain(options: Namespace) -> int:
-    from .listing import explain_mechanism, list_mechanisms
+    from . import explaining
 
-    streams.show(explain_mechanism(options.mechanism) if options.mechanism else list_mechanisms())
-    return 0
+    return explaining.explain(options.words)
 
 
 COMMANDS: dict[str, Callable[[Namespace], int]] = {

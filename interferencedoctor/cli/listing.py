@@ -1,12 +1,9 @@
-"""What is printed without measuring: `scan --list` and `explain`."""
+"""What is printed without measuring: `scan --list`."""
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..bundled import MECHANISM_PAGES
-from ..errors import UsageError, suggestion
 from ..report.render.document import Table
 from ..report.render.markdown import render_blocks
 from ..words import columns
@@ -45,27 +42,3 @@ def list_targets(interpreter: "Interpreter", targets: "Sequence[Target]", form: 
             "no known library is installed there. Name a module, or try --all or --python."
         )
     return 0 if libraries else 3
-
-
-def _pages() -> dict[str, Path]:
-    return {page.stem: page for page in sorted(MECHANISM_PAGES.glob("*.md")) if page.stem.islower()}
-
-
-def explain_mechanism(word: str) -> str:
-    pages = _pages()
-    name = word.partition(":")[0].lower().replace("_", "-")
-    if name not in pages:
-        hint = suggestion(name, pages) or f" There are: {', '.join(pages)}"
-        raise UsageError(f"unknown mechanism {word!r}.{hint}")
-    return pages[name].read_text(encoding="utf-8")
-
-
-def list_mechanisms() -> str:
-    rows = []
-    for name, page in _pages().items():
-        heading, _, body = page.read_text(encoding="utf-8").partition("\n")
-        first_paragraph = body.strip().partition("\n\n")[0]
-        unwrapped = " ".join(first_paragraph.split())
-        first_sentence = unwrapped.partition(". ")[0].rstrip(".")
-        rows.append([name, heading.partition(": ")[2] or first_sentence])
-    return columns(rows) + "\n\nRead one with `interference-doctor explain MECHANISM`."

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...symbols import short_symbol
 from ...words import one_line
@@ -15,13 +16,15 @@ VERIFY_OR_BISECT = (
 _LONGEST_NAME = 120
 _PATH = r"(?<![\w.+@/\\-])(?:[\w.+@/\\-]{0,400}[/\\])?"
 _FIELDS = {
-    "file": _PATH + r"(?P<file>[\w.+-]{0,120}[\w+])",
-    "user": _PATH + r"(?P<user>[\w.+-]{0,120}[\w+])",
+    "file": _PATH + r"(?P<file>[\w.+-]{0,120}[\w+])(?<![Ee]rror)",
+    "user": _PATH + r"(?P<user>[\w.+-]{0,120}[\w+])(?<![Ee]rror)",
     "symbol": r"(?P<symbol>[\w?$][\w?$@]{0,2000})",
     "name": r"(?P<name>[\w.:+-]{0,120}\w)",
     "built": r"(?P<built>\w[\w.]{0,40}\b)",
     "found": r"(?P<found>\w[\w.]{0,40}\b)",
 }
+# People often paste only the words that they take for the message, without its names.
+_UNNAMED = {"file": "the library", "user": "an extension", "symbol": "a symbol"}
 _FIELD = re.compile(rf"\{{({'|'.join(_FIELDS)})\}}")
 
 
@@ -45,8 +48,8 @@ class Message:
     for a symbol, {name} for any other name, and {built} and {found} for versions. The sentences
     may use the same fields, and nothing else of the text reaches them.
 
-    `cue` is a literal part of the pattern, near its start. Most texts lack it, and are not
-    searched. A message `is_secondary` if it is a warning, or often follows from another error.
+    `cue` is a literal part of every match. Only the text around it is searched, which keeps a
+    long log fast. A message `is_secondary` if it is a warning, or often follows from another error.
     """
 
     name: str
@@ -58,8 +61,9 @@ class Message:
     proof: str = VERIFY
     is_secondary: bool = False
 
+    @cached_property
     def regex(self) -> re.Pattern[str]:
-        """Compile the pattern, with its fields written out."""
+        """The compiled pattern, with its fields written out."""
         return re.compile(_FIELD.sub(lambda field: _FIELDS[field[1]], self.pattern))
 
     def filled_in(self, found: re.Match[str]) -> Match:
@@ -75,6 +79,8 @@ class Message:
 
 
 def _shown(field: str, text: str) -> str:
+    if not text:
+        return _UNNAMED.get(field, "?")
     if field == "symbol":
         text = short_symbol(text)
     if len(text) > _LONGEST_NAME:

@@ -24,6 +24,7 @@ _PREFIXES = (
     r"(?:-|#|\d{1,5}:)(?=\s)",
 )
 _PREFIX = re.compile(rf"(?:\s*(?:{'|'.join(_PREFIXES)})){{0,8}}")
+_BREAK_AT_HYPHEN = re.compile(r"-\n(?<=\w-\n)")
 _TERMINAL_WIDTHS = (72, 80, 100, 120, 132)
 _NARROWEST = 40
 _LONGEST_WORD = 12
@@ -64,21 +65,24 @@ def _rejoined(lines: list[str], width: int) -> list[str]:
 
 
 def _on_one_line(lines: list[str]) -> str:
-    text = "\n".join(map(_unescaped, lines))
+    text = "\n".join(map(_unescaped, lines, ["", *lines]))
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     text = _TERMINAL_CODE.sub("", text)
     text = _INVISIBLE.sub("", text)
     text = _QUOTE.sub("'", text).replace("''", "'")
-    words = []
-    for line in text.splitlines():
-        bare = _PREFIX.sub("", line, count=1)
-        words += bare.rstrip(" │┃").split()
-    return " ".join(words)
+    bare = [_PREFIX.sub("", line, count=1).strip(" │┃") for line in text.splitlines()]
+    text = _BREAK_AT_HYPHEN.sub("-", "\n".join(bare))
+    return " ".join(text.split())
 
 
-def _unescaped(line: str) -> str:
-    r"""Undo the escapes of JSON or repr, unless the line has a path such as C:\new\torch.dll."""
-    if "\\" not in line or _DRIVE.search(line) or "\\" in _ESCAPE.sub("", line):
+def _unescaped(line: str, previous: str) -> str:
+    r"""Undo the escapes of JSON or repr, unless the line has a path such as C:\new\torch.dll.
+
+    Such a path may have started on the previous line.
+    """
+    if "\\" not in line or "\\" in _ESCAPE.sub("", line):
+        return line
+    if _DRIVE.search(line) or _DRIVE.search(previous):
         return line
     return _ESCAPE.sub(_character, line)
 
