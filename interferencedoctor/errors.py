@@ -25,9 +25,12 @@ class Unprotected(Exception):
 
 
 class WorkerFailed(Exception):
-    def __init__(self, failure: "Failure", killed: bool = False) -> None:
+    def __init__(
+        self, failure: "Failure", killed: bool = False, causes: Iterable[tuple[str, str, str]] = ()
+    ) -> None:
         super().__init__(failure.message)
         self.failure = failure
+        self.causes = list(causes)  # as probes/causes.py gives them
         self.killed = killed  # by SIGKILL from outside, which says nothing about the libraries
 
 

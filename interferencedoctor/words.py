@@ -48,6 +48,14 @@ def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
+def stem(path: str) -> str:
+    """Return the name that versions and vendored copies share.
+
+    That of libgomp-e985bcbb.so.1.0.0 is libgomp.
+    """
+    return re.sub(r"(-[0-9a-f]{8})+", "", file_name(path)).partition(".")[0]
+
+
 def cpu_list(cpus: Iterable[int]) -> str:
     """Write CPU numbers in the kernel's notation, such as 0-3,8."""
     runs: list[list[int]] = []

@@ -198,3 +198,10 @@ def thread_wait(tid: int) -> float:
     """Return the seconds that a thread has spent ready to run, without a CPU."""
     fields = read_thread_file(tid, "schedstat").split()
     return int(fields[1]) / 1e9 if len(fields) > 1 else 0.0
+
+
+def program() -> str:
+    """Return the file that this process runs, which may be a server that embeds Python."""
+    with tolerating(OSError):
+        return os.readlink("/proc/self/exe")
+    return sys.executable

@@ -13,6 +13,7 @@ import traceback
 from typing import Any, Callable
 
 from . import runtimes, state, timing
+from .causes import causes_of
 from .library import Library, digest, no_collection
 from .provenance import ImportChains
 
@@ -171,11 +172,12 @@ def _error_reply(error: BaseException) -> dict[str, Any]:
     parts = traceback.format_exception_only(type(error), error)
     # A line of source is indented.
     message = "".join(part for part in parts if not part.startswith("    ")).strip()
+    causes = causes_of(error)
     stack = []
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if not frame.filename.startswith("<frozen") and os.path.dirname(frame.filename) != FOLDER:
             stack.append(f"{frame.name} ({frame.filename}:{frame.lineno})")
-    return {"error": message[-_LONGEST_ERROR:], "stack": stack[:_MOST_FRAMES]}
+    return {"error": message[-_LONGEST_ERROR:], "stack": stack[:_MOST_FRAMES], "causes": causes}
 
 
 def main() -> None:

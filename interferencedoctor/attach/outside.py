@@ -8,7 +8,7 @@ from collections.abc import Container
 import msgspec
 import psutil
 
-from ..inventory.binaries import is_platform_code, starts_threads, stem
+from ..inventory.binaries import is_platform_code, starts_threads
 from ..inventory.packages import Packages
 from ..model.base import Location
 from ..model.host import Environment, runtime_variables
@@ -19,6 +19,7 @@ from ..platforms.stacks import Frame
 from ..subjects.workers.worker import SharedObject
 from ..watch.libraries import Libraries
 from ..watch.watcher import Key, Watcher
+from ..words import stem
 
 # From outside, only its name tells a runtime.
 _RUNTIMES = {

@@ -79,6 +79,18 @@ def is_thorough(options: Namespace, fail_on: FailOn) -> bool:
     return bool(options.thorough or (fail_on == "warning" and not options.quick))
 
 
+def _note_whole_fix(original: Report, redacted: Report) -> None:
+    """Give the user the best fix with its real folders, which a redacted report cannot hold."""
+    from ..report.render.content.fixes import FAILED, pasteable
+
+    for whole, shown in zip(original.findings, redacted.findings):
+        fix = whole.fixes[0] if whole.fixes else None
+        if fix and fix.status not in FAILED and fix.env != shown.fixes[0].env:
+            streams.note(f"The report hides your folders. With them, the fix for {whole.id} is:")
+            for line in pasteable([fix], original)[0].text.splitlines():
+                streams.note(f"  {line}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
     stdout: str
@@ -105,7 +117,7 @@ class Delivery:
         fix_file = None
         scripts = None
         if options.fixes:
-            may_pin = options.command in ("bisect", "report")
+            may_pin = options.command in ("run", "bisect", "report")
             form = form_for(options.fixes, options.fixes_format, may_pin)
             fix_file = FixesOutput(options.fixes, form, with_baseline, given)
             fix_file.check()
@@ -153,6 +165,8 @@ class Delivery:
         if self.scripts:
             jobs.append(partial(self.scripts.write, report, original))
         done = [attempt(job) for job in jobs]
+        if self.redacts:
+            _note_whole_fix(original, report)
         for pattern in self.gate.unmatched(report):
             hint = suggestion(pattern, [finding.id for finding in report.findings])
             streams.note(f"No finding has the ignored id {pattern}.{hint}")

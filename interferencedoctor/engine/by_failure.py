@@ -10,7 +10,14 @@ from . import guards
 from .arms import Arms, in_mode
 from .comparison import Comparison
 from .question import Question, Round
-from .thresholds import FRESH_CONTROLS, FRESH_RUNS, LUCK, MOST_FRESH_RUNS
+from .thresholds import (
+    FRESH_CONTROLS,
+    FRESH_CONTROLS_OF_LOADER,
+    FRESH_RUNS,
+    FRESH_RUNS_OF_LOADER,
+    LUCK,
+    MOST_FRESH_RUNS,
+)
 
 
 def fails(question: Question, trial: Trial) -> bool:
@@ -71,6 +78,15 @@ def _chance_of_luck(controls: int, failures: int, treated: int) -> float:
     return math.comb(controls, failures) / math.comb(controls + treated, failures)
 
 
+def _runs_needed(arms: Arms) -> tuple[int, int]:
+    """Return the fresh runs with the cure, and the failing ones without it, that prove it."""
+    failure = arms.question.failure
+    changes_files = all(one.cause in ("loading", "package") for one in arms.variant)
+    if failure and failure.load and changes_files:
+        return FRESH_RUNS_OF_LOADER, FRESH_CONTROLS_OF_LOADER
+    return FRESH_RUNS, FRESH_CONTROLS
+
+
 def confirm(arms: Arms) -> Comparison:
     """The first rounds have no control, so that a cure which was luck is dropped cheaply."""
     question, mode = arms.question, _proving_mode(arms.question)
@@ -80,10 +96,11 @@ def confirm(arms: Arms) -> Comparison:
     rounds = {trial.round for trial in fresh}
     controls = [trial for trial in arms.control if trial.round in rounds]
     failures = sum(fails(question, trial) for trial in controls)
+    least_runs, least_controls = _runs_needed(arms)
     if is_erratic(question, arms.everything):
         is_proved = _chance_of_luck(len(controls), failures, len(fresh)) <= LUCK
     else:
-        is_proved = len(fresh) >= FRESH_RUNS and failures >= FRESH_CONTROLS
+        is_proved = len(fresh) >= least_runs and failures >= least_controls
     runs = count(len(fresh or arms.treatment), "run")
     seen = f"no failure in {runs}, against {failures} in {len(controls)} without it"
     if is_proved:
@@ -91,7 +108,7 @@ def confirm(arms: Arms) -> Comparison:
     doubt = f"{seen}, which may be luck" if controls else f"no failure in {runs}, which may be luck"
     if len(fresh) >= MOST_FRESH_RUNS:
         return Comparison("unknown", doubt)
-    if len(fresh) < FRESH_RUNS - FRESH_CONTROLS:
+    if len(fresh) < least_runs - least_controls:
         return Comparison("unknown", doubt, arms.treatment_alone(mode))
     both = Round((question.control, arms.variant), mode, (arms.next_replica,))
     return Comparison("unknown", doubt, both)

@@ -31,5 +31,7 @@ RECURRENCES = 3  # runs in which a failure must come again to be pursued
 # Runs with a cure that all go well, and runs among them without it that all fail. With the runs
 # that came before, a failure that is mere chance passes this less than once in 1,000.
 FRESH_RUNS, FRESH_CONTROLS = 5, 3
+# The loader gives the same answer to the same files, so a cure aimed at its refusal needs fewer.
+FRESH_RUNS_OF_LOADER, FRESH_CONTROLS_OF_LOADER = 2, 1
 LUCK = 0.001  # for a failure that comes only now and then: the chance that a cure's runs were luck
 MOST_FRESH_RUNS = 20  # enough for a failure that comes every other time

@@ -4,6 +4,9 @@ from .argument import DropArgument
 from .base import Setup
 from .block_import import BlockImport
 from .call_first import CallFirst
+from .clear_variable import ClearVariable
+from .deep_bind import DeepBind
+from .edit_list import EditList
 from .import_first import ImportFirst
 from .load_order import LoadOrder
 from .package import ChangePackage
@@ -20,7 +23,10 @@ Intervention = (
     BlockImport
     | CallFirst
     | ChangePackage
+    | ClearVariable
+    | DeepBind
     | DropArgument
+    | EditList
     | ImportFirst
     | LoadOrder
     | PostponeImport
@@ -39,7 +45,10 @@ __all__ = [
     "BlockImport",
     "CallFirst",
     "ChangePackage",
+    "ClearVariable",
+    "DeepBind",
     "DropArgument",
+    "EditList",
     "ImportFirst",
     "Intervention",
     "LoadOrder",

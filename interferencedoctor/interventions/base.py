@@ -10,7 +10,9 @@ from ..model.base import Location
 from ..model.scenario import Recipe, Step
 
 # What it says about a failure if an intervention cures it, from the most telling to the least.
-Cause = Literal["start", "state", "order", "first-call", "absence", "setting"]
+Cause = Literal[
+    "start", "state", "loading", "order", "first-call", "absence", "variable", "package", "setting"
+]
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Setup:
     postponed: list[str] = field(default_factory=list)  # packages, until they are first used
     dropped: list[str] = field(default_factory=list)  # arguments of the command
     packages: dict[str, str | None] = field(default_factory=dict)  # versions; null uninstalls
+    replaced: list[str] = field(default_factory=list)  # packages to remove before any is installed
     command: str | None = None  # for the user to run; no trial can
 
     def run_first(self, code: str) -> None:

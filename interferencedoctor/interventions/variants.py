@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from . import Setup, SetVariable, Variant
+from . import ClearVariable, Setup, SetVariable, Variant
 
 Key = frozenset[Hashable]
+_MOST_NAMED = 3  # of the user's variables
 
 
 def variables(env: Mapping[str, str | None]) -> Variant:
@@ -39,7 +40,11 @@ def setup_of(variant: Variant) -> Setup:
 
 
 def describe(variant: Variant) -> str:
-    return ", ".join(intervention.describe() for intervention in variant) or "as it is"
+    cleared = [one for one in variant if isinstance(one, ClearVariable)]
+    if len(cleared) <= _MOST_NAMED:
+        return ", ".join(intervention.describe() for intervention in variant) or "as it is"
+    others = [one.describe() for one in variant if one not in cleared]
+    return ", ".join([*others, f"without {len(cleared)} of your variables"])
 
 
 def is_usual(variant: Variant) -> bool:

@@ -15,8 +15,7 @@ from pathlib import Path
 
 from ..model.host import FileClash
 from ..platforms import os_errors
-from ..words import normalized
-from .binaries import stem
+from ..words import normalized, stem
 
 _NATIVE = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd|dll)$")
 _IN_SITE = re.compile(r"((?:.*/)?site-packages)/(.*)")

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .base import Location
+from .loading import LoadError, Mismatch
 
 FailureKind = Literal["error", "crash", "hang", "spin", "flood", "wrong"]
 Phase = Literal["start", "import", "use", "query", "code", "restore", "exit", "fork", "program"]
@@ -24,6 +25,8 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     library: str | None = None  # the one that it happened in
     step: str = ""
     stack: list[str] = []  # innermost first
+    load: LoadError | None = None
+    mismatch: Mismatch | None = None
     # The rest is known only of the user's program.
     pid: int = 0
     in_thread: bool = False  # it ended a thread, and the process went on
@@ -53,8 +56,10 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return " ".join(_VARYING.sub("#", self.first_line).split())
 
     def is_same_as(self, other: "Failure") -> bool:
-        """Compare the signatures, and the lines too if both runs could tell them."""
+        """Compare the signatures, and the lines and files too if both runs could tell them."""
         lines = self.exact_location, other.exact_location
         if all(lines) and lines[0] != lines[1]:
+            return False
+        if self.load and other.load and self.load.name != other.load.name:
             return False
         return self.signature == other.signature

@@ -9,6 +9,7 @@ from ..interventions import SetVariable
 from ..interventions.base import Anchor, Setup, Snippet, last_call
 from .base import Interval, Location, Severity
 from .failure import FailureKind
+from .loading import LoadError, Mismatch, Swap
 from .metrics import Gain
 from .observations import Change
 from .record import Timing
@@ -17,6 +18,19 @@ from .timing import Pair
 
 Verdict = Literal["slower", "clear", "inconclusive"]
 Status = Literal["verified", "partial", "ineffective", "harmful", "inconclusive", "untested"]
+FailureCause = Literal[
+    "clash",  # of libraries that each work alone
+    "state",  # that a library changed
+    "setting",  # one cures it, and it is not known why
+    "memory",  # of a GPU
+    "cuda",  # it was started before a fork
+    "loader",  # it refused a file
+    "files",  # a cured run loads other ones
+    "symbols",  # the executable's or a preload's answer those of a library
+    "versions",  # of two packages, which do not go together
+    "overwritten",  # two packages own the same files
+    "variable",  # of the user's
+]
 LOOK_ALIKES = ("warm-up", "deferred-work", "small-calls", "hot-spot", "unaccounted-time")
 VERBS: dict[FailureKind, str] = {
     "error": "fails",
@@ -86,8 +100,12 @@ class ExplainedFailure(Struct, frozen=True, kw_only=True):
     scenario: Scenario | None = None
     location: Location | None = None
     certain: bool = False  # of a hang: nothing can end it
-    cause: Literal["clash", "state", "setting", "memory", "cuda"] | None = None
+    cause: FailureCause | None = None
     undone: list[Change] = []  # the state
+    variables: list[str] = []  # the user's, whose removal cures it
+    load: LoadError | None = None
+    mismatch: Mismatch | None = None
+    swaps: list[Swap] = []  # between the failing run and a cured one
 
     @property
     def summary(self) -> str:

@@ -13,7 +13,7 @@ RUNTIME_VARIABLE = re.compile(
     r"(OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|BLIS|VECLIB|TVM|OPENCV|NUMBA|NUMEXPR|TBB|ORT|MXNET|XLA|JAX"
     r"|PJRT|DNNL|ONEDNN)_.*"
     r"|TF(?!_VAR_|_TOKEN_|_CLI_|_CLOUD_)_.*|.*_(THREADS?|AFFINITY|SPIN|SPINCOUNT)(_.*)?"
-    r"|LD_PRELOAD|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|PYTORCH_CUDA_ALLOC_CONF"
+    r"|LD_PRELOAD|LD_LIBRARY_PATH|GLIBC_TUNABLES|CUDA_VISIBLE_DEVICES|PYTORCH_CUDA_ALLOC_CONF"
     r"|MALLOC_ARENA_MAX|PYTHON_GIL"
 )
 
@@ -83,7 +83,8 @@ class Library(Struct, kw_only=True):
     knobs: list[Knob] = []
     # Variables that choose a threading layer, with their values.
     variants: dict[str, list[str]] = {}
-    variables: list[str] = []  # names in its shared objects that look like variables for threads
+    variables: list[str] = []  # that it reads, and whose names say that they are knobs
+    documented_variables: list[str] = []  # those of them that its source names, not only a binary
     has_workload: bool = False
     borrowed: bool = False  # scanned only as a victim for the libraries that were named
     starts_threads: bool = False

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..words import file_name, listed
+from ..symbols import short_symbol
+from ..words import file_name, listed, stem
 from .base import Location, Mask
 from .scenario import Scenario
 
@@ -73,11 +74,14 @@ class Binding(Struct, frozen=True, kw_only=True):
     lender_file: str
     count: int
     symbols: list[str]  # the first few
+    brought_by: str | None = None  # the executable or the preload that had loaded `lender_file`
 
     def __str__(self) -> str:
         lender = f"{self.lender} {self.lender_version}" if self.lender else "the system"
-        named = listed(self.symbols[:2])
+        named = listed(list(map(short_symbol, self.symbols[:2])))
         taken = f"{self.count} symbols, such as {named}," if self.count > 2 else named
         theirs, own = file_name(self.lender_file), file_name(self.own_file)
         files = f"{lender}'s {theirs}, and not from its own {'copy' if own == theirs else own}"
-        return f"{self.package} {self.version} takes {taken} from {files}"
+        sentence = f"{self.package} {self.version} takes {taken} from {files}"
+        is_a_dependency = self.brought_by and self.brought_by != stem(theirs)
+        return f"{sentence}; {self.brought_by} links to that file" if is_a_dependency else sentence

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..interventions import Variant
 from .failure import Failure
+from .loading import Swap
 from .metrics import Metrics, Work
 from .observations import Change, Overlap
 from .scenario import Scenario
@@ -40,6 +41,7 @@ class Trial(Struct, kw_only=True, omit_defaults=True):
     # What was observed of a program.
     watch: Watch | None = None
     changes: list[Change] = []
+    swaps: list[Swap] = []  # if it went well where the first run had failed
     # Of a worker's turns.
     blocks: list[Block] = []
     conditions: Conditions | None = None

@@ -15,6 +15,7 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pid: int
     parent: int = 0
     started: float = 0
+    script: str = ""  # the first file of the user's that it ran, unless it was forked
     forked: bool = False
     forked_at: Location | None = None
     fork_source: str = ""
@@ -166,6 +167,10 @@ class Watch(Struct, frozen=True, kw_only=True):
         return ended_well and not (
             self.failures or self.load_code or self.check_code or self.unserved
         )
+
+    @property
+    def scripts(self) -> list[str]:
+        return list(dict.fromkeys(process.script for process in self.processes if process.script))
 
     def process(self, pid: int | None) -> Process:
         return next(

@@ -11,6 +11,7 @@ from ..progress import Progress
 from ..rules.bisection import is_found
 from ..stages import Stage, recording, run_stages
 from ..strategies.bisect import Bisect
+from ..strategies.proposals import no_versions
 from ..subjects.environments.mixes import BisectOptions, Mixes
 from ..subjects.environments.sides import read_side
 from ..subjects.environments.subject import EnvironmentsSubject
@@ -35,7 +36,7 @@ def _search(
     program: Program, mixes: Mixes, budget: Budget, progress: Progress, with_releases: bool
 ) -> None:
     record, bisection = program.record, mixes.bisection
-    subject = EnvironmentsSubject(program, mixes, budget, progress)
+    subject = EnvironmentsSubject(program, mixes.build, budget, progress, shown=False)
     engine = Engine(subject, record, budget, progress)
     bisect = Bisect(engine, bisection, mixes.needs, mixes.requirement_counts())
 
@@ -57,7 +58,7 @@ def _search(
     if is_found(record, bisection) and not record.coverage.stopped:
         guilty = listed(bisection.guilty)
         progress.say(f"It is {guilty}. Diagnosing the bad side; Ctrl-C skips that.")
-        run_stages(verifying(program, engine, budget, progress), record, Progress())
+        run_stages(verifying(program, engine, budget, progress, no_versions), record, Progress())
 
 
 def _built(mixes: Mixes, record: Record, progress: Progress) -> bool:

@@ -2,24 +2,27 @@
 
 import itertools
 
+from msgspec.structs import replace
+
 from ..engine.engine import Engine
 from ..engine.question import Question
 from ..interventions.variants import variables
-from ..inventory import binaries, bindings
+from ..inventory import bindings
+from ..inventory.load_errors import Process
 from ..inventory.packages import Package
 from ..model.metrics import Objective
 from ..model.observations import Overlap
-from ..rules import failure_cures
-from ..rules.failures import loads
+from ..rules import loading_causes
+from ..rules.outcomes import failure_of
 from ..subjects.program.program import Program
+from ..words import stem
 
 _MOST_LIBRARIES = 12
 _BINDINGS = "bindings"
 
 
 def _bundled(package: Package) -> dict[str, str]:
-    stems = {binaries.stem(path): path for path in package.native}
-    return {stem: path for stem, path in stems.items() if stem.startswith("lib")}
+    return {stem(path): path for path in package.native if stem(path).startswith("lib")}
 
 
 def _twins(program: Program) -> list[Overlap]:
@@ -31,8 +34,8 @@ def _twins(program: Program) -> list[Overlap]:
     twins = []
     for first, second in itertools.combinations(bundles, 2):
         if packages[first] != packages[second]:
-            for stem in sorted(bundles[first].keys() & bundles[second].keys()):
-                paths = bundles[first][stem], bundles[second][stem]
+            for name in sorted(bundles[first].keys() & bundles[second].keys()):
+                paths = bundles[first][name], bundles[second][name]
                 twins.append(Overlap((first, second), paths))
     return twins
 
@@ -43,9 +46,11 @@ def find_copies(program: Program, engine: Engine) -> None:
     has_packages = any(library.package for library in record.environment.libraries)
     if not watch or watch.succeeded or not has_packages:
         return
-    causes = {cure[-1].cause for cure in failure_cures.cures(record)}
-    if causes and causes <= {"start", "state", "setting"} and not loads(record):
-        return  # no clash is suspected
+    failure = failure_of(watch)
+    if not failure or loading_causes.is_settled(failure):
+        return
+    if program.options.verify and watch.process(failure.pid).forked:
+        return  # its parent had the same files, and went well
     record.twins = _twins(program)
     if not program.options.verify and len(watch.used) < 2:
         return
@@ -58,3 +63,9 @@ def find_copies(program: Program, engine: Engine) -> None:
     with bindings.logged(program.reaper.folder) as log:
         engine.run_once(question, [variables(log.variables)])
         record.bindings = log.read(program.packages)
+    python = program.python
+    process = Process(python.program, python.variables, {}, (), program.packages)
+    record.bindings = [
+        replace(binding, brought_by=process.starter_of(binding.lender_file))
+        for binding in record.bindings
+    ]

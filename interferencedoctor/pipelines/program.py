@@ -11,14 +11,19 @@ from ..model.record import Command, Record
 from ..model.trial import Mode
 from ..progress import Progress
 from ..rules.diagnosis import Diagnosis
-from ..rules.outcomes import runs_as_it_is
+from ..rules.outcomes import program_failure, runs_as_it_is
 from ..rules.questions import baseline_question
 from ..rules.settings import is_worth_searching, settings_of
 from ..stages import Stage, platform_misses, recording, run_stages
 from ..strategies.cure import Cure
 from ..strategies.cure_failure import cure_failure
 from ..strategies.import_order import try_imports
+from ..strategies.proposals import Versions
 from ..strategies.tune import Tune
+from ..subjects.environments.downloads import Downloads
+from ..subjects.environments.layers import Layers
+from ..subjects.environments.subject import EnvironmentsSubject
+from ..subjects.program import users_variables
 from ..subjects.program.imports import ImportsSubject
 from ..subjects.program.options import RunOptions
 from ..subjects.program.program import Program
@@ -68,15 +73,22 @@ def _imports_engine(program: Program, budget: Budget) -> Engine:
     return Engine(ImportsSubject(program), program.record, budget, Progress())
 
 
-def verifying(program: Program, engine: Engine, budget: Budget, progress: Progress) -> list[Stage]:
+def _cure_failure(program: Program, engine: Engine, versions: Versions) -> None:
+    if program_failure(program.record):
+        cure_failure(engine, users_variables.of_program(program), versions)
+
+
+def verifying(
+    program: Program, engine: Engine, budget: Budget, progress: Progress, versions: Versions
+) -> list[Stage]:
     """Return the stages that follow the first run. Each is left out if the budget has run out."""
     optional = partial(Stage, is_optional=True)
     return [
         optional("trace", partial(_run_as_it_is, engine, "traced")),
         optional("unobserved", partial(_run_as_it_is, engine, "unobserved")),
         optional("imports", lambda: try_imports(_imports_engine(program, budget))),
-        optional("triage", partial(cure_failure, engine)),
         optional("copies", partial(find_copies, program, engine)),
+        optional("triage", partial(_cure_failure, program, engine, versions)),
         *curing(Cure(engine), is_optional=True),
         optional("search", partial(_search_if_uncured, engine, progress)),
     ]
@@ -94,10 +106,12 @@ def run(options: RunOptions, progress: Progress) -> Record:
         ]
 
     def with_trials(program: Program) -> list[Stage]:
-        subject = ProgramSubject(program, budget, progress, shown=True)
+        downloads = Downloads(program, budget, progress)
+        layers = Layers(program, downloads)
+        subject = EnvironmentsSubject(program, layers.build, budget, progress, shown=True)
         engine = Engine(subject, program.record, budget, progress)
         first = Stage("program", partial(first_run, engine))
-        return [first, *verifying(program, engine, budget, progress)]
+        return [first, *verifying(program, engine, budget, progress, downloads.versions)]
 
     return _examine("run", options, progress, with_trials if options.verify else once)
 

@@ -28,7 +28,7 @@ def _scan_in(
 ) -> None:
     quota = find_quota() if record.host.limiting_quota else None
     sampler = RealSampler(pool, quota, record.seed)
-    engine = Engine(WorkersSubject(sampler, pool, record), record, Budget(), progress)
+    engine = Engine(WorkersSubject(sampler, pool, record, packages), record, Budget(), progress)
     probes = {name: target.probe for name, target in pool.setup.targets.items()}
     timer = Timer(engine, sampler, probes)
     surveys = Surveys(named=bool(options.libraries), quick=options.quick)

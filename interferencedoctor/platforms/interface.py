@@ -5,12 +5,13 @@ import errno
 import os
 import signal
 import socket
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import psutil
 
+from ..model.loading import Release, Route
 from .reaper import Reaper
 
 
@@ -67,6 +68,16 @@ class OpenFile:
         os.lseek(descriptor, self.offset, os.SEEK_SET)
         os.dup2(descriptor, self.number)
         os.close(descriptor)
+
+
+class Lookup(NamedTuple):
+    """One search of the dynamic loader's."""
+
+    name: str
+    needer: str
+    path: str = ""  # empty if it found no file
+    route: Route | None = None
+    via: str = ""  # the variable's folder, or the file that has the RPATH
 
 
 class ExitMonitor:
@@ -176,6 +187,22 @@ class System:
     def peer_pid(self, connection: socket.socket) -> int:
         """Return the process at the other end of a local socket."""
         raise OSError(errno.ENOSYS, "this system does not name the peer of a socket")
+
+    # Shared libraries
+
+    def lookups(
+        self, loader: str, program: str, file: str, variables: Mapping[str, str]
+    ) -> list[Lookup]:
+        """Ask a program's loader what it takes for the program and for a file, and run neither."""
+        return []
+
+    def cached_libraries(self) -> list[str]:
+        """Return the shared libraries that the system's loader knows of."""
+        return []
+
+    def package_of(self, path: str) -> Release | None:
+        """Return the package of the system's that owns a file."""
+        return None
 
     # Files
 

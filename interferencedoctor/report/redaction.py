@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, astuple, replace
 
+from ..interventions import ClearVariable
 from ..model.base import Location
 from ..model.costs import Line, Program
 from ..model.coverage import Miss
@@ -42,7 +43,8 @@ _EXACT = {
     "planned", "done", "stopped", "cause", "mode", "phase", "lines", "used", "module", "imported",
     "imported_first", "sets", "variants", "examples", "submodules", "postponed", "called", "lender",
     "lender_version", "pins", "order", "guilty", "companions", "pinned", "metric", "releases",
-    "symptom", "good", "bad", "side", "variable", "value", "setting",
+    "symptom", "good", "bad", "side", "variable", "value", "setting", "problem", "route",
+    "installer", "to", "specifier", "replaces", "variables", "brought_by",
 }  # fmt: skip
 # Fields that hold the words of an exception, a runtime, a tool or the system.
 _ERROR_TEXT = {"message", "said", "detail", "unread", "files"}
@@ -162,6 +164,8 @@ class _Redactor(_Walker):
             libraries.update([library.name, library.title, library.package or ""])
         self._identity = Identity(environment.prefixes, report.host.name, libraries)
         self._modules = _public_names(report)
+        fixes = [fix for finding in report.findings for fix in finding.fixes]
+        self._variable_names = {name: name for fix in fixes for name in fix.env}
         sources = {*_sources(report), *program.source}
         self._quotes = literals.Quotes(sources, self._modules)
         self._commands = self._command_lines(program)
@@ -214,6 +218,8 @@ class _Redactor(_Walker):
                 return {"name": ""}
             case Library() | PackageDifference():
                 return {"name": part.name}
+            case ClearVariable():
+                return {"variable": self._cleared(part.variable)}
             case Miss():
                 return {"check": part.check}
             case Location():
@@ -237,6 +243,10 @@ class _Redactor(_Walker):
             case Profile(format="line_profiler"):
                 return {"unread": [literals.hide(line, self._modules) for line in fields["unread"]]}
         return {}
+
+    def _cleared(self, name: str) -> str:
+        """Return a number for the name of a variable that trials unset, unless a fix needs it."""
+        return self._variable_names.setdefault(name, f"<variable {len(self._variable_names)}>")
 
     def _variable(self, name: str, value: str | None) -> str | None:
         if not value:

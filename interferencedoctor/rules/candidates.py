@@ -11,22 +11,23 @@ from ..model.host import Library
 from ..model.record import Record
 from ..model.watch import Watch
 from ..words import listed
-from . import devices, forks, undoing
+from . import devices, forks, loader_cures, loading_causes, undoing
 from .knobs import (
     BIND_WORDS,
     NO_SPIN,
     SPIN_WORDS,
     THREAD_VARIABLES,
+    THREAD_WORDS,
     Knobs,
     import_first,
     is_in_force,
 )
+from .messages import matches
 from .outcomes import is_untraceable
 from .wording import changes_by_owner
 
 _MOST_LIBRARIES = 10  # for each kind of candidate
 _LONGEST_STRING = 8  # in a call that is copied into a fix, and so into the report
-_ONLY_HIDES = "KMP_DUPLICATE_LIB_OK"
 
 
 def _postponed(names: Sequence[str]) -> Variant:
@@ -99,7 +100,7 @@ def _own_knobs(record: Record, library: Library) -> Iterator[Variant]:
         yield from (variant for variant in knobs.own(purpose) if not is_usual(variant))
     for name, values in library.variants.items():
         yield from (variables({name: value}) for value in values)
-    yield from knobs.discovered("THREADS", "1")
+    yield from knobs.discovered(THREAD_WORDS, "1")
     yield from knobs.discovered(f"{SPIN_WORDS}|{BIND_WORDS}", "0")
 
 
@@ -119,9 +120,6 @@ def _settings(record: Record, failure: Failure, libraries: list[Library]) -> Ite
     for library in libraries:
         for variant in [*_own_knobs(record, library), *_runtime_knobs(record, library)]:
             yield marked(variant, owner=library.name)
-    given = [name for name in record.environment.variables if name != _ONLY_HIDES]
-    yield from (variables({name: None}) for name in given)
-    yield variables(dict.fromkeys(given))
     if failure.step.startswith(("import ", "from ")) and failure.called:
         # A runtime that brings the process down as it loads was never recorded.
         yield variables(dict.fromkeys(THREAD_VARIABLES.values(), "1"))
@@ -149,14 +147,45 @@ def _by_suspicion(record: Record, watch: Watch, failure: Failure) -> list[Librar
     return sorted(libraries, key=lambda library: ranks.get(library.name, len(ranks)))
 
 
-def candidates(record: Record, failure: Failure) -> list[Variant]:
+def _new(record: Record, variants: list[Variant]) -> list[Variant]:
+    return [variant for variant in unique(variants) if not is_in_force(record, variant)]
+
+
+def _of_loading(record: Record, failure: Failure, libraries: list[Library]) -> list[Variant]:
+    """No order helps against the symbols of the executable or of a preload, so those come first."""
+    watch = record.watch or Watch()
+    at_start = [binding for binding in record.bindings if binding.brought_by]
+    found = [*_states(record), loader_cures.deep_binding(record, at_start)]
+    found += _orders(record, watch, libraries)
+    found += _absences(watch, libraries, failure.called)
+    return [*found, loader_cures.deep_binding(record, record.bindings)]
+
+
+def _of_settled(record: Record, failure: Failure, libraries: list[Library]) -> list[Variant]:
+    """Its cause is known. A parent's variables, or what was loaded earlier, may have led to it."""
+    error = failure.load
+    found: list[Variant] = []
+    if error and failure.in_child:
+        found += _states(record)
+    if error and (error.loaded_by or error.problem == "tls"):
+        found += _orders(record, record.watch or Watch(), libraries)
+    return found
+
+
+def candidates(record: Record, failure: Failure) -> tuple[list[Variant], list[Variant]]:
+    """Return those to try before the user's own variables are suspected, and those for after."""
     watch = record.watch or Watch()
     libraries = _by_suspicion(record, watch, failure)
-    found = [*forks.other_starts(record), *_of_gpus(record, failure, libraries)]
+    if loading_causes.is_settled(failure):
+        return _new(record, _of_settled(record, failure, libraries)), []
+    first = [*forks.other_starts(record), *_of_gpus(record, failure, libraries)]
+    first += forks.supports(record, libraries)
     if failure.kind == "crash" and is_untraceable(record):  # a traced trial has this on
-        found.append(variables({"PYTHONFAULTHANDLER": "1"}))
+        first.append(variables({"PYTHONFAULTHANDLER": "1"}))
     settings = list(_settings(record, failure, libraries))
-    loading = [*_states(record), *_orders(record, watch, libraries)]
-    loading += _absences(watch, libraries, failure.called)
-    found += settings + loading if watch.process(failure.pid).forked else loading + settings
-    return [variant for variant in unique(found) if not is_in_force(record, variant)]
+    if any(match.mechanism == "duplicate-runtime" for match in matches(failure.message)):
+        settings += loader_cures.one_openmp(record)
+    loading = _of_loading(record, failure, libraries)
+    if watch.process(failure.pid).forked:
+        return _new(record, first + settings + loading), []
+    return _new(record, first + loading), _new(record, settings)

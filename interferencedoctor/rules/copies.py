@@ -3,19 +3,13 @@
 Healthy environments have these too, so they are evidence and never a verdict.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
-from ..model.observations import Binding, Overlap
+from ..model.observations import Binding
 from ..model.record import Record
-from ..words import file_name, listed
+from ..words import file_name, listed, stem
 
 _MOST_BINDINGS = 3  # that a finding quotes; likewise for pairs of packages
-
-
-def _stem(overlap: Overlap) -> str:
-    """Return the shared object's name without its version and the hash that auditwheel adds."""
-    return re.sub(r"(-[0-9a-f]{8})+|\..*", "", file_name(overlap.paths[0]))
 
 
 def bindings_among(record: Record, libraries: Sequence[str]) -> list[Binding]:
@@ -31,6 +25,11 @@ def bindings_among(record: Record, libraries: Sequence[str]) -> list[Binding]:
     ]
 
 
+def borrowed_by(record: Record, libraries: Sequence[str]) -> list[Binding]:
+    packages = {record.environment.library(name).package for name in libraries}
+    return [binding for binding in record.bindings if binding.package in packages]
+
+
 def evidence(record: Record, libraries: Sequence[str], stack: Sequence[str]) -> Iterator[str]:
     """Yield sentences on the libraries' copies. What is on the failing stack comes first."""
     frames = " ".join(stack)
@@ -41,5 +40,5 @@ def evidence(record: Record, libraries: Sequence[str], stack: Sequence[str]) -> 
     twins.sort(key=lambda twin: not any(file_name(path) in frames for path in twin.paths))
     pairs = list(dict.fromkeys(twin.libraries for twin in twins))
     for pair in pairs[:_MOST_BINDINGS]:
-        stems = [_stem(twin) for twin in twins if twin.libraries == pair]
+        stems = [stem(twin.paths[0]) for twin in twins if twin.libraries == pair]
         yield f"{listed(pair)} each bundle their own {listed(stems, 4)}"

@@ -13,6 +13,7 @@ from ..interventions.variants import key_of, libraries_of, unique
 from ..model.failure import Failure
 from ..model.record import Record
 from ..model.trial import PROGRAM, Trial, TrialPhase
+from . import swaps
 from .outcomes import program_failure
 from .questions import FAILURE, failure_question
 
@@ -41,10 +42,14 @@ def confirming(record: Record) -> list[Variant]:
 
 
 def cures(record: Record) -> list[Variant]:
-    """Those that go to the cause come first. An order with no rival in it comes last."""
+    """Those that go to the cause come first.
+
+    An order with no rival in it comes last, and so does giving up the user's allocator.
+    """
 
     def rank(variant: Variant) -> tuple[bool, int]:
-        return is_only_early(record, variant), get_args(Cause).index(variant[-1].cause)
+        is_last = is_only_early(record, variant) or drops_allocator(record, variant)
+        return is_last, get_args(Cause).index(variant[-1].cause)
 
     proved = [variant for variant in confirming(record) if compared(record, variant).is_cure]
     return sorted(proved, key=rank)
@@ -83,6 +88,10 @@ def rivals(record: Record, variant: Variant) -> list[str]:
 
 def is_only_early(record: Record, variant: Variant) -> bool:
     return bool(_order_of(variant)) and not rivals(record, variant)
+
+
+def drops_allocator(record: Record, variant: Variant) -> bool:
+    return bool(swaps.allocator_among(swaps.under(record, variant)))
 
 
 def moves_failure(trial: Trial, called: str | None) -> bool:

@@ -12,8 +12,10 @@ from ..model.failure import Failure
 from ..model.findings import ExplainedFailure
 from ..model.record import Record
 from ..model.trial import Trial
+from ..symbols import short_symbol
 from ..words import duration, file_name, listed
 from . import copies
+from .loading_causes import by_facts, is_settled
 from .program_failures import of_program
 from .questions import LIBRARIES
 from .thresholds import SAME_ANSWER
@@ -64,6 +66,8 @@ def _explained(failure: Failure, libraries: list[str]) -> ExplainedFailure:
         message=failure.message,
         stack=failure.stack,
         libraries=libraries,
+        load=failure.load,
+        mismatch=failure.mismatch,
     )
 
 
@@ -91,14 +95,16 @@ def _orders(record: Record, libraries: list[str]) -> tuple[list[str] | None, int
 
 
 def _clash_evidence(trial: Trial, failure: Failure) -> Iterator[str]:
-    if symbol := re.search(r"undefined symbol: (\S+)", failure.message):
-        yield f"Symbol not found: {symbol[1]}"
+    symbol = re.search(r"undefined symbol: (\S+)", failure.message)
+    if symbol and not failure.load:
+        yield f"Symbol not found: {short_symbol(symbol[1])}"
     if trial.speaker:
         yield f"Those words come from the runtime {file_name(trial.speaker)}"
     for overlap in trial.overlaps:
         (first, second), (ours, theirs) = overlap.libraries, overlap.paths
         if overlap.symbols:
-            yield f"{ours} and {theirs} both define {listed(overlap.symbols, 3)}"
+            symbols = listed(list(map(short_symbol, overlap.symbols)), 3)
+            yield f"{ours} and {theirs} both define {symbols}"
         else:
             yield f"Same name, different files: {first} loads {ours}, {second} loads {theirs}"
     if trial.purpose == "import":
@@ -130,11 +136,11 @@ def _of_loads(record: Record) -> list[ExplainedFailure]:
         if frozenset(libraries) in found:
             continue
         if len(libraries) == 1:
-            alone = _explained(failure, libraries)
-            found[frozenset(libraries)] = replace(alone, library=libraries[0])
+            alone, scenario = _explained(failure, libraries), trial.scenario
+            found[frozenset(libraries)] = replace(alone, library=libraries[0], scenario=scenario)
         elif trial.replica and repeats >= REPEATS:
             found[frozenset(libraries)] = _of_clash(record, trial, failure)
-    return list(found.values())
+    return [by_facts(one) if is_settled(one) else one for one in found.values()]
 
 
 def failed_forks(record: Record, library: str) -> list[Trial]:

@@ -1,6 +1,5 @@
 """A finding's fixes with what came of trying them, and the cure that they make together."""
 
-import shlex
 from typing import Literal
 
 from msgspec.structs import replace
@@ -10,10 +9,12 @@ from ..engine.arms import trials_with
 from ..engine.compare import compare
 from ..engine.comparison import Comparison
 from ..engine.question import Question
-from ..interventions import ChangePackage, SetVariable, ShellCommand, Variant
+from ..interventions import ChangePackage, EditList, Setup, SetVariable, ShellCommand, Variant
+from ..interventions.package import pip_command
 from ..interventions.variants import (
     describe,
     has_code,
+    is_guessed,
     is_usual,
     joined,
     key_of,
@@ -22,6 +23,7 @@ from ..interventions.variants import (
 )
 from ..model.findings import NOTICEABLE_COST, Cure, Finding, Fix
 from ..model.record import Record
+from ..words import listed
 from . import failure_cures
 from .diagnosis import Diagnosis
 from .experiments import HEALTHY
@@ -33,23 +35,18 @@ _BEST_FIRST = ("verified", "partial", "inconclusive", "untested", "ineffective",
 _SUGGESTED = 2  # by a scan that did not get to try any
 
 
-def _with_packages(fix: Fix, packages: dict[str, str | None]) -> Fix:
-    pins = [f"{name}=={version}" for name, version in packages.items() if version]
-    removed = [name for name, version in packages.items() if not version]
-    commands = []
-    if pins:
-        commands.append(f"pip install {shlex.join(pins)}")
-    if removed:
-        commands.append(f"pip uninstall -y {shlex.join(removed)}")
+def _with_packages(fix: Fix, setup: Setup) -> Fix:
+    pins = [f"{name}=={version}" for name, version in setup.packages.items() if version]
+    removed = [*setup.replaced, *(name for name, version in setup.packages.items() if not version)]
     comments = [f"# and uninstall {name}" for name in removed]
-    return replace(fix, pins=pins + comments, command=" && ".join(commands))
+    return replace(fix, pins=pins + comments, command=pip_command(pins, removed))
 
 
 def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
     """Return a variant as the user makes it."""
     setup = setup_of(variant)
     anchor, then = next(iter(setup.anchored), (None, ""))
-    spelled_out = SetVariable, ShellCommand, ChangePackage
+    spelled_out = SetVariable, EditList, ShellCommand, ChangePackage
     labelled = tuple(one for one in variant if not isinstance(one, spelled_out))
     notes = dict.fromkeys(intervention.note for intervention in variant if intervention.note)
     fix = Fix(
@@ -67,7 +64,7 @@ def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
         usual=is_usual(variant),
     )
     if setup.packages:
-        fix = _with_packages(fix, setup.packages)
+        fix = _with_packages(fix, setup)
     if not comparison:
         return fix
     return replace(
@@ -80,6 +77,15 @@ def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
             [ms for pair in comparison.pairs for ms in stats.samples(pair.control)]
         ),
     )
+
+
+def with_scripts(fix: Fix, record: Record) -> Fix:
+    """Name the files that a fix's first code is for, where the command runs several scripts."""
+    scripts = record.watch.scripts if record.watch else []
+    if not fix.first or len(scripts) < 2:
+        return fix
+    places = f"at the top of {listed(scripts)}"
+    return replace(fix, note="; ".join(filter(None, [fix.note, places])))
 
 
 def is_costly(comparison: Comparison) -> bool:
@@ -143,6 +149,20 @@ def _as_part(part: Variant, cure: Variant, comparison: Comparison) -> Fix:
     return fix
 
 
+def _untried_commands(diagnosis: Diagnosis, finding: Finding) -> list[Variant]:
+    """Return the advice on packages that no trial could follow, as when there is no index."""
+    ran: set[str] = set()
+    for trial in diagnosis.record.trials:
+        if not trial.failure or trial.failure.phase != "code":
+            ran.update(setup_of(trial.interventions).packages)
+    commands = []
+    for variant in diagnosis.candidates(finding):
+        packages = {one.package for one in variant if isinstance(one, ChangePackage)}
+        if setup_of(variant).command and not packages & ran:
+            commands.append(variant)
+    return commands
+
+
 def _of_failure(record: Record, finding: Finding) -> list[Fix]:
     """Return the cures, what worked but is not proved, and what only gets the program further."""
     cures = failure_cures.cures(record)
@@ -161,14 +181,16 @@ def fixes(diagnosis: Diagnosis, finding: Finding) -> list[Fix]:
     """Return them best first."""
     record = diagnosis.record
     if finding.fails and failure_cures.tried(record):
-        return _of_failure(record, finding)
+        advice = [] if failure_cures.cures(record) else _untried_commands(diagnosis, finding)
+        return [*_of_failure(record, finding), *map(fix_of, advice)]
     if finding.severity == "note":
         return []
     results = [] if diagnosis.is_unmeasured(finding) else tried(diagnosis, finding)
     untried = _untried(diagnosis, finding, results) if results else diagnosis.candidates(finding)
     if record.command == "scan" and not results:
         untried = [variant for variant in untried if not is_usual(variant)][:_SUGGESTED]
-    offered = [fix_of(*result) for result in results] + [fix_of(variant) for variant in untried]
+    shown = [one for one in results if not is_guessed(one[0]) or one[1].verdict == "better"]
+    offered = [fix_of(*result) for result in shown] + [fix_of(variant) for variant in untried]
     offered.sort(key=lambda fix: _BEST_FIRST.index(fix.status))
     return [replace(fix, budget=MECHANISMS[finding.mechanism].budget) for fix in offered]
 

@@ -25,9 +25,12 @@ NO_SPIN = {
     "gomp": PASSIVE,
     "kmp": {"KMP_BLOCKTIME": "0"},
 }
-# Words in the names of variables that stop a pool from spinning, or from binding its threads.
-SPIN_WORDS = "SPIN|BLOCKTIME|BUSY|ACTIVE_WAIT"
-BIND_WORDS = "BIND|AFFINITY|(^|_)PIN(?!G)"
+# Whole words in the names of variables, by what they turn. inventory/variables.py looks for them.
+THREAD_WORDS = "THREADS|NTHREADS|THREAD_COUNT"
+SPIN_WORDS = "SPIN|SPINNING|SPINCOUNT|BLOCKTIME|BUSY|ACTIVE_WAIT"
+BIND_WORDS = "BIND|BINDING|AFFINITY|PIN|PINNING"
+FORK_WORDS = "FORK|FORKSAFE"
+_NEGATIONS = "NO|DISABLE|DISABLED"
 _UNBOUND: Mapping[str, str | None] = {
     "KMP_AFFINITY": "none",
     "OMP_PROC_BIND": "false",
@@ -35,6 +38,10 @@ _UNBOUND: Mapping[str, str | None] = {
     "GOMP_CPU_AFFINITY": None,
 }
 _MOST_DISCOVERED = 2  # variables of one library, for one purpose
+
+
+def has_word(variable: str, words: str) -> bool:
+    return bool(re.search(f"(^|_)({words})(_|$)", variable))
 
 
 def _turned(knob: Knob, threads: int) -> Variant:
@@ -78,18 +85,28 @@ class Knobs:
                 if purpose in knob.purposes.split():
                     yield _turned(knob, threads)
 
-    def discovered(self, words: str, value: str) -> Iterator[Variant]:
-        """Yield the variables that a library with no built-in probe seems to read."""
+    def discovered(self, words: str, value: str, negated: str | None = None) -> Iterator[Variant]:
+        """Yield the variables with one of these words that a library with no built-in probe reads.
+
+        `negated` is the value for a name such as X_DISABLE_FORK. One that only a binary tells of
+        is marked as guessed.
+        """
         for name in self.names:
             library = self.record.environment.library(name)
-            found = [variable for variable in library.variables if re.search(words, variable)]
+            known = [*library.documented_variables, *THREAD_VARIABLES.values()]
+            found = [variable for variable in library.variables if has_word(variable, words)]
             for variable in found[:_MOST_DISCOVERED]:
-                yield variables({variable: value})
+                chosen = negated if negated and has_word(variable, _NEGATIONS) else value
+                yield marked(variables({variable: chosen}), guessed=variable not in known)
+
+    def fork_support(self) -> Iterator[Variant]:
+        """Yield the discovered variables that may make a library safe to use after a fork."""
+        return self.discovered(FORK_WORDS, "1", negated="0")
 
     def on_demand(self) -> Iterator[Variant]:
         """Yield the ways to take GPU memory only as it is needed."""
         yield from self.own(devices.MEMORY)
-        yield from self.discovered("PREALLOC", "false")
+        yield from self.discovered("PREALLOC|PREALLOCATE", "false")
         yield from self.discovered("GROWTH", "true")
 
     def runtime_limits(self, threads: int) -> Variant:
@@ -103,7 +120,7 @@ class Knobs:
             yield (limit,)
         if len(limits) > 1:
             yield limits
-        yield from self.discovered("THREADS", str(threads))
+        yield from self.discovered(THREAD_WORDS, str(threads))
 
 
 def is_in_force(record: Record, variant: Variant) -> bool:

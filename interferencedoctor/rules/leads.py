@@ -4,7 +4,8 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from ..interventions.variants import describe
+from ..interventions import ClearVariable
+from ..interventions.variants import describe, is_guessed
 from ..model.costs import Program
 from ..model.failure import Failure
 from ..model.findings import ExplainedFailure, Finding
@@ -13,10 +14,12 @@ from ..model.trial import PROGRAM
 from ..model.watch import Watch
 from ..words import count, listed
 from . import copies, devices, failure_cures, undoing, wording
+from .messages import matches
 from .outcomes import fails_only_when_observed, is_untraceable, program_failure, runs_as_it_is
 
 NAME = "unexplained"
 _MOST_LEADS = 3
+_MOST_MESSAGES = 2
 _MOST_TRIED = 12
 _OF_LOADING = re.compile(
     r"ImportError|ModuleNotFoundError|undefined symbol|shared object|DLL load failed|static TLS"
@@ -121,6 +124,8 @@ def _leads(record: Record, watch: Watch, failure: Failure) -> Iterator[str]:
     if failure.location and failure.estimated:
         where = failure.location
         yield f"it was last seen at {where}. That is an estimate, since a crash leaves no stack"
+    for match in matches(f"{failure.message}\n{watch.said}")[:_MOST_MESSAGES]:
+        yield f"{match.meaning} See `interference-doctor explain {match.mechanism}`"
     yield from _of_observer(record)
     for clash in record.clashes:
         yield f"{listed(clash.packages)} have overwritten each other's files"
@@ -129,6 +134,16 @@ def _leads(record: Record, watch: Watch, failure: Failure) -> Iterator[str]:
             yield f"{record.environment.title(holding.step.owner)} held {holding}"
     if failure.libraries or not _is_the_programs_own(record, failure):
         yield from _of_state(record, watch, failure)
+
+
+def _minimal_environment(record: Record) -> list[str]:
+    """Name the most variables that the program was run without, and failed as before."""
+    counts = []
+    for variant in failure_cures.tried(record):
+        if failure_cures.compared(record, variant, "search").verdict == "same":
+            counts.append(sum(isinstance(one, ClearVariable) for one in variant))
+    most = max(counts, default=0)
+    return [f"without {most} of your variables"] if most else []
 
 
 def _tried(record: Record) -> Iterator[str]:
@@ -140,10 +155,15 @@ def _tried(record: Record) -> Iterator[str]:
     no_help = []
     for variant in failure_cures.tried(record):
         comparison = failure_cures.compared(record, variant, "search")
-        if comparison.verdict == "worse":
+        if is_guessed(variant):
+            continue
+        if comparison.failure and comparison.failure.phase == "code":
+            yield f"Not tried, since {comparison.reason}: {describe(variant)}"
+        elif comparison.verdict == "worse":
             yield f"No cure, since {comparison.reason}: {describe(variant)}"
         elif comparison.verdict != "better":
             no_help.append(describe(variant))
+    no_help += _minimal_environment(record)
     if len(no_help) > _MOST_TRIED:
         no_help[_MOST_TRIED:] = [f"and {len(no_help) - _MOST_TRIED} more"]
     if no_help:
@@ -214,7 +234,7 @@ def cured(record: Record, explained: ExplainedFailure) -> Finding:
         title=f"The program {explained.summary}{where}, and this change cures it: {cure}",
         trigger=explained.step if explained.location else "",
         location=explained.location,
-        evidence=[explained.message, *explained.evidence, *leads],
+        evidence=[explained.message, *wording.facts_of(explained), *leads],
         stack=explained.stack,
         fails=True,
     )

@@ -15,7 +15,7 @@ from ..model.observations import Change
 from ..model.record import Record
 from ..model.watch import Pool, Watch
 from ..words import count, listed
-from . import copies, devices, failure_cures
+from . import copies, devices, failure_cures, forks, loading_causes, swaps
 from .knobs import Knobs
 from .outcomes import fails_only_when_observed, program_failure, runs_as_it_is
 
@@ -80,16 +80,13 @@ def _of_cuda_fork(watch: Watch, seen: ExplainedFailure, start: Change) -> Explai
 def _of_fork(
     watch: Watch, failure: Failure, seen: ExplainedFailure, pool: Pool | None
 ) -> ExplainedFailure:
-    child, evidence = watch.process(failure.pid), []
+    evidence = []
     if pool:
         threads = count(pool.size, "thread")
         evidence.append(
             f"{_starter(pool)} started {threads}, which a forked child does not inherit"
         )
-    if child.forked_at:
-        evidence.append(f"{child.forked_at} forked: {child.fork_source}")
-    if failure.location:
-        evidence.append(f"The child got no further than {failure.location}: {failure.step}")
+    evidence += forks.whereabouts(watch, failure)
     forked = replace(seen, context="fork", evidence=evidence + seen.evidence)
     if not pool:
         return replace(forked, library=None, libraries=[], step="a fork")
@@ -116,6 +113,8 @@ def _after_fork(
         is_that_step = not pool or pool.location == start.location
         if (devices.cannot_start(failure) and is_borne_out) or (starts_cure and is_that_step):
             return _of_cuda_fork(watch, seen, start)
+    if library := forks.supported_library(record, cures):
+        return replace(_of_fork(watch, failure, seen, pool), library=library, libraries=[library])
     if starts_cure or (child.forked and pool and _with_cause(cures, "setting")):
         return _of_fork(watch, failure, seen, pool)
     is_stuck = failure.kind == "hang" or (failure.kind == "spin" and failure.certain)
@@ -164,14 +163,16 @@ def _undone(record: Record, cure: Variant) -> list[Change]:
     return [first[key] for key in keys if key in first]
 
 
+def _with_victim(seen: ExplainedFailure, failure: Failure) -> ExplainedFailure:
+    """Once the cause is known, the library that the line calls is the one that suffers."""
+    return replace(seen, library=failure.called or failure.library)
+
+
 def _cured_by(
-    record: Record, failure: Failure, seen: ExplainedFailure, cure: Variant
+    record: Record, failure: Failure, seen: ExplainedFailure, cures: list[Variant]
 ) -> ExplainedFailure:
+    cure = cures[0]
     libraries = libraries_of(cure)
-    if undone := _undone(record, cure):
-        return replace(
-            seen, cause="state", library=failure.called, libraries=libraries, undone=undone
-        )
     if cure[-1].cause in ("absence", "first-call"):
         clash = _of_clash(record, failure, seen, libraries, failure.called)
         works = f"The program works without {listed(libraries)}"
@@ -182,6 +183,8 @@ def _cured_by(
         culprits = [name for name in involved if name != victim]
         clash = _of_clash(record, failure, seen, culprits, victim)
         return replace(clash, working_order=[*libraries, *rivals])
+    if explained := loading_causes.by_cures(record, _with_victim(seen, failure), cures):
+        return explained
     on_stack = [name for name in libraries if name in failure.libraries]
     return replace(seen, cause="setting", libraries=on_stack)
 
@@ -207,6 +210,8 @@ def _as_seen(record: Record, failure: Failure) -> ExplainedFailure:
         location=failure.location,
         evidence=list(_last_words(record, failure)),
         certain=failure.certain,
+        load=failure.load,
+        mismatch=failure.mismatch,
     )
 
 
@@ -220,10 +225,23 @@ def _explained(
         return forked
     if _was_crowded_out(record, failure, cures):
         return replace(seen, cause="memory", library=failure.called)
+    cure = cures[0] if cures else ()
+    if undone := _undone(record, cure):
+        culprits = libraries_of(cure)
+        return replace(
+            seen, cause="state", library=failure.called, libraries=culprits, undone=undone
+        )
+    if overwritten := loading_causes.by_reinstalling(record, seen, cure):
+        return overwritten
+    if loading_causes.is_settled(failure):
+        return loading_causes.by_facts(_with_victim(seen, failure))
+    if cure:
+        seen = replace(seen, swaps=swaps.under(record, cure))
     proof = next((other for other in imports if other.library == failure.called), None)
-    has_clash = proof and proof.context != "alone"
-    if cures and (cures[0][-1].cause != "setting" or not has_clash):
-        return _cured_by(record, failure, seen, cures[0])
+    moved = failure_cures.moved_failure(record, failure.called)
+    has_clash = moved or (proof and proof.context != "alone")
+    if cure and (cure[-1].cause not in ("setting", "package") or not has_clash):
+        return _cured_by(record, failure, seen, cures)
     if proof:
         bindings = copies.evidence(record, proof.libraries, failure.stack)
         return replace(
@@ -234,10 +252,11 @@ def _explained(
             message=seen.message,
             stack=seen.stack,
             location=seen.location,
+            load=seen.load,
         )
-    if moved := failure_cures.moved_failure(record, failure.called):
+    if moved:
         return _of_clash(record, failure, seen, [moved.called or ""], failure.called)
-    return seen
+    return loading_causes.by_facts(_with_victim(seen, failure)) if seen.load else seen
 
 
 def of_program(

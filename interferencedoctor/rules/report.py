@@ -10,7 +10,7 @@ from ..model.record import Record
 from ..model.report import SCHEMA_VERSION, Report, common_fields
 from . import bisection, confinement, package_findings, tuning
 from .diagnosis import Diagnosis
-from .fixes import cure, fixes, tried
+from .fixes import cure, fixes, tried, with_scripts
 from .gaps import gaps, of_coverage
 from .mechanisms import MECHANISMS
 from .outcomes import how_it_ended
@@ -75,7 +75,7 @@ def with_verdict(report: Report) -> Report:
 def diagnose(record: Record) -> Report:
     diagnosis, withdrawn = _after_trials(Diagnosis(record))
     for finding in diagnosis.findings:
-        finding.fixes = fixes(diagnosis, finding)
+        finding.fixes = [with_scripts(fix, record) for fix in fixes(diagnosis, finding)]
     findings, chosen = tuning.with_tuning(diagnosis)
     chosen = chosen or cure(diagnosis)
     skipped = [*gaps(diagnosis), *tuning.gaps(record), *confinement.gaps(record)]

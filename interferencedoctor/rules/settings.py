@@ -11,7 +11,7 @@ from ..model.record import Record
 from ..model.watch import Watch
 from . import devices, load
 from .diagnosis import Diagnosis
-from .knobs import BIND_WORDS, NO_SPIN, SPIN_WORDS, Knobs, is_in_force, unbinding
+from .knobs import BIND_WORDS, NO_SPIN, SPIN_WORDS, THREAD_WORDS, Knobs, is_in_force, unbinding
 from .outcomes import program_failure
 from .thresholds import WORTH_SEARCHING
 
@@ -56,7 +56,8 @@ def _of_library(record: Record, library: Library, counts: list[int]) -> Iterator
     for name, values in library.variants.items():
         yield from (Setting(variables({name: value})) for value in values)
     for count in counts:
-        for variant in [*knobs.own("threads", count), *knobs.discovered("THREADS", str(count))]:
+        discovered = knobs.discovered(THREAD_WORDS, str(count))
+        for variant in [*knobs.own("threads", count), *discovered]:
             yield Setting(marked(variant, knob=f"{library.name}'s threads"), f"{count} threads")
     for variant in [*knobs.own("spin"), *knobs.discovered(SPIN_WORDS, "0")]:
         yield Setting(marked(variant, knob=f"{library.name}'s waiting"), _WAITING)

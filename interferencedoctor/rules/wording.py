@@ -11,6 +11,7 @@ from ..model.record import Record
 from ..model.scenario import USAGE_PATTERNS
 from ..model.timing import Conditions
 from ..words import count, listed
+from . import load_errors, swaps
 
 Item = TypeVar("Item")
 # What stands out enough to be shown as evidence.
@@ -155,6 +156,35 @@ def contention_evidence(before: Conditions | None, after: Conditions) -> Iterato
         yield f"{after.forced_switches:,.0f} forced switches a second{usual}"
 
 
+def facts_of(failure: ExplainedFailure) -> list[str]:
+    """Return the evidence of a failure, with what the loader and a cured run show."""
+    of_loader = load_errors.evidence(failure.load) if failure.load else ()
+    return [*of_loader, *swaps.evidence(failure.swaps), *failure.evidence]
+
+
+def victim_title(record: Record, failure: ExplainedFailure) -> str:
+    return record.environment.title(failure.library) if failure.library else "The program"
+
+
+def of_one_failure(
+    mechanism: str, record: Record, failure: ExplainedFailure, culprit: str | None, title: str
+) -> Finding:
+    return Finding(
+        id=finding_id(mechanism, culprit),
+        mechanism=mechanism,
+        severity="error",
+        culprit=culprit,
+        victims=[failure.library] if failure.library else [],
+        title=title,
+        trigger=failure.step,
+        location=failure.location,
+        evidence=[failure.message, *facts_of(failure)],
+        stack=failure.stack,
+        scenario=failure.scenario,
+        fails=bool(record.watch),
+    )
+
+
 def failure_id(mechanism: str, failure: ExplainedFailure) -> str:
     return finding_id(mechanism, "+".join(sorted(failure.libraries)))
 
@@ -163,25 +193,15 @@ def from_failure(mechanism: str, record: Record, failure: ExplainedFailure) -> F
     """Return the finding of libraries that fail together. The one loaded first is the culprit."""
     title = record.environment.title
     others = [name for name in failure.libraries if name != failure.library]
-    evidence = [": ".join(filter(None, [failure.step, failure.message])), *failure.evidence]
+    evidence = [": ".join(filter(None, [failure.step, failure.message])), *facts_of(failure)]
     if failure.working_order:
         evidence.append(f"This order works: {', '.join(failure.working_order)}")
     elif failure.orders_tried:
         evidence.append(f"No order works ({failure.orders_tried} tried)")
     when = " at exit" if failure.at_exit else ""
     together = f" in a process with {listed(list(map(title, others)))}" if others else ""
-    victim = title(failure.library) if failure.library else "The program"
-    return Finding(
-        id=failure_id(mechanism, failure),
-        mechanism=mechanism,
-        severity="error",
-        culprit=others[0] if others else failure.library,
-        victims=[failure.library] if failure.library else [],
-        title=f"{victim} {failure.summary}{when}{together}",
-        trigger=failure.step,
-        location=failure.location,
-        evidence=evidence,
-        stack=failure.stack,
-        scenario=failure.scenario,
-        fails=bool(record.watch),
-    )
+    heading = f"{victim_title(record, failure)} {failure.summary}{when}{together}"
+    culprit = others[0] if others else failure.library
+    finding = of_one_failure(mechanism, record, failure, culprit, heading)
+    finding.id, finding.evidence = failure_id(mechanism, failure), list(dict.fromkeys(evidence))
+    return finding

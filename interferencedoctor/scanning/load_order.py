@@ -20,6 +20,7 @@ from ..rules.questions import load_question
 from ..subjects.interpreter import threadpoolctl_file
 from ..subjects.workers.pool import WorkerPool
 from ..subjects.workers.worker import Worker
+from ..words import stem
 from .single_library import Surveyor
 from .surveys import Survey, Surveys
 
@@ -41,9 +42,7 @@ def _overlaps(first: Survey, second: Survey) -> list[Overlap]:
     names = first.name, second.name
     ours, theirs = _only_in(first, second), _only_in(second, first)
     pairs = list(itertools.product(ours, theirs))
-    twins = [
-        (a, b) for a, b in pairs if ".cpython" not in a and binaries.stem(a) == binaries.stem(b)
-    ]
+    twins = [(a, b) for a, b in pairs if ".cpython" not in a and stem(a) == stem(b)]
     if twins or max(len(ours), len(theirs)) > _FEW_OBJECTS:
         return [Overlap(names, paths) for paths in twins[:3]]
     symbols = {path: binaries.exported(path) for path in ours + theirs}

@@ -8,7 +8,7 @@ from ..inventory.packages import Packages
 from ..model.record import Record
 from ..stages import Stage
 from ..subjects.workers.pool import WorkerPool
-from . import alternating, forking, groups, idling, pins, quota, submodules, symbols
+from . import alternating, extensions, forking, groups, idling, pins, quota, submodules, symbols
 from .load_order import LoadOrders
 from .options import ScanOptions
 from .oversubscription import Crowds
@@ -16,7 +16,7 @@ from .single_library import Surveyor
 from .surveys import Surveys
 from .timer import Timer
 
-_UNTIMED = ("survey", "idle", "together", "submodules", "symbols", "exit")
+_UNTIMED = ("survey", "idle", "together", "submodules", "extensions", "symbols", "exit")
 _THOROUGH = ("other-steps", "variants")  # these can find only notes
 _PARALLEL = ("pins", "victims", "in-workers", "alternating", "in-threads", "other-steps")
 
@@ -101,6 +101,7 @@ def stages(
         timed["under-quota"],
         timed["groups"],
         Stage("submodules", partial(submodules.load, engine, pool, surveyor, surveys)),
+        Stage("extensions", partial(extensions.load, engine, pool, surveyor, surveys, packages)),
         Stage("symbols", partial(symbols.try_pairs, pool, load_orders, surveys, packages, record)),
     ]
     later = [

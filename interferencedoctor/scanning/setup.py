@@ -5,6 +5,7 @@ import random
 
 from ..engine.budget import Budget
 from ..errors import UsageError
+from ..inventory import mismatches
 from ..inventory.catalog import read_user_probe
 from ..model.coverage import Miss
 from ..model.host import Host
@@ -60,6 +61,7 @@ def describe(
     for target in targets:
         if target.probe.module:
             record.clashes += interpreter.packages.clashes(target.probe.module)
+    record.mismatches = list(mismatches.with_numpy(interpreter.packages))
     record.coverage.missed += platform_misses()
     for name, message in impostors(interpreter).items():
         record.coverage.missed.append(Miss("impostor", "unavailable", name, message))

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from ..engine.engine import Engine
 from ..errors import UsageError
 from ..interventions.variants import variables
-from ..inventory import binaries
 from ..inventory.catalog import built_in
 from ..inventory.packages import Packages
+from ..inventory.variables import discover
 from ..model.host import Runtime
 from ..model.observations import Change
 from ..model.scenario import Recipe, Scenario, Step
@@ -162,7 +162,10 @@ class Surveyor:
         if not target.probe.remedies:
             library.objects = [shared.path for shared in own][:20]
         if target.name not in built_in():
-            library.variables = binaries.variable_names(library.objects)
+            module = (target.probe.module or target.name).partition(".")[0]
+            paths = [shared.path for shared in own if not shared.kind]
+            discovered = discover(module, paths, self._packages)
+            library.variables, library.documented_variables = discovered
 
     def _add_object(self, loader: str, found: SharedObject) -> None:
         environment, package = self._record.environment, self._packages.owning(found.path)

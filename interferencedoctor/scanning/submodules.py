@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections.abc import Iterable
 
 from ..engine.engine import Engine
 from ..engine.minimiser import minimise
@@ -36,14 +37,19 @@ def _public_module(path: str, home: str) -> str:
     return ".".join(parts[: min(hidden, default=None)])
 
 
-def _submodules(survey: Survey) -> list[Step]:
+def importing(survey: Survey, files: Iterable[str]) -> list[Step]:
+    """Return the imports that load those of a package's files that its probe leaves alone."""
     package, top = survey.target.package, (survey.target.probe.module or "").partition(".")[0]
     if not package or not top or survey.target.borrowed or "." in survey.name:
         return []
-    unloaded = (path for path in package.native if os.path.realpath(path) not in survey.objects)
+    unloaded = (path for path in files if os.path.realpath(path) not in survey.objects)
     modules = sorted({_public_module(path, package.home) for path in unloaded})
     own = [module for module in modules if module.startswith(f"{top}.")]
     return [Step("import", survey.name, module=module) for module in own[:_MOST_SUBMODULES]]
+
+
+def of_package(survey: Survey) -> list[Step]:
+    return importing(survey, survey.target.package.native if survey.target.package else ())
 
 
 def _widened(surveys: Surveys, steps: list[Step]) -> Surveys:
@@ -92,11 +98,22 @@ def _needed(pool: WorkerPool, surveys: Surveys, order: list[str], steps: list[St
 
 
 def load(engine: Engine, pool: WorkerPool, surveyor: Surveyor, surveys: Surveys) -> None:
-    record = engine.record
-    steps = [step for survey in surveys.values() for step in _submodules(survey)]
+    steps = [step for survey in surveys.values() for step in of_package(survey)]
     orders = surveys.groups or [[name] for name in surveys]
-    if not steps:
-        return
+    if steps:
+        try_orders(engine, pool, surveyor, surveys, orders, steps)
+
+
+def try_orders(
+    engine: Engine,
+    pool: WorkerPool,
+    surveyor: Surveyor,
+    surveys: Surveys,
+    orders: list[list[str]],
+    steps: list[Step],
+) -> None:
+    """Load the libraries in each order, every one with its part of the imports in `steps`."""
+    record = engine.record
     pool.workers(
         [(_widened(surveys, steps).together(order), 0) for order in orders], together=False
     )
@@ -112,4 +129,5 @@ def load(engine: Engine, pool: WorkerPool, surveyor: Surveyor, surveys: Surveys)
             library = record.environment.library(step.library)
             library.imports = list(dict.fromkeys([*library.imports, f"import {step.module}"]))
     for step in steps:
-        record.environment.library(step.library).submodules.append(step.module)
+        library = record.environment.library(step.library)
+        library.submodules = list(dict.fromkeys([*library.submodules, step.module]))

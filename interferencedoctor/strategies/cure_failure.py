@@ -3,6 +3,7 @@
 A candidate that reveals another failure is kept, and the search goes on from there.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,17 +12,20 @@ from ..engine.arms import trials_with
 from ..engine.comparison import Comparison
 from ..engine.engine import Engine
 from ..engine.minimiser import minimise
-from ..interventions import ImportFirst, RestoreState, Variant
+from ..interventions import ClearVariable, ImportFirst, RestoreState, Variant
 from ..interventions.variants import conflict, joined, key_of, libraries_of
 from ..model.failure import Failure
 from ..model.record import Record
 from ..model.trial import PROGRAM
 from ..model.watch import Watch
-from ..rules import failure_cures
+from ..rules import failure_cures, loader_cures, package_leads, users_variables
 from ..rules.candidates import call_first, candidates, loaded_before
+from ..rules.failures import failures
 from ..rules.knobs import import_first
 from ..rules.outcomes import program_failure
 from ..rules.questions import baseline_question, failure_question
+from ..rules.users_variables import UsersVariables
+from .proposals import Versions, nearest_first, working_parts
 
 _MOST_FAULTS = 3
 _MOST_BRANCHES = 3  # other failures that are followed up from one
@@ -37,14 +41,17 @@ class _Stage:
 
 
 def _in_place(variant: Variant) -> Variant:
-    """Restore state right after its import, for an import that cannot be moved to the top."""
+    """Restore state right after its import, for an import that is not to be moved."""
     return tuple(
         replace(one, module=None) if isinstance(one, RestoreState) else one for one in variant
     )
 
 
 class FailureSearch:
-    def __init__(self, engine: Engine, failure: Failure) -> None:
+    def __init__(
+        self, engine: Engine, failure: Failure, users: UsersVariables, versions: Versions
+    ) -> None:
+        self._users, self._versions = users, versions
         self._engine, self._record, self._failure = engine, engine.record, failure
         self._question = failure_question(self._record, failure)
 
@@ -63,12 +70,31 @@ class FailureSearch:
         cures = [cure for cure in failure_cures.cures(record) if cure[-1].cause != "start"]
         return any(not failure_cures.is_only_early(record, cure) for cure in cures)
 
+    def _in_groups(self, stage: _Stage, groups: list[Variant]) -> Iterator[Variant]:
+        for group in groups:
+            if not failure_cures.cures(self._record):
+                yield from working_parts(group, lambda part: self._screen(joined(stage.kept, part)))
+
+    def _in_versions(self, leads: list[Variant]) -> Iterator[Variant]:
+        if not failure_cures.cures(self._record):
+            yield from nearest_first(leads, self._versions)
+
+    def _candidates(self, stage: _Stage) -> Iterator[Variant]:
+        """What the evidence points at comes first. A download for a mere guess comes last."""
+        seen, failure = stage.seen, stage.failures[-1]
+        first, last = candidates(seen, failure)
+        yield from loader_cures.for_error(seen, failure.load)
+        yield from self._in_groups(stage, users_variables.pointed_at(seen, failure, self._users))
+        yield from self._in_versions(package_leads.likely(seen, failure))
+        yield from first
+        yield from self._in_groups(stage, users_variables.unsuspected(seen, self._users))
+        yield from last
+        yield from self._in_versions(package_leads.possible(seen, failure, failures(self._record)))
+
     def _search(self, stage: _Stage) -> None:
         """A failure at a later line is followed up at once, and any other after all candidates."""
         branches = []
-        for candidate in candidates(stage.seen, stage.failures[-1]):
-            if self._is_explained():
-                return
+        for candidate in self._candidates(stage):
             is_new = not key_of(candidate) <= key_of(stage.kept)
             is_wanted = candidate[0].cause == "setting" or not failure_cures.cures(self._record)
             if not is_new or not is_wanted or conflict(stage.kept, candidate):
@@ -78,6 +104,8 @@ class FailureSearch:
                 self._follow_up(branch)
             elif branch:
                 branches.append(branch)
+            if self._is_explained():
+                return
         for branch in branches[:_MOST_BRANCHES]:
             self._follow_up(branch)
 
@@ -90,6 +118,8 @@ class FailureSearch:
 
     def _pursue(self, stage: _Stage, variant: Variant) -> _Stage | None:
         """Confirm a variant that works. Return the stage that follows, if it reveals a failure."""
+        if (self._record.watch or Watch()).scripts[1:]:  # the top of each script would get it
+            variant = _in_place(variant)
         screen = self._screen(variant)
         if screen.failure and screen.failure.phase == "code":
             variant = _in_place(variant)
@@ -118,9 +148,18 @@ class FailureSearch:
             rest = tuple(one for one in needed if one not in restored)
             only_moved = rest + import_first(self._record, modules)
             needed = only_moved if self._works(only_moved) else needed
+        if isinstance(needed[-1], ClearVariable):
+            needed = self._to_folders(needed[:-1], needed[-1])
         if isinstance(needed[-1], ImportFirst):
             self._find_rivals(needed[:-1], needed[-1].order)
         return needed
+
+    def _to_folders(self, kept: Variant, cleared: ClearVariable) -> Variant:
+        """Of a variable that lists folders, drop only those that do the harm."""
+        folders = users_variables.folders_of(cleared, self._users)
+        if not folders:
+            return (*kept, cleared)
+        return (*kept, *minimise(folders, lambda some: self._works((*kept, *some))))
 
     def _find_rivals(self, kept: Variant, order: list[str]) -> None:
         """Find the fewest libraries that, loaded before these, bring the failure back."""
@@ -134,16 +173,23 @@ class FailureSearch:
 
     def _confirm(self, variant: Variant) -> None:
         (comparison,) = self._engine.confirm(self._question, [variant])
-        if not comparison.is_cure or any(one.cause != "absence" for one in variant):
+        if not comparison.is_cure:
             return
-        early_call = call_first(self._record, self._failure, libraries_of(variant))
-        if early_call and self._works(early_call):
-            self._engine.confirm(self._question, [early_call])
+        for gentler in filter(None, self._gentler_than(variant)):
+            if self._works(gentler):
+                self._engine.confirm(self._question, [gentler])
+
+    def _gentler_than(self, cure: Variant) -> Iterator[Variant]:
+        """Yield the candidates that let the user keep what this cure takes away."""
+        if all(one.cause == "absence" for one in cure):
+            yield call_first(self._record, self._failure, libraries_of(cure))
+        if failure_cures.drops_allocator(self._record, cure):
+            yield from loader_cures.keeping_allocator(self._record)
 
 
-def cure_failure(engine: Engine) -> None:
+def cure_failure(engine: Engine, users: UsersVariables, versions: Versions) -> None:
     """Search only if the program fails again with no observer."""
     record = engine.record
     failure = program_failure(record)
     if failure and engine.fails_again(baseline_question(record, "unobserved")):
-        FailureSearch(engine, failure).run()
+        FailureSearch(engine, failure, users, versions).run()

@@ -6,6 +6,7 @@ from ..engine.question import Question
 from ..model.metrics import Objective
 from ..model.watch import Watch
 from ..rules.knobs import import_first
+from ..rules.loading_causes import is_settled
 from ..rules.program_failures import load_order_of
 from ..rules.questions import LIBRARIES
 
@@ -31,7 +32,8 @@ def _try_import(engine: Engine, earlier: list[str], library: str) -> None:
 
 def try_imports(engine: Engine) -> None:
     watch = engine.record.watch or Watch()
-    failing = [one.called for one in watch.failures if one.step.startswith(("import ", "from "))]
+    unsettled = [failure for failure in watch.failures if not is_settled(failure)]
+    failing = [one.called for one in unsettled if one.step.startswith(("import ", "from "))]
     for library in dict.fromkeys(filter(None, failing)):
         earlier = [name for name in load_order_of(watch, library) if name != library]
         _try_import(engine, earlier, library)

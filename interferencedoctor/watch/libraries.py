@@ -9,9 +9,11 @@ from pathlib import Path
 from ..inventory import binaries
 from ..inventory.catalog import built_in
 from ..inventory.packages import Package, Packages
+from ..inventory.variables import Variables, discover
 from ..model.host import Library, Runtime
 from ..platforms.os_errors import read_text
 from ..subjects.workers.worker import SharedObject
+from ..words import stem
 
 _IN_PACKAGE = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
 _SETS_MASK = re.compile("setaffinity|cpu_affinity")
@@ -78,9 +80,8 @@ class Libraries:
         if module:
             return module
         known = next((probe.name for probe in built_in().values() if probe.matches(path)), None)
-        stem = binaries.stem(path)
-        name = self._loaders.get(os.path.realpath(path)) or known or stem
-        if name in (known, stem) and name not in self._names.values():
+        name = self._loaders.get(os.path.realpath(path)) or known or stem(path)
+        if name in (known, stem(path)) and name not in self._names.values():
             self._paths.setdefault(name, path)
         return name
 
@@ -161,6 +162,10 @@ class Libraries:
         objects = self.objects(name)
         paths = [found.path for found in objects]
         files = [self._root + path for path in paths]
+        discovered = Variables([], [])
+        if not probe:  # the knobs of the runtimes that it bundles are known
+            own = [self._root + found.path for found in objects if not found.kind]
+            discovered = discover(name, own, self._packages)
         return Library(
             name=name,
             title=probe.title if probe else name,
@@ -174,7 +179,8 @@ class Libraries:
             module=None if name in self._paths else name,
             knobs=probe.remedies if probe else [],
             variants=probe.variants if probe else {},
-            variables=[] if probe else binaries.variable_names(files[:20]),
+            variables=discovered.names,
+            documented_variables=discovered.documented,
             has_workload=bool(probe and probe.workloads),
             starts_threads=self.starts_threads(name),
             sets_masks=any(map(binaries.sets_masks, files)),

@@ -12,6 +12,7 @@ from sys import exc_info
 from types import FrameType, TracebackType
 from typing import Any, Iterator
 
+from ..causes import causes_of
 from .journal import Journal
 from .unseen import HAS_AUDIT
 
@@ -103,4 +104,5 @@ class Exceptions:
             message=_message(error),
             stack=stack[::-1][:_MOST_FRAMES],
             uncaught=is_uncaught,
+            causes=causes_of(error),
         )

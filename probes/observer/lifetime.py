@@ -26,6 +26,7 @@ def tell_start(journal: Journal, settings: dict[str, Any]) -> None:
             variables[name] = value
     python = {
         "executable": sys.executable,
+        "program": state.program(),
         "version": sys.version.split()[0],
         "prefix": sys.prefix,
         "base_prefix": sys.base_prefix,

@@ -10,7 +10,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Callable
 
 from ..tolerance import came_from_program, tolerating
-from . import devices, lifetime
+from . import devices, lifetime, surroundings
 from .exceptions import Exceptions
 from .journal import Journal
 from .owners import Owners
@@ -67,6 +67,7 @@ class _Turn:
 class Process:
     def __init__(self, folder: str) -> None:
         self.folder, self.settings = folder, read_settings(folder)
+        surroundings.prepare(self.settings)
         self.is_traced: bool = self.settings["traced"]  # a trial that the observer may disturb
         self.remedy = Remedy(self.settings)
         self.ownership = Ownership(folder, self.settings)

@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any, Callable
 
 from ..tolerance import PROBES, tolerating
-from . import exceptions, lifetime
+from . import exceptions, lifetime, surroundings
 from .after_line import AfterLine, follow_lines
 from .journal import Journal
 from .objects import attributes
@@ -30,6 +30,7 @@ class QuietRun:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._settings = read_settings(folder)
+        surroundings.prepare(self._settings)
         self._remedy = Remedy(self._settings)
         self._ownership = Ownership(folder, self._settings)
         self._journal = Journal(folder)

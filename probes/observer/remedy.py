@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from types import FrameType
 from typing import Any
@@ -23,13 +22,6 @@ class Remedy:
                 self._repeating.add((file, line))
         self._first = settings["first"]
         self._names: dict[str, Any] = {}
-        # A wrapper script has put its own values over the remedy's.
-        variables = sys.modules[os.__name__].environ
-        for name, (wrappers, ours) in settings["overridden"].items():
-            if variables.get(name) == wrappers:
-                variables.pop(name, None)
-                if ours is not None:
-                    variables[name] = ours
 
     def run_first(self, ownership: Ownership, journal: Journal) -> None:
         """Run its code as if that stood at the top of the user's first file.

@@ -4,15 +4,16 @@ import contextlib
 import os
 import socket
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import psutil
 
-from ..interface import ExitMonitor, ThreadSample, ViewFactory, Wait, WriteFilter
+from ...model.loading import Release
+from ..interface import ExitMonitor, Lookup, ThreadSample, ViewFactory, Wait, WriteFilter
 from ..os_errors import read_text, tolerated
 from ..posix import Posix
 from ..reaper import Reaper
-from . import exits, procfs, registers, system_calls
+from . import exits, libraries, procfs, registers, system_calls
 from .files import write_filter
 from .files.view_factory import OverlayViews
 
@@ -57,6 +58,17 @@ class Linux(Posix):
 
     def peer_pid(self, connection: socket.socket) -> int:
         return exits.peer_pid(connection)
+
+    def lookups(
+        self, loader: str, program: str, file: str, variables: Mapping[str, str]
+    ) -> list[Lookup]:
+        return libraries.lookups(loader, program, file, variables)
+
+    def cached_libraries(self) -> list[str]:
+        return libraries.cached_libraries()
+
+    def package_of(self, path: str) -> Release | None:
+        return libraries.package_of(path)
 
     def root_of(self, pid: int) -> str:
         with tolerated("binaries"):

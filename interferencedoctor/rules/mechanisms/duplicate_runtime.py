@@ -9,7 +9,7 @@ from ...model.findings import ExplainedFailure, Finding
 from ...model.host import Library, Runtime
 from ...model.record import Record
 from ...words import listed
-from .. import wording
+from .. import loader_cures, wording
 from ..knobs import Knobs, import_first
 from ..mechanism import Evidence, Mechanism
 
@@ -53,7 +53,7 @@ def claims(record: Record, failure: ExplainedFailure) -> bool:
     copies = _copies(record, failure.libraries if record.command == "scan" else None)
     if len(copies) < 2 or failure.context not in ("together", "program"):
         return False
-    if failure.cause == "state" or "undefined symbol" in failure.message:
+    if failure.cause == "state" or failure.load or "undefined symbol" in failure.message:
         return False
     if _FINDS_TWIN.search(failure.message) or _aborts_unheard(failure, copies):
         return True
@@ -109,6 +109,7 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
         for layer in ("GNU", "TBB", "SEQUENTIAL"):
             yield variables({"MKL_THREADING_LAYER": layer})
     yield from everyone.own(NAME)
+    yield from loader_cures.one_openmp(evidence.record)
 
 
 MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, candidates=candidates)

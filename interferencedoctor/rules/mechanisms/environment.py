@@ -1,6 +1,7 @@
 """A library changed variables, signal handlers, dlopen flags or the locale.
 
-That is a note, until a call fails because of it.
+That is a note, until a call fails because of it. A variable that the program inherits may be the
+cause of a failure too.
 """
 
 from collections.abc import Iterator
@@ -40,10 +41,13 @@ def _harmful(record: Record, failure: ExplainedFailure) -> Finding:
     change, victims = failure.undone[0], list(filter(None, [failure.library]))
     subjects = listed(list(map(undoing.subject_of, failure.undone)), 3)
     victim = record.environment.title(failure.library) if failure.library else "the program"
+    if failure.message.startswith("CalledProcessError") and change.kind == "variable":
+        victim = "a child process that inherits it"
     culprit = wording.culprit_title(record, change.owner)
     title = f"{culprit} changes {subjects}, and then {victim} {failure.summary}"
     harmed = f"{failure.location}, {failure.step}: " if failure.location else ""
-    evidence = [*map(_described, failure.undone), harmed + failure.message, *failure.evidence]
+    evidence = [*map(_described, failure.undone), harmed + failure.message]
+    evidence += wording.facts_of(failure)
     finding = wording.from_change(
         _OTHER_MECHANISMS.get(change.kind, NAME), "error", change, title, evidence
     )
@@ -51,10 +55,21 @@ def _harmful(record: Record, failure: ExplainedFailure) -> Finding:
     return finding
 
 
+def _inherited(record: Record, failure: ExplainedFailure) -> Finding:
+    names, victim = failure.variables, wording.victim_title(record, failure)
+    title = f"{victim} {failure.summary} because of {listed(names)}, which the program inherits"
+    finding = wording.of_one_failure(NAME, record, failure, None, title)
+    finding.id = wording.finding_id(NAME, "+".join(sorted(names)))
+    finding.advice = ["Change it where it is set: in a shell's profile, an image or a job script."]
+    return finding
+
+
 def findings(evidence: Evidence) -> Iterator[Finding]:
     for failure in evidence.failures:
         if failure.cause == "state":
             yield _harmful(evidence.record, failure)
+        elif failure.cause == "variable":
+            yield _inherited(evidence.record, failure)
     for owner, changes in wording.changes_by_owner(evidence.record, *undoing.SHARED).items():
         subjects = list(dict.fromkeys(map(undoing.subject_of, changes)))
         title = f"{wording.culprit_title(evidence.record, owner)} changes {listed(subjects, 3)}"

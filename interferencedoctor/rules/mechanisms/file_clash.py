@@ -1,20 +1,15 @@
 """Two installed packages own the same files."""
 
-import shlex
 from collections.abc import Iterator
 
-from ...interventions import ShellCommand, Variant
+from ...interventions import Variant
 from ...model.findings import Finding
 from ...model.host import FileClash
 from ...words import count, file_name, listed
-from .. import wording
+from .. import package_leads, wording
 from ..mechanism import Evidence, Mechanism
 
 NAME = "file-clash"
-
-
-def _pins(clashes: list[FileClash]) -> dict[str, str]:
-    return {pin.partition("==")[0]: pin for clash in clashes for pin in clash.packages}
 
 
 def _examples(evidence: Evidence, clash: FileClash) -> list[str]:
@@ -26,16 +21,26 @@ def _examples(evidence: Evidence, clash: FileClash) -> list[str]:
     return ranked[:3]
 
 
-def _command(pins: dict[str, str], from_conda: list[str], kept: str) -> str:
-    from_pip = [name for name in pins if name not in from_conda]
-    dropped = [name for name in from_conda if name != kept]
-    steps = []
-    if from_pip:
-        steps.append(f"pip uninstall -y {shlex.join(from_pip)}")
-    if dropped:
-        steps.append(f"conda remove -y --force {shlex.join(dropped)}")
-    installer = "conda install -y --force-reinstall" if kept in from_conda else "pip install"
-    return " && ".join([*steps, f"{installer} {shlex.quote(pins[kept])}"])
+def _finding(evidence: Evidence, library: str | None, title: str, lines: list[str]) -> Finding:
+    """It is a warning, unless a trial has shown that the program fails by it."""
+    for failure in evidence.failures:
+        if failure.cause == "overwritten" and failure.libraries == [library]:
+            title += f", and the program {failure.summary}"
+            finding = wording.of_one_failure(NAME, evidence.record, failure, library, title)
+            finding.evidence += lines
+            return finding
+    return Finding(
+        id=wording.finding_id(NAME, library),
+        mechanism=NAME,
+        severity="warning",
+        culprit=library,
+        title=title,
+        evidence=lines,
+        advice=[
+            "Remove all of them first: each takes the other's files with it. "
+            "The doctor changes no environment."
+        ],
+    )
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
@@ -48,36 +53,14 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             lines.append(f"{listed(clash.packages)} install {files}")
         if clashes[0].on_disk:
             lines.append(f"The copy on disk is that of {clashes[0].on_disk}")
-        yield Finding(
-            id=wording.finding_id(NAME, library),
-            mechanism=NAME,
-            severity="warning",
-            culprit=library,
-            title=f"{listed(list(_pins(clashes)))} overwrite each other's files in {library}",
-            evidence=lines,
-            advice=[
-                "Remove all of them first: each takes the other's files with it. "
-                "The doctor changes no environment."
-            ],
-        )
+        names = listed(list(package_leads.versions_in(clashes)))
+        title = f"{names} overwrite each other's files in {library}"
+        yield _finding(evidence, library, title, lines)
 
 
 def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
-    """Yield one command for each package that could be kept, the one that brings most first.
-
-    Only the user knows which is wanted.
-    """
     clashes = [clash for clash in evidence.record.clashes if clash.library == finding.culprit]
-    pins = _pins(clashes)
-    from_conda = list(dict.fromkeys(name for clash in clashes for name in clash.from_conda))
-    extras = {name: objects for clash in clashes for name, objects in clash.only_in.items()}
-    ranked = sorted(pins, key=lambda name: (-len(extras.get(name, ())), name != clashes[0].on_disk))
-    for kept in ranked:
-        gains = f", which alone has {listed(extras[kept], 3)}" if extras.get(kept) else ""
-        losses = [file for name in pins if name != kept for file in extras.get(name, ())]
-        loss = f", and gives up {listed(losses, 3)}" if losses else ""
-        command = _command(pins, from_conda, kept)
-        yield (ShellCommand(command=command, note=f"keeps {kept}{gains}{loss}"),)
+    return package_leads.for_clashes(clashes)
 
 
 MECHANISM = Mechanism(name=NAME, findings=findings, candidates=candidates)

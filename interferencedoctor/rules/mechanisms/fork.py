@@ -48,6 +48,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     knobs = Knobs.of(finding, evidence.record)
     yield from forks.other_starts(evidence.record)
+    yield from knobs.fork_support()
     if any(failure.cause == "cuda" for failure in evidence.failures):
         yield from knobs.own(devices.FORK)
         return

@@ -15,7 +15,7 @@ NAME = "import-order"
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     for failure in evidence.failures:
-        shown = failure.context == "together" or failure.cause == "clash"
+        shown = (failure.context == "together" and not failure.cause) or failure.cause == "clash"
         if shown and not claims(evidence.record, failure):
             finding = wording.from_failure(NAME, evidence.record, failure)
             if not failure.working_order and not failure_cures.cures(evidence.record):

@@ -80,7 +80,7 @@ def contents(path: Iterable[str], python: str) -> Contents:
     return dict(sorted(found.items()))
 
 
-def _is_met(requirement: Requirement, side: Contents) -> bool:
+def is_met(requirement: Requirement, side: Contents) -> bool:
     installed = side.get(normalized(requirement.name))
     if not installed:
         return False
@@ -102,7 +102,7 @@ def _needed_from(side: Contents, other: Contents, name: str) -> Iterator[str]:
     if name not in side:
         return
     for requirement in side[name].requires:
-        if _is_met(requirement, side) and not _is_met(requirement, other):
+        if is_met(requirement, side) and not is_met(requirement, other):
             yield normalized(requirement.name)
 
 

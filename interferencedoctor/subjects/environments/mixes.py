@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import UsageError
+from ...interventions import Setup
 from ...model.searches import Bisection, PackageDifference
 from ...platforms.reaper import Reaper
 from ...progress import Progress
@@ -15,7 +16,8 @@ from ..program.options import RunOptions
 from ..program.target import Target, find_target
 from .installed import Contents, differing, ties
 from .sides import Side
-from .venv_builder import Refused, VenvBuilder, find_python
+from .uv import Refused
+from .venv_builder import VenvBuilder, find_python
 
 Versions = Mapping[str, str | None]  # null uninstalls
 
@@ -110,8 +112,9 @@ class Mixes:
     def bad_side(self) -> Target:
         return self._target(self._builder.bad)
 
-    def build(self, versions: Versions) -> Target:
-        """Return the bad side with these versions. Raise Refused or UsageError if it cannot be."""
+    def build(self, setup: Setup) -> Target:
+        """Return the bad side with its versions. Raise Refused or UsageError if it cannot be."""
+        versions = setup.packages
         if self._built and self._built[0] == versions:
             return self._built[1]
         self._built = None

@@ -1,39 +1,21 @@
 """Throwaway environments, built with uv."""
 
-import logging
 import re
 import shutil
 import subprocess
-import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
 from packaging.version import Version
 
-from ...errors import UsageError
-from ..interpreter import Interpreter, inspect, user_variables
-from . import indexes
+from ..interpreter import Interpreter, inspect
 from .installed import Contents, contents
 from .repacking import repack
 from .sides import Side
 from .sources import SourceCopies
+from .uv import Refused, Uv, find_uv
 
-_log = logging.getLogger(__name__)
 _MOST_RELEASES = 300
-
-
-class Refused(Exception):
-    """uv has failed. The message is in its words."""
-
-
-def find_uv() -> str:
-    found = shutil.which("uv", path=sysconfig.get_path("scripts")) or shutil.which("uv")
-    if not found:
-        raise UsageError(
-            "bisect builds its environments with uv: "
-            "install the doctor's `bisect` extra, or `pip install uv`"
-        )
-    return found
 
 
 def _minor(version: str) -> str:
@@ -61,45 +43,25 @@ class VenvBuilder:
     def __init__(self, folder: Path, python: Interpreter, index_options: list[str]) -> None:
         self.bad = folder / "bad"
         self.mix = folder / "mix"
-        self._uv = find_uv()
+        self._uv = Uv(python.prefix)
         self._python = python
         self._index_options = index_options
-        index_variables, self._options = indexes.for_uv(python.prefix)
-        self._variables = user_variables() | index_variables
-        self._variables |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
         self._wheels = folder / "wheels"
         self._sources = SourceCopies(folder / "sources")
-
-    def _run(self, *words: str | Path, lines: Iterable[str] = (), cwd: Path | None = None) -> str:
-        command = [self._uv, "--quiet", *map(str, words)]
-        _log.info("%s", command)
-        done = subprocess.run(
-            command,
-            input="\n".join(lines),
-            env=self._variables,
-            cwd=cwd,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-        if done.returncode:
-            message = re.sub(r"[^\x00-\x7e]|^error:", " ", done.stderr)
-            raise Refused(" ".join(message.split())[:400])
-        return done.stdout
 
     def _pip(
         self, verb: str, place: Path, lines: Iterable[str], *options: str, cwd: Path | None = None
     ) -> str:
         if not place.exists():
-            self._run("venv", "--no-project", "--python", self._python.executable, place)
+            self._uv.run("venv", "--no-project", "--python", self._python.executable, place)
         source = ["-r", "-"] if verb == "install" else ["-"]
         python = str(place / "bin" / "python")
-        words = ["pip", verb, *source, "--python", python, *self._options, *options]
+        words = ["pip", verb, *source, "--python", python, *self._uv.index_options, *options]
         if verb != "compile":  # what a trial compiles is thrown away, so each would do it again
             words.append("--compile-bytecode")
             _remove_loose_bytecode(place)
         lines = self._sources.redirected(lines, cwd or Path.cwd())
-        return self._run(*words, lines=[*self._index_options, *lines], cwd=cwd)
+        return self._uv.run(*words, lines=[*self._index_options, *lines], cwd=cwd)
 
     def contents(self, place: Path) -> Contents:
         path = inspect(str(place / "bin" / "python"), "").path

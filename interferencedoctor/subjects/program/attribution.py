@@ -6,14 +6,13 @@ import re
 
 from msgspec.structs import replace
 
-from ...inventory.binaries import stem
 from ...inventory.catalog import built_in
 from ...inventory.packages import Packages
 from ...model.base import Location
 from ...model.watch import Pool
 from ...watch.libraries import Libraries
 from ...watch.watcher import Key
-from ...words import cpu_list
+from ...words import cpu_list, stem
 from .estimates import ASKS_FOR, USERS_TOOLS, Estimates
 from .execution import Outcome
 from .journal import Event, Journal, Place, Step
@@ -50,7 +49,7 @@ def _origins(journal: Journal) -> dict[int, str]:
 
 class Attribution:
     def __init__(self, outcome: Outcome, packages: Packages) -> None:
-        self.outcome = outcome
+        self.outcome, self.packages = outcome, packages
         self.journals = outcome.journals
         self._imports = self._events("import")
         self.imported = list(dict.fromkeys(event.name for event in self._imports))  # in order

@@ -7,13 +7,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ...inventory.refusals import Cause, fatal_line
 from ...model.failure import Failure, FailureKind
 from ...platforms.stacks import Frame, shown
 from ...rules.thresholds import TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE
 from ...watch.hangs import Halt, library_frames
+from ..loading_facts import with_facts
 from .attribution import Attribution, is_import, location
 from .execution import is_in_package
 from .journal import Event, Journal, Place, Site, Step
+from .loaded_files import process_of
 
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error")
 _MOST_LINES_SAID = 12
@@ -165,13 +168,20 @@ def _gist(message: str) -> str:
     return "\n".join(lines)
 
 
+def _with_facts(run: Attribution, failure: Failure, causes: list[Cause]) -> Failure:
+    """An unobserved run does not tell what it had loaded, so its facts would mislead."""
+    if run.outcome.quiet:
+        return failure
+    return with_facts(failure, causes, process_of(run, failure.pid))
+
+
 def _of_exception(run: Attribution, pid: int, event: Event) -> Failure:
     frames = [Frame(*frame) for frame in event.stack]
     failure = _failure(run, pid, "error", frames, _gist(event.message or event.name))
     failure = replace(failure, in_thread=event.event == "thread_exception")
     if event.name in ("ModuleNotFoundError", "SyntaxError") and len(failure.stack) < 2:
         return replace(failure, library=None, libraries=[], called=None)
-    return failure
+    return _with_facts(run, failure, event.causes)
 
 
 def is_among(failure: Failure, others: list[Failure]) -> bool:
@@ -179,7 +189,10 @@ def is_among(failure: Failure, others: list[Failure]) -> bool:
 
 
 def _is_loader_error(event: Event) -> bool:
-    return event.name in _LOADERS_EXCEPTIONS and bool(_LOADERS_WORDS.search(event.message))
+    return any(
+        kind in _LOADERS_EXCEPTIONS and _LOADERS_WORDS.search(message)
+        for kind, message, _ in event.causes
+    )
 
 
 def _uncaught_events(run: Attribution) -> Iterator[tuple[int, Event]]:
@@ -264,13 +277,26 @@ def _own_loops(run: Attribution) -> Iterator[Failure]:
             yield replace(_failure(run, journal.pid, "spin", frames, message), estimated=True)
 
 
+def _of_output(run: Attribution) -> list[Failure]:
+    """Return the loader's error that left no exception: it ended a process, or a test caught it."""
+    line = fatal_line(f"{run.outcome.errors}\n{run.outcome.printed}")
+    if not line or not run.journals:
+        return []
+    return [_with_facts(run, Failure(kind="error", message=line, pid=run.journals[-1].pid), [])]
+
+
 def _fatal_failures(run: Attribution) -> list[Failure]:
     outcome = run.outcome
     if outcome.halts:
-        return [_of_halt(run, halt) for halt in outcome.halts]
+        return [_with_facts(run, _of_halt(run, halt), []) for halt in outcome.halts]
     if outcome.stopped:
         return list(_own_loops(run)) if outcome.should_end else []
-    return list(_last_exceptions(run)) if outcome.exit_code else []
+    if not outcome.exit_code:
+        return []
+    raised = list(_last_exceptions(run))
+    if all(failure.message.startswith("CalledProcessError") for failure in raised):
+        return _of_output(run) or raised
+    return raised
 
 
 def failures(run: Attribution) -> list[Failure]:

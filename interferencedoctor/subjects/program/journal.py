@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ...inventory.refusals import Cause
 from ...model.observations import ChangeKind
 from ...platforms.os_errors import tolerated
 from ..workers.worker import SharedObject
@@ -36,6 +37,7 @@ class Python(Struct, frozen=True):
     base_prefix: str = ""
     path: list[str] = []
     variables: dict[str, str] = {}
+    program: str = ""  # the file that the process runs
 
 
 class Event(Struct, frozen=True):
@@ -68,6 +70,7 @@ class Event(Struct, frozen=True):
     message: str = ""
     stack: list[tuple[str, str, int]] = []
     uncaught: bool = False  # it ended its thread; if not, native code printed it and went on
+    causes: list[Cause] = []
     # limited: the libraries whose source sets the thread count of `subject`, which was 1 at the end
     names: list[str] = []
     # end

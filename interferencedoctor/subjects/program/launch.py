@@ -60,6 +60,7 @@ class Launch:
                 for name, value in self.wrappers.items()
                 if name in self.env
             },
+            "layers": self.target.layers,
             "gpu_desk": gpu_server.address(folder),
             "first": self.first,
             "postponed": self.postponed,

@@ -17,7 +17,7 @@ from ...progress import Progress
 from ...watch import summary
 from ...words import cpu_list, cpu_set
 from ..interpreter import user_variables
-from . import surroundings
+from . import loaded_files, surroundings
 from .attribution import Attribution
 from .changes import timeline
 from .execution import execute
@@ -61,6 +61,7 @@ class Program:
         self.python = Python()  # the one that did the work
         self.packages = Packages([], "")
         self.files: list[str] = []  # the user's, in the order that they ran
+        self.loaded: list[str] = []  # the shared objects of that run
         self.seconds = 0.0  # of the run in the record
 
     def close(self) -> None:
@@ -144,6 +145,7 @@ class Program:
         self.python = surroundings.main_python(outcome.journals, target)
         self.packages = surroundings.packages_of(outcome.journals, self.python)
         self.files, self.seconds = list(run.files.values()), outcome.seconds
+        self.loaded = loaded_files.paths_in(run)
         record.watch, record.changes = kept.watch, kept.changes
         record.processes_started = len(run.journals)
         record.program = self._described(kept)

@@ -13,6 +13,7 @@ from ...model.trial import Mode, Trial
 from ...model.watch import Watch
 from ...progress import Progress
 from ...rules.outcomes import shows_the_same
+from . import loaded_files
 from .attribution import place_of
 from .launch import Launch
 from .measures import metrics_of
@@ -72,7 +73,12 @@ class ProgramSubject:
             self._take_traced_run(run)
         trial = trial_of(run, question, variant, round.mode, self._options)
         failure, known = trial.failure, question.failure
-        if trial.is_watched and failure and known and not failure.is_same_as(known):
+        if not trial.is_watched or not known or setup.packages:
+            return trial
+        if not failure:
+            loaded = loaded_files.paths_in(run.attribution)
+            trial.swaps = loaded_files.swaps(self._program.loaded, loaded, self._program.packages)
+        elif not failure.is_same_as(known):
             self._program.add_libraries_of(run)
         return trial
 

@@ -20,6 +20,7 @@ class Target:
     interpreter: Interpreter | None = None  # null: the command chooses its own
     env: dict[str, str] = field(default_factory=dict)
     notebook: Notebook = field(default_factory=Notebook)
+    layers: dict[str, str] = field(default_factory=dict)  # by the folder of packages that it hides
 
     def __str__(self) -> str:
         if self.interpreter:

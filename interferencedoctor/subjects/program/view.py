@@ -89,6 +89,11 @@ def _is_importing(run: Attribution, journal: written.Journal) -> bool:
     return is_importing
 
 
+def _script(journal: written.Journal) -> str:
+    places = [event.place for event in journal.all("file") if event.place]
+    return location(places[0]).file if places and not journal.start.forked else ""
+
+
 def _process(run: Attribution, journal: written.Journal) -> Process:
     start = journal.start
     has_worked = bool(journal.sites or journal.all("import"))
@@ -96,6 +101,7 @@ def _process(run: Attribution, journal: written.Journal) -> Process:
         pid=start.pid,
         parent=start.parent,
         started=run.since_start(start.at),
+        script=_script(journal),
         forked=start.forked,
         forked_by=start.name,
         lines="traced" if journal.whole else "lost",

@@ -120,9 +120,8 @@ class Channel:
             raise self._crash()
         answer = json.loads(line)
         if "error" in answer:
-            raise WorkerFailed(
-                Failure(kind="error", message=answer["error"], stack=answer["stack"])
-            )
+            failure = Failure(kind="error", message=answer["error"], stack=answer["stack"])
+            raise WorkerFailed(failure, causes=answer["causes"])
         return answer["value"]
 
     def finish(self, patience: Patience) -> None:

@@ -1,8 +1,15 @@
 """Has a worker follow a recipe, perhaps as far as its exit."""
 
+import os
+
 from ...errors import WorkerFailed
+from ...inventory.load_errors import Process
+from ...inventory.packages import Packages
 from ...model.failure import Failure
+from ...model.host import Environment
 from ...model.scenario import Recipe
+from ..interpreter import user_variables
+from ..loading_facts import with_facts
 from .channel import Patience
 from .pool import WorkerPool
 from .worker import Worker
@@ -18,6 +25,16 @@ def answers_of(worker: Worker) -> dict[str, float | None]:
         if step.kind == "use":
             answers.setdefault(step.library, result.answer)
     return answers
+
+
+def failure_of(worker: Worker, environment: Environment, packages: Packages) -> Failure | None:
+    """Return a worker's failure, with what the loader and the packages say about it."""
+    if not worker.failure:
+        return None
+    loaded = {found.path: step.library for step, done in worker.results for found in done.objects}
+    program, variables = os.path.realpath(environment.python), user_variables(worker.recipe.env)
+    process = Process(program, variables, loaded, tuple(environment.prefixes), packages)
+    return with_facts(worker.failure, worker.causes, process)
 
 
 def _let_exit(worker: Worker, timeout: float) -> None:

@@ -8,6 +8,7 @@ from ...engine.question import Question, Round
 from ...errors import OutOfMemory, WorkerFailed
 from ...interventions import LoadOrder, Variant, WithoutCulprit
 from ...interventions.variants import setup_of
+from ...inventory.packages import Packages
 from ...model.metrics import Metrics, Work
 from ...model.observations import Change
 from ...model.record import Record
@@ -124,9 +125,11 @@ def _lasting_changes(scenario: Scenario, worker: Worker) -> list[Change]:
 class WorkersSubject(TurnsSubject):
     """Also has workers load libraries, exit and fork."""
 
-    def __init__(self, sampler: Sampler, pool: WorkerPool, record: Record) -> None:
+    def __init__(
+        self, sampler: Sampler, pool: WorkerPool, record: Record, packages: Packages
+    ) -> None:
         super().__init__(sampler)
-        self._pool, self._record = pool, record
+        self._pool, self._record, self._packages = pool, record, packages
 
     def run(self, question: Question, round: Round) -> list[Trial]:
         if _scenario(question).control:
@@ -151,7 +154,8 @@ class WorkersSubject(TurnsSubject):
         scenario, pool = _scenario(question), self._pool
         if scenario.kind == "failure":
             worker = loading.load(pool, recipe, replica, to_its_exit=question.purpose != "use")
-            trial.failure, trial.work = worker.failure, Work(answers=loading.answers_of(worker))
+            trial.failure = loading.failure_of(worker, self._record.environment, self._packages)
+            trial.work = Work(answers=loading.answers_of(worker))
             return
         # One parent can be forked again and again, which saves its start.
         (worker,) = pool.working([(recipe, question.effort.first_replica)])

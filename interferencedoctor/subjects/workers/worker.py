@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...errors import WorkerFailed
+from ...inventory.refusals import Cause
 from ...model.failure import Failure, Phase
 from ...model.observations import Change
 from ...model.scenario import Recipe, Step, Workload
@@ -108,6 +109,7 @@ class Worker:
         self.pool_owners: dict[int, str] = {}
         self._held: dict[int, int] = {}  # by GPU, in MB
         self.failure: Failure | None = None
+        self.causes: list[Cause] = []  # of the failure
         self.killed = False
         self.restless = False  # its threads never come to rest
         # What its threads may still be spinning after; None once they rest.
@@ -130,7 +132,7 @@ class Worker:
         self.channel.set_frozen(True)
 
     def fail(self, failed: WorkerFailed, phase: Phase, library: str, step: str) -> None:
-        self.killed = failed.killed
+        self.killed, self.causes = failed.killed, failed.causes
         self.failure = replace(failed.failure, phase=phase, library=library or None, step=step)
         self.channel.kill()
 

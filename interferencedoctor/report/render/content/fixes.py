@@ -41,8 +41,10 @@ def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
     variables = {name: value for fix in fixes for name, value in fix.env.items()}
     assignment = _powershell if windows else _posix
     shell = [assignment(name, value) for name, value in variables.items()]
-    shell += dict.fromkeys(fix.command for fix in fixes if fix.command and not fix.pins)
-    pins = Code("\n".join(pin for fix in fixes for pin in fix.pins), "requirements")
+    # A requirements file cannot remove a package, so such a fix is given as its command.
+    pinned = [fix for fix in fixes if fix.pins and not fix.pins[-1].startswith("#")]
+    shell += dict.fromkeys(fix.command for fix in fixes if fix.command and fix not in pinned)
+    pins = Code("\n".join(pin for fix in pinned for pin in fix.pins), "requirements")
     # What must run first comes first, whichever fix it belongs to.
     python = list(dict.fromkeys(fix.first for fix in fixes if fix.first))
     python += dict.fromkeys(
@@ -130,7 +132,7 @@ def _unverified(fixes: Sequence[Fix], report: Report) -> bool:
     return (
         report.command == "run"
         and untried
-        and any(fix.env or fix.code or fix.dropped for fix in fixes)
+        and any(fix.env or fix.code or fix.dropped or fix.command for fix in fixes)
     )
 
 
@@ -143,6 +145,13 @@ def failed(fixes: Sequence[Fix], limits: Limits) -> list[Fact]:
         shown, rest = first(tried, 2 * limits.facts)
         facts += [Fact(label, text, TONES[status]) for text in (*shown, rest) if text]
     return facts
+
+
+def _place(code: Code, report: Report) -> str:
+    scripts = report.watch.scripts if report.watch else []
+    if code.language == "python" and len(scripts) > 1:
+        return f"At the top of {listed(scripts)}:"
+    return PLACES.get(code.language, "In the shell, before Python starts:")
 
 
 def cure(report: Report, limits: Limits) -> list[Block]:
@@ -160,10 +169,7 @@ def cure(report: Report, limits: Limits) -> list[Block]:
     if report.cure.gain:
         blocks.append(whole_program(report.cure.gain, report))
     for code in pasteable(report.cure.fixes, report):
-        blocks += [
-            Paragraph(PLACES.get(code.language, "In the shell, before Python starts:"), "quiet"),
-            code,
-        ]
+        blocks += [Paragraph(_place(code, report), "quiet"), code]
     variables = [name for fix in report.cure.fixes for name in fix.env]
     set_by_command = report.program.sets if report.program else []
     if overridden := [name for name in variables if name in set_by_command]:

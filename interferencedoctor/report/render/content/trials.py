@@ -1,6 +1,7 @@
 """Whole runs of a program: what a cure gains, and the settings and packages that were tried."""
 
 import statistics
+from collections.abc import Iterator
 
 from ....interventions import ChangePackage, Variant
 from ....interventions.variants import Key, describe, key_of
@@ -59,18 +60,32 @@ def _result(trials: list[Trial]) -> str:
     return f"{middle:.4g}" if trials[0].metrics.figure else _seconds(middle)
 
 
+def _named_settings(report: Report) -> Iterator[tuple[str, list[Trial]]]:
+    """Yield the runs of each variant of a tuning. A guess is named only if it is among the best."""
+    if not report.tuning:
+        return
+    best = key_of(report.tuning.best)
+    for trials in _by_variant(report, "settings"):
+        variant = trials[0].interventions
+        named = tuple(one for one in variant if not one.guessed or one.key in best)
+        if len(named) == len(variant):
+            yield describe(variant), trials
+        elif named:
+            yield f"{describe(named)}, and {len(variant) - len(named)} more", trials
+
+
 def settings_tried(report: Report, limits: Limits) -> list[Block]:
     rows = []
-    for trials in _by_variant(report, "settings") if report.tuning else ():
-        rows.append((describe(trials[0].interventions), str(len(trials)), _result(trials)))
+    for name, trials in _named_settings(report):
+        rows.append((name, str(len(trials)), _result(trials)))
     return table(("Settings", ">Runs", "Median"), rows, 6 * limits.rows)
 
 
 def failed_settings(report: Report) -> list[str]:
     failed = []
-    for trials in _by_variant(report, "settings") if report.tuning else ():
+    for name, trials in _named_settings(report):
         if len(trials[0].interventions) == 1 and any(trial.failure for trial in trials):
-            failed.append(f"{describe(trials[0].interventions)}: {_result(trials)}")
+            failed.append(f"{name}: {_result(trials)}")
     return failed
 
 

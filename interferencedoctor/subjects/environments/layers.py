@@ -1,0 +1,82 @@
+"""Throwaway layers over the user's environment: some other wheels, and links to all the rest."""
+
+import dataclasses
+import os
+import tempfile
+from pathlib import Path
+
+from ...interventions import Setup
+from ...inventory.packages import Package
+from ...platforms.paths import entries, lineage
+from ..program.program import Program
+from ..program.target import Target
+from .downloads import Downloads
+from .installed import contents, is_met
+from .uv import Refused
+
+_LEVELS = 3  # from a prefix to its site-packages. A package may look for its files up to there
+
+
+def _link_all_but(real: str, twin: str, left_out: set[str], entered: set[str]) -> None:
+    """Give `twin` a link to each entry of `real` that it lacks, but for what is left out.
+
+    `entered` are the folders that hold something which is left out.
+    """
+    for entry in entries(real):
+        link = os.path.join(twin, entry.name)
+        if entry.path in left_out or entry.name == "__pycache__":
+            continue
+        if entry.path in entered or (entry.is_dir() and os.path.isdir(link)):
+            _link_all_but(entry.path, link, left_out, entered)
+        elif not os.path.lexists(link):
+            os.makedirs(twin, exist_ok=True)
+            os.symlink(entry.path, link)
+
+
+def _files_of(packages: list[Package]) -> set[str]:
+    """Return what removing the packages would remove from their folder."""
+    paths = {str(package.info) for package in packages}
+    for package in packages:
+        inside = [file for file in package.hashes() if not file.startswith("..")]
+        paths.update(os.path.join(package.home, file) for file in inside)
+    return paths
+
+
+class Layers:
+    def __init__(self, program: Program, downloads: Downloads) -> None:
+        self._program, self._downloads = program, downloads
+        self._built: dict[object, dict[str, str]] = {}
+
+    def _check_requirements(self, layer: Path) -> None:
+        """Refuse a version that needs what the user lacks. Nothing more is ever installed."""
+        new = contents([str(layer)], self._program.python.version)
+        for package in new.values():
+            for requirement in package.requires:
+                if not is_met(requirement, self._downloads.installed | new):
+                    raise Refused(f"it needs {requirement.name}{requirement.specifier}")
+
+    def _build(self, setup: Setup) -> dict[str, str]:
+        """Return the layer, by the folder of the user's that it stands for."""
+        named = map(self._program.packages.named, [*setup.packages, *setup.replaced])
+        old = [package for package in named if package]
+        homes = {package.home for package in old}
+        if len(homes) != 1:
+            raise Refused("those packages are not installed in one folder")
+        (home,) = homes
+        prefix = lineage(home)[-_LEVELS - 1 :][0]
+        root = tempfile.mkdtemp(prefix="layer-", dir=self._program.reaper.folder)
+        layer = Path(root, os.path.relpath(home, prefix))
+        pins = [f"{name}=={version}" for name, version in setup.packages.items() if version]
+        self._downloads.install(pins, layer)
+        self._check_requirements(layer)
+        left_out = _files_of(old)
+        entered = {folder for path in left_out for folder in lineage(os.path.dirname(path))}
+        _link_all_but(prefix, root, left_out, entered)
+        return {home: str(layer)}
+
+    def build(self, setup: Setup) -> Target:
+        """Return the program on a layer with the setup's packages. Raise Refused if none can be."""
+        key = *setup.packages.items(), *setup.replaced
+        if key not in self._built:
+            self._built[key] = self._build(setup)
+        return dataclasses.replace(self._program.launch.target, layers=self._built[key])
