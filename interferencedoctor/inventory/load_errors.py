@@ -48,6 +48,8 @@ class Process:
 
     def starter_of(self, path: str) -> str | None:
         """Name the preload or the executable that brings a file in before Python starts."""
+        if _is_same(path, self.program):
+            return os.path.basename(self.program)
         by_path = {os.path.realpath(lookup.path): lookup for lookup in self.at_start if lookup.path}
         lookup = by_path.get(os.path.realpath(path))
         while lookup and lookup.name not in self.entries("LD_PRELOAD"):

@@ -81,7 +81,8 @@ class Binding(Struct, frozen=True, kw_only=True):
         named = listed(list(map(short_symbol, self.symbols[:2])))
         taken = f"{self.count} symbols, such as {named}," if self.count > 2 else named
         theirs, own = file_name(self.lender_file), file_name(self.own_file)
-        files = f"{lender}'s {theirs}, and not from its own {'copy' if own == theirs else own}"
+        source = f"the executable {theirs}" if theirs == self.brought_by else f"{lender}'s {theirs}"
+        files = f"{source}, and not from its own {'copy' if own == theirs else own}"
         sentence = f"{self.package} {self.version} takes {taken} from {files}"
-        is_a_dependency = self.brought_by and self.brought_by != stem(theirs)
+        is_a_dependency = self.brought_by not in (None, theirs, stem(theirs))
         return f"{sentence}; {self.brought_by} links to that file" if is_a_dependency else sentence

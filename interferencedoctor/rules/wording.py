@@ -12,6 +12,7 @@ from ..model.scenario import USAGE_PATTERNS
 from ..model.timing import Conditions
 from ..words import count, listed
 from . import load_errors, swaps
+from .messages import matches
 
 Item = TypeVar("Item")
 # What stands out enough to be shown as evidence.
@@ -157,9 +158,11 @@ def contention_evidence(before: Conditions | None, after: Conditions) -> Iterato
 
 
 def facts_of(failure: ExplainedFailure) -> list[str]:
-    """Return the evidence of a failure, with what the loader and a cured run show."""
-    of_loader = load_errors.evidence(failure.load) if failure.load else ()
-    return [*of_loader, *swaps.evidence(failure.swaps), *failure.evidence]
+    """Return the evidence of a failure, with what its message, the loader and a cured run show."""
+    meaning = [match.meaning for match in matches(failure.message)[:1]]
+    if failure.load:
+        meaning = list(load_errors.evidence(failure.load))
+    return [*meaning, *swaps.evidence(failure.swaps), *failure.evidence]
 
 
 def victim_title(record: Record, failure: ExplainedFailure) -> str:

@@ -1,9 +1,11 @@
 """Finds out what a view must provide for on this machine."""
 
 import contextlib
+import errno
 import glob
 import itertools
 import os
+import socket
 import stat
 from collections.abc import Callable, Iterable
 
@@ -28,13 +30,23 @@ def _real_paths(paths: Iterable[str], test: Callable[[int], bool]) -> list[str]:
     return sorted(path for path in found if not is_within(path, "/proc"))
 
 
+def _is_stale(path: str) -> bool:
+    """Tell whether a socket's file was left behind, so that a server may want to replace it.
+
+    To aim a datagram socket at it sends nothing, and no server hears of that.
+    """
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
+        return probe.connect_ex(path) == errno.ECONNREFUSED
+    return False
+
+
 def live_sockets(named: list[str]) -> list[str]:
     """Return the sockets that are in use or named. Through an overlay, nobody would answer."""
     paths = [*named, *glob.glob("/tmp/.X11-unix/*")]
     with contextlib.suppress(OSError), open("/proc/net/unix", "rb") as table:
         for line in table:
             paths += map(os.fsdecode, line.rstrip(b"\n").split(maxsplit=7)[7:])
-    return _real_paths(paths, stat.S_ISSOCK)
+    return [path for path in _real_paths(paths, stat.S_ISSOCK) if not _is_stale(path)]
 
 
 def live_fifos(named: list[str]) -> list[str]:
