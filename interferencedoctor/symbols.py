@@ -6,6 +6,7 @@ import re
 import itanium_demangler
 
 _LONGEST = 80
+_MANGLED = re.compile(r"(?<=symbol: )_Z\w+|(?<=symbol )_Z\w+")
 _TEMPLATE_ARGUMENTS = re.compile(r"(?<=\w)<[^<>]*>")
 _CLUTTER = re.compile(r"__(cxx11|1)::|\[abi:\w+\]| const$")
 
@@ -27,3 +28,7 @@ def short_symbol(symbol: str) -> str:
     while _TEMPLATE_ARGUMENTS.search(name):
         name = _TEMPLATE_ARGUMENTS.sub("", name)
     return name if len(name) <= _LONGEST else f"{name[: _LONGEST - 3]}..."
+
+
+def with_short_symbols(text: str) -> str:
+    return _MANGLED.sub(lambda symbol: short_symbol(symbol[0]), text)

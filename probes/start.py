@@ -6,6 +6,7 @@ The folder never stays on `sys.path`, so no file here can shadow a module of the
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import sys
 from types import ModuleType
@@ -15,6 +16,9 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 # At the top level, because a child of multiprocessing's spawn runs this file to find its target.
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(FOLDER)]
+# A trial of other packages has a layer in place of a folder of the user's.
+LAYERS = json.loads(os.environ.get("INTERFERENCE_DOCTOR_LAYERS", "{}"))
+sys.path[:] = [LAYERS.get(entry, entry) for entry in sys.path]
 sys.modules[PACKAGE] = ModuleType(PACKAGE)
 sys.modules[PACKAGE].__path__ = [FOLDER]
 

@@ -1,5 +1,6 @@
 """The changes that a trial can make. Each kind has a file, and is listed in `Intervention`."""
 
+from .alias import AliasLibrary
 from .argument import DropArgument
 from .base import Setup
 from .block_import import BlockImport
@@ -20,7 +21,8 @@ from .variable import SetVariable
 from .without_culprit import WithoutCulprit
 
 Intervention = (
-    BlockImport
+    AliasLibrary
+    | BlockImport
     | CallFirst
     | ChangePackage
     | ClearVariable
@@ -42,6 +44,7 @@ Intervention = (
 Variant = tuple[Intervention, ...]
 
 __all__ = [
+    "AliasLibrary",
     "BlockImport",
     "CallFirst",
     "ChangePackage",

@@ -54,6 +54,7 @@ class Setup:
     postponed: list[str] = field(default_factory=list)  # packages, until they are first used
     dropped: list[str] = field(default_factory=list)  # arguments of the command
     packages: dict[str, str | None] = field(default_factory=dict)  # versions; null uninstalls
+    links: dict[str, str] = field(default_factory=dict)  # in folders that `env` names, to files
     replaced: list[str] = field(default_factory=list)  # packages to remove before any is installed
     command: str | None = None  # for the user to run; no trial can
 

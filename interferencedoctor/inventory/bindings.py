@@ -1,4 +1,4 @@
-"""Reads which shared object provided each symbol, from glibc's log under LD_DEBUG=bindings."""
+"""Reads from glibc's log which object provided each symbol, and which ones were not found."""
 
 import contextlib
 import os
@@ -8,12 +8,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..model.loading import LoadError
 from ..model.observations import Binding
 from ..platforms import os_errors
-from . import binaries
+from ..platforms.current import system
+from ..words import stem
+from . import binaries, owners
 from .packages import Package, Packages
 
 _BINDING = re.compile(rb"binding file (/.+?) \[\d+\] to (/.+?) \[\d+\]: normal symbol `([^']+)'")
+_SHARED_BY_ALL = re.compile(r"python.*|ld-.*|lib(python.*|c|m|dl|rt|util|pthread|stdc\+\+|gcc_s)")
 _MOST_LOOKED_UP, _MOST_KEPT = 2000, 12
 
 
@@ -26,6 +30,11 @@ def _bound_symbols(log: Path) -> dict[tuple[bytes, bytes], set[bytes]]:
             if asker != provider:
                 symbols[asker, provider].add(symbol)
     return symbols
+
+
+def _is_compilers_own(symbol: str) -> bool:
+    """Tell a C++ compiler's tables, thunks and clones, which make poor examples."""
+    return symbol.startswith(("_ZT", "_ZG"))
 
 
 def _borrowed(
@@ -50,7 +59,7 @@ def _borrowed(
         lender_version=lender.version if lender else None,
         lender_file=provider,
         count=len(copies[own]),
-        symbols=copies[own][:_MOST_KEPT],
+        symbols=sorted(copies[own], key=_is_compilers_own)[:_MOST_KEPT],
     )
 
 
@@ -59,7 +68,27 @@ class Log:
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
-        self.variables = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(self._folder / "process")}
+        self.variables = {
+            "LD_DEBUG": "bindings,files,libs",
+            "LD_DEBUG_OUTPUT": str(self._folder / "process"),
+        }
+
+    def unfound(self, packages: Packages) -> list[LoadError]:
+        """Return the libraries that a file is linked to and that were not found.
+
+        A program may go on without that file, such as a plug-in, and fail later for another reason.
+        """
+        errors = {}
+        for log in self._folder.iterdir():
+            with os_errors.tolerated("bindings"), log.open("rb") as lines:
+                of_searches = (os.fsdecode(line) for line in lines if b"binding file" not in line)
+                for lookup in system.read_loader_log(of_searches):
+                    if lookup.is_linked and not lookup.path:
+                        needer = owners.describe(lookup.needer, packages)
+                        errors[lookup.name] = LoadError(
+                            problem="missing", name=lookup.name, needer=needer
+                        )
+        return list(errors.values())
 
     def read(self, packages: Packages) -> list[Binding]:
         """Return the bindings that took a package past its own copy, the largest first."""
@@ -71,7 +100,7 @@ class Log:
                 lender = packages.owning(provider)
                 if not package or package == lender:
                     continue
-                if lender or not binaries.is_platform_code(provider):
+                if lender or not _SHARED_BY_ALL.fullmatch(stem(provider)):
                     taken[package, provider].update(map(os.fsdecode, symbols))
         bindings = []
         for (package, provider), names in taken.items():

@@ -11,7 +11,7 @@ from ..interventions import Variant
 from .costs import Line, Program
 from .coverage import Coverage
 from .host import Environment, FileClash, Host
-from .loading import Mismatch
+from .loading import LoadError, Mismatch
 from .observations import Binding, Change, Overlap, Thread
 from .profile import Profile
 from .scenario import MOST_CALLERS, Pattern, Scenario
@@ -66,6 +66,7 @@ class Examination(Struct, kw_only=True):
     threads: list[Thread] = []
     lines: list[Line] = []
     bindings: list[Binding] = []
+    unfound: list[LoadError] = []  # the loads that failed in a failing program, caught or not
     twins: list[Overlap] = []  # shared objects of one name that two packages each bring
     watch: Watch | None = None
     trials: list[Trial] = []  # in the order that they were run

@@ -62,10 +62,9 @@ def find_copies(program: Program, engine: Engine) -> None:
     )
     with bindings.logged(program.reaper.folder) as log:
         engine.run_once(question, [variables(log.variables)])
-        record.bindings = log.read(program.packages)
+        found, record.unfound = log.read(program.packages), log.unfound(program.packages)
     python = program.python
     process = Process(python.program, python.variables, {}, (), program.packages)
     record.bindings = [
-        replace(binding, brought_by=process.starter_of(binding.lender_file))
-        for binding in record.bindings
+        replace(binding, brought_by=process.starter_of(binding.lender_file)) for binding in found
     ]

@@ -1,12 +1,14 @@
 """`run` and `tune`."""
 
 import contextlib
+import dataclasses
 import random
 from collections.abc import Callable
 from functools import partial
 
 from ..engine.budget import Budget
 from ..engine.engine import Engine
+from ..interventions import Setup
 from ..model.record import Command, Record
 from ..model.trial import Mode
 from ..progress import Progress
@@ -28,7 +30,7 @@ from ..subjects.program.imports import ImportsSubject
 from ..subjects.program.options import RunOptions
 from ..subjects.program.program import Program
 from ..subjects.program.subject import ProgramSubject
-from ..subjects.program.target import find_target
+from ..subjects.program.target import Target, find_target
 from .common import curing, scratch
 from .copies import find_copies
 
@@ -106,9 +108,13 @@ def run(options: RunOptions, progress: Progress) -> Record:
         ]
 
     def with_trials(program: Program) -> list[Stage]:
-        downloads = Downloads(program, budget, progress)
-        layers = Layers(program, downloads)
-        subject = EnvironmentsSubject(program, layers.build, budget, progress, shown=True)
+        downloads = Downloads(program, program.reaper, program.record, budget, progress)
+        layers = Layers(program, downloads, program.reaper.folder)
+
+        def on_layer(setup: Setup) -> Target:
+            return dataclasses.replace(program.launch.target, layers=layers.build(setup))
+
+        subject = EnvironmentsSubject(program, on_layer, budget, progress, shown=True)
         engine = Engine(subject, program.record, budget, progress)
         first = Stage("program", partial(first_run, engine))
         return [first, *verifying(program, engine, budget, progress, downloads.versions)]

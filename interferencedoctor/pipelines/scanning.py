@@ -2,6 +2,7 @@
 
 import contextlib
 from functools import partial
+from typing import NamedTuple
 
 from ..engine.budget import Budget
 from ..engine.engine import Engine
@@ -16,6 +17,9 @@ from ..scanning.surveys import Surveys
 from ..scanning.timer import Timer
 from ..stages import Stage, recording, run_stages
 from ..strategies.cure import Cure
+from ..subjects.environments.downloads import Downloads
+from ..subjects.environments.layers import Layers
+from ..subjects.interpreter import Interpreter
 from ..subjects.workers.pool import WorkerPool
 from ..subjects.workers.subject import WorkersSubject
 from ..subjects.workers.turns import RealSampler
@@ -23,18 +27,31 @@ from ..words import listed
 from .common import curing, scratch
 
 
+class _Examined(NamedTuple):
+    python: Interpreter
+    packages: Packages
+
+
 def _scan_in(
-    pool: WorkerPool, options: ScanOptions, packages: Packages, record: Record, progress: Progress
+    pool: WorkerPool,
+    options: ScanOptions,
+    examined: _Examined,
+    downloads: Downloads,
+    record: Record,
+    progress: Progress,
 ) -> None:
+    packages, layers = examined.packages, Layers(examined, downloads, pool.folder)
     quota = find_quota() if record.host.limiting_quota else None
     sampler = RealSampler(pool, quota, record.seed)
-    engine = Engine(WorkersSubject(sampler, pool, record, packages), record, Budget(), progress)
+    engine = Engine(
+        WorkersSubject(sampler, pool, record, packages, layers), record, Budget(), progress
+    )
     probes = {name: target.probe for name, target in pool.setup.targets.items()}
     timer = Timer(engine, sampler, probes)
     surveys = Surveys(named=bool(options.libraries), quick=options.quick)
     first, later = plan.stages(options, packages, pool, surveys, timer, engine)
     if not options.quick:
-        cure = Cure(engine)
+        cure = Cure(engine, downloads.versions)
         first.append(Stage("error-fixes", cure.cure, partial(cure.pending, "error")))
         later += curing(cure)
     announced: set[str] = set()
@@ -62,7 +79,9 @@ def scan(options: ScanOptions, progress: Progress) -> Record:
                 pool = setup.open_pool(
                     options, interpreter.executable, targets, record.host, reaper
                 )
+                examined = _Examined(interpreter, interpreter.packages)
+                downloads = Downloads(examined, reaper, record, Budget(options.budget), progress)
                 with contextlib.closing(pool):
-                    _scan_in(pool, options, interpreter.packages, record, progress)
+                    _scan_in(pool, options, examined, downloads, record, progress)
                 record.processes_started = pool.started
     return record

@@ -75,6 +75,7 @@ class Lookup(NamedTuple):
 
     name: str
     needer: str
+    is_linked: bool  # the needer cannot be loaded without it
     path: str = ""  # empty if it found no file
     route: Route | None = None
     via: str = ""  # the variable's folder, or the file that has the RPATH
@@ -194,6 +195,10 @@ class System:
         self, loader: str, program: str, file: str, variables: Mapping[str, str]
     ) -> list[Lookup]:
         """Ask a program's loader what it takes for the program and for a file, and run neither."""
+        return []
+
+    def read_loader_log(self, lines: Iterable[str]) -> list[Lookup]:
+        """Return the searches in the log that the loader wrote for a process."""
         return []
 
     def cached_libraries(self) -> list[str]:

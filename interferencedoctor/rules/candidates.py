@@ -183,9 +183,9 @@ def candidates(record: Record, failure: Failure) -> tuple[list[Variant], list[Va
     if failure.kind == "crash" and is_untraceable(record):  # a traced trial has this on
         first.append(variables({"PYTHONFAULTHANDLER": "1"}))
     settings = list(_settings(record, failure, libraries))
-    if any(match.mechanism == "duplicate-runtime" for match in matches(failure.message)):
-        settings += loader_cures.one_openmp(record)
     loading = _of_loading(record, failure, libraries)
+    if any(match.mechanism == "duplicate-runtime" for match in matches(failure.message)):
+        loading = [*loader_cures.one_openmp(record), *loading]
     if watch.process(failure.pid).forked:
         return _new(record, first + settings + loading), []
     return _new(record, first + loading), _new(record, settings)

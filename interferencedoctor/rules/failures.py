@@ -1,7 +1,6 @@
 """What the processes that only load some libraries prove. A library is blamed only if needed."""
 
 import math
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -95,12 +94,9 @@ def _orders(record: Record, libraries: list[str]) -> tuple[list[str] | None, int
 
 
 def _clash_evidence(trial: Trial, failure: Failure) -> Iterator[str]:
-    symbol = re.search(r"undefined symbol: (\S+)", failure.message)
-    if symbol and not failure.load:
-        yield f"Symbol not found: {short_symbol(symbol[1])}"
     if trial.speaker:
         yield f"Those words come from the runtime {file_name(trial.speaker)}"
-    for overlap in trial.overlaps:
+    for overlap in [] if is_settled(failure) else trial.overlaps:
         (first, second), (ours, theirs) = overlap.libraries, overlap.paths
         if overlap.symbols:
             symbols = listed(list(map(short_symbol, overlap.symbols)), 3)

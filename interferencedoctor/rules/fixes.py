@@ -9,7 +9,15 @@ from ..engine.arms import trials_with
 from ..engine.compare import compare
 from ..engine.comparison import Comparison
 from ..engine.question import Question
-from ..interventions import ChangePackage, EditList, Setup, SetVariable, ShellCommand, Variant
+from ..interventions import (
+    AliasLibrary,
+    ChangePackage,
+    EditList,
+    Setup,
+    SetVariable,
+    ShellCommand,
+    Variant,
+)
 from ..interventions.package import pip_command
 from ..interventions.variants import (
     describe,
@@ -46,9 +54,10 @@ def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
     """Return a variant as the user makes it."""
     setup = setup_of(variant)
     anchor, then = next(iter(setup.anchored), (None, ""))
-    spelled_out = SetVariable, EditList, ShellCommand, ChangePackage
+    spelled_out = SetVariable, EditList, AliasLibrary, ShellCommand, ChangePackage
     labelled = tuple(one for one in variant if not isinstance(one, spelled_out))
     notes = dict.fromkeys(intervention.note for intervention in variant if intervention.note)
+    links = [one.command for one in variant if isinstance(one, AliasLibrary)]
     fix = Fix(
         env=setup.env,
         first=setup.first,
@@ -56,7 +65,7 @@ def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
         after_step=anchor.step if anchor else "",
         after_library=anchor.library if anchor else None,
         after_line=anchor.line if anchor else None,
-        command=setup.command,
+        command=" && ".join(links) or setup.command,
         postponed=setup.postponed,
         dropped=setup.dropped,
         label=describe(labelled) if labelled else "",
@@ -177,6 +186,14 @@ def _of_failure(record: Record, finding: Finding) -> list[Fix]:
     return fixes
 
 
+def _is_worth_naming(variant: Variant, comparison: Comparison) -> bool:
+    """A guess is named only if it helps, and a version only if it could be installed."""
+    if is_guessed(variant):
+        return comparison.verdict == "better"
+    was_refused = comparison.failure and comparison.failure.phase == "code"
+    return not (was_refused and setup_of(variant).packages)
+
+
 def fixes(diagnosis: Diagnosis, finding: Finding) -> list[Fix]:
     """Return them best first."""
     record = diagnosis.record
@@ -189,7 +206,7 @@ def fixes(diagnosis: Diagnosis, finding: Finding) -> list[Fix]:
     untried = _untried(diagnosis, finding, results) if results else diagnosis.candidates(finding)
     if record.command == "scan" and not results:
         untried = [variant for variant in untried if not is_usual(variant)][:_SUGGESTED]
-    shown = [one for one in results if not is_guessed(one[0]) or one[1].verdict == "better"]
+    shown = [result for result in results if _is_worth_naming(*result)]
     offered = [fix_of(*result) for result in shown] + [fix_of(variant) for variant in untried]
     offered.sort(key=lambda fix: _BEST_FIRST.index(fix.status))
     return [replace(fix, budget=MECHANISMS[finding.mechanism].budget) for fix in offered]

@@ -13,7 +13,7 @@ from ..model.record import Record
 from ..model.trial import PROGRAM
 from ..model.watch import Watch
 from ..words import count, listed
-from . import copies, devices, failure_cures, undoing, wording
+from . import copies, devices, failure_cures, system_packages, undoing, wording
 from .messages import matches
 from .outcomes import fails_only_when_observed, is_untraceable, program_failure, runs_as_it_is
 
@@ -126,6 +126,9 @@ def _leads(record: Record, watch: Watch, failure: Failure) -> Iterator[str]:
         yield f"it was last seen at {where}. That is an estimate, since a crash leaves no stack"
     for match in matches(f"{failure.message}\n{watch.said}")[:_MOST_MESSAGES]:
         yield f"{match.meaning} See `interference-doctor explain {match.mechanism}`"
+    for error in record.unfound[:_MOST_LEADS]:
+        advice = system_packages.advice([error.name])
+        yield f"{error.needer} could not be loaded, since {error.name} is missing. {advice}"
     yield from _of_observer(record)
     for clash in record.clashes:
         yield f"{listed(clash.packages)} have overwritten each other's files"

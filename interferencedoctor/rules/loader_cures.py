@@ -1,9 +1,10 @@
 """The candidates that change which file the loader takes, or which file answers a symbol."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
-from ..interventions import DeepBind, EditList, Variant
+from ..interventions import AliasLibrary, DeepBind, EditList, Variant
 from ..interventions.edit_list import LIBRARY_PATH, PRELOAD, TUNABLES, entries_of
 from ..interventions.variants import marked, variables
 from ..model.loading import LoadError
@@ -98,11 +99,22 @@ def deep_binding(record: Record, bindings: list[Binding]) -> Variant:
 
 
 def one_openmp(record: Record) -> Iterator[Variant]:
-    """A preloaded runtime answers every library's calls, so that no second one starts."""
-    copies = [runtime for runtime in record.environment.runtimes if runtime.is_openmp]
-    copies.sort(key=lambda copy: copy.kind != "kmp")  # it has GNU's entry points too
-    for number, copy in enumerate(copies[:_MOST_COPIES] if copies[1:] else []):
-        yield preload(record, copy.path, number)
+    """Have one runtime answer every library's calls, so that no second one starts.
+
+    Intel's and LLVM's can stand in for each other, and for GNU's.
+    """
+    environment = record.environment
+    copies = [runtime for runtime in environment.runtimes if runtime.is_openmp]
+    kept = next((copy for copy in copies if copy.kind == "kmp"), None)
+    if not kept or len(copies) < 2 or not environment.prefixes:
+        return
+    given = environment.variables.get(LIBRARY_PATH, "")
+    for number, other in enumerate([copy for copy in copies if copy != kept][:_MOST_COPIES], 1):
+        name = re.sub(r"(\.so\.\d+)[\d.]+", r"\1", other.file)
+        folder = f"{environment.prefixes[0]}/lib/one-openmp-{number}"
+        note = "the process then has one OpenMP runtime"
+        yield (AliasLibrary(name=name, path=kept.path, folder=folder, given=given, note=note),)
+    yield preload(record, kept.path)
 
 
 def keeping_allocator(record: Record) -> Iterator[Variant]:

@@ -68,7 +68,7 @@ def by_cures(
     for cure in cures:
         if explained := _by_files(record, seen, cure):
             return explained
-    if best[-1].cause in ("variable", "loading"):
+    if best[-1].cause == "variable" or (isinstance(best[-1], EditList) and not best[-1].to):
         names = list(setup_of(best).env)
-        return replace(seen, cause="variable", variables=names, swaps=swaps.under(record, best))
+        return replace(seen, cause="variable", variables=names)
     return None

@@ -132,6 +132,14 @@ def _of_clashes(clashes: list[FileClash]) -> list[Variant]:
     return [lead for group in groups for lead in (*for_clashes(group), *_aligned(group))]
 
 
+def of_libraries(record: Record, names: list[str]) -> list[Variant]:
+    releases: list[Release | None] = []
+    for library in map(record.environment.library, names):
+        if library.package and library.version:
+            releases.append(Release(library.package, library.version))
+    return nearest(releases)
+
+
 def likely(record: Record, failure: Failure) -> list[Variant]:
     """Return the leads that the failure itself points at."""
     clashes = [clash for clash in record.clashes if clash.library in failure.libraries]
@@ -147,8 +155,5 @@ def possible(record: Record, failure: Failure, explained: list[ExplainedFailure]
     for one in explained:
         if one.context == "together" or one.cause == "clash":
             libraries += one.libraries[::-1]
-    releases: list[Release | None] = []
-    for library in map(record.environment.library, libraries):
-        if library.package and library.version:
-            releases.append(Release(library.package, library.version))
-    return [*for_mismatch(failure.mismatch), *_of_clashes(record.clashes), *nearest(releases)]
+    leads = [*for_mismatch(failure.mismatch), *_of_clashes(record.clashes)]
+    return [*leads, *of_libraries(record, libraries)]

@@ -235,8 +235,8 @@ def _explained(
         return overwritten
     if loading_causes.is_settled(failure):
         return loading_causes.by_facts(_with_victim(seen, failure))
-    if cure:
-        seen = replace(seen, swaps=swaps.under(record, cure))
+    if cure and not failure.load:
+        seen = replace(seen, swaps=swaps.telling(record, cure))
     proof = next((other for other in imports if other.library == failure.called), None)
     moved = failure_cures.moved_failure(record, failure.called)
     has_clash = moved or (proof and proof.context != "alone")

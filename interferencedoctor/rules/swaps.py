@@ -17,6 +17,12 @@ def under(record: Record, cure: Variant) -> list[Swap]:
     return next((trial.swaps for trial in trials if trial.swaps), [])
 
 
+def telling(record: Record, cure: Variant) -> list[Swap]:
+    """Leave out the files that are gone only because the cure keeps a package out."""
+    keeps_out = any(intervention.cause == "absence" for intervention in cure)
+    return [swap for swap in under(record, cure) if swap.after or not keeps_out]
+
+
 def allocator_among(swaps: list[Swap]) -> Binary | None:
     """Return an allocator that only the failing run had, in any copy."""
     return next((swap.before for swap in swaps if swap.before.allocates and not swap.after), None)

@@ -9,10 +9,12 @@ from ..interventions.variants import conflict, has_code, is_usual, key_of, setup
 from ..model.base import Severity
 from ..model.findings import Finding
 from ..model.report import at_least
+from ..rules import package_leads
 from ..rules.diagnosis import Diagnosis
 from ..rules.fix_questions import fix_question
 from ..rules.fixes import Tried, combined, fix_of, is_costly, to_combine, tried, tries_alternatives
 from ..rules.mechanisms import MECHANISMS
+from .proposals import Versions, nearest_first, no_versions
 
 _MOST_CANDIDATES = 8
 
@@ -37,8 +39,8 @@ def _drawbacks(cure: Tried) -> tuple[bool, bool]:
 
 
 class Cure:
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._record = engine, engine.record
+    def __init__(self, engine: Engine, versions: Versions = no_versions) -> None:
+        self._engine, self._record, self._versions = engine, engine.record, versions
 
     def pending(self, level: Severity) -> list[str]:
         """Return the ids of the findings at or above this level that are still to be cured."""
@@ -69,6 +71,20 @@ class Cure:
         else:
             usual = [one for one in candidates if is_usual(one) and finding.measurements]
             self._cure_workers(diagnosis, finding, specific, usual)
+            self._cure_by_packages(diagnosis, finding)
+
+    def _cure_by_packages(self, diagnosis: Diagnosis, finding: Finding) -> None:
+        """A download is the last resort, and only for a scan's worker that fails."""
+        scenario = finding.scenario
+        if not scenario or scenario.kind != "failure" or self._cures(diagnosis, finding):
+            return
+        leads = diagnosis.candidates(finding)
+        if finding.mechanism in ("import-order", "duplicate-runtime"):
+            leads += package_leads.of_libraries(self._record, scenario.treatment.libraries[::-1])
+        question = fix_question(self._record, finding)
+        for variant in nearest_first(leads, self._versions):
+            if self._engine.confirm(question, [variant])[0].is_cure:
+                return
 
     def _cure_program(self, finding: Finding, candidates: list[Variant]) -> None:
         """Runs are dear, so stop at the first cure, or once the cause is shown to do no harm."""

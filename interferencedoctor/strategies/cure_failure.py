@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ..engine.arms import trials_with
-from ..engine.comparison import Comparison
+from ..engine.comparison import Comparison, Verdict
 from ..engine.engine import Engine
 from ..engine.minimiser import minimise
 from ..interventions import ClearVariable, ImportFirst, RestoreState, Variant
@@ -47,6 +47,11 @@ def _in_place(variant: Variant) -> Variant:
     )
 
 
+def _is_dearer(failure: Failure, first: Failure) -> bool:
+    """A hang that is no further on than the first failure is no progress, and each run waits."""
+    return failure.signature == "hang" != first.signature
+
+
 class FailureSearch:
     def __init__(
         self, engine: Engine, failure: Failure, users: UsersVariables, versions: Versions
@@ -71,9 +76,14 @@ class FailureSearch:
         return any(not failure_cures.is_only_early(record, cure) for cure in cures)
 
     def _in_groups(self, stage: _Stage, groups: list[Variant]) -> Iterator[Variant]:
+        def verdict(part: Variant) -> Verdict:
+            screen = self._screen(joined(stage.kept, part))
+            is_as_before = screen.failure and screen.failure.is_same_as(stage.failures[-1])
+            return "same" if is_as_before else screen.verdict
+
         for group in groups:
             if not failure_cures.cures(self._record):
-                yield from working_parts(group, lambda part: self._screen(joined(stage.kept, part)))
+                yield from working_parts(group, verdict)
 
     def _in_versions(self, leads: list[Variant]) -> Iterator[Variant]:
         if not failure_cures.cures(self._record):
@@ -102,7 +112,7 @@ class FailureSearch:
             branch = self._pursue(stage, joined(stage.kept, candidate))
             if branch and failure_cures.comes_later(branch.failures[-1], stage.failures[-1]):
                 self._follow_up(branch)
-            elif branch:
+            elif branch and not _is_dearer(branch.failures[-1], stage.failures[-1]):
                 branches.append(branch)
             if self._is_explained():
                 return
@@ -178,13 +188,19 @@ class FailureSearch:
         for gentler in filter(None, self._gentler_than(variant)):
             if self._works(gentler):
                 self._engine.confirm(self._question, [gentler])
+                return
 
     def _gentler_than(self, cure: Variant) -> Iterator[Variant]:
         """Yield the candidates that let the user keep what this cure takes away."""
-        if all(one.cause == "absence" for one in cure):
-            yield call_first(self._record, self._failure, libraries_of(cure))
-        if failure_cures.drops_allocator(self._record, cure):
-            yield from loader_cures.keeping_allocator(self._record)
+        record, failure = self._record, self._failure
+        is_absence = all(one.cause == "absence" for one in cure)
+        if is_absence and failure.step.startswith(("import ", "from ")):
+            leads = package_leads.possible(record, failure, failures(record))
+            yield from nearest_first(leads, self._versions)
+        elif is_absence:
+            yield call_first(record, failure, libraries_of(cure))
+        if failure_cures.drops_allocator(record, cure):
+            yield from loader_cures.keeping_allocator(record)
 
 
 def cure_failure(engine: Engine, users: UsersVariables, versions: Versions) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from ..engine.comparison import Comparison
+from ..engine.comparison import Verdict
 from ..interventions import ChangePackage, Variant
 from ..interventions.variants import unique
 
@@ -14,7 +14,7 @@ Versions = Callable[[ChangePackage], Iterable[str]]
 _MOST_PARTS = 12  # of one group
 
 
-def working_parts(group: Variant, screen: Callable[[Variant], Comparison]) -> Iterator[Variant]:
+def working_parts(group: Variant, screen: Callable[[Variant], Verdict]) -> Iterator[Variant]:
     """Yield the parts of a group that cure. The program may need one variable, and die of another.
 
     So a part under which it fails in another way is split, and one that changes nothing is not.
@@ -24,7 +24,7 @@ def working_parts(group: Variant, screen: Callable[[Variant], Comparison]) -> It
         if not parts:
             return
         part = parts.popleft()
-        verdict = screen(part).verdict
+        verdict = screen(part)
         if verdict == "better" or (verdict == "different failure" and len(part) == 1):
             yield part
         elif verdict in ("different failure", "worse") and len(part) > 1:

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...model.loading import Release, Route
@@ -12,10 +12,9 @@ from ..interface import Lookup
 
 _GLIBC_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d")
 _PATIENCE = 10  # seconds
-_ASKED = re.compile(r"file=(.+) \[\d+\];  (?:needed|dynamically loaded) by (.+) \[\d+\]")
+_ASKED = re.compile(r"file=(.+) \[\d+\];  (needed|dynamically loaded) by (.+) \[\d+\]")
 _SEARCHED = re.compile(r"search path=.*\t\((.+)\)|search cache=.*")
 _TRIED = re.compile(r"trying file=(.+)")
-_FOUND = re.compile(r"file=(.+) \[\d+\];  generating link map")
 _OWN_PATH = re.compile(r"R(?:UN)?PATH from file (.+)")
 
 
@@ -39,21 +38,24 @@ def _route(place: str | None, path: str) -> tuple[Route, str]:
     return "system", ""
 
 
-def read_log(log: str) -> list[Lookup]:
-    """Return the searches in the output of LD_DEBUG=files,libs, in order."""
+def read_log(log: Iterable[str]) -> list[Lookup]:
+    """Return the searches in the output of LD_DEBUG=files,libs, in order.
+
+    A search ends at the last file that it tries, which it has found if that file exists.
+    """
     lookups: list[Lookup] = []
-    place, tried = None, ""
-    for line in log.splitlines():
+    place = None
+    for line in log:
         if asked := _ASKED.search(line):
-            lookups.append(Lookup(name=asked[1], needer=asked[2]))
-            tried = ""
+            name, how, needer = asked.groups()
+            path = name if os.sep in name and os.path.isfile(name) else ""
+            lookups.append(Lookup(name, needer, how == "needed", path, "path"))
         elif searched := _SEARCHED.search(line):
             place = searched[1]
-        elif attempt := _TRIED.search(line):
-            tried = attempt[1]
-        elif (found := _FOUND.search(line)) and lookups and lookups[-1].name == found[1]:
-            route, via = _route(place, tried) if tried else ("path", "")
-            lookups[-1] = lookups[-1]._replace(path=tried or found[1], route=route, via=via)
+        elif lookups and (tried := _TRIED.search(line)):
+            route, via = _route(place, tried[1])
+            path = tried[1] if os.path.isfile(tried[1]) else ""
+            lookups[-1] = lookups[-1]._replace(path=path, route=route, via=via)
     return lookups
 
 
@@ -71,7 +73,7 @@ def lookups(loader: str, program: str, file: str, variables: Mapping[str, str]) 
     if folders := variables.get("LD_LIBRARY_PATH"):
         asking["LD_LIBRARY_PATH"] = ":".join(map(os.path.abspath, re.split("[:;]", folders)))
     _, log = _output([loader, program], env=asking, cwd=folder or None)
-    return read_log(re.sub(r"(?<=[= ])\./", lambda _: os.path.join(folder, ""), log))
+    return read_log(re.sub(r"(?<=[= ])\./", lambda _: os.path.join(folder, ""), log).splitlines())
 
 
 @functools.cache

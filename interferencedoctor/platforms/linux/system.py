@@ -64,6 +64,9 @@ class Linux(Posix):
     ) -> list[Lookup]:
         return libraries.lookups(loader, program, file, variables)
 
+    def read_loader_log(self, lines: Iterable[str]) -> list[Lookup]:
+        return libraries.read_log(lines)
+
     def cached_libraries(self) -> list[str]:
         return libraries.cached_libraries()
 

@@ -109,7 +109,8 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
         for layer in ("GNU", "TBB", "SEQUENTIAL"):
             yield variables({"MKL_THREADING_LAYER": layer})
     yield from everyone.own(NAME)
-    yield from loader_cures.one_openmp(evidence.record)
+    if evidence.record.watch:  # a scan's probes load each runtime by its path
+        yield from loader_cures.one_openmp(evidence.record)
 
 
 MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, candidates=candidates)

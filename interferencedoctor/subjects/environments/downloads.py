@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -13,11 +14,16 @@ from ...engine.budget import Budget
 from ...errors import OutOfTime, UsageError
 from ...interventions import ChangePackage
 from ...inventory import owners
+from ...inventory.packages import Packages
 from ...model.coverage import Miss
+from ...model.record import Record
 from ...platforms import trees
+from ...platforms.paths import is_within
+from ...platforms.reaper import Reaper
 from ...progress import Progress
 from ...words import normalized
-from ..program.program import Program
+from ..interpreter import Interpreter
+from ..program.journal import Python
 from .installed import Contents, contents
 from .uv import Refused, Uv
 
@@ -32,19 +38,31 @@ def _series(version: str) -> str:
     return ".".join(map(str, (*Version(version).release, 0)[:2]))
 
 
+class Examined(Protocol):
+    """The environment under examination. That of a program is known only after its first run."""
+
+    @property
+    def python(self) -> Interpreter | Python: ...
+
+    @property
+    def packages(self) -> Packages: ...
+
+
 class Downloads:
-    def __init__(self, program: Program, budget: Budget, progress: Progress) -> None:
-        self._program, self._budget, self._progress = program, budget, progress
+    def __init__(
+        self, examined: Examined, reaper: Reaper, record: Record, budget: Budget, progress: Progress
+    ) -> None:
+        self._examined, self._reaper, self._record = examined, reaper, record
+        self._budget, self._progress = budget, progress
         self._is_offline = False
 
     @cached_property
     def installed(self) -> Contents:
-        return contents(self._program.python.path, self._program.python.version)
+        return contents(self._examined.python.path, self._examined.python.version)
 
     @cached_property
     def _cache(self) -> str:
-        reaper = self._program.reaper
-        return reaper.another_folder(os.path.dirname(reaper.folder))
+        return self._reaper.another_folder(os.path.dirname(self._reaper.folder))
 
     @cached_property
     def _uv(self) -> Uv:
@@ -52,7 +70,7 @@ class Downloads:
             f"Downloading other versions of packages to try them, at most {MOST_MB} MB in all. "
             "They go to a temporary folder, and your environment stays as it is."
         )
-        return Uv(self._program.python.prefix, UV_CACHE_DIR=self._cache)
+        return Uv(self._examined.python.prefix, UV_CACHE_DIR=self._cache)
 
     def _check_limits(self) -> None:
         if self._budget.left <= 0:
@@ -61,7 +79,7 @@ class Downloads:
             raise Refused(f"the downloads have reached their limit of {MOST_MB} MB")
 
     def _words(self) -> list[str]:
-        python = self._program.python.executable
+        python = self._examined.python.executable
         return ["--python", python, *_ONLY_WHEELS, *self._uv.index_options]
 
     def _resolved(self, package: str, specifier: SpecifierSet, lowest: bool = False) -> str | None:
@@ -116,9 +134,11 @@ class Downloads:
         A package of the user's own may share its name with a stranger's on a public index.
         """
         name = lead.package if lead.package in self.installed else lead.replaces[0]
-        package = self._program.packages.named(name)
+        package = self._examined.packages.named(name)
         if not package or owners.release_of(package).installer != "pip":
             return "it was not installed as a wheel from an index"
+        if not all(is_within(path, package.home) for path in package.native):
+            return "it installs libraries outside its folder, which a layer cannot replace"
         size = sum(os.path.getsize(path) for path in package.native if os.path.isfile(path))
         if size > MOST_MB << 20:
             return f"it is larger than the limit of {MOST_MB} MB"
@@ -128,8 +148,8 @@ class Downloads:
 
     def _miss(self, lead: ChangePackage, reason: str) -> None:
         miss = Miss("versions", "unavailable", lead.package, reason)
-        if miss not in self._program.record.coverage.missed:
-            self._program.record.coverage.missed.append(miss)
+        if miss not in self._record.coverage.missed:
+            self._record.coverage.missed.append(miss)
 
     def versions(self, lead: ChangePackage) -> Iterator[str]:
         """Yield the versions that a lead stands for, nearest to the installed one first."""

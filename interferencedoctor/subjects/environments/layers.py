@@ -1,6 +1,5 @@
 """Throwaway layers over the user's environment: some other wheels, and links to all the rest."""
 
-import dataclasses
 import os
 import tempfile
 from pathlib import Path
@@ -8,9 +7,7 @@ from pathlib import Path
 from ...interventions import Setup
 from ...inventory.packages import Package
 from ...platforms.paths import entries, lineage
-from ..program.program import Program
-from ..program.target import Target
-from .downloads import Downloads
+from .downloads import Downloads, Examined
 from .installed import contents, is_met
 from .uv import Refused
 
@@ -43,28 +40,27 @@ def _files_of(packages: list[Package]) -> set[str]:
 
 
 class Layers:
-    def __init__(self, program: Program, downloads: Downloads) -> None:
-        self._program, self._downloads = program, downloads
+    def __init__(self, examined: Examined, downloads: Downloads, scratch: str | None) -> None:
+        self._examined, self._downloads, self._scratch = examined, downloads, scratch
         self._built: dict[object, dict[str, str]] = {}
 
     def _check_requirements(self, layer: Path) -> None:
         """Refuse a version that needs what the user lacks. Nothing more is ever installed."""
-        new = contents([str(layer)], self._program.python.version)
+        new = contents([str(layer)], self._examined.python.version)
         for package in new.values():
             for requirement in package.requires:
                 if not is_met(requirement, self._downloads.installed | new):
                     raise Refused(f"it needs {requirement.name}{requirement.specifier}")
 
     def _build(self, setup: Setup) -> dict[str, str]:
-        """Return the layer, by the folder of the user's that it stands for."""
-        named = map(self._program.packages.named, [*setup.packages, *setup.replaced])
+        named = map(self._examined.packages.named, [*setup.packages, *setup.replaced])
         old = [package for package in named if package]
         homes = {package.home for package in old}
         if len(homes) != 1:
             raise Refused("those packages are not installed in one folder")
         (home,) = homes
         prefix = lineage(home)[-_LEVELS - 1 :][0]
-        root = tempfile.mkdtemp(prefix="layer-", dir=self._program.reaper.folder)
+        root = tempfile.mkdtemp(prefix="layer-", dir=self._scratch)
         layer = Path(root, os.path.relpath(home, prefix))
         pins = [f"{name}=={version}" for name, version in setup.packages.items() if version]
         self._downloads.install(pins, layer)
@@ -74,9 +70,9 @@ class Layers:
         _link_all_but(prefix, root, left_out, entered)
         return {home: str(layer)}
 
-    def build(self, setup: Setup) -> Target:
-        """Return the program on a layer with the setup's packages. Raise Refused if none can be."""
+    def build(self, setup: Setup) -> dict[str, str]:
+        """Return a layer with these packages, by the folder that it hides, or raise Refused."""
         key = *setup.packages.items(), *setup.replaced
         if key not in self._built:
             self._built[key] = self._build(setup)
-        return dataclasses.replace(self._program.launch.target, layers=self._built[key])
+        return self._built[key]

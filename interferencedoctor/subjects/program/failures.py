@@ -11,6 +11,7 @@ from ...inventory.refusals import Cause, fatal_line
 from ...model.failure import Failure, FailureKind
 from ...platforms.stacks import Frame, shown
 from ...rules.thresholds import TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE
+from ...symbols import with_short_symbols
 from ...watch.hangs import Halt, library_frames
 from ..loading_facts import with_facts
 from .attribution import Attribution, is_import, location
@@ -177,7 +178,8 @@ def _with_facts(run: Attribution, failure: Failure, causes: list[Cause]) -> Fail
 
 def _of_exception(run: Attribution, pid: int, event: Event) -> Failure:
     frames = [Frame(*frame) for frame in event.stack]
-    failure = _failure(run, pid, "error", frames, _gist(event.message or event.name))
+    message = with_short_symbols(_gist(event.message or event.name))
+    failure = _failure(run, pid, "error", frames, message)
     failure = replace(failure, in_thread=event.event == "thread_exception")
     if event.name in ("ModuleNotFoundError", "SyntaxError") and len(failure.stack) < 2:
         return replace(failure, library=None, libraries=[], called=None)
@@ -282,7 +284,8 @@ def _of_output(run: Attribution) -> list[Failure]:
     line = fatal_line(f"{run.outcome.errors}\n{run.outcome.printed}")
     if not line or not run.journals:
         return []
-    return [_with_facts(run, Failure(kind="error", message=line, pid=run.journals[-1].pid), [])]
+    failure = Failure(kind="error", message=with_short_symbols(line), pid=run.journals[-1].pid)
+    return [_with_facts(run, failure, [("", line, "")])]
 
 
 def _fatal_failures(run: Attribution) -> list[Failure]:

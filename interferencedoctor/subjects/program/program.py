@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...inventory.catalog import built_in, read_user_probe
 from ...inventory.packages import Packages
 from ...model import costs
-from ...model.host import runtime_variables
+from ...model.host import Runtime, runtime_variables
 from ...model.observations import Change
 from ...model.record import Record
 from ...model.watch import Watch
@@ -94,7 +94,9 @@ class Program:
     def replace_first_run(self, traced: Run) -> None:
         """Put a traced run in the record, for its exact lines. The program's time stays."""
         record, first_lines, first_seconds = self.record, self.record.lines, self.seconds
+        first_runtimes = record.environment.runtimes
         self._keep(traced)
+        self._add_runtimes(first_runtimes)  # a line that crashes is not looked at afterwards
         if self.seconds > _SLOWED_BY_TRACING * first_seconds + 1:
             record.lines = with_untraced_totals(record.lines, first_lines)
         assert record.program
@@ -106,9 +108,13 @@ class Program:
         seen = surroundings.environment(run.attribution, run.watch, target, self._given)
         packages = [library for library in seen.libraries if library.module]
         known.libraries += [library for library in packages if not known.is_native(library.name)]
-        paths = {runtime.path for runtime in known.runtimes}
-        known.runtimes += [runtime for runtime in seen.runtimes if runtime.path not in paths]
         known.requirements = seen.requirements | known.requirements
+        self._add_runtimes(seen.runtimes)
+
+    def _add_runtimes(self, runtimes: list[Runtime]) -> None:
+        known = self.record.environment.runtimes
+        paths = {runtime.path for runtime in known}
+        known += [runtime for runtime in runtimes if runtime.path not in paths]
 
     def _take_given_state(self, run: Attribution) -> None:
         """What a wrapper does, with `taskset` or `export`, is the user's choice."""

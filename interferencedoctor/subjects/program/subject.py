@@ -1,6 +1,8 @@
 """The user's program as the subject of trials."""
 
 import dataclasses
+import os
+import tempfile
 from collections.abc import Iterator, Sequence
 
 from ...engine.budget import Budget
@@ -38,6 +40,19 @@ def _duration_for_trials(watch: Watch, duration: float) -> float:
     ended, took = max(loops, key=lambda site: site.total).first
     start_up = max(ended - took, 0)
     return duration + start_up if start_up > duration / 2 else duration
+
+
+def _with_links(setup: Setup, scratch: str) -> dict[str, str | None]:
+    """Make a setup's links in the scratch folder, and return its variables pointed there."""
+    env = dict(setup.env)
+    for link, path in setup.links.items():
+        folder, name = os.path.split(link)
+        ours = tempfile.mkdtemp(dir=scratch)
+        os.symlink(path, os.path.join(ours, name))
+        env = {
+            variable: value and value.replace(folder, ours, 1) for variable, value in env.items()
+        }
+    return env
 
 
 class ProgramSubject:
@@ -135,7 +150,7 @@ class ProgramSubject:
             limit=self._limit(round.mode),
             cutoff=round.cutoff,
             deadline=max(self._budget.left, 0) + self._program.seconds,
-            env=setup.env,
+            env=_with_links(setup, self._program.reaper.folder),
             first=setup.first,
             then=[(place_of(line), code, self._repeats(line)) for line, code in lines],
             postponed=setup.postponed,

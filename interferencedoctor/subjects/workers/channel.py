@@ -24,6 +24,7 @@ from ...platforms.current import system
 from ...platforms.os_errors import tolerated
 from ...platforms.reaper import Reaper, kill_group
 from ...platforms.threads import family_cpu
+from ...symbols import with_short_symbols
 
 _log = logging.getLogger(__name__)
 FLOOD_BYTES = 2 << 20
@@ -120,7 +121,8 @@ class Channel:
             raise self._crash()
         answer = json.loads(line)
         if "error" in answer:
-            failure = Failure(kind="error", message=answer["error"], stack=answer["stack"])
+            message = with_short_symbols(answer["error"])
+            failure = Failure(kind="error", message=message, stack=answer["stack"])
             raise WorkerFailed(failure, causes=answer["causes"])
         return answer["value"]
 

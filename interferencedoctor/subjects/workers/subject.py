@@ -1,5 +1,6 @@
 """A scan's workers as the subject of trials. The question's scenario says what they do."""
 
+import json
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -7,13 +8,16 @@ from msgspec.structs import replace
 from ...engine.question import Question, Round
 from ...errors import OutOfMemory, WorkerFailed
 from ...interventions import LoadOrder, Variant, WithoutCulprit
-from ...interventions.variants import setup_of
+from ...interventions.variants import setup_of, variables
 from ...inventory.packages import Packages
+from ...model.failure import Failure
 from ...model.metrics import Metrics, Work
 from ...model.observations import Change
 from ...model.record import Record
 from ...model.scenario import Recipe, Scenario
 from ...model.trial import Trial
+from ..environments.layers import Layers
+from ..environments.uv import Refused
 from . import forks, loading
 from .idling import endless_burn
 from .pool import WorkerPool
@@ -126,22 +130,33 @@ class WorkersSubject(TurnsSubject):
     """Also has workers load libraries, exit and fork."""
 
     def __init__(
-        self, sampler: Sampler, pool: WorkerPool, record: Record, packages: Packages
+        self, sampler: Sampler, pool: WorkerPool, record: Record, packages: Packages, layers: Layers
     ) -> None:
         super().__init__(sampler)
         self._pool, self._record, self._packages = pool, record, packages
+        self._layers = layers
 
     def run(self, question: Question, round: Round) -> list[Trial]:
         if _scenario(question).control:
             return super().run(question, round)
         return [self._untimed(question, round, variant) for variant in round.variants]
 
+    def _on_layer(self, variant: Variant) -> Variant:
+        """Return what tells probes/start.py of the layer that has the variant's packages."""
+        setup = setup_of(variant)
+        if not setup.packages:
+            return ()
+        return variables({"INTERFERENCE_DOCTOR_LAYERS": json.dumps(self._layers.build(setup))})
+
     def _untimed(self, question: Question, round: Round, variant: Variant) -> Trial:
         scenario = _scenario(question)
         trial = Trial(subject=question.subject, interventions=variant, mode=round.mode)
         trial.libraries = list(question.libraries or scenario.treatment.libraries)
         try:
-            self._observe(trial, question, _recipe(scenario, variant), round.replicas[0])
+            recipe = _recipe(scenario, variant + self._on_layer(variant))
+            self._observe(trial, question, recipe, round.replicas[0])
+        except Refused as refusal:
+            trial.failure = Failure(kind="error", phase="code", message=str(refusal))
         except WorkerFailed as failed:
             if failed.killed or not variant:
                 raise

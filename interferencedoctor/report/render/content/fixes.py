@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ....model.findings import Fix, Status
 from ....model.report import Report
+from ....model.trial import PROGRAM
 from ....words import listed
 from ..document import Block, Code, Fact, Limits, Paragraph, Tone, first
 from ..text import joined
@@ -129,11 +130,10 @@ def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) 
 
 def _unverified(fixes: Sequence[Fix], report: Report) -> bool:
     untried = all(fix.status == "untested" and not fix.result for fix in fixes)
-    return (
-        report.command == "run"
-        and untried
-        and any(fix.env or fix.code or fix.dropped or fix.command for fix in fixes)
-    )
+    is_triable = any(fix.env or fix.code or fix.dropped for fix in fixes)
+    if not any(trial.subject == PROGRAM for trial in report.trials):  # else no index could be had
+        is_triable = is_triable or any(fix.command for fix in fixes)
+    return report.command == "run" and untried and is_triable
 
 
 def failed(fixes: Sequence[Fix], limits: Limits) -> list[Fact]:
