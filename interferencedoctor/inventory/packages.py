@@ -33,6 +33,10 @@ class Package:
     info: Path | None = None  # its dist-info or egg-info; absent for a conda package
     conda_record: Path | None = None
 
+    def files(self) -> list[str]:
+        """Return the files that its metadata lists, by their paths from the package's home."""
+        return list(map(str, _files(self.info))) if self.info else []
+
     def hashes(self) -> dict[str, str]:
         """Return the recorded hash of each file, by its path from the package's home."""
         if self.conda_record:

@@ -25,8 +25,9 @@ from ..rules.knobs import import_first
 from ..rules.outcomes import program_failure
 from ..rules.questions import baseline_question, failure_question
 from ..rules.users_variables import UsersVariables
-from .proposals import Versions, nearest_first, working_parts
+from .proposals import Versions, nearest_first, no_versions, working_parts
 
+_NO_VARIABLES = UsersVariables()
 _MOST_FAULTS = 3
 _MOST_BRANCHES = 3  # other failures that are followed up from one
 
@@ -203,7 +204,9 @@ class FailureSearch:
             yield from loader_cures.keeping_allocator(record)
 
 
-def cure_failure(engine: Engine, users: UsersVariables, versions: Versions) -> None:
+def cure_failure(
+    engine: Engine, users: UsersVariables = _NO_VARIABLES, versions: Versions = no_versions
+) -> None:
     """Search only if the program fails again with no observer."""
     record = engine.record
     failure = program_failure(record)

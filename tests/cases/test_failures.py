@@ -99,13 +99,13 @@ def test_the_cure_for_a_float_mode_holds_in_numpys_threads(programs, command):
 
 def test_each_onnxruntime_wheel_is_offered_with_what_it_keeps(programs):
     script = programs.write(field.PROVIDERS)
-    finding = programs.run("--verify", script, python="providers").finding("file-clash:onnxruntime")
+    finding = programs.run(script, python="providers").finding("file-clash:onnxruntime")
     gpu, cpu = finding["fixes"]
-    assert (
-        gpu["command"].endswith("install onnxruntime-gpu==1.23.2")
-        and "alone has libonnxruntime_providers_cuda" in gpu["note"]
-    )
+    assert gpu["command"].endswith("install onnxruntime-gpu==1.23.2")
+    assert "alone has libonnxruntime_providers_cuda" in gpu["note"]
     assert cpu["command"].endswith("install onnxruntime==1.23.2") and "gives up" in cpu["note"]
+    proved = programs.run("--verify", script, python="providers").finding("file-clash:onnxruntime")
+    assert [fix["command"] for fix in verified(proved)] == [gpu["command"]]
 
 
 def test_imshow_spins_after_pyav(programs, display):
@@ -168,12 +168,12 @@ def test_openblas_cannot_start_its_threads(programs):
     assert "pthread_create failed" in told(finding)
 
 
-def test_an_opencv_for_numpy_1_fails_even_alone(programs):
-    result = programs.run("--verify", programs.write("import numpy\nimport cv2"), python="abi")
-    lead = result.finding("unexplained:program")
-    assert (result.code, accused(result), lead["fixes"]) == (3, [], [])
-    assert "even with nothing else" in lead["title"] and "compiled using NumPy 1.x" in told(lead)
-    assert "bisect" in lead["advice"][-1]
+def test_a_plain_run_says_that_opencv_was_built_for_numpy_1(programs):
+    result = programs.run(programs.write("import numpy\nimport cv2"), python="abi")
+    finding = result.finding("package-version:numpy")
+    assert (result.code, finding["victims"]) == (1, ["cv2"])
+    assert "opencv-python-headless 4.8.1.78 was built for NumPy 1" in finding["title"]
+    assert finding["fixes"][0]["command"] == "pip install 'numpy<2'"
 
 
 @two_cpus

@@ -1,8 +1,10 @@
-"""Other users go on working while a view is built."""
+"""A view is built while other programs come and go."""
 
 import os
+import socket
 
 from interferencedoctor.platforms.linux.files.overlays import Layout, Twin
+from interferencedoctor.platforms.linux.files.survey import live_sockets
 
 
 def test_a_folder_that_is_removed_meanwhile_does_not_fail_the_view(tmp_path, monkeypatch):
@@ -21,3 +23,12 @@ def test_a_folder_that_is_removed_meanwhile_does_not_fail_the_view(tmp_path, mon
     twin = Twin(Layout(str(tmp_path), 0, [], [str(going), str(staying)]), is_privileged=False)
     twin._make_upper(str(real), str(upper))
     assert (upper / "staying").stat().st_mode & 0o777 == 0o750
+
+
+def test_a_socket_that_a_server_left_behind_is_not_kept_real(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind("socket")
+        server.listen()
+        assert str(tmp_path / "socket") in live_sockets(["socket"])
+    assert str(tmp_path / "socket") not in live_sockets(["socket"])

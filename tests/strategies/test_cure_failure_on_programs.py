@@ -119,7 +119,7 @@ def test_a_variable_of_the_users_is_unset(programs, library):
     library("bystander")
     script = programs.write("import bystander, os\nassert 'OMP_PLACES' not in os.environ")
     result = programs.run("--verify", script, env={"OMP_PLACES": "cores"}, **PLAIN)
-    finding = result.finding("unexplained:program")
+    finding = result.finding("environment:OMP_PLACES")
     assert (result.code, finding["culprit"], verified(finding)[0]["env"]) == (
         1,
         None,

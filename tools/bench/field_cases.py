@@ -55,12 +55,6 @@ a, b, c = (ctypes.c_void_p(each.ctypes.data) for each in matrices)
 mkl.cblas_sgemm(101, 111, 111, 512, 512, 512, one, a, 512, b, 512, one, c, 512)"""
 _SESSION = """import numpy, onnxruntime, sessions
 model, batch = sessions.session(), {"x": numpy.ones((256, 256), "float32")}"""
-_TWO_OPENMPS = """import ctypes, sys
-for name in (sys.prefix + "/lib/libiomp5.so", "libomp.so.5"):
-    ctypes.CDLL(name).omp_get_max_threads()"""
-_ONE_OPENCV = """import cv2, importlib.metadata
-for wheel in ("opencv-python", "opencv-python-headless"):
-    assert importlib.metadata.version(wheel).startswith(cv2.__version__)"""
 _IN_PACKAGES = {"PYTHONPATH": "site-packages"}
 _NOT_ROOT = sources.NOT_ROOT if os.getuid() == 0 else []
 
@@ -115,7 +109,7 @@ FAULTS = [
     FieldCase(
         "Intel's and LLVM's OpenMP abort",
         "demo",
-        _TWO_OPENMPS,
+        sources.TWO_OPENMPS,
         "duplicate-runtime:libiomp+libomp",
         "fails",
         "libi?omp",
@@ -162,7 +156,7 @@ FAULTS = [
     FieldCase(
         "two OpenCV wheels",
         "clash",
-        _ONE_OPENCV,
+        sources.ONE_OPENCV,
         "file-clash:cv2",
         "fails",
         "opencv|cv2",

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from ...interventions import Variant
 from ...interventions.variants import variables
 from ...model.findings import ExplainedFailure, Finding
 from ...model.host import Library, Runtime
 from ...model.record import Record
 from ...words import listed
-from .. import loader_cures, wording
+from .. import failure_cures, loader_cures, wording
 from ..knobs import Knobs, import_first
 from ..mechanism import Evidence, Mechanism
 
@@ -67,6 +69,10 @@ def claims(record: Record, failure: ExplainedFailure) -> bool:
     return bool(named or only_runtimes or failure.kind == "wrong")
 
 
+def _owners(copies: list[Runtime]) -> list[str]:
+    return list(dict.fromkeys(copy.loaded_by[-1] for copy in copies if copy.loaded_by))
+
+
 def _origin(copy: Runtime) -> str:
     package = f"the package {copy.package}" if copy.package else "no installed package"
     loaders = f", loaded by {listed(copy.loaded_by, 4)}" if copy.loaded_by else ""
@@ -78,6 +84,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     failures = [failure for failure in evidence.failures if claims(record, failure)]
     copies = _copies(record)
     for failure in failures:
+        if len(failure.libraries) < 2 and failure_cures.cures(record):
+            failure = replace(failure, libraries=_owners(copies))
         finding = wording.from_failure(NAME, record, failure)
         finding.title = f"Two OpenMP runtimes: {finding.title}"
         finding.evidence += map(_origin, _copies(record, failure.libraries) or copies)

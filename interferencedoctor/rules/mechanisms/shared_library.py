@@ -48,12 +48,16 @@ def _of_other_files(record: Record, failure: ExplainedFailure) -> Finding:
 
 
 def _of_answered_symbols(record: Record, failure: ExplainedFailure) -> Finding:
+    """The cure does not tell which of several files it is. One that the message names comes first."""
     bindings = copies.borrowed_by(record, failure.libraries)
-    lender = bindings[0]
+    bindings.sort(key=lambda binding: stem(binding.lender_file) not in failure.message)
+    starter = bindings[0].brought_by
+    files = [file_name(one.lender_file) for one in bindings if one.brought_by == starter]
+    files = [file for file in dict.fromkeys(files) if file != starter]
     victims = listed([record.environment.title(name) for name in failure.libraries])
-    whose = f"{lender.brought_by}'s " if lender.brought_by else ""
-    title = f"{whose}{file_name(lender.lender_file)} answers the symbols of {victims}"
-    culprit = lender.brought_by or stem(lender.lender_file)
+    source = f"{starter}'s {listed(files, 3)}" if starter and files else listed(files, 3) or starter
+    title = f"{victims} gets symbols from {source} in place of its own"
+    culprit = starter or stem(bindings[0].lender_file)
     finding = wording.of_one_failure(NAME, record, failure, culprit, title)
     finding.title += f", and the program {failure.summary}"
     finding.victims = failure.libraries

@@ -34,7 +34,7 @@ def _files_of(packages: list[Package]) -> set[str]:
     """Return what removing the packages would remove from their folder."""
     paths = {str(package.info) for package in packages}
     for package in packages:
-        inside = [file for file in package.hashes() if not file.startswith("..")]
+        inside = [file for file in package.files() if not file.startswith("..")]
         paths.update(os.path.join(package.home, file) for file in inside)
     return paths
 
