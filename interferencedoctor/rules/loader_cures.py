@@ -32,7 +32,9 @@ def drops(variable: str, given: str) -> tuple[EditList, ...]:
     entries = list(dict.fromkeys(entries_of(variable, given)))
     found = []
     for number, entry in enumerate(entries):
-        note = f"this drops only {entry or 'the empty entry'}" if entries[1:] else ""
+        note = (
+            f"this drops its entry {number + 1}, {entry or 'which is empty'}" if entries[1:] else ""
+        )
         drop = EditList(
             variable=variable, given=given, entry=entry, to=None, number=number, note=note
         )

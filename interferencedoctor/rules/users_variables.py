@@ -20,7 +20,7 @@ class UsersVariables:
 
     values: Mapping[str, str] = field(default_factory=dict)
     in_binaries: frozenset[str] = frozenset()  # a loaded binary holds the name
-    # These may choose a host or an account, so they go only if the error or a binary names them.
+    # These may choose a host, an account or a real file, so they go only if a binary names them.
     guarded: frozenset[str] = frozenset()
     shadowing: Variant = ()  # drops the folders of PYTHONPATH that hide an installed package
 
@@ -32,7 +32,8 @@ def _cleared(names: list[str]) -> Variant:
 def _clearable(record: Record, users: UsersVariables) -> list[str]:
     """The loader's lists lose one entry at a time, and are never unset for a guess."""
     names = [*record.environment.variables, *users.values]
-    return [name for name in names if name not in (PRELOAD, LIBRARY_PATH, _ONLY_HIDES)]
+    guarded = users.guarded.difference(users.in_binaries, record.environment.variables)
+    return [name for name in names if name not in (PRELOAD, LIBRARY_PATH, _ONLY_HIDES, *guarded)]
 
 
 def _in_error(record: Record, failure: Failure, names: list[str]) -> list[str]:
@@ -53,8 +54,7 @@ def unsuspected(record: Record, users: UsersVariables) -> list[Variant]:
     names = _clearable(record, users)
     known = users.in_binaries.union(record.environment.variables)
     suspects = [name for name in names if name in known]
-    others = [name for name in names if name not in users.guarded]
-    return list(filter(None, [_cleared(suspects), _cleared([*suspects, *others])]))
+    return list(filter(None, [_cleared(suspects), _cleared([*suspects, *names])]))
 
 
 def folders_of(cleared: ClearVariable, users: UsersVariables) -> Variant:

@@ -13,7 +13,6 @@ from ..inventory import linking
 from ..inventory.packages import Packages
 from ..model.scenario import Step
 from ..subjects.workers.pool import WorkerPool
-from ..words import stem
 from . import submodules
 from .single_library import Surveyor
 from .surveys import Survey, Surveys
@@ -29,19 +28,24 @@ class _Rival(NamedTuple):
     displaced: str
 
 
-def _copies_by_stem(surveys: Surveys, packages: Packages) -> dict[str, set[str]]:
+def _bare_name(path: str) -> str:
+    """Return a file's name without its version. A wheel's hash stays, since it is in the soname."""
+    return os.path.basename(path).partition(".so")[0]
+
+
+def _copies_by_name(surveys: Surveys, packages: Packages) -> dict[str, set[str]]:
     paths = [path for survey in surveys.values() for path in survey.objects]
     paths += [path for package in packages.all for path in package.native]
     copies = defaultdict(set)
     for path in paths:
         if os.path.basename(path).startswith("lib"):
-            copies[stem(path)].add(path)
+            copies[_bare_name(path)].add(path)
     return copies
 
 
 def _rivals(survey: Survey, copies: dict[str, set[str]]) -> Iterator[_Rival]:
     for taken in survey.objects:
-        others = {os.path.realpath(path) for path in copies.get(stem(taken), ())} - {taken}
+        others = {os.path.realpath(path) for path in copies.get(_bare_name(taken), ())} - {taken}
         for other in sorted(others):
             soname = linking.header(other).soname
             if soname and soname == linking.header(taken).soname:
@@ -81,7 +85,7 @@ def _steps(victim: Survey, files: list[str]) -> list[Step]:
 def load(
     engine: Engine, pool: WorkerPool, surveyor: Surveyor, surveys: Surveys, packages: Packages
 ) -> None:
-    copies = _copies_by_stem(surveys, packages)
+    copies = _copies_by_name(surveys, packages)
     rivals = [rival for survey in surveys.values() for rival in _rivals(survey, copies)]
     for victim in surveys.values():
         for first, files in _suspects(victim, rivals).items():

@@ -11,8 +11,7 @@ from ..rules.messages import matches
 
 
 def with_facts(failure: Failure, causes: Sequence[Cause], process: load_errors.Process) -> Failure:
-    """`causes` are the exception with those behind it. A crash has only its last words."""
-    causes = causes or [("", failure.message, "")]
+    """`causes` are the exception with those behind it. For an abort they are its last words."""
     if refusal := refusal_in(causes):
         return replace(failure, load=load_errors.explain(refusal, process))
     text = "\n".join(f"{kind}: {message}" for kind, message, _ in causes)

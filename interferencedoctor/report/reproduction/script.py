@@ -6,6 +6,7 @@ All that comes from the report is written as a literal or a comment.
 import ast
 import json
 import re
+from collections.abc import Mapping
 
 from ...bundled import PROBES
 from ...model.findings import Finding
@@ -101,17 +102,21 @@ def _program(kind: str) -> tuple[str, list[str]]:
     return f"import {', '.join(modules)}", _unwrapped(code)
 
 
+def _redacted(variables: Mapping[str, str | None]) -> list[str]:
+    """Return the variables whose values a script cannot make whole again."""
+    values = {name: (value or "").replace(ENVIRONMENT, "") for name, value in variables.items()}
+    return [name for name, value in values.items() if PLACEHOLDER.search(value)]
+
+
 def text(report: Report, finding: Finding, steps: Steps, files: dict[str, str], name: str) -> str:
-    lost = [
-        key
-        for key, value in steps.variables.items()
-        if PLACEHOLDER.search((value or "").replace(ENVIRONMENT, ""))
-    ]
+    lost = _redacted(steps.variables)
     variables = {key: value for key, value in steps.variables.items() if key not in lost}
     by_hand = ""
     if steps.fix:
         by_hand = steps.fix.command or steps.fix.note
-    cured = _arm(steps.cured, steps) if steps.cured else None
+    cured = None
+    if steps.cured and steps.fix and not (_redacted(steps.fix.env) or steps.fix.command):
+        cured = _arm(steps.cured, steps)
     seconds = report.program.seconds if report.program else 0
     patience = max(_LEAST_PATIENCE, round(2 * seconds))
     imports, code = _program(steps.kind)

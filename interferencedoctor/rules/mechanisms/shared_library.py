@@ -48,7 +48,7 @@ def _of_other_files(record: Record, failure: ExplainedFailure) -> Finding:
 
 
 def _of_answered_symbols(record: Record, failure: ExplainedFailure) -> Finding:
-    """The cure does not tell which of several files it is. One that the message names comes first."""
+    """The cure does not tell which file it is, so one that the message names comes first."""
     bindings = copies.borrowed_by(record, failure.libraries)
     bindings.sort(key=lambda binding: stem(binding.lender_file) not in failure.message)
     starter = bindings[0].brought_by

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from ...engine.budget import Budget
@@ -30,7 +30,7 @@ from .uv import Refused, Uv
 MOST_MB = 1000  # of all the packages of one command, unpacked
 _MOST_SERIES = 3  # that are tried on each side of the installed version
 _PATIENCE = 30  # seconds for the index to name a version
-_ONLY_WHEELS = ("--no-deps", "--only-binary=:all:")
+_ONLY_WHEELS = ("--no-deps", "--only-binary=:all:", "--prerelease=disallow")
 
 
 def _series(version: str) -> str:
@@ -133,7 +133,8 @@ class Downloads:
 
         A package of the user's own may share its name with a stranger's on a public index.
         """
-        name = lead.package if lead.package in self.installed else lead.replaces[0]
+        is_alternative = lead.replaces and lead.package not in lead.replaces
+        name = lead.replaces[0] if is_alternative else lead.package
         package = self._examined.packages.named(name)
         if not package or owners.release_of(package).installer != "pip":
             return "it was not installed as a wheel from an index"
@@ -161,7 +162,7 @@ class Downloads:
                 return
             walk = self._upward if lead.specifier.startswith(">") else self._downward
             yield from walk(lead.package, self._allowed(lead))
-        except InvalidVersion as error:
+        except (InvalidVersion, InvalidSpecifier) as error:
             self._miss(lead, str(error))
         except (Refused, UsageError) as refusal:
             self._is_offline = True

@@ -20,6 +20,7 @@ from .journal import Event, Journal, Place, Site, Step
 from .loaded_files import process_of
 
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error")
+_WARNING = re.compile(r"(?i:warn|ignor|falling back)|(^| )[WI]\d{0,4} ")
 _MOST_LINES_SAID = 12
 _MOST_LETTERS_SAID = 500
 _LOADERS_EXCEPTIONS = ("ImportError", "OSError", "AttributeError", "FileNotFoundError")
@@ -279,6 +280,12 @@ def _own_loops(run: Attribution) -> Iterator[Failure]:
             yield replace(_failure(run, journal.pid, "spin", frames, message), estimated=True)
 
 
+def _said_by(run: Attribution, halt: Halt) -> list[Cause]:
+    """Return the words with which a process aborted. An earlier warning is none of them."""
+    lines = run.errors().strip().splitlines()[-2:] if halt.signal == "SIGABRT" else []
+    return [("", line, "") for line in lines if not _WARNING.search(line)]
+
+
 def _of_output(run: Attribution) -> list[Failure]:
     """Return the loader's error that left no exception: it ended a process, or a test caught it."""
     line = fatal_line(f"{run.outcome.errors}\n{run.outcome.printed}")
@@ -291,7 +298,9 @@ def _of_output(run: Attribution) -> list[Failure]:
 def _fatal_failures(run: Attribution) -> list[Failure]:
     outcome = run.outcome
     if outcome.halts:
-        return [_with_facts(run, _of_halt(run, halt), []) for halt in outcome.halts]
+        return [
+            _with_facts(run, _of_halt(run, halt), _said_by(run, halt)) for halt in outcome.halts
+        ]
     if outcome.stopped:
         return list(_own_loops(run)) if outcome.should_end else []
     if not outcome.exit_code:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ...bundled import PROBES
+from ...interventions.edit_list import LIBRARY_PATH
 from ...model.host import RUNTIME_VARIABLE
 from ...model.probe import Probe
 from ...platforms.os_errors import tolerated
@@ -66,7 +67,7 @@ class Launch:
             "postponed": self.postponed,
             "then": [(*place, code, repeats) for place, code, repeats in self.then],
         }
-        variables = user_variables([*self.target.env.items(), *self.env.items()])
+        variables = user_variables([*self.target.env.items(), *self._outer_variables().items()])
         with tolerated("observer"):  # the program still runs, and is watched from outside
             (folder / "settings.json").write_bytes(msgspec.json.encode(settings))
             if self.quiet:
@@ -78,6 +79,13 @@ class Launch:
             "PYTHONPATH": os.pathsep.join(path),
             "INTERFERENCE_DOCTOR_OBSERVE": str(folder),
         }
+
+    def _outer_variables(self) -> dict[str, str | None]:
+        """A wrapper must add to the library path as before, for the observer to know its value."""
+        env = dict(self.env)
+        if LIBRARY_PATH in self.wrappers:
+            env.pop(LIBRARY_PATH, None)
+        return env
 
     def _knob_variables(self) -> list[str]:
         names = {name for probe in self.probes for knob in probe.remedies for name in knob.env}

@@ -5,11 +5,13 @@ import re
 
 from ...interventions import Variant
 from ...inventory import binaries
+from ...platforms.current import system
 from ...platforms.os_errors import read_text
 from ...report.secrets import is_secret_name
 from ...rules.loader_cures import drops
 from ...rules.users_variables import UsersVariables
 from ..interpreter import user_variables
+from . import wrappers
 from .program import Program
 
 # Without these the command would run another program, or on another screen, or not at all.
@@ -38,7 +40,11 @@ def _programs_words(program: Program) -> set[str]:
     """
     options = program.options
     texts = [read_text(file, "wrappers") for file in program.files if os.path.isfile(file)]
-    texts += [*options.command, options.load or "", options.check or ""]
+    texts += [
+        wrappers.text_of(program.launch.target.command),
+        options.load or "",
+        options.check or "",
+    ]
     return set(re.findall(r"\w+", " ".join(texts)))
 
 
@@ -62,9 +68,12 @@ def of_program(program: Program) -> UsersVariables:
             values[name] = value
     files = [path for path in program.loaded if not binaries.is_platform_code(path)]
     in_binaries = {name for path in files for name in values.keys() & binaries.constants(path)}
+    guarded = set(filter(_MAY_CHOOSE_A_HOST.search, values))
+    if program.options.in_place or not system.can_filter_writes():
+        guarded = set(values)  # any of them may say which real files are written
     return UsersVariables(
         values=values,
         in_binaries=frozenset(in_binaries),
-        guarded=frozenset(filter(_MAY_CHOOSE_A_HOST.search, values)),
+        guarded=frozenset(guarded),
         shadowing=_shadowing(program),
     )

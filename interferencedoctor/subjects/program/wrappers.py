@@ -26,7 +26,7 @@ def _start_of(path: str) -> str:
     return ""
 
 
-def _text(command: list[str]) -> str:
+def text_of(command: list[str]) -> str:
     """Return the command's words, and the start of each file but Python's that it names."""
     files = list(command)
     if os.path.basename(command[0]).endswith("make"):
@@ -49,7 +49,7 @@ def keep_observer(
 
     Bash does so before each command, and each Python program on PATH gets a stand-in that does.
     """
-    text = _text(command)
+    text = text_of(command)
     if not system.has_posix_shell or not _REPLACES.search(text):
         return {}
     path = variables.get("PATH", os.defpath)

@@ -54,10 +54,11 @@ def test_only_the_harmful_folder_is_dropped_and_a_saved_report_stands(programs, 
 def test_a_folder_that_a_wrapper_script_exports_is_dropped_too(programs):
     reader = Reader(programs)
     old = reader.copy("old", 1)
-    start = programs.write(f"export LD_LIBRARY_PATH={old.parent}\npython program.py", "start.sh")
-    result = reader.run("--verify", command=[start])
+    export = f"export LD_LIBRARY_PATH={old.parent}:/usr/lib/its:$LD_LIBRARY_PATH"
+    start = programs.write(f"{export}\npython program.py", "start.sh")
+    result = reader.run("--verify", command=[start], env={"LD_LIBRARY_PATH": "/usr/lib/ours"})
     _, cure = cured(result, "shared-library:libformat")
-    assert cure["env"] == {"LD_LIBRARY_PATH": None}
+    assert cure["env"] == {"LD_LIBRARY_PATH": "/usr/lib/its:/usr/lib/ours"}
     assert result.report["program"]["sets"] == ["LD_LIBRARY_PATH"]
 
 
@@ -163,8 +164,10 @@ def test_a_plug_in_that_failed_to_load_unheard_is_a_lead(programs):
         "import ctypes\nctypes.CDLL('libm.so.6').cosinus",
         "import ctypes\ntry:\n    ctypes.CDLL('libnone.so.1')\nexcept OSError:\n    1 / 0",
         "import sys\nprint('x: libgpu.so: cannot open shared object file: No such file')\nexit(1)",
+        "import os\nos.write(2, b'Warning: libgpu.so: cannot open shared object file: '\n"
+        "b'No such file\\n')\nos.abort()",
     ],
-    ids=["a slip of the pen", "a bug in the handler", "a warning"],
+    ids=["a slip of the pen", "a bug in the handler", "a warning", "a warning before an abort"],
 )
 def test_the_loaders_words_alone_accuse_nobody(programs, source):
     result = programs.run(programs.write(source), python="python3.11")
