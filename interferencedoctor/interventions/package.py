@@ -23,7 +23,7 @@ class ChangePackage(BaseIntervention, frozen=True, kw_only=True, tag="package"):
     cause: ClassVar[Cause] = "package"
 
     package: str
-    version: str | None = None  # null, with no specifier, uninstalls it
+    version: str | None  # null, with no specifier, uninstalls it
     specifier: str = ""
     replaces: list[str] = []  # the packages to remove first, perhaps with itself
 

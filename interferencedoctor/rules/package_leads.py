@@ -32,7 +32,7 @@ def _another(release: Release | None, specifier: str) -> Iterator[Variant]:
     if not release:
         return
     if release.installer == "pip":
-        yield (ChangePackage(package=release.package, specifier=specifier),)
+        yield (ChangePackage(package=release.package, version=None, specifier=specifier),)
     elif release.installer == "conda":
         yield (ShellCommand(command=f"conda install '{release.package}{specifier}'"),)
 
@@ -71,6 +71,7 @@ def for_load_error(error: LoadError | None) -> list[Variant]:
     if error.problem == "missing" and release.package in _WITHOUT_DESKTOP:
         headless = ChangePackage(
             package=_WITHOUT_DESKTOP[release.package],
+            version=None,
             specifier=f"=={release.version}",
             replaces=[release.package],
             note="it has the same module, but cannot open windows",
@@ -115,7 +116,11 @@ def for_clashes(clashes: list[FileClash]) -> Iterator[Variant]:
         if from_conda:
             yield (ShellCommand(command=_conda_command(pins, from_conda, kept), note=note),)
         else:
-            yield (ChangePackage(package=kept, specifier=specifier, replaces=[*pins], note=note),)
+            yield (
+                ChangePackage(
+                    package=kept, version=None, specifier=specifier, replaces=[*pins], note=note
+                ),
+            )
 
 
 def _aligned(clashes: list[FileClash]) -> Iterator[Variant]:
@@ -124,7 +129,9 @@ def _aligned(clashes: list[FileClash]) -> Iterator[Variant]:
     for name, own in pins.items():
         for version in dict.fromkeys(pins.values()):
             if version != own:
-                yield (ChangePackage(package=name, specifier=f"=={version}", note=note),)
+                yield (
+                    ChangePackage(package=name, version=None, specifier=f"=={version}", note=note),
+                )
 
 
 def _of_clashes(clashes: list[FileClash]) -> list[Variant]:

@@ -48,9 +48,9 @@ def _in_place(variant: Variant) -> Variant:
     )
 
 
-def _is_dearer(failure: Failure, first: Failure) -> bool:
-    """A hang that is no further on than the first failure is no progress, and each run waits."""
-    return failure.signature == "hang" != first.signature
+def _is_a_new_hang(failure: Failure, first: Failure) -> bool:
+    """Such a hang is no progress unless it comes at a later line, and each run of it waits."""
+    return failure.signature == "hang" and first.signature != "hang"
 
 
 class FailureSearch:
@@ -113,7 +113,7 @@ class FailureSearch:
             branch = self._pursue(stage, joined(stage.kept, candidate))
             if branch and failure_cures.comes_later(branch.failures[-1], stage.failures[-1]):
                 self._follow_up(branch)
-            elif branch and not _is_dearer(branch.failures[-1], stage.failures[-1]):
+            elif branch and not _is_a_new_hang(branch.failures[-1], stage.failures[-1]):
                 branches.append(branch)
             if self._is_explained():
                 return
