@@ -117,7 +117,7 @@ class Delivery:
         fix_file = None
         scripts = None
         if options.fixes:
-            may_pin = options.command not in ("tune", "attach")
+            may_pin = options.command in ("run", "bisect", "report")
             form = form_for(options.fixes, options.fixes_format, may_pin)
             fix_file = FixesOutput(options.fixes, form, with_baseline, given)
             fix_file.check()

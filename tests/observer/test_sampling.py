@@ -116,6 +116,7 @@ def test_a_hot_line_during_shutdown_prints_nothing(programs, python):
     assert (result.code, result.err.splitlines()[1:]) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_function_that_was_hot_can_still_be_compiled_and_pickled(programs):
     script = programs.write("""
         import cloudpickle, numba, numpy

@@ -247,6 +247,7 @@ def test_a_slow_program_and_its_cure():
     assert with_and_without("repro_oversubscription_numpy.py", python="demo") == (1, 0)
 
 
+@pytest.mark.slow
 def test_bug_reports_open_with_the_steps_of_the_script(installed):
     run_program(
         "import early, late\nlate.native.use()", "-o", "r.md", "-o", "r.html", libraries=CLASH

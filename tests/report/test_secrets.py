@@ -146,6 +146,7 @@ def test_plain_words_and_numbers_that_a_command_passes_reach_no_format():
     assert [word for word in ("swordfish", "marzipan", "tangerine", "771234") if word in text] == []
 
 
+@pytest.mark.slow
 def test_no_redact_shows_them_and_a_later_report_hides_them():
     planter = Planter(0)
     lines = [planter.plant(template) for template in [*STATEMENTS[:9], FAILURES[1]]]

@@ -8,7 +8,7 @@ import sys
 import zipfile
 
 import pytest
-from support import ROOT, missing
+from support import ROOT, missing, slow_but
 
 from interferencedoctor import bundled
 
@@ -60,7 +60,7 @@ def test_the_wheel_adds_one_top_level_name(wheel):
     assert {name for name in names if not name.endswith(".dist-info")} == {"interferencedoctor"}
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", slow_but(["wheel", "git"], "wheel"))
 def test_an_installed_doctor_scans_and_explains(source, wheel, repository, faulty, tmp_path):
     programs = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent)

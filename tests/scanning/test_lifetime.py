@@ -139,6 +139,7 @@ def test_a_process_in_a_session_of_its_own_ends_with_the_scan(programs):
     )
 
 
+@pytest.mark.slow
 def test_the_timeout_bounds_an_interpreter_that_is_slow_to_start(programs):
     programs.write(
         "import sys, time\nif 'inventory' in sys.orig_argv: time.sleep(600)", "sitecustomize.py"

@@ -89,6 +89,7 @@ def test_the_finance_package_is_not_taken_for_tvm(tmp_path):
     assert "finance" in gaps(unnamed)
 
 
+@pytest.mark.slow
 @two_cpus
 def test_a_runtime_only_tvm_is_started_through_its_library():
     result = scan("tvm", "--quick", python=environment("demo"), env={"TVM_USE_RUNTIME_LIB": 1})

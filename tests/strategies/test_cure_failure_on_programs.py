@@ -37,6 +37,7 @@ def test_a_crash_is_cured_by_another_order(programs, library, at_import):
     assert result.report["cure"]["cures"] == [finding["id"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "options"),
     [
@@ -52,6 +53,7 @@ def test_so_is_an_ordinary_exception_or_a_wrong_answer(programs, library, ending
     assert (finding["culprit"], len(verified(finding))) == ("early", 1)
 
 
+@pytest.mark.slow
 def test_an_order_that_only_moves_the_failure_is_no_cure(programs, library):
     library("left", "enter", "claim"), library("right", "enter", "claim")
     result = verify(
@@ -75,6 +77,7 @@ def test_a_clash_in_every_order_is_cured_by_leaving_a_package_out_until_it_is_ne
     assert (finding["culprit"], verified(finding)[0]["postponed"]) == ("early", ["early"])
 
 
+@pytest.mark.slow
 def test_a_package_that_only_a_library_imports_is_kept_out(programs, library):
     library("early", "claim"), library("late")
     with (programs.folder / "site-packages" / "late.py").open("a") as module:
@@ -107,6 +110,7 @@ def test_changed_state_is_followed_to_the_call_that_it_harms(
     )
 
 
+@pytest.mark.slow
 def test_a_knob_in_a_strangers_binary_cures(programs, library):
     library("needy")
     finding = verify(programs, "import needy\nneedy.native.need_few_threads()").finding(
@@ -115,6 +119,7 @@ def test_a_knob_in_a_strangers_binary_cures(programs, library):
     assert verified(finding)[0]["env"] == {"STRANGER_THREADS": "1"}
 
 
+@pytest.mark.slow
 def test_a_variable_of_the_users_is_unset(programs, library):
     library("bystander")
     script = programs.write("import bystander, os\nassert 'OMP_PLACES' not in os.environ")
@@ -127,6 +132,7 @@ def test_a_variable_of_the_users_is_unset(programs, library):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--verify"]])
 @pytest.mark.parametrize("at_import", [True, False])
 def test_a_crash_that_nothing_cures_accuses_nobody(programs, library, options, at_import):

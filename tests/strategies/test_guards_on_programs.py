@@ -52,6 +52,7 @@ def test_nor_is_one_that_has_the_program_leave_its_work_out(programs, library):
     assert (result.code, result.errors, cures(result)) == (3, [], [])
 
 
+@pytest.mark.slow
 def test_spawning_is_no_cure_if_the_child_then_dies(programs, library):
     library("pooled")
     source = """
@@ -67,6 +68,7 @@ def test_spawning_is_no_cure_if_the_child_then_dies(programs, library):
     assert not any("spawn" in (fix["code"] or "") for fix in cures(result))
 
 
+@pytest.mark.slow
 def test_two_libraries_that_each_break_it_get_two_cures(programs, library):
     library("first", "set_variables"), library("second", "ignore_children")
     source = """

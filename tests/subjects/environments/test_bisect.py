@@ -113,6 +113,7 @@ def test_two_that_each_break_it_are_both_pinned(bisect, index):
     assert sorted(pins(result)) == ["part01==1", "part04==1"]
 
 
+@pytest.mark.slow
 def test_a_cache_that_one_mix_builds_does_not_help_the_next(bisect, index):
     source = """
         import os, part02
@@ -232,6 +233,7 @@ def files(folder):
     }
 
 
+@pytest.mark.slow
 def test_environments_are_only_read_and_what_cannot_be_had_is_listed(bisect, index, tmp_path):
     everything(index, ["part00", "part01", "private"])
     good = make_environment(index, tmp_path / "old", "part00==1", "part01==1")
@@ -277,6 +279,7 @@ def test_a_freeze_as_people_save_it(bisect, index, tmp_path, saved):
     ]
 
 
+@pytest.mark.slow
 def test_the_index_comes_from_pips_own_file(bisect, index, tmp_path):
     (tmp_path / "pip.conf").write_text(f"[global]\nno-index = yes\nfind-links = {index.folder}\n")
     env = {"PIP_CONFIG_FILE": tmp_path / "pip.conf", "PIP_NO_INDEX": "", "PIP_FIND_LINKS": ""}

@@ -83,6 +83,7 @@ def guilty(programs, index, good, bad, program):
     return result.report["bisection"]["guilty"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [["-e"], []])
 def test_a_package_that_the_user_built_is_used_as_it_was_built(programs, index, source, how):
     sides = [programs.folder / "old", programs.folder / "new"]
@@ -114,6 +115,7 @@ def test_a_package_that_the_user_built_is_used_as_it_was_built(programs, index, 
     assert contents(source) == before
 
 
+@pytest.mark.slow
 def test_a_folder_that_a_requirements_file_names_is_built_in_a_copy(programs, index, source):
     programs.write(f"-e {source.as_uri()}", "common.txt")
     sides = [

@@ -108,6 +108,7 @@ def test_one_library_reserves_the_card_and_another_runs_out(run, variables):
     assert any("An estimate" in line for line in finding["evidence"]) == bool(variables)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--verify"]])
 @pytest.mark.parametrize(
     "source", [CROWDED.format(9000), "import tensors\ntensors.empty(6000)\ntensors.empty(3000)"]

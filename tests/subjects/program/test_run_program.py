@@ -136,6 +136,7 @@ def test_no_program_is_one_line(tmp_path, arguments):
     assert arguments[-1] in result.err
 
 
+@pytest.mark.slow
 def test_duration_stops_an_idle_server_cleanly(programs):
     script = programs.write("""
         import multiprocessing, socket, numpy
