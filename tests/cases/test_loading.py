@@ -150,3 +150,19 @@ def test_two_opencv_wheels_are_brought_to_one_version(programs):
     result = programs.run("--verify", programs.write(field.ONE_OPENCV), python="clash")
     _, cure = only_error(result, "file-clash:cv2")
     assert cure["pins"] == ["opencv-python==4.13.0.92"]
+
+
+def test_the_loaders_error_is_read_from_pytests_output(programs):
+    programs.write("import sqlite3\ndef test_nothing(): pass", "test_database.py")
+    variables = {"LD_LIBRARY_PATH": environment("old-sqlite") / "lib"}
+    result = programs.run("--verify", "pytest", python="apps", env=variables)
+    _, cure = only_error(result, "shared-library:libsqlite3", most_runs=8)
+    assert cure["env"] == {"LD_LIBRARY_PATH": None}
+
+
+def test_so_is_the_error_of_a_package_that_was_built_for_numpy_1(programs):
+    programs.write("import pandas\ndef test_series(): pandas.Series([1])", "test_table.py")
+    (packages,) = environment("tables").glob("lib/*/site-packages")
+    result = programs.run("--verify", "pytest", python="apps", env={"PYTHONPATH": packages})
+    finding = result.finding("package-version:numpy")
+    assert "pandas 2.0.3 was built for NumPy 1" in finding["title"] and verified(finding)

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ...inventory.refusals import Cause, fatal_line
+from ...inventory.refusals import Cause
 from ...model.failure import Failure, FailureKind
 from ...platforms.stacks import Frame, shown
 from ...rules.thresholds import TIGHT_LOOP_LINES, TIGHT_LOOP_SHARE
 from ...symbols import with_short_symbols
 from ...watch.hangs import Halt, library_frames
 from ..loading_facts import with_facts
+from . import printed_errors
 from .attribution import Attribution, is_import, location
 from .execution import is_in_package
 from .journal import Event, Journal, Place, Site, Step
@@ -287,11 +288,13 @@ def _said_by(run: Attribution, halt: Halt) -> list[Cause]:
 
 
 def _of_output(run: Attribution) -> list[Failure]:
-    """Return the loader's error that left no exception: it ended a process, or a test caught it."""
-    line = fatal_line(f"{run.outcome.errors}\n{run.outcome.printed}")
+    """Return an error of loading that left no exception: it ended a process, or a test caught it."""
+    output = f"{run.outcome.errors}\n{run.outcome.printed}"
+    line = printed_errors.error_in(output)
     if not line or not run.journals:
         return []
-    failure = Failure(kind="error", message=with_short_symbols(line), pid=run.journals[-1].pid)
+    message, stack = with_short_symbols(line), printed_errors.stack_above(line, output)
+    failure = Failure(kind="error", message=message, stack=stack, pid=run.journals[-1].pid)
     return [_with_facts(run, failure, [("", line, "")])]
 
 
