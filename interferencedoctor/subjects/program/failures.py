@@ -288,7 +288,7 @@ def _said_by(run: Attribution, halt: Halt) -> list[Cause]:
 
 
 def _of_output(run: Attribution) -> list[Failure]:
-    """Return an error of loading that left no exception: it ended a process, or a test caught it."""
+    """Return a load's error that left no exception: it ended a process, or a test caught it."""
     output = f"{run.outcome.errors}\n{run.outcome.printed}"
     line = printed_errors.error_in(output)
     if not line or not run.journals:
