@@ -34,6 +34,11 @@ class Comparison:
         return self.next_round is None
 
     @property
+    def could_not_apply(self) -> bool:
+        """Whether the treatment's own code raised, or its packages could not be installed."""
+        return bool(self.failure and self.failure.phase == "code")
+
+    @property
     def is_cure(self) -> bool:
         return self.status == "verified"
 

@@ -35,9 +35,15 @@ def tolerant() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[ELFFile]:
+    with open(path, "rb") as file:
+        yield ELFFile(file)
+
+
 def strings(path: str, section_name: str, largest: float = float("inf")) -> list[str]:
-    with tolerant(), open(path, "rb") as file:
-        section = ELFFile(file).get_section_by_name(section_name)
+    with tolerant(), opened(path) as elf:
+        section = elf.get_section_by_name(section_name)
         if section and section.data_size <= largest:
             return section.data().decode("latin-1").split("\0")
     return []
@@ -83,8 +89,8 @@ def _is_strong(symbol: Symbol) -> bool:
 
 def exported(path: str) -> set[str]:
     """Return the strong symbols that an object defines, or none for a very large one."""
-    with tolerant(), open(path, "rb") as file:
-        table = ELFFile(file).get_section_by_name(".dynsym")
+    with tolerant(), opened(path) as elf:
+        table = elf.get_section_by_name(".dynsym")
         if not isinstance(table, SymbolTableSection) or table.num_symbols() > _MOST_SYMBOLS:
             return set()
         names = set()
@@ -97,8 +103,7 @@ def exported(path: str) -> set[str]:
 
 def defined(path: str, names: Iterable[str], weak_too: bool = False) -> list[str]:
     """Return those of the names that an object defines, by default as strong symbols only."""
-    with tolerant(), open(path, "rb") as file:
-        elf = ELFFile(file)
+    with tolerant(), opened(path) as elf:
         table = elf.get_section_by_name(".gnu.hash") or elf.get_section_by_name(".hash")
         if not isinstance(table, (GNUHashSection, ELFHashSection)):
             return []

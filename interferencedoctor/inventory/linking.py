@@ -1,8 +1,7 @@
 """What a shared object needs from others and offers them, read from its file."""
 
-import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from elftools.elf.dynamic import DynamicSection
@@ -21,12 +20,6 @@ class Header(NamedTuple):
     tls_bytes: int = 0
 
 
-@contextlib.contextmanager
-def _opened(path: str) -> Iterator[ELFFile]:
-    with open(path, "rb") as file:
-        yield ELFFile(file)
-
-
 def _tags(elf: ELFFile, kind: str) -> list[str]:
     section = elf.get_section_by_name(".dynamic")
     if not isinstance(section, DynamicSection):
@@ -36,7 +29,7 @@ def _tags(elf: ELFFile, kind: str) -> list[str]:
 
 @functools.cache
 def header(path: str) -> Header:
-    with binaries.tolerant(), _opened(path) as elf:
+    with binaries.tolerant(), binaries.opened(path) as elf:
         segments = [*elf.iter_segments("PT_INTERP"), *elf.iter_segments("PT_TLS")]
         loaders = [one.get_interp_name() for one in segments if isinstance(one, InterpSegment)]
         return Header(
@@ -50,7 +43,7 @@ def header(path: str) -> Header:
 
 
 def defines_version(path: str, version: str) -> bool:
-    with binaries.tolerant(), _opened(path) as elf:
+    with binaries.tolerant(), binaries.opened(path) as elf:
         section = elf.get_section_by_name(".gnu.version_d")
         if isinstance(section, GNUVerDefSection):
             return any(next(names).name == version for _, names in section.iter_versions())

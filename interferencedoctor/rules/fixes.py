@@ -190,8 +190,7 @@ def _is_worth_naming(variant: Variant, comparison: Comparison) -> bool:
     """A guess is named only if it helps, and a version only if it could be installed."""
     if is_guessed(variant):
         return comparison.verdict == "better"
-    was_refused = comparison.failure and comparison.failure.phase == "code"
-    return not (was_refused and setup_of(variant).packages)
+    return not (comparison.could_not_apply and setup_of(variant).packages)
 
 
 def fixes(diagnosis: Diagnosis, finding: Finding) -> list[Fix]:

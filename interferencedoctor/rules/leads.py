@@ -157,10 +157,10 @@ def _tried(record: Record) -> Iterator[str]:
         yield f"Run again as it is, with no observer, it failed {how_often}"
     no_help = []
     for variant in failure_cures.tried(record):
-        comparison = failure_cures.compared(record, variant, "search")
         if is_guessed(variant):
             continue
-        if comparison.failure and comparison.failure.phase == "code":
+        comparison = failure_cures.compared(record, variant, "search")
+        if comparison.could_not_apply:
             yield f"Not tried, since {comparison.reason}: {describe(variant)}"
         elif comparison.verdict == "worse":
             yield f"No cure, since {comparison.reason}: {describe(variant)}"

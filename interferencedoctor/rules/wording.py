@@ -159,9 +159,10 @@ def contention_evidence(before: Conditions | None, after: Conditions) -> Iterato
 
 def facts_of(failure: ExplainedFailure) -> list[str]:
     """Return the evidence of a failure, with what its message, the loader and a cured run show."""
-    meaning = [match.meaning for match in matches(failure.message)[:1]]
     if failure.load:
         meaning = list(load_errors.evidence(failure.load))
+    else:
+        meaning = [match.meaning for match in matches(failure.message)[:1]]
     return [*meaning, *swaps.evidence(failure.swaps), *failure.evidence]
 
 

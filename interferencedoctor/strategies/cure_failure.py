@@ -132,7 +132,7 @@ class FailureSearch:
         if (self._record.watch or Watch()).scripts[1:]:  # the top of each script would get it
             variant = _in_place(variant)
         screen = self._screen(variant)
-        if screen.failure and screen.failure.phase == "code":
+        if screen.could_not_apply:
             variant = _in_place(variant)
             screen = self._screen(variant)
         if screen.verdict == "better":

@@ -7,7 +7,7 @@ from ...model.failure import Failure
 from ...model.metrics import Metrics, Work
 from .attribution import Attribution
 from .execution import Outcome
-from .failures import failures, is_among, uncaught_exceptions
+from .failures import is_among, uncaught_exceptions
 from .journal import Journal
 from .options import RunOptions
 from .summaries import count_tests
@@ -79,7 +79,6 @@ def work_of(outcome: Outcome) -> Work:
     )
 
 
-def side_failures(run: Attribution) -> list[Failure]:
-    """Return the uncaught exceptions of threads and children that are no failure of the program."""
-    own = failures(run)
+def side_failures(run: Attribution, own: list[Failure]) -> list[Failure]:
+    """Return the uncaught exceptions of threads and children that are not among `own`."""
     return [failure for failure in uncaught_exceptions(run) if not is_among(failure, own)]

@@ -76,7 +76,7 @@ def trial_of(
         mode=mode,
         metrics=metrics_of(outcome, options),
         failure=failure_of(run.watch),
-        side_failures=side_failures(run.attribution),
+        side_failures=side_failures(run.attribution, run.watch.failures),
         cut_short=run.watch.stopped in ("outrun", "budget", "interrupt"),
         work=replace(work_of(outcome), files=run.files, missed_line=missed_line),
     )

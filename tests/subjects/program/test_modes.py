@@ -12,6 +12,7 @@ from interferencedoctor.progress import Progress
 from interferencedoctor.subjects.program import surroundings
 from interferencedoctor.subjects.program.attribution import Attribution
 from interferencedoctor.subjects.program.execution import execute
+from interferencedoctor.subjects.program.failures import failures
 from interferencedoctor.subjects.program.launch import Launch
 from interferencedoctor.subjects.program.measures import metrics_of, side_failures, work_of
 from interferencedoctor.subjects.program.options import RunOptions
@@ -149,7 +150,7 @@ def test_uncaught_exceptions_of_threads_and_children(programs, run, python):
             (5, False),
             (20, False),
         ]
-        assert lines_of(side_failures(ran)) == [(6, True)]
+        assert lines_of(side_failures(ran, failures(ran))) == [(6, True)]
         work = work_of(ran.outcome)
         assert (work.children_passed, work.children_failed) == (1, 3)
 
