@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...model.findings import Experiment
 from ...model.record import Record
 from ...model.timing import Conditions
-from ...model.watch import CALLERS, Hit, Share, Site, Watch
+from ...model.watch import CALLERS, Hit, Share, Site, Watch, Window
 from ...words import cpu_set
 from .. import devices, load
 from ..thresholds import (
@@ -19,11 +19,12 @@ from ..thresholds import (
     MOSTLY,
     NEVER_RESTS,
     REPEATED,
+    SETTLED,
     STARVED,
     SUSTAINED,
     VICTIM_SHARE,
 )
-from ..victims import once_a_line
+from ..victims import once_a_line, seconds_since
 from .waiting import awaited_library
 
 _GROUP = 3  # hits that are judged together, since a wait is booked only when it ends
@@ -149,11 +150,42 @@ def _nested(watch: Watch, site: Site, number: int) -> int:
     return 1 + watch.pool(teams[0]).size
 
 
+def _as_hit(window: Window, site: Site) -> Hit:
+    own = [group for group in window.loads if group.pid == site.pid]
+    callers = [group for group in own if group.pool == CALLERS]
+    helpers = [group for group in own if group.pool != CALLERS]
+    return Hit(
+        at=window.at,
+        seconds=window.seconds,
+        running=sum(group.running for group in callers),
+        waiting=sum(group.waiting for group in callers),
+        mask=site.hits[-1].mask,
+        shares=[Share(one.pool, one.running, one.waiting, one.mask, False) for one in helpers],
+    )
+
+
+def _windows_as_hits(watch: Watch, site: Site, samples: list[Hit]) -> list[Hit]:
+    """Return the windows in which a sampled line had its process to itself, as hits.
+
+    Samples are a few moments, which may all fall the lucky way. A window counts every moment.
+    """
+    start, end = samples[0].at + SETTLED, samples[-1].at
+    others = [other for other in watch.sites if other.pid == site.pid and other is not site]
+    elsewhere = sum(seconds_since(other, start) - seconds_since(other, end) for other in others)
+    if elsewhere > VICTIM_SHARE * (end - start):
+        return []
+    windows = [window for window in watch.windows if start <= window.at <= end - window.seconds]
+    return [_as_hit(window, site) for window in windows]
+
+
 def _steady_hits(watch: Watch, site: Site) -> list[Hit]:
     """Return the line's hits, less the samples of a first call that only compiles or loads."""
     starts = [watch.pool(number).started for number in _teams(watch, site)]
     later = [hit for hit in site.hits if hit.at >= min(starts, default=0)]
-    return later if site.sampled and len(later) >= LEAST_HITS else site.hits
+    if not site.sampled or len(later) < LEAST_HITS:
+        return site.hits
+    exact = _windows_as_hits(watch, site, later)
+    return exact if len(exact) >= LEAST_HITS else later
 
 
 def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
