@@ -17,6 +17,10 @@ def duration(ms: float) -> str:
     return f"{ms * 1000:.1f} us"
 
 
+def megabytes(size: float) -> str:
+    return f"{size:,.0f} MB"
+
+
 def count(number: float, noun: str) -> str:
     """Write a number with its noun, in the plural unless the number is 1."""
     if number != 1:

@@ -101,6 +101,21 @@ RECIPES = {
     # Used on top of `ml`.
     "mkl-service": Recipe("3.11", ("mkl-service==2.4.1", "mkl==2024.2.2")),
     "grpc": Recipe("3.11", ("grpcio==1.62.2",)),
+    "reference-blas": Recipe(
+        "3.11", ("numpy=2.4.6", "libblas=*=*netlib", "libopenblas"), conda=True
+    ),
+    "messages": Recipe("3.11", ("protobuf==7.37.1",)),
+    "neighbours": Recipe(
+        "3.11", ("faiss-cpu=1.10.0", "libopenblas=*=*pthreads*", "libblas=*=*openblas"), conda=True
+    ),
+    "simulations": Recipe(
+        "3.10", ("numpy", "llvm-openmp=16.0.0", "libopenblas=0.3.21=*openmp*"), conda=True
+    ),
+    "slopes": Recipe("3.11", ("polars==0.18.2", "scikit-learn==1.3.2", "numpy==1.26.4")),
+    # Used on top of `ml`.
+    "service": Recipe(
+        "3.11", ("transformers==5.27.1", "fastapi==0.169.1", "uvicorn==0.58.0", "numpy==2.4.6")
+    ),
     "writers": Recipe("3.11", ("lmdb==1.4.1",)),
     "conda": Recipe("3.12", ("numpy=2.5.4", "libblas=*=*mkl"), conda=True),
     "free-threaded": Recipe("3.14", ("python-freethreading",), conda=True),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import psutil
+from msgspec.structs import replace
 
 from ..errors import UsageError
 from ..model.costs import Program
@@ -21,9 +22,11 @@ from ..platforms.stacks import Frame
 from ..progress import Progress
 from ..rules.confinement import room
 from ..stages import Stage, platform_misses, recording, run_stages
-from ..watch import summary
+from ..watch import from_outside, summary
+from ..watch.code import code_of, library_run_by
 from ..watch.hangs import Halt, Hangs, library_frames
 from ..watch.libraries import Libraries
+from ..watch.sampler import Sampler
 from ..watch.watcher import Key, Watcher
 from ..words import count, cpu_list
 from . import outside
@@ -103,6 +106,8 @@ def _watch(watcher: Watcher, hangs: Hangs, seconds: float, taken: _Stacks) -> St
         _take_stacks(watcher, taken)
     except KeyboardInterrupt:
         return "interrupt"
+    finally:
+        watcher.stop_sampling()
     return None if watcher.pid in watcher.now else "vanished"
 
 
@@ -182,22 +187,30 @@ def _observe(process: psutil.Process, seconds: float, record: Record, progress: 
     progress.status(f"watching {count(len(watcher.now), 'process')} for {seconds:g} s")
     started = origin(process)
 
-    watcher = Watcher(process.pid)  # afresh, since reading its files has taken time, and a CPU
+    # Afresh, since reading its files has taken time, and a CPU.
+    watcher = Watcher(process.pid, Sampler(may_stop=False, reads_subnormals=False))
     watcher.look()
     hangs = Hangs(watcher, after=float("inf"))
     taken = _Stacks()
     stopped = _watch(watcher, hangs, seconds, taken)
 
-    pools, members = outside.pools(watcher, taken.python_threads())
+    pools, members = from_outside.pools(watcher, taken.python_threads())
+    samples = [sample for look in watcher.looks for sample in look.samples]
+    code = code_of(samples, members, libraries, system.root_of(process.pid))
+    for number, pool in enumerate(pools):
+        owner = library_run_by(code, number) or library_run_by(code, number, "spin")
+        pools[number] = replace(pool, owner=owner)
     halts = [halt for halt in hangs.confirmed(0.8 * seconds) if halt.forked or halt.certain]
-    record.watch = Watch(
+    watch = Watch(
         stopped=stopped,
         processes=[_process(watcher, libraries, pid, taken) for pid in watcher.parents],
         pools=pools,
         origin=started,
         windows=summary.windows(watcher, members),
         failures=[_failure(libraries, halt) for halt in halts],
+        code=code,
     )
+    record.watch = summary.with_memory(watch, watcher)
     _record_masks(watcher, started, record)
     record.host.gpus = gpus.describe()
     record.threads = summary.thread_table(watcher, pools, members)

@@ -73,6 +73,14 @@ def _pattern(text: str) -> str:
         raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
 
 
+def _values(text: str) -> tuple[str, list[str]]:
+    name, _, listed = text.partition("=")
+    values = [value.strip() for value in listed.split(",")]
+    if not name.isidentifier() or not all(values):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=A,B,C")
+    return name, list(dict.fromkeys(values))
+
+
 _seconds = _number(float, 0.001, 1_000_000)
 
 
@@ -229,7 +237,8 @@ def _scan(parser: argparse.ArgumentParser) -> None:
     _reporting(parser)
 
 
-def _program(parser: argparse.ArgumentParser, budget: float = 300) -> None:
+def _program(parser: argparse.ArgumentParser, budget: float | None = None) -> None:
+    parser.set_defaults(objective="time", vary=[])
     parser.usage = "%(prog)s [OPTION ...] (SCRIPT | NOTEBOOK | -m MODULE | [--] COMMAND) [ARG ...]"
     add = parser.add_argument
     _python(parser)
@@ -275,7 +284,7 @@ def _program(parser: argparse.ArgumentParser, budget: float = 300) -> None:
         type=_seconds,
         default=budget,
         metavar="SECONDS",
-        help=f"for the whole command, if it makes trials ({budget:g})",
+        help=f"for the whole command, if it makes trials ({budget or '300; less for a long job'})",
     )
 
 
@@ -291,6 +300,21 @@ def _run(parser: argparse.ArgumentParser) -> None:
 def _tune(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(verify=True)
     _program(parser)
+    add = parser.add_argument_group("the search").add_argument
+    add(
+        "--objective",
+        choices=("time", "cpu", "memory"),
+        default="time",
+        help="what to make smallest, at no loss of speed (time)",
+    )
+    add(
+        "--vary",
+        type=_values,
+        action="append",
+        default=[],
+        metavar="NAME=A,B,C",
+        help="also try these for {NAME} in the command, or else for that variable; repeatable",
+    )
     _reporting(parser)
 
 
@@ -485,6 +509,12 @@ def _check_program(parser: _Parser, options: argparse.Namespace) -> None:
         parser.error("--load stops the server when the client is done, so it takes no --duration")
     if options.command == "tune" and options.duration and not options.metric:
         parser.error("with --duration every run takes the same time, so tune needs --metric")
+    if options.duration and options.objective == "cpu":
+        parser.error("with --duration runs do unequal work, so their CPU times cannot be compared")
+    if len(dict(options.vary)) < len(options.vary):
+        parser.error("give all the values of a name in one --vary")
+    if any(f"{{{name}}}" in options.program[0] for name, _ in options.vary):
+        parser.error("--vary changes a program's arguments, and not which program is run")
 
 
 def parse(words: list[str]) -> argparse.Namespace:

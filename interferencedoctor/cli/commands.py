@@ -53,6 +53,7 @@ def scan(options: Namespace) -> int:
 def _run_options(options: Namespace) -> "RunOptions":
     from ..subjects.program.options import RunOptions
 
+    is_judged_whole = options.load or options.metric or options.check
     return RunOptions(
         command=options.program,
         python=options.python,
@@ -69,6 +70,9 @@ def _run_options(options: Namespace) -> "RunOptions":
         metric=options.metric,
         higher_is_better=options.higher_is_better,
         budget=options.budget,
+        minimises=options.objective,
+        vary=dict(options.vary),
+        cuts_long_jobs=options.command != "bisect" and options.verify and not is_judged_whole,
     )
 
 

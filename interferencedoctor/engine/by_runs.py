@@ -15,6 +15,8 @@ from .line_costs import Costs
 from .question import Question, Round
 from .thresholds import CONTROL_EVERY, IN_DOUBT, LOST, SLOWER, SPARE_PAIRS
 
+QUALITIES = {"figure": "good", "cpu": "thrifty with CPU time", "memory": "thrifty with memory"}
+
 
 def _median_cost(trials: list[Trial], question: Question) -> float:
     costs = [clock.cost_of(trial.metrics, question.objective) for trial in trials]
@@ -46,7 +48,10 @@ def screen(arms: Arms) -> Comparison:
         return Comparison("unknown", next_round=more)
     before, after = _median_cost(controls, question), _median_cost(treated, question)
     if not before or not after:
-        return Comparison("unknown", "--metric finds no number in its output")
+        return Comparison("unknown", clock.why_no_cost(question.objective))
+    saves_otherwise = question.objective.metric in ("cpu", "memory")
+    if saves_otherwise and clock.is_plainly_slower(controls, treated, question.objective):
+        return Comparison("worse", "it is slower")
     ratio, bar = before / after, math.sqrt(question.objective.least_effect)
     effect = Interval(ratio, ratio, ratio)
     if ratio < bar:
@@ -91,7 +96,7 @@ def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Rou
     estimate = stats.of_runs(before, after)
     effect = estimate.interval
     foreign = max(trial.metrics.foreign for pair in pairs for trial in pair)
-    quality = "good" if question.objective.metric == "figure" else "fast"
+    quality = QUALITIES.get(question.objective.metric, "fast")
     measured = Comparison(
         "unknown",
         f"{effect} as {quality} over {count(len(pairs), 'pair')} of runs",
@@ -107,7 +112,9 @@ def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Rou
     is_shown = estimate.is_proved or (measured.fault_remains and effect.low > 1)
     if effect.ratio >= least and is_shown:
         better = replace(measured, verdict="better")
-        is_guarded = question.objective.metric != "seconds" and not measured.fault_remains
+        is_guarded = (
+            question.objective.metric not in ("seconds", "loop") and not measured.fault_remains
+        )
         return clock.guarded(arms, better) if is_guarded else better
     if effect.high < 1 and effect.ratio * least <= 1:
         return replace(measured, verdict="worse")
@@ -117,6 +124,15 @@ def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Rou
     may_be_proved = estimate.hopeful_ratio >= max(least, estimate.least_provable(most))
     is_open = (may_be_proved or len(pairs) == stats.FIRST_LOOK) and len(pairs) < most
     return replace(measured, next_round=more if is_open and not measured.fault_remains else None)
+
+
+def _lost_at_once(costs: Costs, question: Question) -> Comparison | None:
+    """One pair never shows a gain, but it is enough to drop a guess that is nearer to none."""
+    ratio = costs[0] / costs[1]
+    if ratio >= math.sqrt(question.objective.least_effect):
+        return None
+    quality = QUALITIES.get(question.objective.metric, "fast")
+    return Comparison("same", f"{ratio:.2f}x as {quality} in one pair of runs")
 
 
 def confirm(arms: Arms) -> Comparison:
@@ -134,7 +150,9 @@ def confirm(arms: Arms) -> Comparison:
     pairs = clock.fair_pairs(arms, made)
     costs = [cost for pair in pairs if (cost := _costs(pair, question))]
     if len(costs) < len(pairs):
-        return Comparison("unknown", "a run has too few timings of the work that suffers")
+        return Comparison("unknown", clock.why_no_cost(question.objective))
+    if question.effort.gives_up_early and costs and (lost := _lost_at_once(costs[0], question)):
+        return lost
     looks = [look for look in stats.RUN_LOOKS if look <= len(pairs)]
     comparison = Comparison("unknown", "too few runs", more)
     if looks:

@@ -2,22 +2,57 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import replace
 
-from ..model.metrics import Gain, Metrics, Objective
+from ..model.metrics import Gain, Metrics, Objective, Pace
+from ..model.trial import Trial
 from . import line_costs, stats
 from .arms import Arms, TrialPair, foreign_allowance
 from .comparison import Comparison
-from .thresholds import CLOCK_JITTER, NEGLIGIBLE, SLOWER, SPARE_PAIRS
+from .thresholds import CLOCK_JITTER, LEAST_LOOP_HITS, NEGLIGIBLE, SLOWER, SPARE_PAIRS
+
+_OF_WHOLE_RUNS = ("figure", "loop", "cpu", "memory")  # the other metrics are of parts, or no costs
 
 
-def cost_of(metrics: Metrics, objective: Objective) -> float:
-    """Return what a whole run costs: lower is better. It is 0 if the run printed no figure."""
-    if objective.metric != "figure":
-        return max(metrics.seconds, 1e-4)
+def _of_figure(metrics: Metrics, objective: Objective) -> float:
     if not metrics.figure:
         return 0
     return 1 / metrics.figure if objective.higher_is_better else metrics.figure
+
+
+def _an_iteration(metrics: Metrics, seconds: Callable[[Pace], float]) -> float:
+    pace = metrics.pace or Pace()
+    return seconds(pace) / pace.iterations if pace.iterations >= LEAST_LOOP_HITS else 0
+
+
+def cost_of(metrics: Metrics, objective: Objective) -> float:
+    """Return what a run costs: lower is better. It is 0 with no figure, or too few iterations."""
+    match objective.metric:
+        case "figure":
+            return _of_figure(metrics, objective)
+        case "loop":
+            return _an_iteration(metrics, lambda pace: pace.seconds)
+        case "cpu":
+            return _an_iteration(metrics, lambda pace: pace.cpu) if metrics.pace else metrics.cpu
+        case "memory":
+            return metrics.memory_mb
+    return max(metrics.seconds, 1e-4)
+
+
+def why_no_cost(objective: Objective) -> str:
+    if objective.metric == "figure":
+        return "--metric finds no number in its output"
+    if objective.metric == "line":
+        return "a run has too few timings of the work that suffers"
+    return f"its loop made fewer than {LEAST_LOOP_HITS} iterations in a run"
+
+
+def _slowness(metrics: Metrics, objective: Objective) -> float:
+    """Return the cost that no cure may raise, whatever else it gains."""
+    if objective.pattern and objective.metric != "figure":
+        return _of_figure(metrics, objective)
+    return cost_of(metrics, Objective("loop" if metrics.pace else "seconds"))
 
 
 def fair_pairs(arms: Arms, pairs: list[TrialPair]) -> list[TrialPair]:
@@ -32,7 +67,15 @@ def fair_pairs(arms: Arms, pairs: list[TrialPair]) -> list[TrialPair]:
     return fair
 
 
-def _typical(runs: list[Metrics]) -> Metrics:
+def _typical_pace(runs: list[Metrics]) -> Pace | None:
+    paces = [run.pace for run in runs if run.pace and run.pace.iterations]
+    if not paces:
+        return None
+    seconds = statistics.geometric_mean(pace.seconds / pace.iterations for pace in paces)
+    return Pace(1, seconds, statistics.median(pace.cpu / pace.iterations for pace in paces))
+
+
+def typical(runs: list[Metrics]) -> Metrics:
     """Take geometric means, as the ratio is one, so that the figures agree with it."""
     figures = [run.figure for run in runs if run.figure]
     return Metrics(
@@ -40,6 +83,9 @@ def _typical(runs: list[Metrics]) -> Metrics:
         cpu=round(statistics.median(run.cpu for run in runs), 3),
         figure=round(statistics.geometric_mean(figures), 9) if figures else None,
         memory_mb=round(statistics.median(run.memory_mb for run in runs), 1),
+        kernel=round(statistics.median(run.kernel for run in runs), 3),
+        faults=round(statistics.median(run.faults for run in runs)),
+        pace=_typical_pace(runs),
     )
 
 
@@ -51,15 +97,34 @@ def whole_gain(pairs: list[TrialPair], objective: Objective) -> Gain | None:
     if not pairs or not all(before + after):
         return None
     ratio = stats.of_runs(before, after).interval if len(pairs) >= stats.FIRST_LOOK else None
-    return Gain(before=_typical(controls), after=_typical(treated), ratio=ratio, pairs=len(pairs))
+    metric = objective.metric if objective.metric in _OF_WHOLE_RUNS else "seconds"
+    return Gain(
+        before=typical(controls),
+        after=typical(treated),
+        ratio=ratio,
+        pairs=len(pairs),
+        metric=metric,
+    )
 
 
-def _log_gains(pairs: list[TrialPair], jitter: float = 0) -> list[float]:
+def _log_gains(pairs: list[TrialPair], objective: Objective, jitter: float = 0) -> list[float]:
+    """`jitter` is allowed for only in a time that holds the start of a process."""
     gains = []
     for control, treatment in pairs:
-        before, after = control.metrics.seconds + jitter, treatment.metrics.seconds
-        gains.append(math.log(max(before, 1e-4) / max(after, 1e-4)))
+        before, after = (_slowness(trial.metrics, objective) for trial in (control, treatment))
+        if before and after:
+            allowance = jitter if before == control.metrics.seconds else 0
+            gains.append(math.log((before + allowance) / after))
     return gains
+
+
+def is_plainly_slower(controls: list[Trial], treated: list[Trial], objective: Objective) -> bool:
+    """Tell whether a variant that saves something else has lost too much speed to be pursued."""
+    before, after = (
+        statistics.median(_slowness(trial.metrics, objective) for trial in trials)
+        for trials in (controls, treated)
+    )
+    return after > SLOWER * before
 
 
 def _slower(better: Comparison, log_gains: list[float]) -> Comparison:
@@ -98,16 +163,22 @@ def guarded(arms: Arms, better: Comparison) -> Comparison:
     if not made:
         reason = "it was not yet run without the observer"
         return Comparison("unknown", reason, arms.next_pair("unobserved"), effect=better.effect)
-    if not question.ends_by_itself:
+    objective = question.objective
+    if not question.ends_by_itself and objective.metric not in ("cpu", "memory"):
         return _guarded_by_loop(arms, better)
     pairs = fair_pairs(arms, made)
-    is_timed_line = question.objective.metric == "line"
-    unobserved = _log_gains(pairs, 0 if is_timed_line else CLOCK_JITTER)
-    watched = _log_gains(fair_pairs(arms, arms.pairs(question.mode))) if is_timed_line else []
-    if pairs and _is_no_slower(arms, unobserved, watched):
-        return replace(better, whole=better.whole or whole_gain(pairs, question.objective))
-    if pairs and statistics.fmean(unobserved) < 0 and stats.bounds(unobserved + watched)[1] < 0:
-        return _slower(better, _log_gains(pairs))
+    is_timed_line = objective.metric == "line"
+    unobserved = _log_gains(pairs, objective, 0 if is_timed_line else CLOCK_JITTER)
+    watched_pairs = fair_pairs(arms, arms.pairs(question.mode)) if is_timed_line else []
+    watched = _log_gains(watched_pairs, objective)
+    if unobserved and _is_no_slower(arms, unobserved, watched):
+        return replace(better, whole=better.whole or whole_gain(pairs, objective))
+    if (
+        unobserved
+        and statistics.fmean(unobserved) < 0
+        and stats.bounds(unobserved + watched)[1] < 0
+    ):
+        return _slower(better, _log_gains(pairs, objective))
     doubt = "the program as a whole is not shown to be no slower"
     most = question.effort.most_rounds
     if len(pairs) >= most or len(made) >= most + SPARE_PAIRS:

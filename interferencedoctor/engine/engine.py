@@ -103,7 +103,8 @@ class Engine:
 
     def announce_budget(self) -> None:
         """Say how many more runs will fit."""
-        seconds, left = max(self._seconds.values(), default=0), max(self._budget.left, 0)
+        seconds = self._seconds.get("unobserved") or max(self._seconds.values(), default=0)
+        left = max(self._budget.left, 0)
         if seconds and left < math.inf:
             runs = count(int(left / seconds), "more run")
             self._progress.say(

@@ -70,7 +70,7 @@ def _of_lines(control: Trial, treatment: Trial, counts: Callable[[Copies], bool]
 
 
 def _was_stopped(trial: Trial) -> bool:
-    return bool(trial.watch and trial.watch.stopped == "duration")
+    return bool(trial.watch and trial.watch.was_cut_off)
 
 
 def of_loop(control: Trial, treatment: Trial) -> Costs | None:

@@ -17,6 +17,7 @@ class Effort:
 
     repeats: int = 1  # runs that a screen takes at least
     most_rounds: int = 8  # of runs, or of fresh processes; the first look is always reached
+    gives_up_early: bool = False  # if the first pair of runs shows no gain
     # Of workers.
     lengths: tuple[float, ...] = (1,)  # of the first turns, and of each further lot if in doubt
     first_replica: int = 0
@@ -39,7 +40,7 @@ class Question:
     shows_fault: Callable[[Trial], bool] | None = None  # a rule's test of a watched trial
     culprit: str | None = None
     # Of a program.
-    ends_by_itself: bool = True  # if not, it is stopped by --duration, and the clock tells nothing
+    ends_by_itself: bool = True  # if not, it is cut off, and the clock tells nothing
     is_best_of_many: bool = False  # the variant was chosen by its times, so those do not count
     # Of workers, and of processes that only import.
     scenario: Scenario | None = None

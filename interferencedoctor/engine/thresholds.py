@@ -18,6 +18,7 @@ SPARE_PAIRS = 3  # of runs, in place of those that other load or a chance failur
 
 # Whole runs.
 WORTH_A_SETTING = 1.05  # a smaller gain is not worth a line in a deployment
+LARGE_SAVING = 1.5  # of CPU time or memory; less is no finding where the speed is the same
 IN_DOUBT = 1.12  # times the bar of a search: a gain below this gets another run
 LOST = 1.3  # times the control's time: a run of a search is stopped there
 CONTROL_EVERY = 6  # runs of a search, since a host's speed drifts

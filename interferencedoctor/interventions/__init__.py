@@ -5,6 +5,7 @@ from .argument import DropArgument
 from .base import Setup
 from .block_import import BlockImport
 from .call_first import CallFirst
+from .change_number import ChangeNumber
 from .clear_variable import ClearVariable
 from .deep_bind import DeepBind
 from .edit_list import EditList
@@ -12,9 +13,11 @@ from .import_first import ImportFirst
 from .load_order import LoadOrder
 from .package import ChangePackage
 from .postpone_import import PostponeImport
+from .repeat_after_fork import RepeatAfterFork
 from .restore_state import RestoreState
 from .run_after import RunAfter
 from .run_first import RunFirst
+from .set_argument import SetArgument
 from .shell_command import ShellCommand
 from .spawn import SpawnChildren
 from .variable import SetVariable
@@ -24,6 +27,7 @@ Intervention = (
     AliasLibrary
     | BlockImport
     | CallFirst
+    | ChangeNumber
     | ChangePackage
     | ClearVariable
     | DeepBind
@@ -32,9 +36,11 @@ Intervention = (
     | ImportFirst
     | LoadOrder
     | PostponeImport
+    | RepeatAfterFork
     | RestoreState
     | RunAfter
     | RunFirst
+    | SetArgument
     | SetVariable
     | ShellCommand
     | SpawnChildren
@@ -47,6 +53,7 @@ __all__ = [
     "AliasLibrary",
     "BlockImport",
     "CallFirst",
+    "ChangeNumber",
     "ChangePackage",
     "ClearVariable",
     "DeepBind",
@@ -56,9 +63,11 @@ __all__ = [
     "Intervention",
     "LoadOrder",
     "PostponeImport",
+    "RepeatAfterFork",
     "RestoreState",
     "RunAfter",
     "RunFirst",
+    "SetArgument",
     "SetVariable",
     "Setup",
     "ShellCommand",

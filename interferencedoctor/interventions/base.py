@@ -1,6 +1,6 @@
 """What every kind of intervention offers, and the setup that it applies itself to."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -45,6 +45,15 @@ class Snippet:
         return "\n".join(self.after) if self.anchor else ""
 
 
+@dataclass(frozen=True)
+class Edit:
+    """A change to a line of the user's, which only a trial's private copy of the file gets."""
+
+    line: Location
+    description: str
+    rewrite: Callable[[str], str]  # of the file's source; it raises ValueError if it cannot
+
+
 @dataclass
 class Setup:
     """How a trial differs from the subject as it is."""
@@ -53,6 +62,8 @@ class Setup:
     snippets: dict[Hashable, Snippet] = field(default_factory=dict)
     postponed: list[str] = field(default_factory=list)  # packages, until they are first used
     dropped: list[str] = field(default_factory=list)  # arguments of the command
+    arguments: dict[str, str] = field(default_factory=dict)  # by option or mark, other values
+    edits: list[Edit] = field(default_factory=list)
     packages: dict[str, str | None] = field(default_factory=dict)  # versions; null uninstalls
     links: dict[str, str] = field(default_factory=dict)  # in folders that `env` names, to files
     replaced: list[str] = field(default_factory=list)  # packages to remove before any is installed

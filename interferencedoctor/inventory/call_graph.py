@@ -30,7 +30,7 @@ def is_supported(image: mmap.mmap) -> bool:
     return image[:6] == _MAGIC and int.from_bytes(image[18:20], "little") in MACHINES
 
 
-def _string(image: mmap.mmap, offset: int) -> str:
+def string_at(image: mmap.mmap, offset: int) -> str:
     return image[offset : offset + _LONGEST_SYMBOL].partition(b"\0")[0].decode("latin-1")
 
 
@@ -42,7 +42,7 @@ def _sections(image: mmap.mmap) -> dict[str, Section]:
     for index in range(count):
         name, address, offset, length = struct.unpack_from("<I12xQQQ", image, table + size * index)
         if offset + length <= len(image):
-            sections[_string(image, names_offset + name)] = Section(address, offset, length)
+            sections[string_at(image, names_offset + name)] = Section(address, offset, length)
     return sections
 
 
@@ -127,7 +127,7 @@ class CallGraph:
         name, is_defined, address = struct.unpack_from("<I2xHQ", self._image, entry)
         if is_defined:
             return int(address)
-        return _string(self._image, self.section(".dynstr").offset + name)
+        return string_at(self._image, self.section(".dynstr").offset + name)
 
     @functools.cached_property
     def _relocations(self) -> dict[int, tuple[int, int]]:

@@ -9,6 +9,8 @@ import struct
 from collections.abc import Collection, Iterator
 from typing import Protocol
 
+from ..model.code import Instruction
+
 
 class Machine(Protocol):
     """An instruction set. `code` is a stretch of instructions, and `start` is its address."""
@@ -27,6 +29,9 @@ class Machine(Protocol):
     def slot_of_stub(self, code: bytes, start: int) -> int | None:
         """Return the slot that a stub of the procedure linkage table jumps through."""
 
+    def instruction(self, before: bytes, after: bytes) -> Instruction | None:
+        """Tell what the code does at the start of `after`, which is that of an instruction."""
+
 
 def _relative(operand: re.Match[bytes], start: int) -> int:
     """Return the address that the last four bytes of an x86-64 instruction stand for."""
@@ -39,6 +44,8 @@ class X86:
     _CALL = re.compile(rb"(?:[\xe8\xe9]|\xff[\x15\x25])(?=(....))", re.DOTALL)
     _NUMBER = re.compile(rb"[\xb8-\xbf](.)\0\0\0|\x6a(.)", re.DOTALL)
     _STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)
+    _PAUSES = re.compile(rb"\xf3\x90|\x90{8}")  # some loops have a run of `nop` instead
+    _SSE = re.compile(rb"[\x66\xf2\xf3]?[\x40-\x4f]?\x0f[\x10-\x17\x28-\x2f\x51-\x7f\xc6]")
 
     def references(
         self, code: bytes, start: int, wanted: Collection[int]
@@ -60,6 +67,15 @@ class X86:
         jump = self._STUB.match(code)
         return _relative(jump, start) if jump else None
 
+    def instruction(self, before: bytes, after: bytes) -> Instruction | None:
+        if self._PAUSES.search(before[-8:] + after[:8]):
+            return "pause"
+        if after.startswith(b"\x62"):
+            return "avx512"
+        if after.startswith((b"\xc4", b"\xc5")):
+            return "avx2"
+        return "sse" if self._SSE.match(after) else None
+
 
 def _words(code: bytes) -> tuple[int, ...]:
     return struct.unpack_from(f"<{len(code) // 4}I", code)
@@ -78,6 +94,7 @@ class AArch64:
 
     _ADRP = re.compile(rb"[\x90\xb0\xd0\xf0]")  # the last byte of the instruction
     _ADD, _LDR, _BRANCH, _MOVZ = 0x244, 0x3E5, 0x05, 0x294
+    _PAUSES = frozenset([0xD503203F, 0xD503205F, 0xD5033FDF])  # `yield`, `wfe` and `isb`
     _MOST_APART = 128  # bytes from the first of the two to the second
 
     def _pages(self, code: bytes, start: int) -> Iterator[tuple[int, int]]:
@@ -123,6 +140,9 @@ class AArch64:
             for _, slots in self._completions(code, at, self._LDR):
                 return (page << 12) + 8 * slots
         return None
+
+    def instruction(self, before: bytes, after: bytes) -> Instruction | None:
+        return "pause" if self._PAUSES.intersection(_words(before[-8:] + after[:8])) else None
 
 
 MACHINES: dict[int, Machine] = {62: X86(), 183: AArch64()}  # by the number in an ELF header

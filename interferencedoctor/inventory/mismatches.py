@@ -4,11 +4,9 @@ import mmap
 import os
 import re
 from collections.abc import Iterator, Sequence
-from importlib.metadata import Distribution
 
 from ..model.loading import Binary, Mismatch
 from ..platforms import os_errors
-from ..words import normalized
 from . import owners
 from .packages import Package, Packages
 
@@ -48,8 +46,7 @@ def of_failure(
 
 
 def _required_by(package: Package, packages: Packages) -> list[Package]:
-    lines = (Distribution.at(package.info).requires or []) if package.info else []
-    names = [normalized(re.split(r"[^\w.-]", line)[0]) for line in lines]
+    names = package.requirements(with_extras=True)
     return [other for other in packages.all if other.name in names]
 
 

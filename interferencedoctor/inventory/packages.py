@@ -37,6 +37,12 @@ class Package:
         """Return the files that its metadata lists, by their paths from the package's home."""
         return list(map(str, _files(self.info))) if self.info else []
 
+    def requirements(self, with_extras: bool = False) -> list[str]:
+        """Return the names of the packages that its metadata asks for."""
+        lines = (Distribution.at(self.info).requires or []) if self.info else []
+        wanted = [line for line in lines if with_extras or not re.search(r";.*\bextra\b", line)]
+        return [normalized(re.split(r"[^\w.-]", line)[0]) for line in wanted]
+
     def hashes(self) -> dict[str, str]:
         """Return the recorded hash of each file, by its path from the package's home."""
         if self.conda_record:

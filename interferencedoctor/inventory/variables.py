@@ -192,3 +192,32 @@ def discover(module: str, objects: Iterable[str], packages: Packages) -> Variabl
 
     names = sorted(dict.fromkeys([*read, *documented]), key=rank)[:_MOST_VARIABLES]
     return Variables(names, [name for name in names if name in documented])
+
+
+def _holding(path: str, names: list[str]) -> list[str]:
+    """Return the names that a file holds: among a binary's constants, or quoted in source."""
+    with (
+        os_errors.tolerated("binaries"),
+        contextlib.suppress(struct.error, ValueError, OverflowError),
+        open(path, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image,
+    ):
+        if is_supported(image):
+            constants = CallGraph(image).contents(".rodata")
+            return [name for name in names if name.encode() in constants]
+        quoted = {name: [f"{quote}{name}{quote}".encode() for quote in "'\""] for name in names}
+        return [name for name in names if max(map(image.find, quoted[name])) >= 0]
+    return []
+
+
+def named_by(
+    names: list[str], module: str, objects: Iterable[str], packages: Packages
+) -> list[str]:
+    """Return those of the variables that a library's source or shared objects name."""
+    if not names:
+        return []
+    files = list(objects)
+    for package in packages.providing(module):
+        files += [file for file in _source_files(package, module) if file.endswith(".py")]
+    held = {name for file in dict.fromkeys(files) for name in _holding(file, names)}
+    return [name for name in names if name in held]

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from .base import Location
-from .metrics import Objective
+from .metrics import Metrics, Objective, Resource
 
 
 class ShapeCost(Struct, frozen=True):
@@ -50,14 +50,26 @@ class Line(Struct, frozen=True, kw_only=True):
         return f"~{self.hits:,}" if self.native else f"{self.hits:,}+"
 
 
+class ThreadArgument(Struct, frozen=True):
+    """A number of threads that the user's source asks for, or with no location the command."""
+
+    name: str
+    value: int
+    location: Location | None = None
+
+
 class Program(Struct, kw_only=True):
     command: list[str]
     pid: int | None = None
     exit_code: int | None = None
     seconds: float = 0
+    usage: Metrics = Metrics()  # of the first run
+    loop: Location | None = None  # the line by which trials count a long job's iterations
+    thread_arguments: list[ThreadArgument] = []  # those that are larger than the CPUs
     ended: str = ""  # how, in words; the judge fills it in
     stacks: dict[str, list[str]] = {}
     objective: Objective | None = None  # null: it was stopped by the clock, and prints no figure
+    minimises: Resource = "time"  # that of `tune --objective`
     load: str | None = None
     check: str | None = None
     options: list[str] = []  # ours, as far as another run needs them

@@ -10,7 +10,7 @@ from ..interventions.base import Anchor, Setup, Snippet, last_call
 from .base import Interval, Location, Severity
 from .failure import FailureKind
 from .loading import LoadError, Mismatch, Swap
-from .metrics import Gain
+from .metrics import Gain, Resource
 from .observations import Change
 from .record import Timing
 from .scenario import USAGE_PATTERNS, Scenario
@@ -125,6 +125,7 @@ class Fix(Struct, frozen=True, kw_only=True):
     # Changes for the user to make by hand, which `note` describes.
     postponed: list[str] = []  # packages to import only when they are first used
     dropped: list[str] = []  # arguments to take off the command
+    edits: list[str] = []  # to the source or the command, in words
     pins: list[str] = []  # lines for a requirements file
     label: str = ""  # all but the variables and the command, in a few words
     note: str = ""
@@ -153,8 +154,9 @@ class Fix(Struct, frozen=True, kw_only=True):
         return bool(self.first or self.then)
 
     @property
-    def is_only_variables(self) -> bool:
-        return not (self.has_code or self.command or self.postponed or self.dropped)
+    def by_hand(self) -> list[str]:
+        """What it changes that neither variables, code nor a command can."""
+        return [*self.postponed, *self.dropped, *self.edits]
 
     @property
     def setup(self) -> Setup:
@@ -193,8 +195,7 @@ class Fix(Struct, frozen=True, kw_only=True):
     def key(self) -> tuple[object, ...]:
         """Equal for the same change, whatever came of it."""
         variables = tuple(sorted(self.env.items()))
-        by_hand = *self.postponed, *self.dropped
-        return variables, self.first, self.then, self.after_step, self.command, *by_hand
+        return variables, self.first, self.then, self.after_step, self.command, *self.by_hand
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
@@ -229,6 +230,7 @@ class Finding(Struct, kw_only=True):
     stack: list[str] = []
     scenario: Scenario | None = None
     fails: bool = False  # it is about the failure of the user's program
+    wastes: Resource | None = None  # what whole runs must show it to cost, if only they can
     accepted: str | None = None  # why it does not count at the gate: ignored, or in the baseline
 
     def __post_init__(self) -> None:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ..words import cpu_set, file_name
 from .base import Mask
+from .code import Vectors
 from .probe import Knob
 
 RUNTIME_VARIABLE = re.compile(
@@ -14,7 +15,8 @@ RUNTIME_VARIABLE = re.compile(
     r"|PJRT|DNNL|ONEDNN)_.*"
     r"|TF(?!_VAR_|_TOKEN_|_CLI_|_CLOUD_)_.*|.*_(THREADS?|AFFINITY|SPIN|SPINCOUNT)(_.*)?"
     r"|LD_PRELOAD|LD_LIBRARY_PATH|GLIBC_TUNABLES|CUDA_VISIBLE_DEVICES|PYTORCH_CUDA_ALLOC_CONF"
-    r"|MALLOC_ARENA_MAX|PYTHON_GIL"
+    r"|(MI|TC)?MALLOC_.*|ATEN_CPU_CAPABILITY|NPY_DISABLE_CPU_FEATURES|TOKENIZERS_PARALLELISM"
+    r"|PYTHON_GIL"
 )
 
 
@@ -35,6 +37,8 @@ class Host(Struct, kw_only=True):
     name: str = ""
     system: str = ""
     processor: str = ""
+    vectors: Vectors | None = None  # the newest that it has
+    subnormal_cost: float = 1  # of a multiplication, over that of an ordinary number
     online_cpus: int = 1
     cores: int | None = None
     mask: Mask = "0"
@@ -85,6 +89,9 @@ class Library(Struct, kw_only=True):
     variants: dict[str, list[str]] = {}
     variables: list[str] = []  # that it reads, and whose names say that they are knobs
     documented_variables: list[str] = []  # those of them that its source names, not only a binary
+    # The variables that are set, and that its files name. Known only if it holds much of the time.
+    reads: list[str] = []
+    optional_to: str | None = None  # the library that imports it, and does not require it
     has_workload: bool = False
     borrowed: bool = False  # scanned only as a victim for the libraries that were named
     starts_threads: bool = False
@@ -135,6 +142,7 @@ class Environment(Struct, kw_only=True):
     variables: dict[str, str] = {}
     libraries: list[Library] = []
     runtimes: list[Runtime] = []
+    spares: list[str] = []  # the allocators and the BLAS that are installed, and could be preloaded
     requirements: dict[str, str] = {}  # package to version, for all that were imported or loaded
 
     def library(self, name: str | None) -> Library:

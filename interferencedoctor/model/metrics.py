@@ -10,18 +10,33 @@ Metric = Literal[
     "failure",  # whether it fails
     "state",  # whether a library's change to the process is still there
     "seconds",  # the clock's time of the whole program, or of its client
+    "loop",  # the time of one iteration of a long job's steady loop
+    "cpu",  # the CPU time of the whole program, or of one such iteration
+    "memory",  # the most that its processes hold at once
     "figure",  # the number that --metric finds in the output
     "line",  # the time of one hit of a line, or of all the repeated lines
     "calls",  # the time of a worker's calls, taken in turns with its twin's
 ]
+Resource = Literal["time", "cpu", "memory"]
+
+
+class Pace(Struct, frozen=True):
+    """Some iterations of a long job's loop, after its start-up and its first few."""
+
+    iterations: int = 0
+    seconds: float = 0
+    cpu: float = 0
 
 
 class Metrics(Struct, frozen=True, omit_defaults=True):
     seconds: float = 0  # of the program, or of the client of --load
     cpu: float = 0  # seconds, over all the program's processes
     figure: float | None = None  # what --metric found
-    memory_mb: float = 0  # the most that all its processes were seen to hold at once
+    memory_mb: float = 0  # the most that all its processes held at once; shared pages count once
     foreign: float = 0  # CPUs' worth of other load meanwhile
+    kernel: float = 0  # the part of `cpu` that was spent there
+    faults: int = 0  # of pages
+    pace: Pace | None = None  # if its loop was counted
 
 
 class Work(Struct, frozen=True, omit_defaults=True):
@@ -47,7 +62,7 @@ class Objective(Struct, frozen=True, omit_defaults=True):
     higher_is_better: bool = False
     least_effect: float = 1.1  # a smaller ratio does not matter
     location: Location | None = None  # for `line`; null stands for all the repeated lines
-    pattern: str = ""  # for `figure`: that of --metric
+    pattern: str = ""  # that of --metric, whose figure stands for the speed
 
 
 class Gain(Struct, frozen=True, kw_only=True):
@@ -57,3 +72,4 @@ class Gain(Struct, frozen=True, kw_only=True):
     after: Metrics
     ratio: Interval | None  # how many times better; null with too few pairs
     pairs: int
+    metric: Metric = "seconds"  # that the ratio is of

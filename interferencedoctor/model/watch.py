@@ -5,10 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 from .base import Location, Mask
+from .code import Code
 from .failure import Failure
 
 CALLERS = -1  # in place of a pool's index in `Watch.pools`: the threads that Python started
-Stop = Literal["budget", "duration", "hang", "interrupt", "overrun", "outrun", "served", "vanished"]
+Stop = Literal[
+    "budget", "duration", "hang", "interrupt", "overrun", "outrun", "served", "vanished",
+    "loop",  # it is a long job, of which enough had been seen
+]  # fmt: skip
 
 
 class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -16,6 +20,7 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parent: int = 0
     started: float = 0
     script: str = ""  # the first file of the user's that it ran, unless it was forked
+    program: str = ""  # the name of its executable, if it is not a Python
     forked: bool = False
     forked_at: Location | None = None
     fork_source: str = ""
@@ -62,6 +67,8 @@ class Load(Struct, frozen=True, array_like=True):
     waiting: float
     forced_switches: int
     sleeps: int
+    kernel: float = 0  # the part of `running` that was spent there
+    faults: int = 0
 
 
 class Window(Struct, frozen=True, array_like=True):
@@ -122,6 +129,10 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.libraries[0] if self.libraries else None
 
     @property
+    def is_repeated(self) -> bool:
+        return self.in_loop or (self.count > 1 and not self.sampled)
+
+    @property
     def workload(self) -> str:
         return self.call or self.source[:60]
 
@@ -154,6 +165,10 @@ class Watch(Struct, frozen=True, kw_only=True):
     pools: list[Pool] = []
     windows: list[Window] = []
     sites: list[Site] = []
+    code: list[Code] = []  # the costliest first
+    memory_mb: float = 0  # the most that its processes were seen to hold at once
+    arenas: int = 0  # the heaps that malloc kept for threads, when those were largest
+    arenas_mb: float = 0
     failures: list[Failure] = []  # in any process or thread
     origin: Origin | None = None
     said: str = ""  # what it printed just before it failed
@@ -162,8 +177,13 @@ class Watch(Struct, frozen=True, kw_only=True):
     unserved: bool = False  # it ended before the client of --load did
 
     @property
+    def was_cut_off(self) -> bool:
+        """Whether the doctor stopped it in the midst of its work, so its time tells nothing."""
+        return self.stopped in ("duration", "loop")
+
+    @property
     def succeeded(self) -> bool:
-        ended_well = self.exit_code == 0 or self.stopped in ("duration", "served")
+        ended_well = self.exit_code == 0 or self.was_cut_off or self.stopped == "served"
         return ended_well and not (
             self.failures or self.load_code or self.check_code or self.unserved
         )

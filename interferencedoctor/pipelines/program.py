@@ -34,6 +34,8 @@ from ..subjects.program.target import Target, find_target
 from .common import curing, scratch
 from .copies import find_copies
 
+_BUDGET = 300.0  # seconds
+
 Plan = Callable[[Program], list[Stage]]
 
 
@@ -55,6 +57,8 @@ def _examine(command: Command, options: RunOptions, progress: Progress, plan: Pl
 
 def first_run(engine: Engine) -> None:
     engine.run_once(baseline_question(engine.record, "observed"), phase="observe")
+    if engine.record.watch and engine.record.watch.stopped == "loop":  # a trial is far shorter
+        _run_as_it_is(engine, "unobserved")
     engine.announce_budget()
 
 
@@ -84,20 +88,23 @@ def verifying(
     program: Program, engine: Engine, budget: Budget, progress: Progress, versions: Versions
 ) -> list[Stage]:
     """Return the stages that follow the first run. Each is left out if the budget has run out."""
-    optional = partial(Stage, is_optional=True)
+    optional, cure = partial(Stage, is_optional=True), Cure(engine)
+    fixes, combination = curing(cure, is_optional=True)
     return [
         optional("trace", partial(_run_as_it_is, engine, "traced")),
         optional("unobserved", partial(_run_as_it_is, engine, "unobserved")),
         optional("imports", lambda: try_imports(_imports_engine(program, budget))),
         optional("copies", partial(find_copies, program, engine)),
         optional("triage", partial(_cure_failure, program, engine, versions)),
-        *curing(Cure(engine), is_optional=True),
+        fixes,
+        optional("suspicions", cure.follow_suspicions),
+        combination,
         optional("search", partial(_search_if_uncured, engine, progress)),
     ]
 
 
 def run(options: RunOptions, progress: Progress) -> Record:
-    budget = Budget(options.budget if options.verify else None)
+    budget = Budget((options.budget or _BUDGET) if options.verify else None)
 
     def once(program: Program) -> list[Stage]:
         imports = _imports_engine(program, budget)
@@ -122,14 +129,14 @@ def run(options: RunOptions, progress: Progress) -> Record:
     return _examine("run", options, progress, with_trials if options.verify else once)
 
 
-def _tune(engine: Engine) -> None:
+def _tune(engine: Engine, options: RunOptions) -> None:
     record = engine.record
     if record.watch and record.watch.succeeded:
-        Tune(engine, settings_of(Diagnosis(record))).run()
+        Tune(engine, settings_of(Diagnosis(record), options.varied)).run()
 
 
 def tune(options: RunOptions, progress: Progress) -> Record:
-    budget = Budget(options.budget)
+    budget = Budget(options.budget or _BUDGET)
 
     def plan(program: Program) -> list[Stage]:
         progress.say("The program will run many times, with its output hidden.")
@@ -138,7 +145,7 @@ def tune(options: RunOptions, progress: Progress) -> Record:
         engine = Engine(subject, program.record, budget, progress)
         return [
             Stage("program", partial(first_run, engine)),
-            Stage("search", partial(_tune, engine), is_optional=True),
+            Stage("search", partial(_tune, engine, options), is_optional=True),
         ]
 
     return _examine("tune", options, progress, plan)

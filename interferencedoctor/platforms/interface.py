@@ -5,7 +5,7 @@ import errno
 import os
 import signal
 import socket
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -29,6 +29,7 @@ class ThreadSample:
     wait: float = 0  # for a CPU
     forced: int = 0  # context switches
     voluntary: int = 0
+    faults: int = 0  # of pages
 
     def since(self, earlier: "ThreadSample | None") -> "ThreadSample":
         """Return this sample with its counters starting from an earlier one."""
@@ -41,6 +42,7 @@ class ThreadSample:
             wait=self.wait - earlier.wait,
             forced=self.forced - earlier.forced,
             voluntary=self.voluntary - earlier.voluntary,
+            faults=self.faults - earlier.faults,
         )
 
 
@@ -79,6 +81,51 @@ class Lookup(NamedTuple):
     path: str = ""  # empty if it found no file
     route: Route | None = None
     via: str = ""  # the variable's folder, or the file that has the RPATH
+
+
+class CodeMapping(NamedTuple):
+    """Executable memory."""
+
+    start: int
+    end: int
+    base: int  # where the start of its file is mapped
+    path: str  # empty for code that was made at run time
+
+
+class Spent(NamedTuple):
+    """What some processes have used."""
+
+    cpu: float = 0  # seconds
+    kernel: float = 0  # the part of those that was spent there
+    faults: int = 0
+
+    def less(self, other: "Spent") -> "Spent":
+        kernel, faults = self.kernel - other.kernel, self.faults - other.faults
+        return Spent(max(self.cpu - other.cpu, 0), max(kernel, 0), max(faults, 0))
+
+
+class Profiler(Protocol):
+    """Notes where threads are as they run, without stopping them."""
+
+    def follow(self, tid: int) -> None:
+        """Add a thread, or raise OSError."""
+
+    def keep_only(self, tids: Collection[int]) -> None: ...
+
+    def addresses(self) -> dict[int, list[int]]:
+        """Return, by thread, where it was found since the last call."""
+
+
+class Tracer(Protocol):
+    """Stops threads for a moment, to read their registers."""
+
+    def read(self, tids: Collection[int]) -> dict[int, tuple[int, bool | None]]:
+        """Return where each running thread is, and whether it has met a subnormal number.
+
+        Raise OSError if tracing is not permitted.
+        """
+
+    def close(self) -> None: ...
 
 
 class ExitMonitor:
@@ -154,7 +201,30 @@ class System:
         """Return the address that a thread stands at, or 0 if it cannot be read."""
         return 0
 
+    def profiler(self) -> Profiler | None:
+        return None
+
+    def tracer(self) -> Tracer | None:
+        return None
+
     # Processes
+
+    def code_mappings(self, pid: int) -> list[CodeMapping]:
+        """Return a process's executable memory, in the order of its addresses."""
+        return []
+
+    def arena_heaps(self, pid: int) -> list[int]:
+        """Return the bytes of each heap that the C library keeps for a process's threads."""
+        return []
+
+    def share_of_memory(self, process: psutil.Process) -> int:
+        """Return a process's resident bytes, with shared pages divided if the system can."""
+        return process.memory_info().rss
+
+    def spent_by_children(self) -> Spent:
+        """Return what the children that we have waited for have used."""
+        times = os.times()
+        return Spent(times.children_user + times.children_system, times.children_system)
 
     def process_cpu(self, process: psutil.Process) -> float:
         """Return the seconds of CPU time that a process has used."""

@@ -1,14 +1,17 @@
 """The host's CPUs, quota and load, and a new record stamped with them."""
 
+import math
 import os
 import platform
 import re
+import timeit
 from collections.abc import Iterable
 from datetime import datetime, timezone
 
 import psutil
 
 from .. import __version__
+from ..model.code import Vectors
 from ..model.host import Host
 from ..model.record import Record
 from ..words import cpu_list
@@ -23,13 +26,31 @@ def allowed_cpus(pid: int | None = None) -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
+def _vectors(cpuinfo: str) -> Vectors | None:
+    flags: dict[str, Vectors] = {"avx512vl": "avx512", "avx2": "avx2", "sse2": "sse"}
+    return next((name for flag, name in flags.items() if f" {flag} " in cpuinfo), None)
+
+
+def _subnormal_cost() -> float:
+    """Return how many times as long this CPU takes to multiply a subnormal number."""
+    ones = [1.0] * 2000
+
+    def seconds(start: float) -> float:
+        return min(timeit.repeat(lambda: math.prod(ones, start=start), number=1, repeat=5))
+
+    return round(seconds(1e-310) / seconds(1.0), 1)
+
+
 def describe_host(pid: int | None = None) -> Host:
     quota = find_quota(pid or "self")
-    model = re.search(r"model name\s*:\s*(.*)", read_text("/proc/cpuinfo", "processor"))
+    cpuinfo = read_text("/proc/cpuinfo", "processor")
+    model = re.search(r"model name\s*:\s*(.*)", cpuinfo)
     return Host(
         name=platform.node(),
         system=f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}",
         processor=model[1] if model else platform.machine(),
+        vectors=_vectors(cpuinfo),
+        subnormal_cost=_subnormal_cost(),
         online_cpus=os.cpu_count() or 1,
         cores=psutil.cpu_count(logical=False),
         mask=cpu_list(allowed_cpus(pid)),

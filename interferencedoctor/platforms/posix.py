@@ -3,12 +3,13 @@
 import contextlib
 import fcntl
 import os
+import resource
 import signal
 import stat
 
 import psutil
 
-from .interface import OpenFile, System
+from .interface import OpenFile, Spent, System
 
 
 class Posix(System):
@@ -22,6 +23,11 @@ class Posix(System):
 
     def has_our_user(self, process: psutil.Process) -> bool:
         return process.uids().real == os.getuid()
+
+    def spent_by_children(self) -> Spent:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        faults = usage.ru_minflt + usage.ru_majflt
+        return Spent(usage.ru_utime + usage.ru_stime, usage.ru_stime, faults)
 
     def set_frozen(self, leader: int, frozen: bool) -> None:
         os.killpg(leader, signal.SIGSTOP if frozen else signal.SIGCONT)

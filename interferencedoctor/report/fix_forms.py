@@ -42,7 +42,7 @@ class Form:
             return "it is Python code, which only a prelude (.py) carries"
         if PLACEHOLDER.search(" ".join(filter(None, [fix.code, *fix.env.values()]))):
             return "it holds a redacted path; pass --fixes to the scan itself"
-        if not fix.env and not fix.code:
+        if fix.edits or (not fix.env and not fix.code):
             return "it is a change to make by hand"
         for name, value in fix.env.items():
             if obstacle := self._variable_obstacle(name, value):

@@ -57,7 +57,7 @@ def _described(fix: Fix) -> str:
     steps += [line for line in (fix.code or "").splitlines() if line]
     if fix.command:
         steps.append(fix.command)
-    return "; ".join(steps) or fix.note
+    return "; ".join([*steps, *fix.edits]) or fix.note
 
 
 def _verified(fixes: Iterable[Fix]) -> list[Fix]:

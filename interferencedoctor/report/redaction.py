@@ -44,7 +44,8 @@ _EXACT = {
     "imported_first", "sets", "variants", "examples", "submodules", "postponed", "called", "lender",
     "lender_version", "pins", "order", "guilty", "companions", "pinned", "metric", "releases",
     "symptom", "good", "bad", "side", "variable", "value", "setting", "problem", "route",
-    "installer", "to", "specifier", "replaces", "variables", "brought_by",
+    "installer", "to", "specifier", "replaces", "variables", "brought_by", "reads", "optional_to",
+    "wastes", "minimises", "activity", "vectors",
 }  # fmt: skip
 # Fields that hold the words of an exception, a runtime, a tool or the system.
 _ERROR_TEXT = {"message", "said", "detail", "unread", "files"}

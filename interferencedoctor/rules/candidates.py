@@ -22,6 +22,7 @@ from .knobs import (
     import_first,
     is_in_force,
 )
+from .mechanisms import denormals
 from .messages import matches
 from .outcomes import is_untraceable
 from .wording import changes_by_owner
@@ -95,7 +96,7 @@ def _absences(watch: Watch, libraries: list[Library], called: str | None) -> Ite
 
 def _own_knobs(record: Record, library: Library) -> Iterator[Variant]:
     knobs = Knobs(record, [library.name])
-    purposes = sorted(library.purposes - {devices.MEMORY, devices.FORK})
+    purposes = sorted(library.purposes - {devices.MEMORY, devices.FORK, denormals.NAME})
     for purpose in sorted(purposes, key=lambda purpose: (purpose != "fork", purpose != "threads")):
         yield from (variant for variant in knobs.own(purpose) if not is_usual(variant))
     for name, values in library.variants.items():

@@ -41,6 +41,7 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     # Of fixes.
     "error-fixes": ("trying fixes for the errors", "note"),
     "fixes": ("trying fixes", "note"),
+    "suspicions": ("trying fixes for the signs of waste", "warning"),
     "combination": ("trying the fixes together", "note"),
     # What the system may refuse, or lack.
     "platform": ("CPU masks, time waiting to run, CPU quotas and loaded runtimes", "error"),
@@ -57,6 +58,11 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     "gpus": ("reading the GPUs", "warning"),
     "packages": ("reading installed packages", "warning"),
     "binaries": ("reading shared objects", "warning"),
+    "samples": (
+        "which native code holds the time, and so old kernels and spinning with no victim",
+        "note",
+    ),
+    "shared memory": ("how much memory the processes share", "note"),
     "other processes": ("telling whose child a process is", "note"),
     "memory limit": ("reading memory limits", "note"),
     "processor": ("reading the processor's name", "note"),

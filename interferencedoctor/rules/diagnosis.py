@@ -2,15 +2,17 @@
 
 from ..engine.thresholds import SLOWER
 from ..interventions import Variant
-from ..interventions.variants import is_usual, unique
+from ..interventions.variants import is_usual, key_of, unique
 from ..model.base import SEVERITIES
 from ..model.findings import LOOK_ALIKES, Experiment, Finding
 from ..model.record import Record
+from . import suspicions
 from .experiments import experiments, explaining, is_plainly_above
 from .failures import failures
 from .knobs import is_in_force
 from .mechanism import Evidence
 from .mechanisms import MECHANISMS
+from .suspicions import Suspicion
 
 
 def _shows_harm(experiment: Experiment) -> bool:
@@ -48,6 +50,7 @@ class Diagnosis:
         self.failures = failures(record)
         harmful = filter(_shows_harm, self.experiments)
         self._slowed = [(explaining(experiment, record), experiment) for experiment in harmful]
+        self.suspicions: dict[str, Suspicion] = {}  # by id; those that trials refuted too
         self.findings = self._findings()
 
     @property
@@ -64,6 +67,7 @@ class Diagnosis:
             for finding in mechanism.findings(self.evidence(name)):
                 if finding.id not in found or (finding.fails and not found[finding.id].fails):
                     found[finding.id] = finding
+        self._add_suspicions(found)
         ranked = sorted(found.values(), key=lambda finding: (_rank(finding), not finding.fails))
         specific = [finding for finding in ranked if not MECHANISMS[finding.mechanism].last_resort]
         answered = any(
@@ -71,6 +75,23 @@ class Diagnosis:
             for finding in specific
         )
         return specific if answered and self.record.command in ("run", "tune", "bisect") else ranked
+
+    def _add_suspicions(self, found: dict[str, Finding]) -> None:
+        """One change is one finding, so a suspicion gives way to whatever has offered its cure."""
+        watch = self.record.watch
+        if not watch or self.failures or self.record.command == "bisect":
+            return
+        faults = [finding for finding in found.values() if finding.severity != "note"]
+        offered = {key_of(variant) for fault in faults for variant in self.candidates(fault)}
+        for name, mechanism in MECHANISMS.items():
+            for suspicion in mechanism.suspicions(self.evidence(name)):
+                id, cures = suspicion.finding.id, suspicions.cures_of(self.record, suspicion)
+                if id in found or id in self.suspicions or offered & set(map(key_of, cures[:1])):
+                    continue
+                self.suspicions[id] = suspicion
+                if finding := suspicions.settled(self.record, suspicion):
+                    found[id] = finding
+                    offered.update(map(key_of, cures) if finding.severity != "note" else ())
 
     def is_unmeasured(self, finding: Finding) -> bool:
         """Tell whether a scan timed the harm and did not prove it, so that no fix can be judged."""
@@ -80,6 +101,8 @@ class Diagnosis:
 
     def candidates(self, finding: Finding) -> list[Variant]:
         """Return them narrowest first and the usual advice last, less any that is in force."""
+        if finding.wastes:
+            return suspicions.cures_of(self.record, self.suspicions[finding.id])
         mechanism = MECHANISMS[finding.mechanism]
         proposed = unique(mechanism.candidates(finding, self.evidence(mechanism.name)))
         return sorted((one for one in proposed if not is_in_force(self.record, one)), key=is_usual)

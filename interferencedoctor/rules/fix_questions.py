@@ -12,6 +12,8 @@ from ..model.findings import Finding
 from ..model.metrics import Objective
 from ..model.record import Record
 from ..model.trial import Trial
+from ..model.watch import Watch
+from . import load, suspicions
 from .diagnosis import Diagnosis
 from .experiments import HEALTHY
 from .failures import failure_in
@@ -26,7 +28,7 @@ def _rule_applied_again(record: Record, finding: Finding) -> Callable[[Trial], b
     answers: dict[int, bool] = {}
 
     def is_alike(other: Finding) -> bool:
-        if other.mechanism != finding.mechanism:
+        if other.mechanism != finding.mechanism or other.wastes:
             return False
         return other.id == finding.id or MECHANISMS[other.mechanism].budget
 
@@ -39,11 +41,20 @@ def _rule_applied_again(record: Record, finding: Finding) -> Callable[[Trial], b
     return shows_fault
 
 
+def is_timed_as_a_whole(record: Record) -> bool:
+    """Tell whether a cure is judged by the user's objective, since no line's time would do."""
+    program = record.program
+    if not program or not program.objective:
+        return False
+    is_chosen = program.objective.metric != "seconds" or program.load
+    return bool(is_chosen) or load.is_outside_python(record.watch or Watch())
+
+
 def _program_objective(record: Record, finding: Finding) -> Objective:
     users = objective_of(record)
     if not finding.measurements:
         return Objective("state")
-    if users.metric == "figure" or (record.program and record.program.load):
+    if is_timed_as_a_whole(record):
         return users
     if MECHANISMS[finding.mechanism].budget:  # throttling or crowding stalls whichever line runs
         return Objective("line")
@@ -93,6 +104,8 @@ def _of_scan(record: Record, finding: Finding) -> Question:
 
 
 def fix_question(record: Record, finding: Finding) -> Question:
+    if finding.wastes:
+        return suspicions.question_of(record, finding)
     return _of_program(record, finding) if record.watch else _of_scan(record, finding)
 
 

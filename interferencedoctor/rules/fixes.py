@@ -11,8 +11,11 @@ from ..engine.comparison import Comparison
 from ..engine.question import Question
 from ..interventions import (
     AliasLibrary,
+    ChangeNumber,
     ChangePackage,
     EditList,
+    RepeatAfterFork,
+    SetArgument,
     Setup,
     SetVariable,
     ShellCommand,
@@ -32,7 +35,7 @@ from ..interventions.variants import (
 from ..model.findings import NOTICEABLE_COST, Cure, Finding, Fix
 from ..model.record import Record
 from ..words import listed
-from . import failure_cures
+from . import failure_cures, suspicions
 from .diagnosis import Diagnosis
 from .experiments import HEALTHY
 from .fix_questions import combination_question, fix_question
@@ -40,6 +43,7 @@ from .mechanisms import MECHANISMS
 
 Tried = tuple[Variant, Comparison]
 _BEST_FIRST = ("verified", "partial", "inconclusive", "untested", "ineffective", "harmful")
+_EDITS = ChangeNumber, RepeatAfterFork, SetArgument
 _SUGGESTED = 2  # by a scan that did not get to try any
 
 
@@ -68,6 +72,7 @@ def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
         command=" && ".join(links) or setup.command,
         postponed=setup.postponed,
         dropped=setup.dropped,
+        edits=[one.describe() for one in variant if isinstance(one, _EDITS)],
         label=describe(labelled) if labelled else "",
         note="; ".join(notes),
         usual=is_usual(variant),
@@ -110,6 +115,8 @@ def tried(diagnosis: Diagnosis, finding: Finding) -> list[Tried]:
         return _BEST_FIRST.index(comparison.status), cost or 0
 
     record = diagnosis.record
+    if finding.wastes:
+        return sorted(suspicions.results(record, diagnosis.suspicions[finding.id]), key=rank)
     question = fix_question(record, finding)
     variants = [trial.interventions for trial in record.trials_for(finding.id)]
     for candidate in diagnosis.candidates(finding) if record.watch else ():
@@ -127,6 +134,8 @@ def _untried(diagnosis: Diagnosis, finding: Finding, results: list[Tried]) -> li
     keys = {key_of(variant) for variant, _ in results}
     left = [variant for variant in diagnosis.candidates(finding) if key_of(variant) not in keys]
     cures = [variant for variant, comparison in results if comparison.is_cure]
+    if finding.wastes:
+        return [variant for variant in left if not cures or setup_of(variant).command]
     if not cures:
         was_cut_short = any(miss.cause == "budget" for miss in record.coverage.missed)
         return left if was_cut_short or record.coverage.stopped else []
@@ -199,7 +208,7 @@ def fixes(diagnosis: Diagnosis, finding: Finding) -> list[Fix]:
     if finding.fails and failure_cures.tried(record):
         advice = [] if failure_cures.cures(record) else _untried_commands(diagnosis, finding)
         return [*_of_failure(record, finding), *map(fix_of, advice)]
-    if finding.severity == "note":
+    if finding.severity == "note" and not finding.wastes:
         return []
     results = [] if diagnosis.is_unmeasured(finding) else tried(diagnosis, finding)
     untried = _untried(diagnosis, finding, results) if results else diagnosis.candidates(finding)

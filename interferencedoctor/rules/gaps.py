@@ -184,6 +184,12 @@ def _of_run(diagnosis: Diagnosis, watch: Watch) -> Iterator[Gap]:
         yield from _of_processes(watch)
     if watch.stopped == "duration" and any(process.importing for process in watch.processes):
         yield Gap("the rest of the program", "it was still importing when --duration ended")
+    if watch.stopped == "loop" and diagnosis.record.command == "run":
+        reason = (
+            "it is a long job, and was stopped in its steady loop. "
+            "Plain `run` watches it to its end, and --duration says how long a run may take"
+        )
+        yield Gap("the rest of the program", reason)
     failure = program_failure(diagnosis.record)
     if diagnosis.record.command == "tune" and failure:
         trouble = trouble_of(watch) or f"the program failed in a trial ({failure.first_line})"

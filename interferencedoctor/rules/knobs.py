@@ -113,6 +113,17 @@ class Knobs:
         names = [THREAD_VARIABLES[kind] for kind in self.runtimes if kind in THREAD_VARIABLES]
         return variables(dict.fromkeys(names, str(threads)))
 
+    def own_limits(self, threads: int) -> Iterator[Variant]:
+        """Yield the limits on a library's own pool, and only then those on its runtimes."""
+        yield from self.own("threads", threads)
+        yield from self.discovered(THREAD_WORDS, str(threads))
+        yield self.runtime_limits(threads)
+
+    def hard_limit(self, threads: int) -> Variant:
+        """Unlike OMP_NUM_THREADS, this holds where the code asks OpenMP for a number of its own."""
+        is_openmp = {"gomp", "kmp"}.intersection(self.runtimes)
+        return variables({"OMP_THREAD_LIMIT": str(threads)} if is_openmp else {})
+
     def thread_limits(self, threads: int) -> Iterator[Variant]:
         yield from self.own("threads", threads)
         limits = self.runtime_limits(threads)
@@ -124,7 +135,10 @@ class Knobs:
 
 
 def is_in_force(record: Record, variant: Variant) -> bool:
-    given = record.environment.variables
+    environment = record.environment
+    # The values of these are not recorded.
+    unknown = {name: "?" for library in environment.libraries for name in library.reads}
+    given = unknown | environment.variables
     return all(
         isinstance(one, SetVariable) and given.get(one.variable) == one.value for one in variant
     )

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from ..model.base import Location
 from ..model.findings import Experiment, Verdict
 from ..model.record import Record
 from ..model.scenario import Pattern
 from ..model.timing import Conditions
 from ..model.watch import CALLERS, Load, Pool, Site, Watch, Window
 from ..words import count
-from .thresholds import HOLDS_TIME
+from . import native
+from .thresholds import HOLDS_MUCH, HOLDS_TIME, IDLE_CPUS
 
 _MOST_SUSPECTS = 8  # that a finding names
 
@@ -49,6 +49,25 @@ def busy(watch: Watch, since: float = 0) -> list[Window]:
         for window in watch.windows
         if window.at >= since and any(load.working for load in window.loads)
     ]
+
+
+def idle_cpus(record: Record, since: float = 0) -> float:
+    """Return how many of its CPUs a program does not want while it works, on average."""
+    windows = busy(record.watch or Watch(), since)
+    wants = sum(wanted(window.loads) for window in windows) / (seconds(windows) or 1)
+    return max(record.host.thread_budget() - wants, 0)
+
+
+def has_idle_cpus(record: Record, since: float = 0) -> bool:
+    return idle_cpus(record, since) >= IDLE_CPUS
+
+
+def is_outside_python(watch: Watch) -> bool:
+    """Tell whether programs that are no Python do much of the work."""
+    programs = {process.pid for process in watch.processes if process.program}
+    loads = [load for window in watch.windows for load in window.loads]
+    outside = wanted(load for load in loads if load.pid in programs)
+    return outside > HOLDS_MUCH * wanted(loads)
 
 
 def conditions(windows: Sequence[Window], calling: int = 1) -> Conditions:
@@ -93,6 +112,12 @@ def suspects(record: Record, of_pinning: bool = False) -> list[str]:
     return [library.name for library in able[:_MOST_SUSPECTS]]
 
 
+def _calls_native_code(record: Record, site: Site) -> bool:
+    """A package of plain Python counts if a pool works during its call, as under a model."""
+    has_helpers = site.library and any(hit.shares for hit in site.hits)
+    return bool(record.environment.is_native(site.library) or has_helpers) and not site.imports
+
+
 def _calls(record: Record, watch: Watch, pools: list[Pool]) -> list[Site]:
     """Return the calls into native code, in the processes that have these pools.
 
@@ -100,9 +125,7 @@ def _calls(record: Record, watch: Watch, pools: list[Pool]) -> list[Site]:
     """
     pids = {pool.pid for pool in pools}
     sites = [site for site in watch.sites if site.pid in pids]
-    return [
-        site for site in sites if record.environment.is_native(site.library) and not site.imports
-    ]
+    return [site for site in sites if _calls_native_code(record, site)]
 
 
 def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
@@ -126,13 +149,6 @@ def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
             holder = site.library if site.library in owners else lender
             held[holder] += round(1000 * site.total)
     return Counter({name: time for name, time in held.items() if time > 0})
-
-
-def _costliest_line(sites: list[Site]) -> Site | None:
-    totals: dict[Location, float] = defaultdict(float)
-    for site in sites:
-        totals[site.location] += site.total
-    return max(sites, key=lambda site: totals[site.location], default=None)
 
 
 def crowd(
@@ -161,8 +177,9 @@ def crowd(
         after=after,
     )
     calls = _calls(record, watch, pools)
-    own = [site for site in calls if site.library == culprit and site.hits and site.count > 1]
-    site = _costliest_line(own) or _costliest_line(calls)
+    owners = [pool.owner for pool in pools if pool.owner != culprit]
+    own = [site for site in calls if site.library not in owners and site.hits and site.count > 1]
+    site = native.costliest_line(own) or native.costliest_line(calls)
     if not site:
         return experiment
     return replace(

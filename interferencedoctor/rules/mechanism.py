@@ -7,6 +7,7 @@ from ..interventions import Variant
 from ..model.base import Gap
 from ..model.findings import Experiment, ExplainedFailure, Finding
 from ..model.record import Record
+from .suspicions import Suspicion
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ def _nothing(*_: object) -> tuple[()]:
 @dataclass(frozen=True, kw_only=True)
 class Mechanism:
     name: str
-    findings: Callable[[Evidence], Iterable[Finding]]
+    findings: Callable[[Evidence], Iterable[Finding]] = _nothing
+    # The signs in a program that works, which only whole runs with a cure can prove to be waste.
+    suspicions: Callable[[Evidence], Iterable[Suspicion]] = _nothing
     # Narrowest first. A guess costs only the time to try it, since nothing is recommended untried.
     candidates: Callable[[Finding, Evidence], Iterable[Variant]] = _nothing
     # What one of its findings leaves unknown.

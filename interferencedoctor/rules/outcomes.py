@@ -15,6 +15,7 @@ _STOPS = {
     "duration": "stopped by --duration",
     "hang": "stopped because it hung",
     "interrupt": "interrupted",
+    "loop": "stopped in its steady loop",
     "overrun": "did not end",
     "outrun": "was stopped once it had lost",
     "served": "stopped after --load",

@@ -9,7 +9,7 @@ from ..engine.question import Effort, Question
 from ..engine.thresholds import NEGLIGIBLE, WORTH_A_SETTING
 from ..interventions import Variant
 from ..model.failure import Failure
-from ..model.metrics import Objective
+from ..model.metrics import Objective, Resource
 from ..model.record import Record
 from ..model.scenario import Recipe, Scenario
 from ..model.trial import PROGRAM, Mode
@@ -26,8 +26,12 @@ _MOST_SCREENS, _MOST_RUN_OFFS = 2, 4
 
 
 def objective_of(record: Record) -> Objective:
-    """Return the user's: the time, or the figure of --metric."""
+    """Return the user's: the time, that of a long job's loop, or the figure of --metric."""
     return (record.program.objective if record.program else None) or Objective()
+
+
+def minimised_by(record: Record) -> Resource:
+    return record.program.minimises if record.program else "time"
 
 
 def watched_mode(record: Record) -> Mode:
@@ -43,7 +47,7 @@ def program_question(record: Record, purpose: str, objective: Objective) -> Ques
         objective=objective,
         cpus=record.host.cpus,
         failure=failure_of(watch),
-        ends_by_itself=watch.stopped != "duration",
+        ends_by_itself=not watch.was_cut_off,
     )
 
 
@@ -65,6 +69,8 @@ def settings_question(record: Record) -> Question:
     is_tune = record.command == "tune"
     least_effect = WORTH_A_SETTING if is_tune else NEGLIGIBLE
     objective = replace(objective_of(record), least_effect=least_effect)
+    if (resource := minimised_by(record)) != "time":
+        objective = replace(objective, metric=resource)
     effort = Effort(most_rounds=_MOST_TUNING_PAIRS) if is_tune else Effort()
     question = program_question(record, SETTINGS, objective)
     return dataclasses.replace(question, effort=effort, is_best_of_many=True)

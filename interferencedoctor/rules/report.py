@@ -8,8 +8,9 @@ from ..interventions.variants import is_usual
 from ..model.findings import Experiment, Finding
 from ..model.record import Record
 from ..model.report import SCHEMA_VERSION, Report, common_fields
-from . import bisection, confinement, package_findings, tuning
+from . import bisection, confinement, package_findings, suspicions, tuning
 from .diagnosis import Diagnosis
+from .fix_questions import is_timed_as_a_whole
 from .fixes import cure, fixes, tried, with_scripts
 from .gaps import gaps, of_coverage
 from .mechanisms import MECHANISMS
@@ -27,7 +28,10 @@ def _measured(
         return replace(measured, after_ms=None, workload="the figure of --metric")
     if record.program and record.program.load:
         return replace(measured, after_ms=None, workload="the client")
-    if MECHANISMS[finding.mechanism].budget or not experiment.victim_location:
+    if is_timed_as_a_whole(record) and objective_of(record).metric == "seconds":
+        return replace(measured, after_ms=None, workload="the program")
+    is_of_line = experiment.victim_location and not is_timed_as_a_whole(record)
+    if MECHANISMS[finding.mechanism].budget or not is_of_line:
         return replace(measured, after_ms=None, workload="the program's loop")
     if experiment.victim_location != finding.measurements[0].location:
         return experiment
@@ -45,6 +49,8 @@ def _after_trials(diagnosis: Diagnosis) -> tuple[Diagnosis, list[str]]:
     revised: dict[int, Experiment] = {}
     withdrawn = []
     for finding in diagnosis.faults:
+        if finding.wastes:  # the diagnosis has settled it
+            continue
         results = tried(diagnosis, finding)
         gains = [result for _, result in results if result.verdict == "better" and result.effect]
         no_gains = [
@@ -76,6 +82,7 @@ def diagnose(record: Record) -> Report:
     diagnosis, withdrawn = _after_trials(Diagnosis(record))
     for finding in diagnosis.findings:
         finding.fixes = [with_scripts(fix, record) for fix in fixes(diagnosis, finding)]
+    withdrawn += suspicions.ruled_out(record, list(diagnosis.suspicions.values()))
     findings, chosen = tuning.with_tuning(diagnosis)
     chosen = chosen or cure(diagnosis)
     skipped = [*gaps(diagnosis), *tuning.gaps(record), *confinement.gaps(record)]

@@ -1,7 +1,7 @@
 """The settings worth trying on a program: every knob of what it loads, suspected or not."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..interventions import Variant
@@ -9,10 +9,13 @@ from ..interventions.variants import is_usual, key_of, marked, setup_of, variabl
 from ..model.host import Library
 from ..model.record import Record
 from ..model.watch import Watch
-from . import devices, load
+from . import allocators, devices, load
 from .diagnosis import Diagnosis
 from .knobs import BIND_WORDS, NO_SPIN, SPIN_WORDS, THREAD_WORDS, Knobs, is_in_force, unbinding
+from .mechanisms import denormals
 from .outcomes import program_failure
+from .questions import minimised_by
+from .suspicions import can_be_tried
 from .thresholds import WORTH_SEARCHING
 
 _WAITING = "waiting"
@@ -22,6 +25,7 @@ _SUGGESTED = 3  # of each finding's own candidates
 class Setting(NamedTuple):
     variant: Variant
     group: str = ""  # those of a group are also tried all at once
+    is_varied: bool = False  # the user asked for it, and it is tried with each group too
 
 
 def _thread_counts(record: Record) -> list[int]:
@@ -61,7 +65,9 @@ def _of_library(record: Record, library: Library, counts: list[int]) -> Iterator
             yield Setting(marked(variant, knob=f"{library.name}'s threads"), f"{count} threads")
     for variant in [*knobs.own("spin"), *knobs.discovered(SPIN_WORDS, "0")]:
         yield Setting(marked(variant, knob=f"{library.name}'s waiting"), _WAITING)
-    for purpose in sorted(library.purposes - {"threads", "spin", devices.MEMORY, devices.FORK}):
+    for purpose in sorted(
+        library.purposes - {"threads", "spin", devices.MEMORY, devices.FORK, denormals.NAME}
+    ):
         for count in counts or [1]:
             yield from map(Setting, knobs.own(purpose, count))
     yield from map(Setting, knobs.discovered(BIND_WORDS, "0"))
@@ -76,9 +82,15 @@ def _is_a_setting(candidate: Variant) -> bool:
 
 
 def _suggested(diagnosis: Diagnosis) -> Iterator[Variant]:
-    for finding in diagnosis.faults:
-        if finding.measurements:
+    """`run --verify` has tried the cures of its suspicions. No search changes the numbers."""
+    record = diagnosis.record
+    for finding in diagnosis.findings:
+        if not finding.wastes and finding.severity != "note" and finding.measurements:
             yield from list(filter(_is_a_setting, diagnosis.candidates(finding)))[:_SUGGESTED]
+        elif finding.wastes and record.command == "tune" and finding.mechanism != denormals.NAME:
+            yield from filter(can_be_tried, diagnosis.candidates(finding))
+    if minimised_by(record) == "memory":
+        yield from allocators.cures(record, "memory")
 
 
 def _busiest_first(record: Record) -> list[Library]:
@@ -88,8 +100,8 @@ def _busiest_first(record: Record) -> list[Library]:
     return sorted(record.environment.libraries, key=lambda library: -seconds[library.name])
 
 
-def settings_of(diagnosis: Diagnosis) -> list[Setting]:
-    """Those that the evidence points at come first: a rule's, and then the busiest library's."""
+def settings_of(diagnosis: Diagnosis, varied: Sequence[Variant] = ()) -> list[Setting]:
+    """The user's own come first, then those that a rule points at, then the busiest library's."""
     record, counts = diagnosis.record, _thread_counts(diagnosis.record)
     found: list[Setting] = []
     for library in _busiest_first(record):
@@ -97,10 +109,11 @@ def settings_of(diagnosis: Diagnosis) -> list[Setting]:
     found += _of_runtimes(record, counts)
     suggested = list(_suggested(diagnosis))
     first: dict[object, Setting] = {}
-    for setting in [*found, *map(Setting, suggested)]:
+    asked = [Setting(variant, is_varied=True) for variant in varied]
+    for setting in [*asked, *found, *map(Setting, suggested)]:
         if not is_usual(setting.variant) and not is_in_force(record, setting.variant):
             first.setdefault(key_of(setting.variant), setting)
-    suspected = set(map(key_of, suggested))
+    suspected = set(map(key_of, [*varied, *suggested]))
     return sorted(first.values(), key=lambda setting: key_of(setting.variant) not in suspected)
 
 

@@ -40,6 +40,11 @@ OBSERVER_SLOWS = 1.5  # times, and a second more; less may be a cold disk cache
 ERRATIC = 1.5  # between the default's own runs; then "no gain" is no answer
 WORTH_SEARCHING = 0.25  # seconds in native libraries, for `run --verify` to call a program slow
 
+# Native code.
+HOLDS_MUCH = 0.3  # of the time, for a library or a function to be worth a suspicion
+IDLE_CPUS = 0.6  # that a program leaves unused, for more threads to be worth a try
+PAYS_FOR_SUBNORMALS = 3  # times as long a multiplication; CPUs that do not pay stay below 1.5
+
 # Failures.
 # A program that works spreads its time wider than this, or waits for something.
 TIGHT_LOOP_LINES = 6

@@ -11,17 +11,25 @@ from ..engine.comparison import Comparison
 from ..interventions import Variant
 from ..interventions.variants import describe, is_usual, key_of
 from ..model.base import Gap, Severity
-from ..model.findings import Cure, Finding, Measurement
+from ..model.findings import Cure, Finding
 from ..model.record import Record
 from ..model.searches import Tuning
 from ..model.trial import PROGRAM
 from ..words import count
+from . import suspicions
 from .diagnosis import Diagnosis
 from .fixes import fix_of
 from .mechanisms import MECHANISMS, unexplained
 from .outcomes import program_failure, runs_as_it_is
-from .questions import settings_question
+from .questions import minimised_by, settings_question
 from .thresholds import ERRATIC
+
+# What the best settings do, and may do.
+_GAINS = {
+    "time": ("is faster", "may be faster"),
+    "cpu": ("needs less CPU time", "may need less CPU time"),
+    "memory": ("needs less memory", "may need less memory"),
+}
 
 
 def winner(record: Record) -> tuple[Variant, Comparison] | None:
@@ -53,8 +61,9 @@ def _effort(record: Record, tuning: Tuning) -> str:
 
 def explained_by(diagnosis: Diagnosis, best: Variant) -> Finding | None:
     """Return the finding whose own fix the search has found: one change is one finding."""
-    for finding in diagnosis.findings:
-        if finding.fails or MECHANISMS[finding.mechanism].breaks:
+    suspected = [suspicion.finding for suspicion in diagnosis.suspicions.values()]
+    for finding in [*diagnosis.findings, *suspected]:
+        if finding.fails or (MECHANISMS[finding.mechanism].breaks and not finding.wastes):
             continue
         for candidate in diagnosis.candidates(finding):
             is_same_change = key_of(candidate) <= key_of(best) or key_of(best) <= key_of(candidate)
@@ -71,35 +80,23 @@ def _severity(record: Record, comparison: Comparison) -> Severity:
 def _finding(diagnosis: Diagnosis, best: Variant, comparison: Comparison) -> Finding:
     record, fix = diagnosis.record, fix_of(best, comparison)
     assert record.tuning
-    verb = "is" if comparison.is_cure else "may be"
+    gains = _GAINS[minimised_by(record)][not comparison.is_cure]
     finding = explained_by(diagnosis, best) or Finding(
         id=f"{unexplained.NAME}:settings",
         mechanism=unexplained.NAME,
         severity="warning",
         culprit=None,
-        title=f"The program {verb} faster with other settings; no rule says why",
+        title=f"The program {gains} with other settings; no rule says why",
     )
     others = [other for other in finding.fixes if other.result and other.key != fix.key]
     finding = replace(finding, fixes=[replace(fix, samples=[]), *others])
     if not comparison.is_cure:
         severity = "warning" if record.command == "tune" else finding.severity
         return replace(finding, severity="warning" if severity == "note" else severity)
-    whole = Measurement(
-        victim=None,
-        workload="without these settings",
-        before_ms=None,
-        after_ms=None,
-        slowdown=comparison.effect,
-        basis=f"{count(len(comparison.pairs), 'pair')} of fresh runs",
-    )
     evidence = [line for line in finding.evidence if "harm" not in line]
-    return replace(
-        finding,
-        severity=_severity(record, comparison),
-        slowdown=comparison.effect,
-        measurements=[whole],
-        evidence=[*evidence, _effort(record, record.tuning)],
-    )
+    finding = replace(finding, evidence=[*evidence, _effort(record, record.tuning)])
+    finding = suspicions.measured(finding, comparison, "without these settings", "fresh runs")
+    return replace(finding, severity=_severity(record, comparison))
 
 
 def with_tuning(diagnosis: Diagnosis) -> tuple[list[Finding], Cure | None]:
@@ -150,7 +147,8 @@ def gaps(record: Record) -> Iterator[Gap]:
         reason = f"could not tell: {found[1].reason}"
         if not found[1].is_settled:
             reason += "; a longer --budget may"
-        yield Gap(f"whether it is faster with {describe(found[0])}", reason, could_hide)
+        gains = _GAINS[minimised_by(record)][0]
+        yield Gap(f"whether it {gains} with {describe(found[0])}", reason, could_hide)
     elif not found and _differ_too_much(record):
         reason = "the program's runs differ too much by themselves to show a gain"
         yield Gap("settings", reason, could_hide)

@@ -9,11 +9,12 @@ from ..interventions.variants import conflict, has_code, is_usual, key_of, setup
 from ..model.base import Severity
 from ..model.findings import Finding
 from ..model.report import at_least
-from ..rules import package_leads
+from ..rules import package_leads, suspicions
 from ..rules.diagnosis import Diagnosis
 from ..rules.fix_questions import fix_question
 from ..rules.fixes import Tried, combined, fix_of, is_costly, to_combine, tried, tries_alternatives
 from ..rules.mechanisms import MECHANISMS
+from ..rules.questions import watched_mode
 from .proposals import Versions, nearest_first, no_versions
 
 _MOST_CANDIDATES = 8
@@ -50,7 +51,7 @@ class Cure:
 
     def _can_try(self, diagnosis: Diagnosis, finding: Finding) -> bool:
         record = self._record
-        if diagnosis.is_unmeasured(finding) or record.trials_for(finding.id):
+        if finding.wastes or diagnosis.is_unmeasured(finding) or record.trials_for(finding.id):
             return False
         if record.watch:
             return not finding.fails  # that takes the search of cure_failure.py
@@ -72,6 +73,28 @@ class Cure:
             usual = [one for one in candidates if is_usual(one) and finding.measurements]
             self._cure_workers(diagnosis, finding, specific, usual)
             self._cure_by_packages(diagnosis, finding)
+
+    def follow_suspicions(self) -> None:
+        """Try each plain sign of waste, and the faint ones for as long as nothing is cured."""
+        suspected = [finding for finding in Diagnosis(self._record).findings if finding.wastes]
+        for finding in suspected:
+            diagnosis = Diagnosis(self._record)
+            is_due = finding.severity != "note" or not self._has_cure(diagnosis)
+            is_standing = finding.id in diagnosis.suspicions
+            if is_due and is_standing and suspicions.can_be_measured(self._record, finding):
+                self._follow(finding, diagnosis.candidates(finding))
+
+    def _has_cure(self, diagnosis: Diagnosis) -> bool:
+        return any(self._cures(diagnosis, finding) for finding in diagnosis.faults)
+
+    def _follow(self, finding: Finding, candidates: list[Variant]) -> None:
+        question = fix_question(self._record, finding)
+        for candidate in filter(suspicions.can_be_tried, candidates):
+            if self._engine.confirm(question, [candidate])[0].is_cure:
+                if finding.mechanism == "environment":  # the code that it then runs may say why
+                    watched = dataclasses.replace(question, mode=watched_mode(self._record))
+                    self._engine.run_once(watched, [candidate])
+                return
 
     def _cure_by_packages(self, diagnosis: Diagnosis, finding: Finding) -> None:
         """A download is the last resort, and only for a scan's worker that fails."""

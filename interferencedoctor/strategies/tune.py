@@ -1,6 +1,7 @@
 """Finds the smallest set of settings under which a program runs best. See docs/tune.md."""
 
 import dataclasses
+import itertools
 
 from ..engine.comparison import Comparison
 from ..engine.engine import Engine
@@ -54,7 +55,7 @@ class Tune:
         To limit one pool may only hand the CPUs to the next.
         """
         groups: dict[str, list[Variant]] = {}
-        for variant, group in self._settings:
+        for variant, group, _ in self._settings:
             if group and self._lead(variant).verdict != "worse":
                 groups.setdefault(group, []).append(variant)
         return [_all_at_once(members) for members in groups.values()]
@@ -88,8 +89,11 @@ class Tune:
         return is_flat and self._record.command != "tune"
 
     def _explore(self) -> None:
-        for group in self._groups():
-            self._try(group)
+        varied = [setting.variant for setting in self._settings if setting.is_varied]
+        for variant in [*varied, *self._groups()]:
+            self._try(variant)
+        for variant, group in itertools.product(varied, self._groups()):
+            self._try(joined(group, variant))  # four workers may win only with one thread each
         for setting in self._settings:
             if program_failure(self._record):
                 return
@@ -122,10 +126,12 @@ class Tune:
         self._tuning.best = tuple(minimise(ranked, lambda some: is_as_good(tuple(some))))
 
     def _confirm(self) -> None:
-        """A winner that fails now gives way to the next."""
+        """A winner that breaks a guard now gives way to the next."""
         tuning, question = self._tuning, settings_question(self._record)
+        rejected = []
         while tuning.best and not program_failure(self._record):
             (comparison,) = self._engine.confirm(question, [tuning.best])
-            if comparison.verdict != "worse" or comparison.effect:
+            if comparison.verdict != "worse" or comparison.whole:
                 return
-            tuning.best = next(iter(self._winners()), ())
+            rejected.append(key_of(tuning.best))
+            tuning.best = next((one for one in self._winners() if key_of(one) not in rejected), ())

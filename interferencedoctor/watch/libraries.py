@@ -90,6 +90,19 @@ class Libraries:
         if loader:
             self._loaders.setdefault(found.path, loader)
 
+    def add_program(self, path: str, objects: Iterable[SharedObject]) -> str:
+        """Add an executable that is no Python as a library, with what it loads. Return its name."""
+        name = self._names[path] = self.installed_as(path) or stem(path)
+        if name == stem(path):
+            self._paths.setdefault(name, path)
+        for found in objects:
+            self.add(found, name)
+        return name
+
+    def of_code(self, path: str) -> str | None:
+        """Return the library that a sampled file counts as part of, if any."""
+        return self._owner(path) if path in self._objects else None
+
     def objects(self, name: str) -> list[SharedObject]:
         return [found for path, found in self._objects.items() if self._owner(path) == name]
 

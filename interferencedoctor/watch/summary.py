@@ -5,8 +5,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from ..model.observations import Change, Thread
-from ..model.watch import CALLERS, Load, Pool, Window
+from ..model.watch import CALLERS, Load, Pool, Watch, Window
 from ..platforms.threads import ThreadSample
 from ..rules.thresholds import BUSY
 from ..words import cpu_list
@@ -27,6 +29,8 @@ def _load(group: tuple[int, int, str], threads: list[ThreadSample], seconds: flo
         waiting=round(sum(waiting), 4),
         forced_switches=sum(thread.forced for thread in threads),
         sleeps=sum(thread.voluntary for thread in threads),
+        kernel=round(sum(min(thread.system, ran) for thread, ran in zip(threads, running)), 4),
+        faults=sum(thread.faults for thread in threads),
     )
 
 
@@ -44,6 +48,12 @@ def _window(look: Look, members: Mapping[Key, int], began: float) -> Window:
 
 def windows(watcher: Watcher, members: Mapping[Key, int]) -> list[Window]:
     return [_window(look, members, watcher.began) for look in watcher.looks]
+
+
+def with_memory(watch: Watch, watcher: Watcher) -> Watch:
+    memory = watcher.memory
+    peak_mb, arenas_mb = round(memory.peak_mb, 1), round(memory.arenas_mb, 1)
+    return replace(watch, memory_mb=peak_mb, arenas=memory.arenas, arenas_mb=arenas_mb)
 
 
 def pins(watcher: Watcher, pid: int, given: frozenset[int]) -> Iterator[Change]:

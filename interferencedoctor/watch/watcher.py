@@ -1,8 +1,10 @@
-"""Watches a process and its descendants from outside. It changes nothing and stops nobody."""
+"""Watches a process and its descendants from outside. It changes nothing."""
 
+import math
 import os
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import psutil
 
@@ -12,8 +14,10 @@ from ..platforms.current import system
 from ..platforms.os_errors import tolerated
 from ..platforms.threads import ThreadSample, read_threads
 from ..rules.thresholds import SETTLED
+from .memory import Memory
+from .sampler import Key, Sample, Sampler
 
-Key = tuple[int, int]  # process and thread
+__all__ = ["Key", "Life", "Look", "Watcher"]
 _MOST_LOOKS = 160
 _MOST_THREADS = 2000
 _LONG_AT_WORK = 4 * SETTLED  # seconds; more than any spinning at the start
@@ -32,6 +36,7 @@ class Look:
     periods: int = 0
     throttled: int = 0
     gpus_busy: float = 0
+    samples: list[Sample] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,12 @@ class Life:
 
 
 class Watcher:
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, sampler: Sampler | None = None) -> None:
         self.pid = pid
+        self.sampler = sampler
+        self.memory = Memory()
+        # Of the busy processes that are no Python: the parent and the executable.
+        self.programs: dict[int, tuple[int, str]] = {}
         self.parents = {pid: 0}  # of the processes that are alive
         self.pythons: set[int] = set()  # of those and the earlier ones, the interpreters
         self.looks: list[Look] = []
@@ -76,20 +85,37 @@ class Watcher:
         if before:
             seconds = started - self.looked
             periods, throttled = self._periods
+            spent = self._spent_since(before)
+            active = self._advance(before, spent, seconds)
+            cost = time.thread_time() - cpu_at_start
             look = Look(
                 at=self.looked,
                 seconds=seconds,
-                threads=self._advance(before, seconds),
+                threads=active,
                 periods=periods - periods_before,
                 throttled=throttled - throttled_before,
                 gpus_busy=self.gpus_busy,
+                samples=self.sampler.take(spent, seconds) if self.sampler else [],
             )
             self._keep(look)
-            cost = time.thread_time() - cpu_at_start
+            self._follow(spent)
+        self.memory.look(self.now)
 
         self.looked = started
         usual = min(0.25, max(0.05, (started - self.began) / 8))
         self.next_look = started + min(2.0, max(usual, cost / _OUR_SHARE))
+
+    def pause(self, wait: Callable[[float], object], until: float) -> None:
+        """Wait until then, or until `wait` returns true. Meanwhile make the sampler's stops."""
+        interval = self.sampler.interval if self.sampler else math.inf
+        while not wait(max(min(until - time.perf_counter(), interval), 0)):
+            if not self.sampler or time.perf_counter() >= until:
+                return
+            self.sampler.interrupt()
+
+    def stop_sampling(self) -> None:
+        if self.sampler:
+            self.sampler.close()
 
     def busiest(self, most: int) -> list[Key]:
         """Return the threads that have used the most CPU time, the busiest first."""
@@ -129,8 +155,32 @@ class Watcher:
             for pid in children:
                 self.parents[pid] = new_parents.pop(pid)
 
+    def _follow(self, spent: dict[Key, ThreadSample]) -> None:
+        """Go on to sample the threads that are at work, and learn what their processes are."""
+        at_work = {
+            key: self.lives[key].total for key in spent.keys() & self.lives if spent[key].cpu
+        }
+        if self.sampler:
+            self.sampler.follow(at_work)
+        busy = {pid for (pid, _), total in at_work.items() if total.cpu >= SETTLED}
+        for pid in busy - self.pythons - self.programs.keys():
+            self.programs[pid] = self.parents[pid], _executable(pid)
+
+    def _spent_since(self, before: dict[int, dict[int, ThreadSample]]) -> dict[Key, ThreadSample]:
+        """Return what each thread did since the last look. Our stops do not count as sleeps."""
+        spent = {}
+        for pid, threads in self.now.items():
+            for tid, thread in threads.items():
+                own = spent[pid, tid] = thread.since(before.get(pid, {}).get(tid))
+                if self.sampler and (stops := self.sampler.stops[tid]):
+                    spent[pid, tid] = replace(own, voluntary=max(own.voluntary - stops, 0))
+        return spent
+
     def _advance(
-        self, before: dict[int, dict[int, ThreadSample]], seconds: float
+        self,
+        before: dict[int, dict[int, ThreadSample]],
+        by_thread: dict[Key, ThreadSample],
+        seconds: float,
     ) -> dict[Key, ThreadSample]:
         """Add the last `seconds` to each thread's life, and return what the active ones did."""
         active = {}
@@ -138,7 +188,7 @@ class Watcher:
         for pid, threads in self.now.items():
             for tid, thread in threads.items():
                 earlier = before.get(pid, {}).get(tid)
-                spent = thread.since(earlier)
+                spent = by_thread[pid, tid]
                 self.lives[pid, tid] = _extended(self.lives.get((pid, tid)), spent, seconds)
                 if tid == pid and earlier and earlier.mask == thread.mask:
                     masks = self.masks.setdefault(pid, {})
@@ -168,7 +218,9 @@ def _after_settling(spent: ThreadSample, seconds: float) -> ThreadSample:
     """
     wanted = min(spent.cpu + spent.wait, seconds)
     share = (wanted - SETTLED) / (spent.cpu + spent.wait) if wanted > _LONG_AT_WORK else 0
-    return replace(spent, cpu=share * spent.cpu, wait=share * spent.wait)
+    return replace(
+        spent, cpu=share * spent.cpu, wait=share * spent.wait, system=share * spent.system
+    )
 
 
 def _programs_threads(pid: int) -> dict[int, ThreadSample]:
@@ -176,10 +228,14 @@ def _programs_threads(pid: int) -> dict[int, ThreadSample]:
     return {tid: thread for tid, thread in threads.items() if thread.name != _OBSERVERS_THREAD}
 
 
-def _is_python(pid: int) -> bool:
+def _executable(pid: int) -> str:
     with tolerated("other processes"):
-        return os.path.basename(psutil.Process(pid).exe()).lower().startswith("python")
-    return False
+        return psutil.Process(pid).exe()
+    return ""
+
+
+def _is_python(pid: int) -> bool:
+    return os.path.basename(_executable(pid)).lower().startswith("python")
 
 
 def _extended(life: Life | None, spent: ThreadSample, seconds: float) -> Life:

@@ -10,6 +10,7 @@ PACKAGES = ["pytorch"]
 THREAD_COUNT = {"setter": "torch.set_num_threads", "getter": "torch.get_num_threads"}
 REMEDIES = [
     {"for": "threads", "code": "import torch\ntorch.set_num_threads({n})"},
+    {"for": "denormals", "code": "import torch\ntorch.set_flush_denormal(True)"},
     # With this, is_available() leaves CUDA alone.
     {"for": "cuda-fork", "env": {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}},
 ]

@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any, Callable
 
 from ..tolerance import PROBES, tolerating
-from . import exceptions, lifetime, surroundings
+from . import exceptions, lifetime, surroundings, ticks
 from .after_line import AfterLine, follow_lines
 from .journal import Journal
 from .objects import attributes
@@ -49,6 +49,8 @@ class QuietRun:
             self._add_audit_hook()
         else:  # the program's own signals cannot be told from others'
             self._journal.mark("group.signalled")
+        if self._settings["counts_loop"]:
+            ticks.install(self._folder)
         for package in self._settings["postponed"]:
             Postponed(package, self._files.text_of_frame)
         if self._remedy.then:

@@ -9,6 +9,8 @@ from ..os_errors import read_text
 # Positions among the fields of a `stat` file that follow the name.
 STATE = 0
 FLAGS = 6
+MINOR_FAULTS = 7
+MAJOR_FAULTS = 9
 USER_TICKS = 11
 SYSTEM_TICKS = 12
 THREAD_COUNT = 17
@@ -55,6 +57,7 @@ def _read_thread(pid: int, tid: int) -> ThreadSample | None:
         wait=wait,
         forced=int(status.get("nonvoluntary_ctxt_switches", 0)),
         voluntary=int(status.get("voluntary_ctxt_switches", 0)),
+        faults=int(fields[MINOR_FAULTS]) + int(fields[MAJOR_FAULTS]),
     )
 
 

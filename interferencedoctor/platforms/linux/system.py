@@ -9,11 +9,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import psutil
 
 from ...model.loading import Release
-from ..interface import ExitMonitor, Lookup, ThreadSample, ViewFactory, Wait, WriteFilter
+from ..interface import (
+    CodeMapping,
+    ExitMonitor,
+    Lookup,
+    Profiler,
+    ThreadSample,
+    Tracer,
+    ViewFactory,
+    Wait,
+    WriteFilter,
+)
 from ..os_errors import read_text, tolerated
 from ..posix import Posix
 from ..reaper import Reaper
-from . import exits, libraries, procfs, registers, system_calls
+from . import exits, libraries, mappings, perf_events, procfs, registers, system_calls
 from .files import write_filter
 from .files.view_factory import OverlayViews
 
@@ -38,6 +48,21 @@ class Linux(Posix):
 
     def instruction_pointer(self, tid: int) -> int:
         return registers.instruction_pointer(tid)
+
+    def profiler(self) -> Profiler:
+        return perf_events.PerfEvents()
+
+    def tracer(self) -> Tracer:
+        return registers.Tracer()
+
+    def code_mappings(self, pid: int) -> list[CodeMapping]:
+        return mappings.code_mappings(pid)
+
+    def arena_heaps(self, pid: int) -> list[int]:
+        return mappings.arena_heaps(pid)
+
+    def share_of_memory(self, process: psutil.Process) -> int:
+        return process.memory_full_info().pss
 
     def process_cpu(self, process: psutil.Process) -> float:
         clock = (~process.pid << 3) | 2  # how Linux encodes a process's CPU clock, which is exact

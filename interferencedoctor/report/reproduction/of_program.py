@@ -149,6 +149,8 @@ class _Writer:
 
     def cured(self, fix: Fix) -> Arm | None:
         """Return the steps with the fix applied, or None if no script can apply it."""
+        if fix.edits:
+            return None
         if fix.then or fix.postponed:
             edited = self._without(fix.postponed) if fix.postponed else self._with_code(fix)
             if not edited:

@@ -49,6 +49,8 @@ def _is_harmless(evidence: Evidence, pin: Change) -> bool:
         return bool(timed) and all(experiment.verdict == "clear" for experiment in timed)
     if any(experiment.slowdown for experiment in timed):  # trials have measured it
         return True
+    if record.watch.process(pin.pid).program:  # it has no lines, and its threads did not queue
+        return True
     blind = record.command != "attach" and pin.untraced
     return not blind and is_accounted_for(record, record.watch, pin)
 
@@ -130,6 +132,8 @@ def gaps(finding: Finding, evidence: Evidence) -> Iterator[Gap]:
 def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     record, knobs = evidence.record, Knobs.of(finding, evidence.record)
     yield unbinding(record)
+    if "kmp" in knobs.runtimes and record.watch:  # it may pin unasked, as after a fork
+        yield variables({"KMP_AFFINITY": "disabled"})
     yield from knobs.own(NAME, threads=record.host.thread_budget())
     yield from knobs.discovered(BIND_WORDS, "0")
     unseen = Change(

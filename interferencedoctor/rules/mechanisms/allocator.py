@@ -1,14 +1,25 @@
-"""A program fails with an allocator that takes the C library's place, and works without it."""
+"""An allocator costs much time or memory, or a program fails with one and works without it."""
 
 from collections.abc import Iterator
 
 from ...model.findings import Finding
-from ...words import stem
-from .. import copies, swaps, wording
+from ...model.record import Record
+from ...model.watch import Watch
+from ...words import count, megabytes, stem
+from .. import allocators, copies, native, swaps, wording
 from ..mechanism import Evidence, Mechanism
+from ..suspicions import Suspicion, suspect
+from ..thresholds import WORTH_SEARCHING
 
 NAME = "allocator"
 _WHY = "It replaces malloc and free. Memory from one allocator must not go back to another"
+
+_PAGES_IN_MB = 256
+# The share of a process's CPU time in the kernel, and its page faults over the pages that the
+# program ever held at once. To load a library or an array touches each page only once.
+_FAINT_STORM, _PLAIN_STORM = (0.2, 1.5), (0.45, 5)
+_LEAST_FAULTS = 20_000
+_LEAST_ARENAS, _LEAST_IN_ARENAS, _IN_ARENAS = 2, 100, 0.4  # heaps, MB, and a share of the memory
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
@@ -24,4 +35,52 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         yield finding
 
 
-MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings)
+def _storm(record: Record, watch: Watch, pid: int) -> Iterator[Suspicion]:
+    loads = [load for window in watch.windows for load in window.loads if load.pid == pid]
+    faults, cpu = sum(load.faults for load in loads), sum(load.running for load in loads)
+    if faults < _LEAST_FAULTS or cpu < WORTH_SEARCHING or not watch.memory_mb:
+        return
+    in_kernel = sum(load.kernel for load in loads) / cpu
+    times_over = faults / (_PAGES_IN_MB * watch.memory_mb)
+
+    def reaches(storm: tuple[float, float]) -> bool:
+        return in_kernel >= storm[0] and times_over >= storm[1]
+
+    if not reaches(_FAINT_STORM):
+        return
+    name = allocators.in_use(record).name
+    lines = [
+        f"{count(faults, 'page fault')}, in a program that never holds more than "
+        f"{megabytes(watch.memory_mb)}",
+        f"{in_kernel:.0%} of the CPU time is spent in the kernel",
+    ]
+    site = native.costliest_line(site for site in watch.sites if site.pid == pid)
+    title = f"{name} hands freed memory back to the kernel, and faults it in again and again"
+    is_plain = reaches(_PLAIN_STORM)
+    finding = suspect(NAME, name, "time", title, lines, culprit=name, site=site, is_plain=is_plain)
+    yield Suspicion(finding, list(allocators.cures(record, "time")))
+
+
+def _arenas(record: Record, watch: Watch) -> Iterator[Suspicion]:
+    held = min(watch.arenas_mb, watch.memory_mb)
+    if watch.arenas < _LEAST_ARENAS or held < max(_LEAST_IN_ARENAS, _IN_ARENAS * watch.memory_mb):
+        return
+    name = allocators.GLIBC.name
+    lines = [
+        f"The arenas of its threads grew to {megabytes(watch.arenas_mb)}, in a program that holds "
+        f"{megabytes(watch.memory_mb)} at most",
+        "Memory that is freed in one arena is of no use to the threads of another",
+    ]
+    title = f"{name} keeps a malloc arena for each thread, and these hold much of the memory"
+    finding = suspect(NAME, "arenas", "memory", title, lines, culprit=name, site=None)
+    yield Suspicion(finding, list(allocators.cures(record, "memory")))
+
+
+def suspicions(evidence: Evidence) -> Iterator[Suspicion]:
+    record, watch = evidence.record, evidence.record.watch or Watch()
+    for process in watch.processes:
+        yield from _storm(record, watch, process.pid)
+    yield from _arenas(record, watch)
+
+
+MECHANISM = Mechanism(name=NAME, breaks=True, findings=findings, suspicions=suspicions)

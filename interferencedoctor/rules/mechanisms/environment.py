@@ -10,7 +10,7 @@ from ...model.findings import ExplainedFailure, Finding
 from ...model.observations import Change
 from ...model.record import Record
 from ...words import listed
-from .. import undoing, wording
+from .. import set_variables, undoing, wording
 from ..mechanism import Evidence, Mechanism
 
 NAME = "environment"
@@ -78,4 +78,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         yield wording.from_change(NAME, "note", changes[0], title, list(map(_described, changes)))
 
 
-MECHANISM = Mechanism(name=NAME, findings=findings)
+MECHANISM = Mechanism(
+    name=NAME,
+    order=110,  # a rule that sees the effect of a variable has more to say
+    findings=findings,
+    suspicions=lambda evidence: set_variables.suspicions(evidence.record),
+)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from ...model.code import by_function, time_in
 from ...model.costs import Line
 from ...model.findings import Finding
 from ...model.profile import Profile, Row
 from ...model.record import Record
+from ...model.watch import Watch
 from ...words import count, duration
 from ..costs import MOST_SHOWN, label, note, per_call, quoted, share, summed_ms, working_lines
 from ..mechanism import Evidence, Mechanism
@@ -33,6 +35,7 @@ _LEAST_LAGGING = 0.01  # curing a cheaper row would win nothing
 _LEAST_LAGGING_WITHOUT_WORK = 0.05  # with no MFLOPs given, a large layer looks like a slow one
 
 _MAY_BE_COLD_MS = 2 * COLD_MS  # a sampled line this costly could hide a slow first call
+_MOST_FUNCTIONS = 3
 _IDLE = 0.2  # of a CPU: a line whose threads use less is mostly waiting
 
 _ADVICE = "Start here: give this step less to do, or replace it with a cheaper one."
@@ -70,8 +73,17 @@ def _of_lines(record: Record) -> Iterator[Finding]:
     about = "about " if top.estimated else ""
     title = f"{top.location} holds {about}{share(top.total_ms, whole)} of the time, imports aside"
     evidence = [_line_cost(line, whole) for line in [top, *others]]
+    evidence += _inside(record.watch or Watch())
     advice = [_ONLY_SAMPLED, _ADVICE] if may_be_cold else [_ADVICE]
     yield note(record, NAME, title, evidence, advice, location=top.location)
+
+
+def _inside(watch: Watch) -> list[str]:
+    """Name the native functions that hold the time."""
+    whole = time_in(watch.code)
+    functions = by_function(watch.code)[:_MOST_FUNCTIONS]
+    shown = [item for item in functions if item[1] >= whole / _ROW_WORTH_SHOWING]
+    return [f"{share(seconds, whole)} of the threads' time is in {name}" for name, seconds in shown]
 
 
 def _line_cost(line: Line, whole: float) -> str:

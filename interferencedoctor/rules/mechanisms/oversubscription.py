@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 
 from ...interventions import Variant
 from ...interventions.variants import has_code, joined
+from ...model.costs import ThreadArgument
 from ...model.findings import Experiment, Finding
 from ...model.host import Host
 from ...model.record import Record
 from ...model.scenario import Pattern
 from ...model.watch import Watch, Window
 from ...words import count, listed
-from .. import load, wording
+from .. import load, native, thread_arguments, wording
 from ..knobs import Knobs, threadpool_limits
 from ..mechanism import Evidence, Mechanism
-from ..thresholds import CROWDED, CROWDED_BY_THREADS, OFTEN, SETTLED
+from ..suspicions import Suspicion, suspect
+from ..thresholds import CROWDED, CROWDED_BY_THREADS, OFTEN, SETTLED, WORTH_SEARCHING
 
 NAME = "oversubscription"
 
@@ -100,6 +102,14 @@ def _title(record: Record, lead: Experiment) -> str:
     return f"{culprit}'s pools outnumber the CPUs in {_callers(record, lead)}"
 
 
+def _arguments_behind(record: Record) -> list[ThreadArgument]:
+    """Return the arguments that ask for about as many threads as a pool at work has."""
+    watch = record.watch or Watch()
+    sizes = {pool.size for pool in load.pools_at_work(watch, watch.windows)}
+    arguments = thread_arguments.of_program(record)
+    return [one for one in arguments if any(abs(one.value - size) <= 2 for size in sizes)]
+
+
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
     for finding, lead in wording.from_slowdowns(NAME, evidence.slowed):
@@ -118,6 +128,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         finding.evidence.append(
             f"Thread budget: {record.host.thread_budget(lead.after.callers)} for each of {callers}"
         )
+        for argument in _arguments_behind(record)[:1]:
+            finding.evidence.insert(0, thread_arguments.described(record, argument))
+            if argument.location:
+                finding.location, finding.trigger = argument.location, ""
         if record.command == "scan" and not record.workers:
             finding.advice.append(
                 "This concerns only a program with several workers; "
@@ -162,9 +176,26 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     callers = max((crowd.after.callers for crowd in own), default=1)
     threads = record.host.thread_budget(callers)
     outer = [crowd.victim for crowd in evidence.slowed if crowd.after.burners]
+    for argument in _arguments_behind(record):
+        yield thread_arguments.lowered(argument, threads)
     yield from budgets(finding, record, threads, outer)
+    if record.watch:
+        yield Knobs.of(finding, record).hard_limit(threads)
     if Knobs.of(finding, record).runtimes:
         yield threadpool_limits(finding, record, str(threads))
+
+
+def suspicions(evidence: Evidence) -> Iterator[Suspicion]:
+    """Threads that come and go with each call show no crowd, so the argument alone is a sign."""
+    record, watch = evidence.record, evidence.record.watch or Watch()
+    if evidence.slowed or load.seconds(load.busy(watch)) < WORTH_SEARCHING:
+        return
+    for argument in thread_arguments.of_program(record):
+        title, name = thread_arguments.described(record, argument), argument.name.lstrip("-")
+        culprit = next(iter(native.holders(watch)), None)
+        finding = suspect(NAME, name, "time", title, [], culprit=culprit, site=None)
+        finding.location = argument.location
+        yield Suspicion(finding, [thread_arguments.lowered(argument, record.host.thread_budget())])
 
 
 MECHANISM = Mechanism(
@@ -174,5 +205,6 @@ MECHANISM = Mechanism(
     observe=observe,
     explains=explains,
     findings=findings,
+    suspicions=suspicions,
     candidates=candidates,
 )

@@ -11,7 +11,7 @@ from ...model.record import Record
 from ...model.timing import Conditions
 from ...model.watch import CALLERS, Hit, Site, Watch, Window
 from ...words import count, cpu_set
-from .. import load, wording
+from .. import load, native, wording
 from ..thresholds import BURNING, MOSTLY, OFTEN, QUEUEING, SATURATED, SETTLED, SUSTAINED, TRACING
 from ..victims import (
     MOST_VICTIMS,
@@ -99,7 +99,11 @@ def _queues(watch: Watch, pin: Change) -> list[Window]:
     narrow = cpu_set(pin.after)
     found = []
     for window in load.busy(watch, pin.at or 0):
-        callers = [group for group in window.loads if group.pool == CALLERS]
+        callers = [
+            group
+            for group in window.loads
+            if group.pool == CALLERS or watch.process(group.pid).program
+        ]
         inside = [group for group in callers if cpu_set(group.mask) <= narrow]
         crowded = sum(group.working for group in inside) > len(narrow)
         if crowded and sum(group.waiting for group in inside) > QUEUEING * window.seconds:
@@ -108,16 +112,31 @@ def _queues(watch: Watch, pin: Change) -> list[Window]:
 
 
 def _queued_workers(watch: Watch, pin: Change) -> Iterator[Experiment]:
+    """Workers that queue are harmed whatever code they run, and need have no line."""
     queues = _queues(watch, pin)
-    sites = [site for site in sites_after(watch, pin) if site.pid != pin.pid and site.count > 1]
-    if queues and sites:
-        site = max(sites, key=lambda site: site.total)
-        before, after = Conditions(mask=pin.before or ""), Conditions(mask=pin.after or "")
-        workers = count(max(map(load.callers, queues)), "worker")
-        yield replace(
-            line_experiment(pin, site, before, after, True),
-            workload=f"{site.workload} in {workers}",
-        )
+    if not queues:
+        return
+    before, after = Conditions(mask=pin.before or ""), Conditions(mask=pin.after or "")
+    pids = {group.pid for window in queues for group in window.loads if group.working}
+    workers = count(max(map(load.callers, queues)), "worker")
+    site = native.costliest_line(site for site in watch.sites if site.pid in pids)
+    if site and not load.is_outside_python(watch):
+        experiment = line_experiment(pin, site, before, after, True)
+        victim = None if site.library == pin.owner else site.library
+        yield replace(experiment, victim=victim, workload=f"{site.workload} in {workers}")
+        return
+    yield Experiment(
+        pattern="lasting",
+        stage="observed",
+        verdict="slower",
+        culprit=pin.owner,
+        victim=None,
+        workload=workers,
+        trigger=pin.step,
+        before=before,
+        after=replace(after, waiting=load.conditions(queues).waiting),
+        location=pin.location,
+    )
 
 
 def _saturated(watch: Watch, pin: Change) -> list[Window]:

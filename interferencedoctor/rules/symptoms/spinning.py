@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from ...model.code import time_in
 from ...model.findings import Experiment
 from ...model.record import Record
 from ...model.timing import Conditions
@@ -15,6 +16,7 @@ from .. import devices, load
 from ..thresholds import (
     BURNING,
     EXCESS,
+    HOLDS_MUCH,
     LEAST_HITS,
     MOSTLY,
     NEVER_RESTS,
@@ -138,6 +140,14 @@ def _never_sleeps(record: Record, watch: Watch, number: int) -> bool:
     return bool(loads) and not any(group.sleeps for group in loads)
 
 
+def _take_turns(watch: Watch, outer: int, inner: int) -> bool:
+    """Tell whether samples show a pool spinning, and never calling into the other's library."""
+    own = [code for code in watch.code if code.pool == outer]
+    spinning = time_in(code for code in own if code.activity == "spin")
+    calling = time_in(code for code in own if code.library == watch.pool(inner).owner)
+    return spinning > HOLDS_MUCH * time_in(own) and calling < VICTIM_SHARE * time_in(own)
+
+
 def _nested(watch: Watch, site: Site, number: int) -> int:
     """Count the line's own threads that call into a pool which works only during that line."""
     teams = _teams(watch, site)
@@ -146,6 +156,8 @@ def _nested(watch: Watch, site: Site, number: int) -> int:
         if other is not site and any(share.pool == number for share in _shares(other.hits)):
             elsewhere += other.total
     if not teams or number in teams or elsewhere > VICTIM_SHARE * site.total:
+        return 0
+    if _take_turns(watch, teams[0], number):
         return 0
     return 1 + watch.pool(teams[0]).size
 

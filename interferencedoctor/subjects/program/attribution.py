@@ -6,11 +6,15 @@ import re
 
 from msgspec.structs import replace
 
+from ...inventory.binaries import is_platform_code
 from ...inventory.catalog import built_in
 from ...inventory.packages import Packages
 from ...model.base import Location
 from ...model.watch import Pool
+from ...watch import from_outside
+from ...watch.code import code_of, library_run_by
 from ...watch.libraries import Libraries
+from ...watch.sampler import Sample
 from ...watch.watcher import Key
 from ...words import cpu_list, stem
 from .estimates import ASKS_FOR, USERS_TOOLS, Estimates
@@ -51,8 +55,8 @@ class Attribution:
     def __init__(self, outcome: Outcome, packages: Packages) -> None:
         self.outcome, self.packages = outcome, packages
         self.journals = outcome.journals
-        self._imports = self._events("import")
-        self.imported = list(dict.fromkeys(event.name for event in self._imports))  # in order
+        self.imports = self._events("import")
+        self.imported = list(dict.fromkeys(event.name for event in self.imports))  # in order
         self.libraries = Libraries(packages, self._parts())
         self.estimates = Estimates(self.libraries)
         self._opened: dict[Place | None, str] = {}  # the lines that open a shared object themselves
@@ -70,6 +74,58 @@ class Attribution:
         self._origins = {journal: _origins(journal) for journal in self.journals}
         for journal in self.journals:
             self._add_pools(journal)
+        self.programs = self._add_programs()  # by process that is no Python, its library
+        self.code = code_of(self._samples_of_work(), self.members, self.libraries)
+        self.pools = [self._with_true_owner(*numbered) for numbered in enumerate(self.pools)]
+
+    def _add_programs(self) -> dict[int, str]:
+        """Add the busy children that are no Python, each as a library with its pools."""
+        watcher, pythons = self.outcome.watcher, {journal.pid for journal in self.journals}
+        programs: dict[int, str] = {}
+        if not watcher.sampler or not pythons:
+            return programs
+        for pid, (_, path) in watcher.programs.items():
+            if pid not in pythons and path:
+                paths = dict.fromkeys(one.path for one in watcher.sampler.mappings.get(pid, []))
+                files = [
+                    file for file in paths if os.path.isabs(file) and not is_platform_code(file)
+                ]
+                objects = map(from_outside.shared_object, files)
+                programs[pid] = self.libraries.add_program(path, objects)
+        others = {key for key in watcher.lives if key[0] not in programs}
+        pools, members = from_outside.pools(watcher, others)
+        self.members |= {key: len(self.pools) + number for key, number in members.items()}
+        self.pools += [replace(pool, owner=programs[pool.pid]) for pool in pools]
+        return programs
+
+    def _samples_of_work(self) -> list[Sample]:
+        """Return the samples of the looks in whose middle their process imported no library."""
+        samples = []
+        for look in self.outcome.watcher.looks:
+            middle = look.at + look.seconds / 2
+            pids = {sample.thread[0] for sample in look.samples}
+            own = [journal for journal in self.journals if journal.pid in pids]
+            importing = {journal.pid for journal in own if journal.is_importing(middle)}
+            samples += [sample for sample in look.samples if sample.thread[0] not in importing]
+        return samples
+
+    def _with_true_owner(self, number: int, pool: Pool) -> Pool:
+        """A pool belongs to the library whose code it runs, and not to a package above that."""
+        ran = {code.library for code in self.code if code.pool == number}
+        if not pool.owner or pool.owner in ran:
+            return pool
+        owner = library_run_by(self.code, number)
+        if not self.libraries.starts_threads(pool.owner):
+            owner = owner or library_run_by(self.code, number, "spin") or self._maker_of(number)
+        return replace(pool, owner=owner or pool.owner)
+
+    def _maker_of(self, number: int) -> str | None:
+        """Return the library in whose shared object the threads of a pool began."""
+        for journal, origins in self._origins.items():
+            for tid, path in origins.items():
+                if self.members.get((journal.pid, tid)) == number:
+                    return self.libraries.of_code(path)
+        return None
 
     def _events(self, kind: str) -> list[Event]:
         return [event for journal in self.journals for event in journal.all(kind)]
@@ -77,7 +133,7 @@ class Attribution:
     def _parts(self) -> dict[str, str]:
         """Return the packages that are only a part of the one that imports them, with that one."""
         parts = {}
-        for event in self._imports:
+        for event in self.imports:
             for importer in event.step.chain:
                 if event.name.startswith(importer) and event.name not in built_in():
                     parts[event.name] = importer
@@ -206,7 +262,7 @@ class Attribution:
     def used(self) -> list[str]:
         """The native libraries that the user's own lines brought in, in order."""
         direct = []
-        for event in self._imports:
+        for event in self.imports:
             if event.step.place and not event.step.chain:
                 direct.append(event.name)
         names = dict.fromkeys([*direct, *self._opened.values()])

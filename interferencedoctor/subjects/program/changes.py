@@ -191,6 +191,18 @@ def _add_outside_view(
             changes.append(pin)
 
 
+def _pins_of_program(run: Attribution, process: Process, given: frozenset[int]) -> Iterator[Change]:
+    """Yield the pins of a child that is no Python, unless it inherited them or was asked to."""
+    lines = [line for path in set(run.files.values()) for line in run.source_lines(path)]
+    if any(map(ASKS_FOR["mask"].search, lines)) or not run.libraries.may_pin(process.program):
+        return
+    parents_masks = run.outcome.watcher.masks.get(process.parent, {})
+    for pin in summary.pins(run.outcome.watcher, process.pid, given):
+        if cpu_set(pin.after) not in parents_masks:
+            step = f"starting {process.program}"
+            yield replace(pin, owner=process.program, untraced=False, step=step)
+
+
 def timeline(run: Attribution, processes: list[Process], given: frozenset[int]) -> list[Change]:
     """Return the changes of a run in order. What several workers do alike is shown once."""
     changes: list[Change] = []
@@ -203,6 +215,8 @@ def timeline(run: Attribution, processes: list[Process], given: frozenset[int]) 
     for process in processes:
         if process.lines != "outside":
             _add_outside_view(run, changes, process.pid, given)
+        elif process.program:
+            changes += _pins_of_program(run, process, given)
     first: dict[tuple[object, ...], Change] = {}
     for change in sorted(changes, key=lambda change: change.at or 0):
         value = None if change.kind in _MINOR else change.after

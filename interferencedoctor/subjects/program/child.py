@@ -1,7 +1,6 @@
 """A process of the user's, started as a shell script would start it, and timed to its end."""
 
 import mmap
-import os
 import struct
 import subprocess
 import threading
@@ -11,13 +10,9 @@ from typing import Any
 
 from ...errors import UsageError
 from ...platforms.current import system
+from ...platforms.interface import Spent
 
 _CLOCKS = struct.Struct("dd")
-
-
-def _children_cpu() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
 
 
 class _Preparation:
@@ -49,7 +44,7 @@ class Child:
         if prepare and system.can_fork:
             preparation = options["preexec_fn"] = _Preparation(prepare)
         self.began = time.perf_counter()
-        self._cpu_before = _children_cpu()
+        before = system.spent_by_children()
         try:
             self._process = subprocess.Popen(
                 command, shell=isinstance(command, str), close_fds=False, **options
@@ -62,10 +57,11 @@ class Child:
             raise OSError("a trial's process could not be kept apart from the real files") from None
         if preparation:
             self.began, spent = preparation.clocks()
-            self._cpu_before += spent
+            before = before._replace(cpu=before.cpu + spent)
+        self._before = before
         self.pid = self._process.pid
         self.ended = threading.Event()
-        self.cpu = 0.0  # with that of any other child of ours that ended meanwhile
+        self.spent = Spent()  # with that of any other child of ours that ended meanwhile
         self._seconds = 0.0
         threading.Thread(target=self._wait, daemon=True).start()
 
@@ -73,7 +69,7 @@ class Child:
         """Wait for the end. A wait with a timeout would poll, and be late by up to 50 ms."""
         self._process.wait()
         self._seconds = time.perf_counter() - self.began
-        self.cpu = max(0.0, _children_cpu() - self._cpu_before)
+        self.spent = system.spent_by_children().less(self._before)
         self.ended.set()
 
     @property

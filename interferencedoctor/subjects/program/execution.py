@@ -10,12 +10,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...model.metrics import Pace
 from ...model.watch import Stop
+from ...platforms.interface import Spent
 from ...platforms.os_errors import read_text, tolerated
 from ...platforms.reaper import Reaper
 from ...platforms.stacks import Frame, fault_stack
 from ...progress import Progress
 from ...watch.hangs import Halt, library_frames, stack_of
+from ...watch.sampler import Sampler
 from ...watch.watcher import Watcher
 from ...words import signal_name
 from ..interpreter import user_variables
@@ -25,6 +28,7 @@ from .exits import Exits
 from .halts import Halts
 from .journal import Journal, read_journals
 from .launch import Launch
+from .long_jobs import Loop, LoopWatch, find_loop
 from .notebook import shutdown_seconds
 from .output import Output
 from .readiness import Readiness
@@ -51,8 +55,10 @@ class Outcome:
     exit_code: int
     exit_codes: dict[int, int | None]  # of the Pythons that ended before any stop of ours
     seconds: float
-    cpu: float
+    spent: Spent
     usage: Usage
+    loop: Loop | None  # of a run that was cut off
+    pace: Pace | None
     stopped: Stop | None
     errors: str  # the end of stderr; with a metric, of all the output
     printed: str  # the end of stdout, where that is hidden and not in `errors`
@@ -116,8 +122,13 @@ class _Execution:
         stdin = subprocess.DEVNULL if os.isatty(0) and not launch.shown else None
         self._meter = UsageMeter()
         self._program = self._start(launch.target.command, env=variables, stdin=stdin)
-        self._watcher = Watcher(self._program.pid)
+        sampler = Sampler(may_stop=self._options.verify, reads_subnormals=launch.reads_subnormals)
+        self._watcher = Watcher(self._program.pid, None if launch.quiet else sampler)
         self._watcher.began = self._program.began
+        self._is_counted = launch.quiet and bool(launch.loop)
+        self._loop = LoopWatch(
+            folder, self._watcher, launch.loop, self._is_counted, launch.is_countable
+        )
         self._halts = Halts(launch, folder, self._program, self._watcher, exits)
         self._readiness = Readiness(self._watcher)
         self._client: Child | None = None
@@ -143,6 +154,9 @@ class _Execution:
     def finish(self) -> Outcome:
         stopped, seconds, check_code = self._follow()
         exit_codes = self._halts.exit_codes()
+        pace, loop = self._loop.pace() if self._is_counted else None, self._loop.loop
+        if stopped == "duration" and self._launch.is_countable:
+            loop = find_loop(read_journals(self._folder), self._watcher, self._launch.is_countable)
         is_cut_off = stopped in _CUT_OFF
         should_end = is_cut_off and not (self._options.metric or self._options.check)
         hung = self._halts.hung(stopped, self._signals.asked_to_end)
@@ -177,7 +191,9 @@ class _Execution:
             exit_code=self._program.exit_code or 0,
             exit_codes=exit_codes,
             seconds=seconds,
-            cpu=self._program.cpu - (self._client.cpu if self._client else 0),
+            spent=self._program.spent.less(self._client.spent if self._client else Spent()),
+            loop=loop,
+            pace=pace,
             usage=self._meter.usage(journals),
             stopped=stopped,
             errors=errors,
@@ -206,6 +222,8 @@ class _Execution:
         except Exception:
             self._wait_unwatched()
             raise
+        finally:
+            self._watcher.stop_sampling()
         seconds = self._program.seconds - shutdown_seconds(self._folder)
         self._meter.stop()
         try:
@@ -272,7 +290,7 @@ class _Execution:
             if awaited.ended.is_set():
                 time.sleep(0.02)
             else:
-                awaited.ended.wait(self._watcher.next_look - time.perf_counter())
+                self._watcher.pause(awaited.ended.wait, self._watcher.next_look)
 
     def _may_have_missed_child(self) -> bool:
         """Tell whether a forked child may be alive that the last look did not find.
@@ -306,6 +324,8 @@ class _Execution:
             return "hang"
         if self._options.duration and age >= self._options.duration:
             return "duration"
+        if not self._options.duration and self._loop.has_seen_enough(age):
+            return "loop"
         if launch.deadline and age >= launch.deadline:
             return "budget"
         if launch.cutoff and timed and timed.seconds >= launch.cutoff:
@@ -317,6 +337,7 @@ class _Execution:
         self._watcher.look()
         self._halts.look()
         self._meter.look(self._watcher)
+        self._loop.look()
         alive = set(self._watcher.now)
         for pid in alive - self._reaped:
             self._reaper.watch(pid)

@@ -6,7 +6,8 @@ This is for systems that allow no private view.
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from ...errors import Unprotected
@@ -38,6 +39,12 @@ class _CopyWorkspace(TrialWorkspace):
 
     def _written_paths(self) -> list[str]:
         return self._written_in_copy()
+
+    def edit(self, files: Mapping[str, bytes]) -> None:
+        for path, content in files.items():
+            copy = Path(self.folder, os.path.relpath(path, self._real))
+            copy.unlink()  # it may be read-only
+            copy.write_bytes(content)
 
     def _in_copy(self, text: str) -> str:
         """Turn each path into the working folder that the text holds into one into the copy."""
@@ -118,6 +125,13 @@ class FolderCopies:
             f"{text}; if the first run changes a real file in or beside it, or in your home, "
             "no trial follows"
         )
+
+    def can_edit(self, path: str) -> bool:
+        """Tell whether the copy has a file of its own there, and no link to a real one."""
+        if not self._original or not is_within(path, self._real):
+            return False
+        copy = os.path.join(os.path.realpath(self._original), os.path.relpath(path, self._real))
+        return os.path.isfile(copy) and os.path.realpath(copy) == copy
 
     def _renew_copy(self) -> None:
         if not self._original or self._fresh == trees.snapshot(self._mirror):

@@ -25,6 +25,9 @@ class _RealFiles:
         self._reaper = reaper
         self._follows_users_run = follows_users_run
 
+    def can_edit(self, path: str) -> bool:
+        return False
+
     def workspace(self) -> contextlib.AbstractContextManager[Workspace]:
         # Without tags, the user's daemons would be taken for a trial's.
         if self._follows_users_run and not system.can_tag_processes:
@@ -56,6 +59,10 @@ class Isolation:
             if not self._options.verify:
                 return _RealFiles(self._reaper, follows_users_run=True)
             return FolderCopies(self._options, self._reaper, error.strerror or str(error))
+
+    def can_edit(self, path: str) -> bool:
+        """Tell whether a trial can see a file with other content, while the real one stays."""
+        return self._options.verify and self._trials.can_edit(path)
 
     def workspace(self) -> contextlib.AbstractContextManager[Workspace]:
         """Return the workspace for the program's next run. Only a plain `run` is no trial."""

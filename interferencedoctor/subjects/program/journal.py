@@ -143,6 +143,12 @@ class Journal:
         tells_end = not self.start.forked or self.start.name == "multiprocessing"
         return tells_end and not self.all("end")
 
+    def is_importing(self, at: float) -> bool:
+        """Tell whether it was importing a library at that time."""
+        marks = [event for event in self.events if event.event in ("import", "imported")]
+        earlier = [event.event for event in marks if event.at < at]
+        return earlier[-1:] == ["import"]
+
     def all(self, kind: str) -> list[Event]:
         return [event for event in self.events if event.event == kind]
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ...platforms.os_errors import tolerated
 from ..interpreter import user_variables
 from . import exits, gpu_server
 from .journal import Place
+from .long_jobs import Loop
 from .options import RunOptions
 from .target import Target
 from .wrappers import keep_observer
@@ -39,6 +40,13 @@ class Launch:
     # A line, the code to run after it, and whether the line may run more than once in a process.
     then: Sequence[tuple[Place, str, bool]] = ()
     postponed: Sequence[str] = ()
+    files: dict[str, bytes] = field(
+        default_factory=dict
+    )  # of the user's, as the run is to see them
+    loop: Loop | None = None  # of a long job; a quiet run counts its iterations
+    # If it is given, the run is searched for a loop that passes this test.
+    is_countable: Callable[[Loop], bool] | None = None
+    reads_subnormals: bool = False
     # The variables that the command itself sets.
     wrappers: dict[str, str | None] = field(default_factory=dict)
 
@@ -63,6 +71,7 @@ class Launch:
             },
             "layers": self.target.layers,
             "gpu_desk": gpu_server.address(folder),
+            "counts_loop": bool(self.loop),
             "first": self.first,
             "postponed": self.postponed,
             "then": [(*place, code, repeats) for place, code, repeats in self.then],

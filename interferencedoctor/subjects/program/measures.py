@@ -34,10 +34,13 @@ def metrics_of(outcome: Outcome, options: RunOptions) -> Metrics:
     figure = _figure(options.metric, outcome.errors) if options.metric else None
     return Metrics(
         seconds=round(seconds, 4),
-        cpu=round(outcome.cpu + outcome.usage.unwaited_cpu, 3),
+        cpu=round(outcome.spent.cpu + outcome.usage.unwaited_cpu, 3),
         figure=figure,
         memory_mb=round(outcome.usage.memory_mb, 1),
         foreign=round(outcome.usage.foreign, 2),
+        kernel=round(outcome.spent.kernel, 3),
+        faults=outcome.spent.faults,
+        pace=outcome.pace,
     )
 
 

@@ -1,10 +1,12 @@
 """What `run`, `tune` and `bisect` are asked to do."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...model.metrics import Objective
+from ...interventions import SetArgument, SetVariable, Variant
+from ...interventions.set_argument import mark_of, with_arguments
+from ...model.metrics import Objective, Resource
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,33 @@ class RunOptions:
     check: str | None = None
     metric: str | None = None
     higher_is_better: bool = False
-    budget: float = 300.0
+    budget: float | None = None  # null: the default, which is shorter for a long job
+    minimises: Resource = "time"
+    vary: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by mark or variable
+    cuts_long_jobs: bool = False
+
+    def _is_marked(self, name: str) -> bool:
+        return any(mark_of(name) in word for word in self.command)
+
+    @property
+    def first_values(self) -> dict[str, str]:
+        """What the command's marks stand for in the program as it is."""
+        return {name: values[0] for name, values in self.vary.items() if self._is_marked(name)}
+
+    @property
+    def first_command(self) -> list[str]:
+        return with_arguments(self.command, self.first_values)
+
+    @property
+    def varied(self) -> list[Variant]:
+        """The other values of --vary."""
+        variants: list[Variant] = []
+        for name, values in self.vary.items():
+            if self._is_marked(name):
+                variants += [(SetArgument(argument=name, value=value),) for value in values[1:]]
+            else:
+                variants += [(SetVariable(variable=name, value=value),) for value in values]
+        return variants
 
     @property
     def objective(self) -> Objective | None:

@@ -2,13 +2,17 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
 from ...platforms.current import system
 from ...platforms.interface import View
+from ...platforms.paths import is_within
 from ...platforms.reaper import Reaper
 from ...words import listed
 from . import places
+from .child import Child
 from .options import RunOptions
 from .workspace import TrialWorkspace, Workspace
 
@@ -18,6 +22,16 @@ class _ViewWorkspace(TrialWorkspace):
         super().__init__(reaper)
         self._view = view
         self._open_files = system.inherited_files()
+        self._unwritten: Mapping[str, bytes] = {}
+
+    def edit(self, files: Mapping[str, bytes]) -> None:
+        """The first process writes them, once it is inside the view and can reach no real file."""
+        self._unwritten = files
+
+    def start(self, command: list[str] | str, **options: Any) -> Child:
+        child = super().start(command, **options)
+        self._unwritten = {}
+        return child
 
     def _written_paths(self) -> list[str]:
         return self._view.written()
@@ -25,6 +39,8 @@ class _ViewWorkspace(TrialWorkspace):
     def _prepare(self) -> None:
         super()._prepare()
         self._view.enter(self.folder)
+        for path, content in self._unwritten.items():
+            Path(path).write_bytes(content)
         for file in self._open_files:
             try:
                 file.reopen(file.path)
@@ -58,6 +74,11 @@ class PrivateViews:
         if self._views.read_only:
             text += f"; it cannot write in {listed(self._views.read_only, 3)}"
         return text
+
+    def can_edit(self, path: str) -> bool:
+        real = os.path.realpath(path)
+        is_covered = not any(is_within(real, folder) for folder in self._views.read_only)
+        return is_covered and os.path.isfile(real) and os.access(real, os.W_OK)
 
     @contextlib.contextmanager
     def workspace(self) -> Iterator[Workspace]:

@@ -1,12 +1,15 @@
 """The user's program: starts it, and fills the record from the run that shows it best."""
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass
 
+from ...interventions.set_argument import with_arguments
 from ...inventory.catalog import built_in, read_user_probe
 from ...inventory.packages import Packages
 from ...model import costs
 from ...model.host import Runtime, runtime_variables
+from ...model.metrics import Objective
 from ...model.observations import Change
 from ...model.record import Record
 from ...model.watch import Watch
@@ -14,18 +17,22 @@ from ...platforms import gpus, os_errors
 from ...platforms.reaper import Reaper
 from ...platforms.stacks import shown
 from ...progress import Progress
+from ...rules.thresholds import PAYS_FOR_SUBNORMALS
 from ...watch import summary
 from ...words import cpu_list, cpu_set
 from ..interpreter import user_variables
-from . import loaded_files, surroundings
-from .attribution import Attribution
+from . import hot_libraries, loaded_files, surroundings, thread_arguments
+from .attribution import Attribution, location
 from .changes import timeline
+from .edits import Rewrite, edited_files
 from .execution import execute
 from .inputs import Inputs
 from .isolation import Isolation
 from .journal import Python
 from .launch import Launch
 from .lines import lines, with_untraced_totals
+from .long_jobs import Loop
+from .measures import metrics_of
 from .options import RunOptions
 from .source import short_source
 from .target import Target
@@ -55,7 +62,9 @@ class Program:
     ) -> None:
         self.options, self.reaper, self.record, self._progress = options, reaper, record, progress
         self._given = [read_user_probe(path) for path in options.probes]
-        self.launch = Launch(target, options, [*built_in().values(), *self._given])
+        probes = [*built_in().values(), *self._given]
+        pays = record.host.subnormal_cost >= PAYS_FOR_SUBNORMALS
+        self.launch = Launch(target, options, probes, reads_subnormals=pays)
         self._inputs = Inputs(target.command) if options.verify else None
         self.isolation = Isolation(options, reaper, progress)
         self.python = Python()  # the one that did the work
@@ -63,6 +72,7 @@ class Program:
         self.files: list[str] = []  # the user's, in the order that they ran
         self.loaded: list[str] = []  # the shared objects of that run
         self.seconds = 0.0  # of the run in the record
+        self.loop: Loop | None = None  # if the first run was cut off in one
 
     def close(self) -> None:
         if self._inputs:
@@ -72,6 +82,7 @@ class Program:
         if self._inputs:
             self._inputs.rewind()
         with self.isolation.workspace() as workspace:
+            workspace.edit(launch.files)
             outcome = execute(launch, workspace, self.reaper, self._progress)
             written = workspace.written()
         python = surroundings.main_python(outcome.journals, launch.target)
@@ -85,22 +96,38 @@ class Program:
 
     def observe(self, shown: bool = True, deadline: float | None = None) -> Run:
         """Make the first run, which the observer leaves as it is."""
-        launch = dataclasses.replace(self.launch, shown=shown, deadline=deadline)
+        command = with_arguments(self.launch.target.command, self.options.first_values)
+        target = dataclasses.replace(self.launch.target, command=command)
+        launch = dataclasses.replace(self.launch, target=target, shown=shown, deadline=deadline)
+        if self.options.cuts_long_jobs:
+            launch = dataclasses.replace(launch, is_countable=self._is_countable)
         run = self.run(launch, is_first=True)
+        self.loop = run.attribution.outcome.loop if run.watch.succeeded else None
         self.record.host.gpus = gpus.describe()
         self._keep(run)
         return run
 
+    def edited(self, rewrites: list[tuple[str, Rewrite]]) -> dict[str, bytes]:
+        """Return the files that a trial is to see, or raise ValueError to say why it cannot."""
+        if not all(self.isolation.can_edit(path) for path, _ in rewrites):
+            raise ValueError("it edits a line, and trials have no copy of that file")
+        return edited_files(rewrites)
+
+    def _is_countable(self, loop: Loop) -> bool:
+        with contextlib.suppress(ValueError):
+            return bool(self.edited([loop.counting]))
+        return False
+
     def replace_first_run(self, traced: Run) -> None:
         """Put a traced run in the record, for its exact lines. The program's time stays."""
         record, first_lines, first_seconds = self.record, self.record.lines, self.seconds
-        first_runtimes = record.environment.runtimes
+        first_runtimes, first_program = record.environment.runtimes, record.program
         self._keep(traced)
         self._add_runtimes(first_runtimes)  # a line that crashes is not looked at afterwards
         if self.seconds > _SLOWED_BY_TRACING * first_seconds + 1:
             record.lines = with_untraced_totals(record.lines, first_lines)
-        assert record.program
-        record.program.seconds = round(first_seconds, 3)
+        assert record.program and first_program
+        record.program.seconds, record.program.usage = first_program.seconds, first_program.usage
 
     def add_libraries_of(self, run: Run) -> None:
         """A run that gets further than the first may load more, and those may be at fault too."""
@@ -130,13 +157,19 @@ class Program:
         outcome = run.attribution.outcome
         stacks = outcome.stood | {halt.pid: halt.frames for halt in outcome.halts}
         source = short_source(run.attribution, self.launch.target)
+        command, cpus = self.options.first_command, self.record.host.thread_budget()
+        is_long = run.watch.stopped == "loop"
         return costs.Program(
-            command=self.options.command,
+            command=command,
+            usage=metrics_of(outcome, self.options),
+            loop=location(self.loop.place) if self.loop else None,
+            thread_arguments=thread_arguments.larger_than(cpus, run.attribution, command),
+            minimises=self.options.minimises,
             pid=outcome.pid,
             exit_code=run.watch.exit_code,
             seconds=round(outcome.seconds, 3),
             stacks={f"process {pid}": shown(frames) for pid, frames in stacks.items() if frames},
-            objective=self.options.objective,
+            objective=Objective("loop") if is_long else self.options.objective,
             load=self.options.load,
             check=self.options.check,
             options=self.options.words,
@@ -158,7 +191,9 @@ class Program:
         record.lines = lines(run)
         record.threads = summary.thread_table(outcome.watcher, run.pools, run.members)
         record.environment = surroundings.environment(run, kept.watch, target, self._given)
-        if not kept.watch.succeeded:
+        if kept.watch.succeeded:
+            hot_libraries.describe(record.environment, run, kept.watch, kept.changes)
+        else:
             record.clashes = [one for name in run.imported for one in self.packages.clashes(name)]
         for halt in outcome.halts:
             if halt.no_stacks:

@@ -9,6 +9,7 @@ from ...engine.budget import Budget
 from ...engine.question import Question, Round
 from ...errors import OutOfTime, UsageError
 from ...interventions import Setup, Variant
+from ...interventions.set_argument import with_arguments
 from ...interventions.variants import setup_of
 from ...model.base import Location
 from ...model.trial import Mode, Trial
@@ -16,8 +17,9 @@ from ...model.watch import Watch
 from ...progress import Progress
 from ...rules.outcomes import shows_the_same
 from . import loaded_files
-from .attribution import place_of
+from .attribution import location, place_of
 from .launch import Launch
+from .long_jobs import Loop
 from .measures import metrics_of
 from .program import Program, Run
 from .target import Target
@@ -29,12 +31,14 @@ _LEAST_PATIENCE = 30.0  # seconds
 _KNOWN_HANG = 3.0  # seconds; once a program has hung, the next hang need not be waited out
 _LEAST_FIRST_RUN = 5.0  # seconds, whatever the budget; less would show only start-up
 _MOST_SHOWN_LINES = 20
+# The budget of a long job, unless one is given: so many seconds, or the time of so many trials.
+_LONG_JOBS_SECONDS, _LONG_JOBS_TRIALS = 110.0, 16
 
 
 def _duration_for_trials(watch: Watch, duration: float) -> float:
     """If start-up took most of --duration, count that from the start of the loop."""
     work = [site for site in watch.sites if not site.imports]
-    loops = [site for site in work if site.in_loop or (site.count > 1 and not site.sampled)]
+    loops = [site for site in work if site.is_repeated]
     if any(process.importing for process in watch.processes) or not loops:
         return 2 * duration
     ended, took = max(loops, key=lambda site: site.total).first
@@ -79,7 +83,11 @@ class ProgramSubject:
             return trial_of(self._first_run(), question, variant, round.mode, self._options)
         if any(not anchor.line for anchor, _ in setup.anchored):
             return cannot_apply(variant, round.mode, "no line is known to put it after")
-        run = self._program.run(self._launch(setup, round, target))
+        try:
+            launch = self._launch(setup, round, target)
+        except ValueError as reason:
+            return cannot_apply(variant, round.mode, str(reason))
+        run = self._program.run(launch)
         if run.watch.stopped == "interrupt":
             raise KeyboardInterrupt
         if run.watch.stopped == "budget":
@@ -106,9 +114,20 @@ class ProgramSubject:
         elif stopped == "duration" and options.duration and not run.watch.failures:
             duration = _duration_for_trials(run.watch, options.duration)
             self._options = dataclasses.replace(options, duration=duration)
+        elif stopped == "loop" and self._program.loop:
+            self._announce_long_job(self._program.loop)
         if self._program.record.command == "tune":
             self._check_that_it_can_be_tuned(run)
         return run
+
+    def _announce_long_job(self, loop: Loop) -> None:
+        self._progress.say(
+            f"This is a long job, so it was stopped in its loop at {location(loop.place)}. "
+            "Each trial is its start-up and a few seconds of that loop."
+        )
+        if self._options.budget is None:
+            trials = _LONG_JOBS_TRIALS * loop.seconds_of_trial
+            self._budget.shorten_to(max(_LONG_JOBS_SECONDS, trials))
 
     def _check_that_it_can_be_tuned(self, run: Run) -> None:
         """Its output is hidden, so the user is shown what went wrong."""
@@ -139,7 +158,13 @@ class ProgramSubject:
         return patience * self._program.seconds + _LEAST_PATIENCE
 
     def _launch(self, setup: Setup, round: Round, target: Target) -> Launch:
+        """Raise ValueError if the setup's edits cannot be made."""
+        loop = self._program.loop
+        rewrites = [(place_of(edit.line)[0], edit.rewrite) for edit in setup.edits]
+        if loop and round.mode == "unobserved":
+            rewrites.append(loop.counting)
         command = [word for word in target.command if word not in setup.dropped]
+        command = with_arguments(command, self._options.first_values | setup.arguments)
         lines = [(anchor.line, code) for anchor, code in setup.anchored if anchor.line]
         return dataclasses.replace(
             self._program.launch,
@@ -154,4 +179,6 @@ class ProgramSubject:
             first=setup.first,
             then=[(place_of(line), code, self._repeats(line)) for line, code in lines],
             postponed=setup.postponed,
+            files=self._program.edited(rewrites),
+            loop=loop,
         )

@@ -15,7 +15,7 @@ from .measures import metrics_of, side_failures, work_of
 from .options import RunOptions
 from .program import Run
 
-_KEPT_SITES, _KEPT_HITS, _KEPT_WINDOWS = 40, 18, 40
+_KEPT_SITES, _KEPT_HITS, _KEPT_WINDOWS, _KEPT_CODE = 40, 18, 40, 20
 _MINOR_CHANGES = ("threads", "variable", "signal")  # these matter only to a failure
 
 
@@ -34,7 +34,7 @@ def _thinned(watch: Watch, question: Question) -> Watch:
         timings = site.timings[:: 1 + len(site.timings) // _KEPT_HITS]
         sites[index] = replace(site, hits=hits, timings=timings)
     windows = watch.windows[:: 1 + len(watch.windows) // _KEPT_WINDOWS]
-    return replace(watch, sites=sites, windows=windows)
+    return replace(watch, sites=sites, windows=windows, code=watch.code[:_KEPT_CODE])
 
 
 def _trouble_with_code(outcome: Outcome, variant: Variant) -> str:

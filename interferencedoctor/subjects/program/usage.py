@@ -14,7 +14,6 @@ from ...watch.watcher import Watcher
 from .journal import Journal
 
 _TICK = 0.01  # seconds; the system rounds idle time and CPU time down to this
-_MB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class UsageMeter:
         self._unaccounted = 0.0  # seconds of CPU time
         self._orphans: set[int] = set()
         self._cpu_seen: dict[int, float] = {}  # by orphan, seconds
-        self._memory = 0  # bytes
+        self._memory_mb = 0.0
 
     def _idle_and_ours(self) -> float:
         """The doctor's family includes its helpers, the client and the program, but no orphan."""
@@ -43,15 +42,13 @@ class UsageMeter:
 
     def look(self, watcher: Watcher) -> None:
         """Read the processes that the watcher has just found alive."""
-        memory = 0
         for pid in watcher.now:
             with tolerated("processes"):
                 process = psutil.Process(pid)
-                memory += process.memory_info().rss
                 if self._is_orphan(process, watcher):
                     self._orphans.add(pid)
                     self._cpu_seen[pid] = sum(process.cpu_times()[:2])
-        self._memory = max(self._memory, memory)
+        self._memory_mb = watcher.memory.peak_mb
 
     def _is_orphan(self, process: psutil.Process, watcher: Watcher) -> bool:
         """Tell whether the process has left the doctor's family, by the end of an ancestor."""
@@ -68,7 +65,7 @@ class UsageMeter:
     def usage(self, journals: list[Journal]) -> Usage:
         """Complete the looks with what each Python said of itself as it ended."""
         cpu_seen = dict(self._cpu_seen)
-        memory_mb = self._memory / _MB
+        memory_mb = self._memory_mb
         for journal in journals:
             for end in journal.all("end"):
                 memory_mb = max(memory_mb, end.memory_mb)

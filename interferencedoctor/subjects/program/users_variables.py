@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import TYPE_CHECKING
 
 from ...interventions import Variant
 from ...inventory import binaries
@@ -12,7 +13,9 @@ from ...rules.loader_cures import drops
 from ...rules.users_variables import UsersVariables
 from ..interpreter import user_variables
 from . import wrappers
-from .program import Program
+
+if TYPE_CHECKING:
+    from .program import Program
 
 # Without these the command would run another program, or on another screen, or not at all.
 _MINIMAL = re.compile(
@@ -33,7 +36,13 @@ def _is_a_credential_or_address(name: str, value: str) -> bool:
     return is_secret_name(name) or "://" in value
 
 
-def _programs_words(program: Program) -> set[str]:
+def may_be_a_setting(name: str, value: str) -> bool:
+    """Tell whether a variable is of no kind that decides what a program does, or to whom."""
+    is_telling = _MINIMAL.fullmatch(name) or _MAY_CHOOSE_A_HOST.search(name)
+    return not is_telling and not _is_a_credential_or_address(name, value)
+
+
+def _programs_words(program: "Program") -> set[str]:
     """Return the words of the user's own files and command.
 
     A variable among them is a setting of the program's own, and to unset it would change its job.
@@ -48,7 +57,7 @@ def _programs_words(program: Program) -> set[str]:
     return set(re.findall(r"\w+", " ".join(texts)))
 
 
-def _shadowing(program: Program) -> Variant:
+def _shadowing(program: "Program") -> Variant:
     given = user_variables().get("PYTHONPATH", "")
     homes = set()
     for library in program.record.environment.libraries:
@@ -59,7 +68,7 @@ def _shadowing(program: Program) -> Variant:
     )
 
 
-def of_program(program: Program) -> UsersVariables:
+def of_program(program: "Program") -> UsersVariables:
     own = _programs_words(program)
     values = {}
     for name, value in user_variables().items():

@@ -79,16 +79,6 @@ def _sites(run: Attribution) -> list[Site]:
     return [_site(run, pid, site) for pid, site in ranked[:_MOST_SITES] + settings[:_MOST_SITES]]
 
 
-def _is_importing(run: Attribution, journal: written.Journal) -> bool:
-    """Tell whether the process was importing a library when the run ended."""
-    is_importing = False
-    for event in journal.events:
-        is_in_time = run.since_start(event.at) < run.outcome.seconds
-        if is_in_time and event.event in ("import", "imported"):
-            is_importing = event.event == "import"
-    return is_importing
-
-
 def _script(journal: written.Journal) -> str:
     places = [event.place for event in journal.all("file") if event.place]
     return location(places[0]).file if places and not journal.start.forked else ""
@@ -105,7 +95,7 @@ def _process(run: Attribution, journal: written.Journal) -> Process:
         forked=start.forked,
         forked_by=start.name,
         lines="traced" if journal.whole else "lost",
-        importing=_is_importing(run, journal),
+        importing=journal.is_importing(run.outcome.watcher.began + run.outcome.seconds),
         dropped_events=len(journal.all("dropped")),
         outlived=start.pid in run.outcome.outlived and has_worked,
     )
@@ -132,11 +122,15 @@ def _pythons_at_work(outcome: Outcome, is_python: bool) -> set[int]:
 
 
 def _processes(run: Attribution, is_python: bool) -> list[Process]:
-    """List the Python processes. Those of a quiet run are seen from outside, and are no gap."""
+    """List the Pythons and the other busy programs. A quiet run's are seen only from outside."""
     processes = [_process(run, journal) for journal in run.journals]
     with_journal = {journal.pid for journal in run.journals}
     for pid in sorted(_pythons_at_work(run.outcome, is_python) - with_journal):
         processes.append(Process(pid=pid, lines="outside" if run.outcome.quiet else "unobserved"))
+    for pid, name in run.programs.items():
+        processes.append(
+            Process(pid=pid, parent=run.outcome.watcher.programs[pid][0], program=name)
+        )
     return processes
 
 
@@ -165,7 +159,9 @@ def watch_of(run: Attribution, is_python: bool) -> Watch:
         pools=run.pools,
         windows=summary.windows(run.outcome.watcher, run.members),
         sites=_sites(run),
+        code=run.code,
         failures=failures(run),
     )
+    watch = summary.with_memory(watch, run.outcome.watcher)
     has_failed = not watch.succeeded and watch.stopped != "interrupt"
     return replace(watch, said=last_words(run.errors())) if has_failed else watch

@@ -4,7 +4,7 @@ import abc
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import psutil
@@ -29,6 +29,10 @@ class Workspace:
     def start(self, command: list[str] | str, **options: Any) -> Child:
         """Start the program, its client or its check. The child's id is the command's own."""
         return Child(command, **options)
+
+    def edit(self, files: Mapping[str, bytes]) -> None:
+        """Let the run see these contents under these paths, which `Isolation.can_edit` allows."""
+        assert not files, "the real files are never edited"
 
     def written(self) -> list[str]:
         """Return the files that the run made or changed. The user's own run is not tracked.

@@ -21,7 +21,7 @@ from fixtures.build import compile_library
 from fixtures.systems import USER, System, processes_with
 
 from interferencedoctor.platforms import current
-from interferencedoctor.platforms.linux import registers
+from interferencedoctor.platforms.linux import tracer
 from interferencedoctor.platforms.reaper import Reaper
 from interferencedoctor.platforms.trees import Limit
 from interferencedoctor.stages import Unprotected
@@ -398,7 +398,7 @@ def test_a_plain_run_keeps_its_files_and_its_daemon(system):
 def test_the_reader_of_registers_gives_up_on_a_thread_that_never_runs(start):
     sleeper = start("sh", "-c", "echo; exec sleep 600")
     done = subprocess.run(
-        [sys.executable, registers.__file__, "circles", str(sleeper.pid)], timeout=60
+        [sys.executable, tracer.__file__, "circles", str(sleeper.pid)], timeout=60
     )
     assert done.returncode != 0
     assert "TracerPid:\t0" in Path(f"/proc/{sleeper.pid}/status").read_text()
@@ -412,4 +412,4 @@ def test_preparing_a_child_does_not_count_as_its_time():
     before = time.perf_counter()
     child = Child(["true"], prepare)
     child.ended.wait()
-    assert child.began >= before + 0.5 and child.cpu < 0.5
+    assert child.began >= before + 0.5 and child.spent.cpu < 0.5

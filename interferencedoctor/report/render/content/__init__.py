@@ -10,18 +10,27 @@ def _on_request(report: Report) -> tuple[str, ...]:
         return "Ruled out", "Symbols answered by another package", "Environment"
     if report.command in ("attach", "read-profile"):
         return ()
-    return "Settings tried", "Environments tried", "Timeline", "Costliest lines", "Environment"
+    return (
+        "Settings tried",
+        "Environments tried",
+        "Timeline",
+        "Costliest lines",
+        "Native code",
+        "Environment",
+    )
 
 
 def details(report: Report, limits: Limits) -> list[Section]:
     """Return the sections that follow the findings."""
     is_cured = limits.brief and report.cure and report.cure.status == "verified"
     sections = [
+        Section("The best settings, side by side", trials.best_few(report)),
         Section("Settings tried", trials.settings_tried(report, limits)),
         Section("Environments tried", trials.environments_tried(report, limits)),
         Section("Settings that break it", items(trials.failed_settings(report), limits.rows)),
         Section("Timeline", program.timeline(report, limits)),
         Section("Costliest lines", program.costliest_lines(report, limits)),
+        Section("Native code", program.native_code(report, limits)),
         Section("Threads by pool", threads.by_pool(report, limits)),
         Section("Stacks", program.stacks(report, limits)),
         Section("Profile", profile.top_rows(report, limits)),

@@ -108,7 +108,7 @@ def _routine(finding: Finding) -> bool:
     return (
         finding.severity == "note"
         and finding.mechanism not in LOOK_ALIKES
-        and not (finding.stack or finding.fails)
+        and not (finding.stack or finding.fails or finding.wastes)
     )
 
 

@@ -83,9 +83,8 @@ def outcome(fix: Fix, culprit: str) -> str:
     result = fix.result
     if not result and fix.slowdown:
         result = f"{fix.slowdown} the control"
-    return joined(
-        joined(status_text(fix.status), result, by=": "), _cost(fix, culprit), fix.note, by="; "
-    )
+    status = joined(status_text(fix.status), result, by=": ")
+    return joined(status, _cost(fix, culprit), *fix.edits, fix.note, by="; ")
 
 
 def _cost(fix: Fix, culprit: str) -> str:
@@ -130,7 +129,7 @@ def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) 
 
 def _unverified(fixes: Sequence[Fix], report: Report) -> bool:
     untried = all(fix.status == "untested" and not fix.result for fix in fixes)
-    is_triable = any(fix.env or fix.code or fix.dropped for fix in fixes)
+    is_triable = any(fix.env or fix.code or fix.dropped or fix.edits for fix in fixes)
     if not any(trial.subject == PROGRAM for trial in report.trials):  # else no index could be had
         is_triable = is_triable or any(fix.command for fix in fixes)
     return report.command == "run" and untried and is_triable
@@ -177,9 +176,9 @@ def cure(report: Report, limits: Limits) -> list[Block]:
             Paragraph(f"The command itself sets {listed(overridden)}: change it there.", "warning")
         )
     blocks += [
-        Paragraph(f"By hand: {fix.note}.")
+        Paragraph(f"By hand: {listed(fix.edits) or fix.note}.")
         for fix in report.cure.fixes
-        if fix.postponed or fix.dropped
+        if fix.by_hand
     ]
     if remains:
         blocks.append(Paragraph(f"Not cured by this: {listed(remains, limits.rows)}.", "warning"))

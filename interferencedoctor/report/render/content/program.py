@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ....model.base import Location
+from ....model.code import by_function, time_in
 from ....model.costs import Line
 from ....model.observations import Change
 from ....model.report import Report
-from ....words import duration, file_name, listed
+from ....words import count, duration, file_name, listed, megabytes
 from ..document import Block, Limits, Paragraph, first, table
 from ..text import joined, line, percent, short_mask
 from .frames import stack
@@ -141,6 +142,30 @@ def costliest_lines(report: Report, limits: Limits) -> list[Block]:
         blocks.append(
             Paragraph("~ is an estimate from samples; + is the hits that were counted.", "quiet")
         )
+    return blocks
+
+
+def native_code(report: Report, limits: Limits) -> list[Block]:
+    """Show the functions that the threads were found in, and what the first run used."""
+    if not report.watch or not report.watch.code:
+        return []
+    functions = by_function(report.watch.code)
+    whole = time_in(report.watch.code)
+    rows = [
+        (percent(seconds, whole), duration(1000 * seconds), name)
+        for name, seconds in functions
+        if seconds >= whole / 50
+    ]
+    blocks = table(
+        (">Share", ">Time", "Function, over all threads; imports aside"), rows, limits.rows
+    )
+    if report.program and (usage := report.program.usage).cpu:
+        used = (
+            f"The run took {usage.cpu:.2f} s of CPU time, {usage.kernel:.2f} s of it in the "
+            f"kernel, with {count(usage.faults, 'page fault')} and "
+            f"{megabytes(usage.memory_mb)} at most."
+        )
+        blocks.append(Paragraph(used, "quiet"))
     return blocks
 
 

@@ -2,11 +2,14 @@
 
 from collections import Counter
 
+from ....interventions.variants import key_of
 from ....model.base import SEVERITIES, Gap
+from ....model.findings import Finding
 from ....model.report import FailOn, Report
 from ....words import count, listed
 from ..document import Limits, Paragraph
 from ..text import joined, line
+from .trials import quality
 
 
 def subject(report: Report) -> str:
@@ -29,8 +32,21 @@ def _unchecked(gap: Gap) -> str:
 def _of_tuning(report: Report) -> Paragraph:
     if not report.cure or not report.cure.gain:
         return Paragraph("Nothing beats the default.", "good")
-    better = "good" if report.cure.gain.after.figure else "fast"
-    return Paragraph(f"The best settings make it {report.cure.gain.ratio} as {better}.", "good")
+    gain = report.cure.gain
+    return Paragraph(f"The best settings make it {gain.ratio} as {quality(gain)}.", "good")
+
+
+def _covered(report: Report) -> str:
+    """Say in one line what a program's pass rests on."""
+    if not report.watch or not report.program:
+        return ""
+    processes = count(len(report.watch.processes), "process")
+    checks = ["pins", "spinning", "crowding", "page faults", "memory"]
+    if report.watch.code:
+        checks += ["BLAS kernels", "the GIL"]
+    changes = {key for trial in report.trials for key in key_of(trial.interventions)}
+    tried = f"; {count(len(changes), 'setting')} tried" if changes else ""
+    return f"Watched {processes} for {report.program.seconds:.1f} s, for {listed(checks)}{tried}."
 
 
 def _is_fit(report: Report, fail_on: FailOn) -> bool:
@@ -51,6 +67,10 @@ def _of_fit(report: Report) -> Paragraph:
         verb = "needs" if warnings == 1 else "need"
         text += f" {count(warnings, 'warning')} {verb} a usage pattern."
     return Paragraph(text, "good")
+
+
+def _is_untried_sign(finding: Finding) -> bool:
+    return bool(finding.wastes) and all(fix.status == "untested" for fix in finding.fixes)
 
 
 def verdict(report: Report, fail_on: FailOn = "error") -> Paragraph:
@@ -79,12 +99,15 @@ def verdict(report: Report, fail_on: FailOn = "error") -> Paragraph:
         return Paragraph(
             joined("No fault in the state that was read.", untimed, notes, by=" "), "note"
         )
+    if signs := [finding for finding in report.findings if _is_untried_sign(finding)]:
+        text = f"Nothing is proved, but there may be waste: {listed([one.id for one in signs], 3)}."
+        return Paragraph(joined(text, "`run --verify` finds out.", notes, by=" "), "note")
     if doubts := report.blocking("warning"):
         return Paragraph(
             joined("No interference in what was checked.", _unchecked(doubts[0]), notes, by=" "),
             "note",
         )
-    return Paragraph(joined("No interference found.", notes, by=" "), "good")
+    return Paragraph(joined("No interference found.", _covered(report), notes, by=" "), "good")
 
 
 def _exit(report: Report, fail_on: FailOn) -> str:

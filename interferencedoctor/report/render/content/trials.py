@@ -3,34 +3,64 @@
 import statistics
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from ....engine import clock
+from ....engine.by_runs import QUALITIES
 from ....interventions import ChangePackage, Variant
 from ....interventions.variants import Key, describe, key_of
-from ....model.metrics import Gain
+from ....model.metrics import Gain, Metric, Metrics
 from ....model.report import Report
 from ....model.searches import Bisection
 from ....model.trial import PROGRAM, Trial
-from ....words import count, duration, listed
-from ..document import Block, Fact, Facts, Limits, table
+from ....words import count, duration, listed, megabytes
+from ..document import Block, Fact, Facts, Limits, Paragraph, table
 from ..text import joined, line
+
+_BEST_FEW = 5
 
 
 def _seconds(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds < 100 else duration(1000 * seconds)
 
 
+def quality(gain: Gain) -> str:
+    """Return the words that follow a ratio and "as"."""
+    return QUALITIES.get(gain.metric, "fast")
+
+
+def _speed_label(metrics: Metrics, report: Report) -> str:
+    if metrics.pace:
+        return "Iteration"
+    return "Client" if report.program and report.program.load else "Whole run"
+
+
+def _costs(metrics: Metrics) -> dict[Metric, str]:
+    """Write what some runs typically cost. Of a long job, the times are of one iteration."""
+    pace = metrics.pace
+    return {
+        "figure": f"{metrics.figure:.4g}" if metrics.figure else "",
+        "seconds": duration(1000 * pace.seconds) if pace else _seconds(metrics.seconds),
+        "cpu": duration(1000 * pace.cpu) if pace else _seconds(metrics.cpu) if metrics.cpu else "",
+        "memory": megabytes(metrics.memory_mb) if metrics.memory_mb else "",
+    }
+
+
+def _labels(metrics: Metrics, report: Report) -> list[str]:
+    return ["Metric", _speed_label(metrics, report), "CPU time", "Memory"]
+
+
 def whole_program(gain: Gain, report: Report) -> Facts:
-    before, after = gain.before, gain.after
-    has_figure = before.figure and after.figure
     verdict = f"over {count(gain.pairs, 'pair')} of runs with no observer"
     if gain.ratio:
-        verdict = f"{gain.ratio} as {'good' if has_figure else 'fast'} {verdict}"
-    times = f"{_seconds(before.seconds)} -> {_seconds(after.seconds)}"
-    timed = "Client" if report.program and report.program.load else "Whole run"
-    facts = [Fact(timed, joined(times, not has_figure and verdict))]
-    if has_figure:
-        facts.insert(0, Fact("Metric", f"{before.figure:.4g} -> {after.figure:.4g}, {verdict}"))
-    if before.cpu:
-        facts.append(Fact("CPU time", f"{_seconds(before.cpu)} -> {_seconds(after.cpu)}"))
+        verdict = f"{gain.ratio} as {quality(gain)} {verdict}"
+    judged = "seconds" if gain.metric == "loop" else gain.metric
+    before, after = _costs(gain.before), _costs(gain.after)
+    facts = []
+    for metric, label in zip(before, _labels(gain.before, report)):
+        if before[metric] and after[metric]:
+            change = f"{before[metric]} -> {after[metric]}"
+            facts.append(Fact(label, joined(change, metric == judged and verdict)))
     return Facts(facts)
 
 
@@ -54,6 +84,8 @@ def _result(trials: list[Trial]) -> str:
         return line(failure.first_line, 120)
     if all(trial.cut_short for trial in trials):
         return "stopped once it had lost"
+    if (typical := clock.typical([trial.metrics for trial in trials])).pace:
+        return _costs(typical)["seconds"]
     middle = statistics.median(trial.metrics.figure or trial.metrics.seconds for trial in trials)
     if not middle:
         return "no failure"
@@ -79,6 +111,33 @@ def settings_tried(report: Report, limits: Limits) -> list[Block]:
     for name, trials in _named_settings(report):
         rows.append((name, str(len(trials)), _result(trials)))
     return table(("Settings", ">Runs", "Median"), rows, 6 * limits.rows)
+
+
+def best_few(report: Report) -> list[Block]:
+    """Put the best settings of a tuning side by side, below the program as it is."""
+    program = report.program
+    if report.command != "tune" or not program or not program.objective:
+        return []
+    objective = program.objective
+    if program.minimises != "time":
+        objective = replace(objective, metric=program.minimises)
+    measured = []
+    for name, trials in _named_settings(report):
+        runs = [trial.metrics for trial in trials if not trial.cut_short]
+        costs = [clock.cost_of(run, objective) for run in runs]
+        if costs and all(costs) and not any(trial.failure for trial in trials):
+            is_changed = bool(trials[0].interventions)
+            measured.append(((is_changed, statistics.median(costs)), name, runs))
+    if len(measured) < 2:
+        return []
+    measured.sort(key=lambda row: row[0])
+    rows = [
+        (name, str(len(runs)), *_costs(clock.typical(runs)).values())
+        for _, name, runs in measured[: 1 + _BEST_FEW]
+    ]
+    labels = _labels(clock.typical(measured[0][2]), report)
+    blocks = table(("Settings", ">Runs", *(f">{label}" for label in labels)), rows, len(rows))
+    return [*blocks, Paragraph("The figures of a setting with few runs are partly luck.", "quiet")]
 
 
 def failed_settings(report: Report) -> list[str]:

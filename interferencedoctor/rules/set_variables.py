@@ -1,0 +1,95 @@
+"""The variables that the user, or the user's own code, set for the libraries that hold the time."""
+
+from collections.abc import Iterator
+
+from ..engine.arms import trials_with
+from ..interventions import Variant
+from ..interventions.variants import marked, variables
+from ..model.code import by_function
+from ..model.observations import Change
+from ..model.record import Record
+from ..model.trial import PROGRAM
+from ..model.watch import Watch
+from ..words import count, listed
+from . import load, native
+from .knobs import BIND_WORDS, SPIN_WORDS, THREAD_WORDS, has_word
+from .suspicions import Suspicion, suspect
+from .undoing import undoing
+
+_MECHANISMS = {
+    "thread-count": f"{THREAD_WORDS}|THREAD_LIMIT|PARALLELISM",
+    "affinity": f"{BIND_WORDS}|PLACES",
+    "spin": f"{SPIN_WORDS}|WAIT_POLICY|THREAD_TIMEOUT",
+}
+_MOST = 3  # suspicions
+_OTHER_CODE = 0.5  # two runs that did less of their work in the same functions ran other code
+
+
+def _own_change(record: Record, name: str) -> Change | None:
+    own = [change for change in record.changes if change.location and not change.owner]
+    return next((one for one in own if (one.kind, one.subject) == ("variable", name)), None)
+
+
+def _without(record: Record, names: list[str]) -> Variant:
+    variant = variables(dict.fromkeys(name for name in names if not _own_change(record, name)))
+    for name in names:
+        if change := _own_change(record, name):
+            note = f"or simply remove {change.location}"
+            variant += marked(undoing(record, [change]), note=note)
+    return variant
+
+
+def _other_code(record: Record, cure: Variant) -> list[str]:
+    """Say which code a watched run with the cure ran, if that was not the same."""
+    watch = record.watch or Watch()
+    for trial in trials_with(record.trials, PROGRAM, cure):
+        works = [native.doing(one, "work") for one in (watch, trial.watch or Watch())]
+        if trial.watch and all(works) and native.overlap(watch, trial.watch) < _OTHER_CODE:
+            before, after = (by_function(work)[0][0] for work in works)
+            return [f"The most time is in {before}; without the variable, in {after}"]
+    return []
+
+
+def _suspicion(record: Record, library: str, kind: str, names: list[str]) -> Suspicion:
+    watch, title = record.watch or Watch(), record.environment.title(library)
+    cure, named = _without(record, names), listed(names)
+    other_code = _other_code(record, cure) if kind == "environment" else []
+    change = next(filter(None, (_own_change(record, name) for name in names)), None)
+    setter = "your code sets" if change else "the program inherits"
+    finding = suspect(
+        "slow-backend" if other_code else kind,
+        "+".join(names),
+        "time",
+        f"{title} holds much of the time, and reads {named}, which {setter}",
+        other_code,
+        culprit=None,
+        site=native.line_of(watch, library),
+    )
+    finding.victims = [library]
+    if change:
+        finding.location, finding.trigger = change.location, change.step
+    if kind == "thread-count":
+        idle = count(round(load.idle_cpus(record), 1), "CPU")
+        finding.evidence.append(f"The program leaves {idle} idle while it works")
+    effect = f"gives {title} a slower backend" if other_code else f"slows {title}"
+    if kind == "thread-count":
+        effect = f"holds {title} to too few threads"
+    return Suspicion(finding, [cure], f"{named}, which {setter}, {effect}", kind == "thread-count")
+
+
+def _kind(name: str) -> str:
+    kinds = (kind for kind, words in _MECHANISMS.items() if has_word(name, words))
+    return next(kinds, "environment")
+
+
+def suspicions(record: Record) -> Iterator[Suspicion]:
+    """Those of one kind go together: without one limit on threads, the next would take over."""
+    groups: dict[tuple[str, str], tuple[str, list[str]]] = {}
+    for library in record.environment.libraries:
+        for name in library.reads:
+            kind = _kind(name)
+            _, names = groups.setdefault((kind, name * (kind == "environment")), (library.name, []))
+            names += [] if name in names else [name]
+    for (kind, _), (reader, names) in list(groups.items())[:_MOST]:
+        if kind != "thread-count" or load.has_idle_cpus(record):
+            yield _suspicion(record, reader, kind, sorted(names))

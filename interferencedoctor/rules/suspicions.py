@@ -1,0 +1,162 @@
+"""Signs of waste that one run shows, and what whole runs with a cure make of them.
+
+One run cannot tell what a program would cost with another allocator or kernel. So such a finding
+is at most a warning until a cure is verified, and it goes if none gains anything.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ..engine.by_turns import verdict_of
+from ..engine.compare import compare
+from ..engine.comparison import Comparison
+from ..engine.question import Effort, Question
+from ..engine.thresholds import LARGE_SAVING, NEGLIGIBLE
+from ..interventions import Variant
+from ..interventions.variants import describe, setup_of, unique
+from ..model.base import Severity
+from ..model.findings import Finding, Measurement
+from ..model.metrics import Objective, Resource
+from ..model.record import Record
+from ..model.watch import Site
+from ..words import count, listed, megabytes
+from .knobs import is_in_force
+from .questions import objective_of, program_question, watched_mode
+
+_MOST_CURES = 4
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    finding: Finding  # as it stands while no cure is verified
+    cures: list[Variant]
+    proved_title: str = ""
+    is_chosen: bool = False  # the user may have meant it, so it is never more than a warning
+
+
+def suspect(
+    mechanism: str,
+    subject: str | None,
+    wastes: Resource,
+    title: str,
+    evidence: list[str],
+    *,
+    culprit: str | None,
+    site: Site | None,
+    is_plain: bool = False,
+) -> Finding:
+    """Make a suspicion's finding. It is a warning if healthy programs do not show such signs."""
+    return Finding(
+        id=f"{mechanism}:{subject or 'unknown'}",
+        mechanism=mechanism,
+        severity="warning" if is_plain else "note",
+        culprit=culprit,
+        title=title,
+        trigger=site.source if site else "",
+        location=site.location if site else None,
+        evidence=evidence,
+        wastes=wastes,
+    )
+
+
+def cures_of(record: Record, suspicion: Suspicion) -> list[Variant]:
+    return [one for one in unique(suspicion.cures) if not is_in_force(record, one)][:_MOST_CURES]
+
+
+def can_be_measured(record: Record, finding: Finding) -> bool:
+    """To save something else at the same speed, runs without the observer must show the speed."""
+    shows_speed = record.program and (record.program.objective or record.program.loop)
+    return finding.wastes == "time" or bool(shows_speed)
+
+
+def _objective(record: Record, wastes: Resource | None) -> Objective:
+    speed = objective_of(record)
+    if wastes == "cpu" or wastes == "memory":
+        return replace(speed, metric=wastes, least_effect=LARGE_SAVING)
+    if record.program and not record.program.objective:  # it is stopped by --duration
+        return Objective("loop" if record.program.loop else "line")
+    return replace(speed, least_effect=NEGLIGIBLE)
+
+
+def question_of(record: Record, finding: Finding) -> Question:
+    objective = _objective(record, finding.wastes)
+    question = program_question(record, finding.id, objective)
+    mode = watched_mode(record) if objective.metric == "line" else "unobserved"
+    return dataclasses.replace(question, mode=mode, effort=Effort(gives_up_early=True))
+
+
+def savings(comparison: Comparison) -> list[str]:
+    """Say what a cure of CPU time or of memory saves."""
+    if not (gain := comparison.whole):
+        return []
+    before, after = gain.before, gain.after
+    if gain.metric == "memory":
+        sizes = f"{megabytes(before.memory_mb)} as it is, and {megabytes(after.memory_mb)}"
+        return [f"The program holds {sizes} with the fix, at the same speed"]
+    if gain.metric == "cpu":
+        return [f"The program uses {gain.ratio} the CPU time that it needs at the same speed"]
+    return []
+
+
+def measured(finding: Finding, comparison: Comparison, workload: str, runs: str) -> Finding:
+    """Return a finding with the harm that its verified cure has shown."""
+    if saved := savings(comparison):
+        return replace(finding, evidence=[*saved, *finding.evidence])
+    whole = Measurement(
+        victim=None,
+        workload=workload,
+        before_ms=None,
+        after_ms=None,
+        slowdown=comparison.effect,
+        basis=f"{count(len(comparison.pairs), 'pair')} of {runs}",
+    )
+    return replace(finding, slowdown=comparison.effect, measurements=[whole])
+
+
+def _proved(suspicion: Suspicion, comparison: Comparison) -> Finding:
+    finding = measured(suspicion.finding, comparison, "the program as it is", "runs")
+    is_slower = finding.slowdown and verdict_of(finding.slowdown) == "slower"
+    severity: Severity = "error" if is_slower and not suspicion.is_chosen else "warning"
+    return replace(finding, severity=severity, title=suspicion.proved_title or finding.title)
+
+
+def results(record: Record, suspicion: Suspicion) -> list[tuple[Variant, Comparison]]:
+    """Return the cures that were tried. `tune` tries no rule's claim."""
+    if record.command != "run" or not can_be_measured(record, suspicion.finding):
+        return []
+    question = question_of(record, suspicion.finding)
+    compared = [(one, compare(question, record.trials, one)) for one in cures_of(record, suspicion)]
+    return [(variant, comparison) for variant, comparison in compared if comparison.is_tried]
+
+
+def _is_refuted(record: Record, suspicion: Suspicion) -> bool:
+    tried = results(record, suspicion)
+    is_all = len(tried) == len([one for one in cures_of(record, suspicion) if can_be_tried(one)])
+    return bool(tried) and is_all and all(one.verdict in ("same", "worse") for _, one in tried)
+
+
+def can_be_tried(variant: Variant) -> bool:
+    return not setup_of(variant).command
+
+
+def settled(record: Record, suspicion: Suspicion) -> Finding | None:
+    """Return the finding as its trials leave it. Plain signs that no cure removes stay a note."""
+    for _, comparison in results(record, suspicion):
+        if comparison.is_cure:
+            return _proved(suspicion, comparison)
+    finding = suspicion.finding
+    if not _is_refuted(record, suspicion):
+        return replace(finding)
+    return replace(finding, severity="note") if finding.severity == "warning" else None
+
+
+def ruled_out(record: Record, suspicions: Sequence[Suspicion]) -> list[str]:
+    sentences = []
+    for suspicion in suspicions:
+        if _is_refuted(record, suspicion):
+            tried = listed([describe(variant) for variant, _ in results(record, suspicion)])
+            sentences.append(f"{suspicion.finding.title}; but these gained nothing: {tried}")
+    return sentences
