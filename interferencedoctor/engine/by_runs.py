@@ -5,6 +5,7 @@ import statistics
 from dataclasses import replace
 
 from ..model.base import Interval
+from ..model.metrics import gain_in
 from ..model.timing import Block, Pair
 from ..model.trial import Mode, Trial
 from ..words import count
@@ -14,8 +15,6 @@ from .comparison import Comparison
 from .line_costs import Costs
 from .question import Question, Round
 from .thresholds import CONTROL_EVERY, IN_DOUBT, LOST, SLOWER, SPARE_PAIRS
-
-QUALITIES = {"figure": "good", "cpu": "thrifty with CPU time", "memory": "thrifty with memory"}
 
 
 def _median_cost(trials: list[Trial], question: Question) -> float:
@@ -96,10 +95,10 @@ def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Rou
     estimate = stats.of_runs(before, after)
     effect = estimate.interval
     foreign = max(trial.metrics.foreign for pair in pairs for trial in pair)
-    quality = QUALITIES.get(question.objective.metric, "fast")
+    quality = gain_in(question.objective.metric)
     measured = Comparison(
         "unknown",
-        f"{effect} as {quality} over {count(len(pairs), 'pair')} of runs",
+        f"{effect} {quality} over {count(len(pairs), 'pair')} of runs",
         effect=effect,
         fault_remains=arms.fault_remains,
         culprit_cost=_culprit_cost(pairs, question.culprit),
@@ -126,13 +125,17 @@ def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Rou
     return replace(measured, next_round=more if is_open and not measured.fault_remains else None)
 
 
-def _lost_at_once(costs: Costs, question: Question) -> Comparison | None:
-    """One pair never shows a gain, but it is enough to drop a guess that is nearer to none."""
-    ratio = costs[0] / costs[1]
-    if ratio >= math.sqrt(question.objective.least_effect):
-        return None
-    quality = QUALITIES.get(question.objective.metric, "fast")
-    return Comparison("same", f"{ratio:.2f}x as {quality} in one pair of runs")
+def _lost_early(costs: list[Costs], question: Question) -> Comparison | None:
+    """Two pairs never show a gain, but may drop a guess. One may, if it is far from any gain."""
+    least = question.objective.least_effect
+    for pairs, bar in (1, least / SLOWER), (2, math.sqrt(least)):
+        if len(costs) < pairs:
+            break
+        ratio = statistics.geometric_mean(before / after for before, after in costs[:pairs])
+        if ratio < bar:
+            gain = f"{ratio:.2f}x {gain_in(question.objective.metric)}"
+            return Comparison("same", f"{gain} over {count(pairs, 'pair')} of runs")
+    return None
 
 
 def confirm(arms: Arms) -> Comparison:
@@ -151,7 +154,7 @@ def confirm(arms: Arms) -> Comparison:
     costs = [cost for pair in pairs if (cost := _costs(pair, question))]
     if len(costs) < len(pairs):
         return Comparison("unknown", clock.why_no_cost(question.objective))
-    if question.effort.gives_up_early and costs and (lost := _lost_at_once(costs[0], question)):
+    if question.effort.gives_up_early and (lost := _lost_early(costs, question)):
         return lost
     looks = [look for look in stats.RUN_LOOKS if look <= len(pairs)]
     comparison = Comparison("unknown", "too few runs", more)

@@ -17,7 +17,7 @@ class Effort:
 
     repeats: int = 1  # runs that a screen takes at least
     most_rounds: int = 8  # of runs, or of fresh processes; the first look is always reached
-    gives_up_early: bool = False  # if the first pair of runs shows no gain
+    gives_up_early: bool = False  # if the first pairs of runs show no gain
     # Of workers.
     lengths: tuple[float, ...] = (1,)  # of the first turns, and of each further lot if in doubt
     first_replica: int = 0

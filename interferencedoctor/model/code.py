@@ -34,6 +34,10 @@ class Code(Struct, frozen=True, kw_only=True, omit_defaults=True):
     vectors: Vectors | None = None  # the newest instructions among the samples, if many have any
     subnormal: float = 0  # of the samples that read the flag, those in which it was raised
 
+    @property
+    def is_interpreter(self) -> bool:
+        return file_name(self.object).startswith(("python", "libpython"))
+
     def __str__(self) -> str:
         if self.activity == "gil":
             return "waiting for the GIL"

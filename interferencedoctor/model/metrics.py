@@ -20,6 +20,12 @@ Metric = Literal[
 Resource = Literal["time", "cpu", "memory"]
 
 
+def gain_in(metric: Metric) -> str:
+    """Return the words that follow a ratio such as 2x."""
+    words = {"figure": "as good", "cpu": "less CPU time", "memory": "less memory"}
+    return words.get(metric, "as fast")
+
+
 class Pace(Struct, frozen=True):
     """Some iterations of a long job's loop, after its start-up and its first few."""
 

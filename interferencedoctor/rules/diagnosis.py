@@ -1,8 +1,10 @@
 """Applies every mechanism's rule to a record, and ranks the findings."""
 
+from collections.abc import Hashable, Iterable
+
 from ..engine.thresholds import SLOWER
 from ..interventions import Variant
-from ..interventions.variants import is_usual, key_of, unique
+from ..interventions.variants import is_usual, key_of, setup_of, unique
 from ..model.base import SEVERITIES
 from ..model.findings import LOOK_ALIKES, Experiment, Finding
 from ..model.record import Record
@@ -39,6 +41,14 @@ def _rank(finding: Finding) -> tuple[int, bool, float]:
         # A crash or a wrong number is worse than any slowdown.
         return severity, False, -float("inf")
     return severity, False, 0
+
+
+def _touched(variants: Iterable[Variant]) -> set[Hashable]:
+    """Return the variables that some fixes set to any value, and their other changes."""
+    touched: set[Hashable] = set()
+    for variant in variants:
+        touched.update(setup_of(variant).env, key_of(variant))
+    return touched
 
 
 class Diagnosis:
@@ -82,16 +92,16 @@ class Diagnosis:
         if not watch or self.failures or self.record.command == "bisect":
             return
         faults = [finding for finding in found.values() if finding.severity != "note"]
-        offered = {key_of(variant) for fault in faults for variant in self.candidates(fault)}
+        offered = _touched(variant for fault in faults for variant in self.candidates(fault))
         for name, mechanism in MECHANISMS.items():
             for suspicion in mechanism.suspicions(self.evidence(name)):
                 id, cures = suspicion.finding.id, suspicions.cures_of(self.record, suspicion)
-                if id in found or id in self.suspicions or offered & set(map(key_of, cures[:1])):
+                if id in found or id in self.suspicions or offered & _touched(cures[:1]):
                     continue
                 self.suspicions[id] = suspicion
                 if finding := suspicions.settled(self.record, suspicion):
                     found[id] = finding
-                    offered.update(map(key_of, cures) if finding.severity != "note" else ())
+                    offered |= _touched(cures if finding.severity != "note" else [])
 
     def is_unmeasured(self, finding: Finding) -> bool:
         """Tell whether a scan timed the harm and did not prove it, so that no fix can be judged."""

@@ -41,20 +41,29 @@ def _rule_applied_again(record: Record, finding: Finding) -> Callable[[Trial], b
     return shows_fault
 
 
-def is_timed_as_a_whole(record: Record) -> bool:
+def _has_no_victim(finding: Finding) -> bool:
+    """Workers that queue under a pin may run plain Python, which tracing slows many times over."""
+    return finding.mechanism == "affinity" and bool(finding.measurements) and not finding.victims
+
+
+def is_timed_as_a_whole(record: Record, finding: Finding) -> bool:
     """Tell whether a cure is judged by the user's objective, since no line's time would do."""
     program = record.program
     if not program or not program.objective:
         return False
     is_chosen = program.objective.metric != "seconds" or program.load
-    return bool(is_chosen) or load.is_outside_python(record.watch or Watch())
+    return (
+        bool(is_chosen)
+        or _has_no_victim(finding)
+        or load.is_outside_python(record.watch or Watch())
+    )
 
 
 def _program_objective(record: Record, finding: Finding) -> Objective:
     users = objective_of(record)
     if not finding.measurements:
         return Objective("state")
-    if is_timed_as_a_whole(record):
+    if is_timed_as_a_whole(record, finding):
         return users
     if MECHANISMS[finding.mechanism].budget:  # throttling or crowding stalls whichever line runs
         return Objective("line")
@@ -65,7 +74,7 @@ def _of_program(record: Record, finding: Finding) -> Question:
     question = program_question(record, finding.id, _program_objective(record, finding))
     return dataclasses.replace(
         question,
-        mode=watched_mode(record),
+        mode="observed" if _has_no_victim(finding) else watched_mode(record),
         shows_fault=_rule_applied_again(record, finding),
         culprit=None if MECHANISMS[finding.mechanism].budget else finding.culprit,
     )

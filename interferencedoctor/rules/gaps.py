@@ -11,7 +11,7 @@ from ..model.record import Record
 from ..model.scenario import USAGE_PATTERNS
 from ..model.watch import Watch
 from ..words import count, duration, listed
-from . import load
+from . import load, suspicions
 from .checks import CAUSES, CHECKS
 from .diagnosis import Diagnosis
 from .failures import failed_forks, failed_loads, with_other_variables
@@ -168,7 +168,8 @@ def _of_observer(record: Record) -> Iterator[Gap]:
     if is_untraceable(record):
         reason = "tracing changes what this program does, so its lines are only sampled"
         yield Gap("the time of each call", reason, "note")
-    if observed and unobserved and not record.bisection:
+    is_long = record.watch and record.watch.stopped == "loop"  # then its trials are shorter
+    if observed and unobserved and not record.bisection and not is_long:
         watched = min(trial.metrics.seconds for trial in observed)
         alone = max(trial.metrics.seconds for trial in unobserved)
         if max(watched, alone) > OBSERVER_SLOWS * min(watched, alone) + 1:
@@ -262,4 +263,6 @@ def gaps(diagnosis: Diagnosis) -> list[Gap]:
         for finding in diagnosis.findings:
             evidence = diagnosis.evidence(finding.mechanism)
             found += MECHANISMS[finding.mechanism].gaps(finding, evidence)
+    for suspicion in diagnosis.suspicions.values():
+        found += suspicions.gaps(record, suspicion)
     return list(dict.fromkeys(found))

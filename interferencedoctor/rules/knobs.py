@@ -10,6 +10,7 @@ from ..model.findings import Finding
 from ..model.observations import Change
 from ..model.probe import Knob
 from ..model.record import Record
+from ..model.watch import Watch
 from . import devices
 
 THREAD_VARIABLES = {
@@ -165,8 +166,15 @@ def after(change: Change, code: str) -> Variant:
     return (RunAfter(code=code, step=step, library=library, line=change.location),)
 
 
+def is_a_program(record: Record, name: str | None) -> bool:
+    """Tell whether a library is a child process that is no Python."""
+    return any(one.program == name for one in (record.watch or Watch()).processes)
+
+
 def threadpool_limits(finding: Finding, record: Record, arguments: str) -> Variant:
     """It reaches only runtimes that are loaded, so it follows the culprit's import."""
+    if is_a_program(record, finding.culprit):
+        return ()
     call = f"from threadpoolctl import threadpool_limits\nthreadpool_limits({arguments})"
     is_installed = "threadpoolctl" in record.environment.requirements
     note = "" if is_installed else "needs: pip install threadpoolctl"

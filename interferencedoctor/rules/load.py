@@ -70,6 +70,11 @@ def is_outside_python(watch: Watch) -> bool:
     return outside > HOLDS_MUCH * wanted(loads)
 
 
+def is_a_queue(record: Record, experiment: Experiment) -> bool:
+    """Tell whether an experiment is of workers that queue under a pin, and has no victim."""
+    return record.command != "attach" and experiment.pattern == "lasting" and not experiment.victim
+
+
 def conditions(windows: Sequence[Window], calling: int = 1) -> Conditions:
     """Sum up the load in these windows. `calling` is the number of callers."""
     loads = [load for window in windows for load in window.loads]

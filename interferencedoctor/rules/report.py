@@ -28,13 +28,14 @@ def _measured(
         return replace(measured, after_ms=None, workload="the figure of --metric")
     if record.program and record.program.load:
         return replace(measured, after_ms=None, workload="the client")
-    if is_timed_as_a_whole(record) and objective_of(record).metric == "seconds":
-        return replace(measured, after_ms=None, workload="the program")
-    is_of_line = experiment.victim_location and not is_timed_as_a_whole(record)
-    if MECHANISMS[finding.mechanism].budget or not is_of_line:
+    is_whole = is_timed_as_a_whole(record, finding)
+    if not is_whole and (MECHANISMS[finding.mechanism].budget or not experiment.victim_location):
         return replace(measured, after_ms=None, workload="the program's loop")
     if experiment.victim_location != finding.measurements[0].location:
         return experiment
+    if is_whole:
+        whole = "the program's loop" if objective_of(record).metric == "loop" else "the program"
+        return replace(measured, after_ms=None, workload=whole)
     before_ms, after_ms = stats.latencies(cured.pairs)
     return replace(measured, before_ms=before_ms, after_ms=after_ms)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..engine.arms import trials_with
 from ..interventions import Variant
 from ..interventions.variants import marked, variables
-from ..model.code import by_function
+from ..model.code import by_function, time_in
 from ..model.observations import Change
 from ..model.record import Record
 from ..model.trial import PROGRAM
@@ -13,7 +13,8 @@ from ..model.watch import Watch
 from ..words import count, listed
 from . import load, native
 from .knobs import BIND_WORDS, SPIN_WORDS, THREAD_WORDS, has_word
-from .suspicions import Suspicion, suspect
+from .suspicions import Suspicion, suspect, timed_at
+from .thresholds import MOSTLY
 from .undoing import undoing
 
 _MECHANISMS = {
@@ -39,21 +40,42 @@ def _without(record: Record, names: list[str]) -> Variant:
     return variant
 
 
-def _other_code(record: Record, cure: Variant) -> list[str]:
-    """Say which code a watched run with the cure ran, if that was not the same."""
+def _only_python(record: Record, library: str) -> list[str]:
+    work = native.doing(record.watch or Watch(), "work")
+    in_python = time_in(code for code in work if code.is_interpreter)
+    if (
+        not work
+        or in_python < MOSTLY * time_in(work)
+        or any(code.library == library for code in work)
+    ):
+        return []
+    share, title = in_python / time_in(work), record.environment.title(library)
+    return [f"{share:.0%} of the work is in the interpreter, and none in {title}'s native code"]
+
+
+def _other_code(record: Record, library: str, cure: Variant) -> list[str]:
+    """Say how the code differs, if a watched run with the cure ran other code.
+
+    That run may be over too soon to be sampled. Then the slow run's own code has to tell.
+    """
     watch = record.watch or Watch()
-    for trial in trials_with(record.trials, PROGRAM, cure):
-        works = [native.doing(one, "work") for one in (watch, trial.watch or Watch())]
-        if trial.watch and all(works) and native.overlap(watch, trial.watch) < _OTHER_CODE:
-            before, after = (by_function(work)[0][0] for work in works)
-            return [f"The most time is in {before}; without the variable, in {after}"]
-    return []
+    trials = trials_with(record.trials, PROGRAM, cure)
+    cured = next((trial.watch for trial in trials if trial.is_watched), None)
+    if not cured:
+        return []
+    works = [native.doing(one, "work") for one in (watch, cured)]
+    if not all(works):
+        return _only_python(record, library)
+    if native.overlap(watch, cured) >= _OTHER_CODE:
+        return []
+    before, after = (by_function(work)[0][0] for work in works)
+    return [f"The most time is in {before}; without the variable, in {after}"]
 
 
 def _suspicion(record: Record, library: str, kind: str, names: list[str]) -> Suspicion:
     watch, title = record.watch or Watch(), record.environment.title(library)
     cure, named = _without(record, names), listed(names)
-    other_code = _other_code(record, cure) if kind == "environment" else []
+    other_code = _other_code(record, library, cure) if kind == "environment" else []
     change = next(filter(None, (_own_change(record, name) for name in names)), None)
     setter = "your code sets" if change else "the program inherits"
     finding = suspect(
@@ -66,6 +88,8 @@ def _suspicion(record: Record, library: str, kind: str, names: list[str]) -> Sus
         site=native.line_of(watch, library),
     )
     finding.victims = [library]
+    if kind != "environment":  # such a variable may choose between native code and Python
+        finding = timed_at(finding, native.line_of(watch, library))
     if change:
         finding.location, finding.trigger = change.location, change.step
     if kind == "thread-count":

@@ -5,7 +5,7 @@ is at most a warning until a cure is verified, and it goes if none gains anythin
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -14,10 +14,11 @@ from ..engine.by_turns import verdict_of
 from ..engine.compare import compare
 from ..engine.comparison import Comparison
 from ..engine.question import Effort, Question
+from ..engine.stats import latencies
 from ..engine.thresholds import LARGE_SAVING, NEGLIGIBLE
 from ..interventions import Variant
 from ..interventions.variants import describe, setup_of, unique
-from ..model.base import Severity
+from ..model.base import Gap, Severity
 from ..model.findings import Finding, Measurement
 from ..model.metrics import Objective, Resource
 from ..model.record import Record
@@ -62,6 +63,24 @@ def suspect(
     )
 
 
+def timed_at(finding: Finding, site: Site | None) -> Finding:
+    """Have cures judged by a repeated line's time, which the program's start-up does not dilute.
+
+    That takes tracing, so it suits only waste in native code that tracing leaves as it is.
+    """
+    if not site or not site.is_repeated:
+        return finding
+    victim = Measurement(
+        victim=site.library,
+        workload=site.workload,
+        before_ms=None,
+        after_ms=None,
+        slowdown=None,
+        location=site.location,
+    )
+    return replace(finding, measurements=[victim])
+
+
 def cures_of(record: Record, suspicion: Suspicion) -> list[Variant]:
     return [one for one in unique(suspicion.cures) if not is_in_force(record, one)][:_MOST_CURES]
 
@@ -72,17 +91,20 @@ def can_be_measured(record: Record, finding: Finding) -> bool:
     return finding.wastes == "time" or bool(shows_speed)
 
 
-def _objective(record: Record, wastes: Resource | None) -> Objective:
-    speed = objective_of(record)
+def _objective(record: Record, finding: Finding) -> Objective:
+    speed, wastes = objective_of(record), finding.wastes
     if wastes == "cpu" or wastes == "memory":
         return replace(speed, metric=wastes, least_effect=LARGE_SAVING)
+    line = finding.measurements[0].location if finding.measurements else None
+    if line and speed.metric == "seconds" and not (record.program and record.program.load):
+        return Objective("line", location=line)
     if record.program and not record.program.objective:  # it is stopped by --duration
         return Objective("loop" if record.program.loop else "line")
     return replace(speed, least_effect=NEGLIGIBLE)
 
 
 def question_of(record: Record, finding: Finding) -> Question:
-    objective = _objective(record, finding.wastes)
+    objective = _objective(record, finding)
     question = program_question(record, finding.id, objective)
     mode = watched_mode(record) if objective.metric == "line" else "unobserved"
     return dataclasses.replace(question, mode=mode, effort=Effort(gives_up_early=True))
@@ -116,8 +138,12 @@ def measured(finding: Finding, comparison: Comparison, workload: str, runs: str)
     return replace(finding, slowdown=comparison.effect, measurements=[whole])
 
 
-def _proved(suspicion: Suspicion, comparison: Comparison) -> Finding:
+def _proved(record: Record, suspicion: Suspicion, comparison: Comparison) -> Finding:
     finding = measured(suspicion.finding, comparison, "the program as it is", "runs")
+    if _objective(record, suspicion.finding).location:
+        (line,), (before_ms, after_ms) = suspicion.finding.measurements, latencies(comparison.pairs)
+        line = replace(line, before_ms=before_ms, after_ms=after_ms, slowdown=comparison.effect)
+        finding = replace(finding, measurements=[line])
     is_slower = finding.slowdown and verdict_of(finding.slowdown) == "slower"
     severity: Severity = "error" if is_slower and not suspicion.is_chosen else "warning"
     return replace(finding, severity=severity, title=suspicion.proved_title or finding.title)
@@ -146,11 +172,21 @@ def settled(record: Record, suspicion: Suspicion) -> Finding | None:
     """Return the finding as its trials leave it. Plain signs that no cure removes stay a note."""
     for _, comparison in results(record, suspicion):
         if comparison.is_cure:
-            return _proved(suspicion, comparison)
+            return _proved(record, suspicion, comparison)
     finding = suspicion.finding
     if not _is_refuted(record, suspicion):
         return replace(finding)
     return replace(finding, severity="note") if finding.severity == "warning" else None
+
+
+def gaps(record: Record, suspicion: Suspicion) -> Iterator[Gap]:
+    tried = results(record, suspicion)
+    if any(comparison.is_cure for _, comparison in tried):
+        return
+    for variant, comparison in tried:
+        if comparison.status in ("inconclusive", "partial") and not comparison.could_not_apply:
+            check = f"whether the program gains by {describe(variant)}"
+            yield Gap(check, f"could not tell: {comparison.reason}", "warning")
 
 
 def ruled_out(record: Record, suspicions: Sequence[Suspicion]) -> list[str]:

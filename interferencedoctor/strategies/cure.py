@@ -14,7 +14,6 @@ from ..rules.diagnosis import Diagnosis
 from ..rules.fix_questions import fix_question
 from ..rules.fixes import Tried, combined, fix_of, is_costly, to_combine, tried, tries_alternatives
 from ..rules.mechanisms import MECHANISMS
-from ..rules.questions import watched_mode
 from .proposals import Versions, nearest_first, no_versions
 
 _MOST_CANDIDATES = 8
@@ -92,8 +91,9 @@ class Cure:
         for candidate in filter(suspicions.can_be_tried, candidates):
             if self._engine.confirm(question, [candidate])[0].is_cure:
                 if finding.mechanism == "environment":  # the code that it then runs may say why
-                    watched = dataclasses.replace(question, mode=watched_mode(self._record))
-                    self._engine.run_once(watched, [candidate])
+                    self._engine.run_once(
+                        dataclasses.replace(question, mode="observed"), [candidate]
+                    )
                 return
 
     def _cure_by_packages(self, diagnosis: Diagnosis, finding: Finding) -> None:

@@ -29,6 +29,13 @@ def _known_and_public_first(module: str) -> tuple[bool, bool]:
     return module not in built_in(), module.startswith("_")
 
 
+def _title(module: str, package: Package | None) -> str:
+    """A namespace such as `google` says nothing, so its package's name stands for it."""
+    folder = Path(package.home, module) if package and package.home else None
+    is_namespace = folder and folder.is_dir() and not any(folder.glob("__init__.*"))
+    return package.name if package and is_namespace else module
+
+
 @functools.cache
 def _source_has(module: Path, pattern: re.Pattern[str]) -> bool:
     """Tell whether the Python source of a module or a package matches, its tests aside."""
@@ -181,7 +188,7 @@ class Libraries:
             discovered = discover(name, own, self._packages)
         return Library(
             name=name,
-            title=probe.title if probe else name,
+            title=probe.title if probe else _title(name, package),
             package=package.name if package else None,
             version=package.version if package else None,
             path=self._paths.get(name, ""),

@@ -11,7 +11,7 @@ from ...model.record import Record
 from ...model.timing import Conditions
 from ...words import count, cpu_set
 from .. import load, wording
-from ..knobs import BIND_WORDS, Knobs, threadpool_limits, unbinding
+from ..knobs import BIND_WORDS, Knobs, is_a_program, threadpool_limits, unbinding
 from ..mechanism import Evidence, Mechanism
 from ..symptoms.pinning import is_accounted_for, is_narrower, observe, pin_behind, pins
 from ..undoing import undoing
@@ -69,6 +69,8 @@ def _slowdown(record: Record, finding: Finding, lead: Experiment) -> Finding:
     inherit = "inherit" if len(finding.victims) > 1 else "inherits"
     victims = wording.victim_titles(record, finding)
     finding.title = f"{_title(record, finding.culprit, narrow)}, and {victims} {inherit} it"
+    if not finding.victims and record.command != "attach":
+        finding.title = f"{_title(record, finding.culprit, narrow)}, and the workers queue there"
     evidence = finding.evidence = [f"CPUs allowed {wide} -> {narrow}"]
     if lead.location and lead.victim_location:
         trigger, line = lead.location.within_file.capitalize(), lead.victim_location.within_file
@@ -136,6 +138,8 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
         yield variables({"KMP_AFFINITY": "disabled"})
     yield from knobs.own(NAME, threads=record.host.thread_budget())
     yield from knobs.discovered(BIND_WORDS, "0")
+    if is_a_program(record, finding.culprit):  # no code of ours can run inside it
+        return
     unseen = Change(
         kind="mask", owner=finding.culprit, step=finding.trigger, location=finding.location
     )

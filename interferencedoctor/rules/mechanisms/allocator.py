@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from ...model.findings import Finding
+from ...model.metrics import Metrics
 from ...model.record import Record
 from ...model.watch import Watch
 from ...words import count, megabytes, stem
 from .. import allocators, copies, native, swaps, wording
 from ..mechanism import Evidence, Mechanism
+from ..outcomes import runs_as_it_is
 from ..suspicions import Suspicion, suspect
 from ..thresholds import WORTH_SEARCHING
 
@@ -19,6 +21,7 @@ _PAGES_IN_MB = 256
 # program ever held at once. To load a library or an array touches each page only once.
 _FAINT_STORM, _PLAIN_STORM = (0.2, 1.5), (0.45, 5)
 _LEAST_FAULTS = 20_000
+_FIRST_RUNS = 3  # those that come before any fix is tried
 _LEAST_ARENAS, _LEAST_IN_ARENAS, _IN_ARENAS = 2, 100, 0.4  # heaps, MB, and a share of the memory
 
 
@@ -35,29 +38,49 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         yield finding
 
 
-def _storm(record: Record, watch: Watch, pid: int) -> Iterator[Suspicion]:
+def _reaches(used: Metrics, storm: tuple[float, float]) -> bool:
+    if used.faults < _LEAST_FAULTS or used.cpu < WORTH_SEARCHING or not used.memory_mb:
+        return False
+    times_over = used.faults / (_PAGES_IN_MB * used.memory_mb)
+    return used.kernel >= storm[0] * used.cpu and times_over >= storm[1]
+
+
+def _used_by(watch: Watch, pid: int) -> Metrics:
     loads = [load for window in watch.windows for load in window.loads if load.pid == pid]
-    faults, cpu = sum(load.faults for load in loads), sum(load.running for load in loads)
-    if faults < _LEAST_FAULTS or cpu < WORTH_SEARCHING or not watch.memory_mb:
-        return
-    in_kernel = sum(load.kernel for load in loads) / cpu
-    times_over = faults / (_PAGES_IN_MB * watch.memory_mb)
+    return Metrics(
+        cpu=sum(load.running for load in loads),
+        kernel=sum(load.kernel for load in loads),
+        faults=sum(load.faults for load in loads),
+        memory_mb=watch.memory_mb,
+    )
 
-    def reaches(storm: tuple[float, float]) -> bool:
-        return in_kernel >= storm[0] and times_over >= storm[1]
 
-    if not reaches(_FAINT_STORM):
+def _storm(record: Record, watch: Watch) -> Iterator[Suspicion]:
+    """A storm depends on the heap's layout, which the observer alters, so any whole run counts.
+
+    Many short processes have as many faults as a storm, so only one process's make it plain.
+    """
+    of_processes = [_used_by(watch, process.pid) for process in watch.processes]
+    of_runs = [trial.metrics for trial in runs_as_it_is(record)[:_FIRST_RUNS]]
+    stormy = [used for used in [*of_processes, *of_runs] if _reaches(used, _FAINT_STORM)]
+    if not stormy:
         return
-    name = allocators.in_use(record).name
+    used, name = max(stormy, key=lambda used: used.faults), allocators.in_use(record).name
     lines = [
-        f"{count(faults, 'page fault')}, in a program that never holds more than "
-        f"{megabytes(watch.memory_mb)}",
-        f"{in_kernel:.0%} of the CPU time is spent in the kernel",
+        f"{count(used.faults, 'page fault')}, in a program that never holds more than "
+        f"{megabytes(used.memory_mb)}",
+        f"{used.kernel / used.cpu:.0%} of the CPU time is spent in the kernel",
     ]
-    site = native.costliest_line(site for site in watch.sites if site.pid == pid)
-    title = f"{name} hands freed memory back to the kernel, and faults it in again and again"
-    is_plain = reaches(_PLAIN_STORM)
-    finding = suspect(NAME, name, "time", title, lines, culprit=name, site=site, is_plain=is_plain)
+    finding = suspect(
+        NAME,
+        name,
+        "time",
+        f"{name} hands freed memory back to the kernel, and faults it in again and again",
+        lines,
+        culprit=name,
+        site=native.line_of(watch, None) or native.costliest_line(watch.sites),
+        is_plain=any(_reaches(used, _PLAIN_STORM) for used in of_processes),
+    )
     yield Suspicion(finding, list(allocators.cures(record, "time")))
 
 
@@ -78,8 +101,7 @@ def _arenas(record: Record, watch: Watch) -> Iterator[Suspicion]:
 
 def suspicions(evidence: Evidence) -> Iterator[Suspicion]:
     record, watch = evidence.record, evidence.record.watch or Watch()
-    for process in watch.processes:
-        yield from _storm(record, watch, process.pid)
+    yield from _storm(record, watch)
     yield from _arenas(record, watch)
 
 

@@ -9,7 +9,7 @@ from ...model.watch import Watch
 from .. import native
 from ..knobs import Knobs
 from ..mechanism import Evidence, Mechanism
-from ..suspicions import Suspicion, suspect
+from ..suspicions import Suspicion, suspect, timed_at
 from ..thresholds import MOSTLY, PAYS_FOR_SUBNORMALS, WORTH_SEARCHING
 
 NAME = "denormals"
@@ -37,7 +37,7 @@ def suspicions(evidence: Evidence) -> Iterator[Suspicion]:
     library = next((code.library for code in flagged if code.library), None)
     if not library:
         return
-    title = record.environment.title(library)
+    title, site = record.environment.title(library), native.line_of(watch, library)
     lines = [
         f"The CPU's flag for subnormal operands was raised in {by_function(flagged)[0][0]}",
         f"This CPU takes {cost:g} times as long to multiply such a number",
@@ -49,12 +49,12 @@ def suspicions(evidence: Evidence) -> Iterator[Suspicion]:
         f"{title} has met subnormal numbers, which this CPU is slow at",
         lines,
         culprit=library,
-        site=native.line_of(watch, library),
+        site=site,
     )
     general = (RunFirst(code=_FLUSH, label="flush subnormal numbers to zero"),)
     cures = [*Knobs(record, [library]).own(NAME), general]
     yield Suspicion(
-        finding,
+        timed_at(finding, site),
         [marked(cure, note=_CHANGES_NUMBERS) for cure in cures],
         proved_title=f"{title} spends its time on subnormal numbers, which this CPU is slow at",
     )

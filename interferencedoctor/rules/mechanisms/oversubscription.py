@@ -78,10 +78,12 @@ def crowding(record: Record) -> Experiment | None:
 
 
 def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
-    """Look for a crowd. With one caller, a pin or a spin that was seen explains the waiting."""
+    """Look for a crowd. A pin explains its queue's waiting, and a spin that of one caller."""
     crowded = crowding(record)
     explained = any(seen.verdict == "slower" and seen.pattern != "quota" for seen in earlier)
-    return [crowded] if crowded and (crowded.after.callers > 1 or not explained) else []
+    if not crowded or any(load.is_a_queue(record, seen) for seen in earlier):
+        return []
+    return [crowded] if crowded.after.callers > 1 or not explained else []
 
 
 def _callers(record: Record, lead: Experiment) -> str:
@@ -99,6 +101,8 @@ def _title(record: Record, lead: Experiment) -> str:
     if lead.after.callers == 1 and _fits_host(lead.after.working, record.host):
         cpus = count(record.host.cpus, "CPU")
         return f"{culprit}'s pool is sized for the host, not for the {cpus} that it may use"
+    if lead.after.callers == 1 and _arguments_behind(record):
+        return f"{culprit}'s pool is asked for more threads than there are CPUs"
     return f"{culprit}'s pools outnumber the CPUs in {_callers(record, lead)}"
 
 

@@ -15,7 +15,7 @@ from ...words import file_name
 from .. import native, wording
 from ..loader_cures import preload
 from ..mechanism import Evidence, Mechanism
-from ..suspicions import Suspicion, suspect
+from ..suspicions import Suspicion, suspect, timed_at
 from ..thresholds import HOLDS_MUCH, WORTH_SEARCHING
 
 NAME = "slow-backend"
@@ -56,7 +56,7 @@ def _old_kernel(record: Record, watch: Watch, code: Code, share: float) -> Itera
     is_product = "gemm" in code.symbol
     if not is_product and uses != "sse":
         return
-    owner = wording.culprit_title(record, code.library)
+    owner, site = wording.culprit_title(record, code.library), native.line_of(watch, code.library)
     lines = [
         f"{share:.0%} of the work is in {code}",
         f"That code uses {uses.upper()} instructions, and this CPU has {has.upper()}",
@@ -68,12 +68,12 @@ def _old_kernel(record: Record, watch: Watch, code: Code, share: float) -> Itera
         f"{owner}'s OpenBLAS uses a kernel for an older CPU than this one",
         lines,
         culprit=code.library,
-        site=native.line_of(watch, code.library),
+        site=site,
         is_plain=is_product and uses == "sse",
     )
     if _CORE_TYPE not in record.environment.variables:
         finding.advice = ["A newer release of it may know this CPU, and then needs no variable."]
-    yield Suspicion(finding, list(_newer_kernels(record, code)))
+    yield Suspicion(timed_at(finding, site), list(_newer_kernels(record, code)))
 
 
 def _tuned_blas(record: Record, code: Code) -> Iterator[Variant]:
@@ -89,7 +89,7 @@ def _tuned_blas(record: Record, code: Code) -> Iterator[Variant]:
 def _reference_blas(record: Record, watch: Watch, code: Code, share: float) -> Iterator[Suspicion]:
     if not _BLAS_ROUTINE.fullmatch(code.symbol):
         return
-    owner = wording.culprit_title(record, code.library)
+    owner, site = wording.culprit_title(record, code.library), native.line_of(watch, code.library)
     lines = [f"{share:.0%} of the work is in {code}, where a tuned BLAS only chooses a kernel"]
     finding = suspect(
         NAME,
@@ -98,10 +98,10 @@ def _reference_blas(record: Record, watch: Watch, code: Code, share: float) -> I
         f"{owner} uses the reference BLAS, {file_name(code.object)}, which is not built for speed",
         lines,
         culprit=code.library,
-        site=native.line_of(watch, code.library),
+        site=site,
         is_plain=True,
     )
-    yield Suspicion(finding, list(_tuned_blas(record, code)))
+    yield Suspicion(timed_at(finding, site), list(_tuned_blas(record, code)))
 
 
 def _accelerators(record: Record, watch: Watch) -> Iterator[Suspicion]:

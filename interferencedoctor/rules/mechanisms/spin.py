@@ -13,7 +13,7 @@ from ..knobs import NO_SPIN, PASSIVE, SPIN_WORDS, Knobs, threadpool_limits
 from ..mechanism import Evidence, Mechanism
 from ..suspicions import Suspicion, suspect
 from ..symptoms import spinning
-from ..thresholds import BURNING, SUSTAINED
+from ..thresholds import BURNING, SUSTAINED, VICTIM_SHARE
 from .oversubscription import crowding
 
 NAME = "spin"
@@ -103,7 +103,8 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
 
 def _where_it_spins(watch: Watch) -> list[str]:
     whole = native.cpu_seconds(watch)
-    functions = by_function(native.doing(watch, "spin"))[:3]
+    spinning = by_function(native.doing(watch, "spin"))[:3]
+    functions = [(name, seconds) for name, seconds in spinning if seconds >= VICTIM_SHARE * whole]
     return [f"{seconds / whole:.0%} of the CPU time is in {name}" for name, seconds in functions]
 
 
@@ -133,7 +134,7 @@ def _burn(record: Record, watch: Watch, number: int, owner: str) -> Iterator[Sus
         owner,
         "cpu",
         f"{record.environment.title(owner)}'s idle threads spin between calls, and burn CPU time",
-        [f"They use {share} of the program's CPU time", *_where_it_spins(watch)],
+        [f"Its threads use {share} of the program's CPU time", *_where_it_spins(watch)],
         culprit=owner,
         site=native.line_of(watch, owner),
         is_plain=each >= _PLAIN_BURN * callers

@@ -111,7 +111,7 @@ def _queues(watch: Watch, pin: Change) -> list[Window]:
     return found if load.seconds(found) >= SUSTAINED else []
 
 
-def _queued_workers(watch: Watch, pin: Change) -> Iterator[Experiment]:
+def _queued_workers(record: Record, watch: Watch, pin: Change) -> Iterator[Experiment]:
     """Workers that queue are harmed whatever code they run, and need have no line."""
     queues = _queues(watch, pin)
     if not queues:
@@ -122,7 +122,8 @@ def _queued_workers(watch: Watch, pin: Change) -> Iterator[Experiment]:
     site = native.costliest_line(site for site in watch.sites if site.pid in pids)
     if site and not load.is_outside_python(watch):
         experiment = line_experiment(pin, site, before, after, True)
-        victim = None if site.library == pin.owner else site.library
+        is_another = site.library != pin.owner and record.environment.is_native(site.library)
+        victim = site.library if is_another else None
         yield replace(experiment, victim=victim, workload=f"{site.workload} in {workers}")
         return
     yield Experiment(
@@ -182,7 +183,7 @@ def _from_outside(record: Record, watch: Watch, pin: Change) -> Iterator[Experim
 def _from_lines(record: Record, watch: Watch, pin: Change) -> list[Experiment]:
     lines = list(_pinned_lines(record, watch, pin))[:MOST_VICTIMS]
     if not lines:
-        lines = list(_queued_workers(watch, pin))
+        lines = list(_queued_workers(record, watch, pin))
     if not pin.untraced:
         return lines
     return [replace(line, suspects=load.suspects(record, of_pinning=True)) for line in lines]

@@ -5,11 +5,11 @@ from collections import Counter
 from ....interventions.variants import key_of
 from ....model.base import SEVERITIES, Gap
 from ....model.findings import Finding
+from ....model.metrics import gain_in
 from ....model.report import FailOn, Report
 from ....words import count, listed
 from ..document import Limits, Paragraph
 from ..text import joined, line
-from .trials import quality
 
 
 def subject(report: Report) -> str:
@@ -33,7 +33,8 @@ def _of_tuning(report: Report) -> Paragraph:
     if not report.cure or not report.cure.gain:
         return Paragraph("Nothing beats the default.", "good")
     gain = report.cure.gain
-    return Paragraph(f"The best settings make it {gain.ratio} as {quality(gain)}.", "good")
+    verb = "make it use" if gain.metric in ("cpu", "memory") else "make it"
+    return Paragraph(f"The best settings {verb} {gain.ratio} {gain_in(gain.metric)}.", "good")
 
 
 def _covered(report: Report) -> str:

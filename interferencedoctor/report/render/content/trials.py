@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ....engine import clock
-from ....engine.by_runs import QUALITIES
 from ....interventions import ChangePackage, Variant
 from ....interventions.variants import Key, describe, key_of
-from ....model.metrics import Gain, Metric, Metrics
+from ....model.metrics import Gain, Metric, Metrics, gain_in
 from ....model.report import Report
 from ....model.searches import Bisection
 from ....model.trial import PROGRAM, Trial
@@ -22,11 +21,6 @@ _BEST_FEW = 5
 
 def _seconds(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds < 100 else duration(1000 * seconds)
-
-
-def quality(gain: Gain) -> str:
-    """Return the words that follow a ratio and "as"."""
-    return QUALITIES.get(gain.metric, "fast")
 
 
 def _speed_label(metrics: Metrics, report: Report) -> str:
@@ -53,7 +47,7 @@ def _labels(metrics: Metrics, report: Report) -> list[str]:
 def whole_program(gain: Gain, report: Report) -> Facts:
     verdict = f"over {count(gain.pairs, 'pair')} of runs with no observer"
     if gain.ratio:
-        verdict = f"{gain.ratio} as {quality(gain)} {verdict}"
+        verdict = f"{gain.ratio} {gain_in(gain.metric)} {verdict}"
     judged = "seconds" if gain.metric == "loop" else gain.metric
     before, after = _costs(gain.before), _costs(gain.after)
     facts = []
