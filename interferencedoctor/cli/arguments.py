@@ -284,7 +284,7 @@ def _program(parser: argparse.ArgumentParser, budget: float | None = None) -> No
         type=_seconds,
         default=budget,
         metavar="SECONDS",
-        help=f"for the whole command, if it makes trials ({budget or '300; less for a long job'})",
+        help=f"for the whole command, if it makes trials ({budget or 300:g})",
     )
 
 

@@ -12,11 +12,8 @@ class Budget:
         self, seconds: float | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.clock = clock
-        self._began = clock()
-        self._deadline = math.inf if seconds is None else self._began + seconds
-
-    def shorten_to(self, seconds: float) -> None:
-        self._deadline = min(self._deadline, self._began + seconds)
+        self._deadline = math.inf if seconds is None else clock() + seconds
+        self.search_runs = math.inf  # after so many, a search that has a lead goes on to confirm it
 
     @property
     def left(self) -> float:

@@ -52,6 +52,7 @@ class Engine:
         self._to_reverse: dict[object, list[int]] = {}  # orders that await their mirror image
         self._seconds: dict[Mode, float] = {}  # that a run of the subject as it is takes
         self._keeps_time_back = self._has_lead = False
+        self._before_search = 0  # trials
         self._missed_quiet = 0
 
     def compare(
@@ -115,6 +116,7 @@ class Engine:
     def leaving_time_to_confirm(self) -> Iterator[None]:
         """End a search, once it has a lead, while a first look at its winner still fits."""
         self._keeps_time_back, self._has_lead = True, False
+        self._before_search = len(self.record.trials)
         try:
             with contextlib.suppress(OutOfTime):
                 yield
@@ -188,6 +190,8 @@ class Engine:
         runs = len(round.variants)
         if self._keeps_time_back and self._has_lead:
             runs += 2 * stats.FIRST_LOOK
+            if len(self.record.trials) - self._before_search >= self._budget.search_runs:
+                raise OutOfTime
         seconds = self._seconds.get(round.mode) or min(self._seconds.values())
         if runs * seconds > self._budget.left:
             raise OutOfTime

@@ -154,7 +154,9 @@ def gaps(record: Record) -> Iterator[Gap]:
         yield Gap("settings", reason, could_hide)
     untried = _untried(record, tuning)
     if untried and not program_failure(record):
-        reason = "interrupted" if record.coverage.stopped == "interrupted" else ""
-        yield Gap(
-            count(len(untried), "setting"), reason or "not reached within --budget", could_hide
-        )
+        reason = "not reached within --budget"
+        if record.coverage.stopped == "interrupted":
+            reason = "interrupted"
+        elif record.watch and record.watch.stopped == "loop":
+            reason = "the search on a long job is short; a larger --budget makes it longer"
+        yield Gap(count(len(untried), "setting"), reason, could_hide)

@@ -23,7 +23,7 @@ _LATELY = 3.0  # a line that has not run for longer is in no loop that is still 
 _WARM_UP = 0.5  # of the loop, which is not timed
 _TIMED = 2.5
 _LONGEST_TIMED = 30.0  # for a loop to make the iterations that a comparison needs
-_SLOWER_START = 0.3  # of the start-up, added for a watched trial, whose iterations are not counted
+_SLOWER_START = 1.3  # times; of a watched trial, whose iterations are not counted
 _TICK = '__import__("builtins").__dict__.get("_interference_tick", int)()'
 
 
@@ -31,10 +31,6 @@ _TICK = '__import__("builtins").__dict__.get("_interference_tick", int)()'
 class Loop:
     place: Place  # of the line whose hits stand for the iterations
     start_up: float  # seconds
-
-    @property
-    def seconds_of_trial(self) -> float:
-        return self.start_up + _WARM_UP + _TIMED
 
     @property
     def counting(self) -> tuple[str, Rewrite]:
@@ -103,7 +99,7 @@ class LoopWatch:
             return self._finds_loop(age, self._is_countable)
         if not self.loop:
             return False
-        watched_until = self.loop.seconds_of_trial + _SLOWER_START * self.loop.start_up
+        watched_until = _SLOWER_START * self.loop.start_up + _WARM_UP + _TIMED
         if not self._is_counted:
             return age >= watched_until
         pace = self.pace()

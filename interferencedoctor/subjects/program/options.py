@@ -25,7 +25,7 @@ class RunOptions:
     check: str | None = None
     metric: str | None = None
     higher_is_better: bool = False
-    budget: float | None = None  # null: the default, which is shorter for a long job
+    budget: float | None = None  # null: the default, with a short search on a long job
     minimises: Resource = "time"
     vary: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by mark or variable
     cuts_long_jobs: bool = False

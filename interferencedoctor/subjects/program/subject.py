@@ -31,8 +31,7 @@ _LEAST_PATIENCE = 30.0  # seconds
 _KNOWN_HANG = 3.0  # seconds; once a program has hung, the next hang need not be waited out
 _LEAST_FIRST_RUN = 5.0  # seconds, whatever the budget; less would show only start-up
 _MOST_SHOWN_LINES = 20
-# The budget of a long job, unless one is given: so many seconds, or the time of so many trials.
-_LONG_JOBS_SECONDS, _LONG_JOBS_TRIALS = 110.0, 16
+_LONG_JOBS_SEARCH = 3  # runs, unless --budget or --vary is given; each pays for the start-up
 
 
 def _duration_for_trials(watch: Watch, duration: float) -> float:
@@ -125,9 +124,8 @@ class ProgramSubject:
             f"This is a long job, so it was stopped in its loop at {location(loop.place)}. "
             "Each trial is its start-up and a few seconds of that loop."
         )
-        if self._options.budget is None:
-            trials = _LONG_JOBS_TRIALS * loop.seconds_of_trial
-            self._budget.shorten_to(max(_LONG_JOBS_SECONDS, trials))
+        if self._options.budget is None and not self._options.vary:
+            self._budget.search_runs = _LONG_JOBS_SEARCH
 
     def _check_that_it_can_be_tuned(self, run: Run) -> None:
         """Its output is hidden, so the user is shown what went wrong."""
