@@ -5,6 +5,7 @@ BIN = .envs/dev/bin
 PYTHONS = python3.7 python3.8 python3.9 python3.10 python3.11 python3.12 python3.13 python3.14 free-threaded
 FAILING = parquet openvino java nvrtc writers hdf5 qt qt-headless layers subnormals providers window projection pybind abi preload
 LOADING = tables desktop old-sqlite mixed jobs signatures openvino2024 mkl-service grpc
+SLOWED = messages neighbours simulations slopes reference-blas service
 SUITES = suites3.8 suites3.11 suites3.13
 
 .PHONY: demo test mechanisms cases guest bench reports lint dev
@@ -21,12 +22,12 @@ test: dev
 
 # One real case of each mechanism.
 mechanisms: dev
-	@$(BUILD) --optional demo ml more mxnet gevent highs clash hdf5 qt java abi old-sqlite openvino2024 python3.11
+	@$(BUILD) --optional demo ml more mxnet gevent highs clash hdf5 qt java abi old-sqlite openvino2024 slopes python3.11
 	$(BIN)/pytest -m mechanism $(ARGS)
 
 # The known faults, on the real libraries at the versions that show them, and the other slow tests.
 cases: dev
-	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old conda $(PYTHONS) $(FAILING) $(LOADING)
+	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old conda $(PYTHONS) $(FAILING) $(LOADING) $(SLOWED)
 	$(BIN)/pytest -m "slow and not timed" --numprocesses 2 $(ARGS)
 	$(BIN)/pytest -m "slow and timed" $(ARGS)
 

@@ -48,8 +48,7 @@ def screen(arms: Arms) -> Comparison:
     before, after = _median_cost(controls, question), _median_cost(treated, question)
     if not before or not after:
         return Comparison("unknown", clock.why_no_cost(question.objective))
-    saves_otherwise = question.objective.metric in ("cpu", "memory")
-    if saves_otherwise and clock.is_plainly_slower(controls, treated, question.objective):
+    if question.objective.saves and clock.is_plainly_slower(controls, treated, question.objective):
         return Comparison("worse", "it is slower")
     ratio, bar = before / after, math.sqrt(question.objective.least_effect)
     effect = Interval(ratio, ratio, ratio)

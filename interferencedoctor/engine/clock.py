@@ -10,7 +10,14 @@ from ..model.trial import Trial
 from . import line_costs, stats
 from .arms import Arms, TrialPair, foreign_allowance
 from .comparison import Comparison
-from .thresholds import CLOCK_JITTER, LEAST_LOOP_HITS, NEGLIGIBLE, SLOWER, SPARE_PAIRS
+from .thresholds import (
+    CLOCK_JITTER,
+    LEAST_LOOP_HITS,
+    NEGLIGIBLE,
+    SLOWER,
+    SPARE_PAIRS,
+    WORTH_A_SETTING,
+)
 
 _OF_WHOLE_RUNS = ("figure", "loop", "cpu", "memory")  # the other metrics are of parts, or no costs
 
@@ -50,7 +57,7 @@ def why_no_cost(objective: Objective) -> str:
 
 def _slowness(metrics: Metrics, objective: Objective) -> float:
     """Return the cost that no cure may raise, whatever else it gains."""
-    if objective.pattern and objective.metric != "figure":
+    if objective.pattern and objective.saves:
         return _of_figure(metrics, objective)
     return cost_of(metrics, Objective("loop" if metrics.pace else "seconds"))
 
@@ -146,8 +153,14 @@ def _guarded_by_loop(arms: Arms, better: Comparison) -> Comparison:
 
 
 def _is_no_slower(arms: Arms, unobserved: list[float], watched: list[float]) -> bool:
-    """A cure of a slow line must show a gain. Any other fix may be lost in the clock's noise."""
+    """A cure of a slow line must show a gain, and a saving about the same speed.
+
+    Any other fix may be lost in the clock's noise.
+    """
     gain = statistics.fmean(unobserved)
+    if arms.question.objective.saves:
+        is_bounded = stats.bounds(unobserved)[0] >= -math.log(SLOWER)
+        return is_bounded and gain >= -math.log(WORTH_A_SETTING)
     if arms.question.objective.metric != "line":
         return gain >= -math.log(NEGLIGIBLE)
     watched_gain = statistics.fmean(watched or [0])
@@ -164,11 +177,13 @@ def guarded(arms: Arms, better: Comparison) -> Comparison:
         reason = "it was not yet run without the observer"
         return Comparison("unknown", reason, arms.next_pair("unobserved"), effect=better.effect)
     objective = question.objective
-    if not question.ends_by_itself and objective.metric not in ("cpu", "memory"):
+    if not question.ends_by_itself and not objective.saves:
         return _guarded_by_loop(arms, better)
     pairs = fair_pairs(arms, made)
     is_timed_line = objective.metric == "line"
-    unobserved = _log_gains(pairs, objective, 0 if is_timed_line else CLOCK_JITTER)
+    unobserved = _log_gains(
+        pairs, objective, 0 if is_timed_line or objective.saves else CLOCK_JITTER
+    )
     watched_pairs = fair_pairs(arms, arms.pairs(question.mode)) if is_timed_line else []
     watched = _log_gains(watched_pairs, objective)
     if unobserved and _is_no_slower(arms, unobserved, watched):

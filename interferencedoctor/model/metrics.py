@@ -70,6 +70,11 @@ class Objective(Struct, frozen=True, omit_defaults=True):
     location: Location | None = None  # for `line`; null stands for all the repeated lines
     pattern: str = ""  # that of --metric, whose figure stands for the speed
 
+    @property
+    def saves(self) -> bool:
+        """Whether it is about something other than speed, which must then stay the same."""
+        return self.metric in ("cpu", "memory")
+
 
 class Gain(Struct, frozen=True, kw_only=True):
     """The whole program without and with a cure: means over pairs of unobserved runs."""

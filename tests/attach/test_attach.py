@@ -55,7 +55,7 @@ def test_a_harmless_pin_and_a_taskset_are_healthy(programs, start, arguments, pr
 
 
 PINS_ALL = "import os; os.sched_setaffinity(0, [{}]); import cv2, numpy; print(flush=True)\n" + (
-    "while True: cv2.blur(numpy.ones((999, 999)), (9, 9))"
+    "image, blurred = numpy.ones((2, 999, 999))\nwhile True: cv2.blur(image, (9, 9), blurred)"
 )
 
 

@@ -47,9 +47,11 @@ def is_within(old, new):
 
 
 def add_later_columns(watch):
-    """Windows and hits are rows, and each has gained a column since a853137."""
+    """Windows, their loads and hits are rows, and each has gained columns since a853137."""
     for window in watch["windows"]:
         window += [0] * (6 - len(window))
+        for load in window[4]:
+            load += [0] * (10 - len(load))
     for site in watch["sites"]:
         for hit in site.get("hits", []):
             hit += [0] * (7 - len(hit))

@@ -1,9 +1,13 @@
 """The search among settings, on a fake program with seeded noise."""
 
+import pytest
 from fixtures.fake_subject import FakeProgram, Truth, error, on
 
+from interferencedoctor.interventions import SetArgument
 from interferencedoctor.interventions.variants import setup_of
+from interferencedoctor.model.costs import Program
 from interferencedoctor.model.failure import Failure
+from interferencedoctor.model.metrics import Objective
 from interferencedoctor.rules import tuning
 from interferencedoctor.rules.settings import Setting
 from interferencedoctor.strategies.tune import Tune
@@ -75,3 +79,39 @@ def test_run_verify_spends_fewer_runs_than_tune_on_a_healthy_program():
         return sum(search(lambda names, fake: Truth(), seed, command)[1] for seed in range(30))
 
     assert runs("run") < 0.7 * runs("tune")
+
+
+def deploy(minimises, seed):
+    """One worker is as quick as two with a thread each, in half the memory. Four save CPU time."""
+
+    def behaviour(names, fake):
+        if "WORKERS=1" in names:
+            return Truth(1.6 if "A" in names else 1, memory_mb=400, cpus=2)
+        if "WORKERS=4" in names:
+            return Truth(0.7 if "A" in names else 9, memory_mb=1600, cpus=2)
+        return Truth(1 if "A" in names else 3, memory_mb=800, cpus=1 if "D" in names else 2)
+
+    program = Program(command=["serve"], objective=Objective(), minimises=minimises)
+    fake = FakeProgram(behaviour, seed, command="tune", program=program).observe()
+    varied = [(SetArgument(argument="WORKERS", value=value),) for value in "14"]
+    Tune(fake.engine, [*(Setting(one, is_varied=True) for one in varied), *SETTINGS]).run()
+    best, comparison = tuning.winner(fake.record)
+    assert comparison.is_cure
+    return {one.describe() for one in best}
+
+
+@pytest.mark.parametrize(
+    "minimises, wanted", [("time", {"WORKERS=4", "A=1"}), ("memory", {"WORKERS=1"})]
+)
+def test_varied_values_are_searched_together_with_the_knobs(minimises, wanted):
+    assert all(wanted <= deploy(minimises, seed) for seed in range(30))
+
+
+def test_the_least_memory_is_not_bought_with_speed():
+    def behaviour(names, fake):
+        memory_mb = 100 if "D" in names else 300 if "E" in names else 600
+        return Truth(1.15 if "D" in names else 1, memory_mb=memory_mb)
+
+    program = Program(command=["serve"], objective=Objective(), minimises="memory")
+    results = [search(behaviour, seed, program=program)[0] for seed in range(50)]
+    assert results.count("E") >= 35 and not any("D" in best for best in results)

@@ -19,7 +19,7 @@ _WHY = "It replaces malloc and free. Memory from one allocator must not go back 
 _PAGES_IN_MB = 256
 # The share of a process's CPU time in the kernel, and its page faults over the pages that the
 # program ever held at once. To load a library or an array touches each page only once.
-_FAINT_STORM, _PLAIN_STORM = (0.2, 1.5), (0.45, 5)
+_FAINT_STORM, _PLAIN_STORM = (0.2, 1.5), (0.6, 5)
 _LEAST_FAULTS = 20_000
 _FIRST_RUNS = 3  # those that come before any fix is tried
 _LEAST_ARENAS, _LEAST_IN_ARENAS, _IN_ARENAS = 2, 100, 0.4  # heaps, MB, and a share of the memory

@@ -17,7 +17,7 @@ from .edits import Rewrite
 from .journal import Journal, Place, Site, read_journals
 
 # Seconds.
-_LONG = 20.0  # a first run is never cut sooner
+_LONG = 15.0  # a first run is never cut sooner
 _STEADY = 5.0  # for which its loop must have been going by then
 _LATELY = 3.0  # a line that has not run for longer is in no loop that is still going
 _WARM_UP = 0.5  # of the loop, which is not timed

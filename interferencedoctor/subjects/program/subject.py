@@ -31,7 +31,7 @@ _LEAST_PATIENCE = 30.0  # seconds
 _KNOWN_HANG = 3.0  # seconds; once a program has hung, the next hang need not be waited out
 _LEAST_FIRST_RUN = 5.0  # seconds, whatever the budget; less would show only start-up
 _MOST_SHOWN_LINES = 20
-_LONG_JOBS_SEARCH = 3  # runs, unless --budget or --vary is given; each pays for the start-up
+_LONG_JOBS_SEARCH = 2  # runs, unless --budget or --vary is given; each pays for the start-up
 
 
 def _duration_for_trials(watch: Watch, duration: float) -> float:

@@ -83,8 +83,9 @@ def outcome(fix: Fix, culprit: str) -> str:
     result = fix.result
     if not result and fix.slowdown:
         result = f"{fix.slowdown} the control"
-    status = joined(status_text(fix.status), result, by=": ")
-    return joined(status, _cost(fix, culprit), *fix.edits, fix.note, by="; ")
+    return joined(
+        joined(status_text(fix.status), result, by=": "), _cost(fix, culprit), fix.note, by="; "
+    )
 
 
 def _cost(fix: Fix, culprit: str) -> str:
@@ -175,11 +176,7 @@ def cure(report: Report, limits: Limits) -> list[Block]:
         blocks.append(
             Paragraph(f"The command itself sets {listed(overridden)}: change it there.", "warning")
         )
-    blocks += [
-        Paragraph(f"By hand: {listed(fix.edits) or fix.note}.")
-        for fix in report.cure.fixes
-        if fix.by_hand
-    ]
+    blocks += [Paragraph(f"By hand: {fix.note}.") for fix in report.cure.fixes if fix.by_hand]
     if remains:
         blocks.append(Paragraph(f"Not cured by this: {listed(remains, limits.rows)}.", "warning"))
     return blocks
