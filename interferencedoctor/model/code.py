@@ -20,6 +20,10 @@ Activity = Literal[
 ]
 
 
+def is_interpreter(path: str) -> bool:
+    return file_name(path).startswith(("python", "libpython3."))
+
+
 class Code(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The time that the threads of one pool spent in one function, imports aside."""
 
@@ -33,10 +37,6 @@ class Code(Struct, frozen=True, kw_only=True, omit_defaults=True):
     samples: int = 0
     vectors: Vectors | None = None  # the newest instructions among the samples, if many have any
     subnormal: float = 0  # of the samples that read the flag, those in which it was raised
-
-    @property
-    def is_interpreter(self) -> bool:
-        return file_name(self.object).startswith(("python", "libpython"))
 
     def __str__(self) -> str:
         if self.activity == "gil":

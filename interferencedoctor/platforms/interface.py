@@ -120,7 +120,7 @@ class Tracer(Protocol):
     """Stops threads for a moment, to read their registers."""
 
     def read(self, tids: Collection[int]) -> dict[int, tuple[int, bool | None]]:
-        """Return where each running thread is, and whether it has met a subnormal number.
+        """Return where each running thread is, and whether it has met a subnormal number of late.
 
         Raise OSError if tracing is not permitted.
         """

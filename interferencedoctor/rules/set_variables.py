@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..engine.arms import trials_with
 from ..interventions import Variant
 from ..interventions.variants import marked, variables
-from ..model.code import by_function, time_in
+from ..model.code import by_function, is_interpreter, time_in
 from ..model.observations import Change
 from ..model.record import Record
 from ..model.trial import PROGRAM
@@ -42,7 +42,7 @@ def _without(record: Record, names: list[str]) -> Variant:
 
 def _only_python(record: Record, library: str) -> list[str]:
     work = native.doing(record.watch or Watch(), "work")
-    in_python = time_in(code for code in work if code.is_interpreter)
+    in_python = time_in(code for code in work if is_interpreter(code.object))
     if (
         not work
         or in_python < MOSTLY * time_in(work)

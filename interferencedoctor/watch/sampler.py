@@ -6,12 +6,12 @@ in a trial: where the profiler is refused, and to read the flag for subnormal nu
 
 import bisect
 import math
-import os
+import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..model.code import Activity
+from ..model.code import Activity, is_interpreter
 from ..platforms import os_errors
 from ..platforms.current import system
 from ..platforms.interface import CodeMapping, ThreadSample
@@ -20,6 +20,7 @@ Key = tuple[int, int]  # process and thread
 
 _MOST_THREADS = 48
 _MOST_ASLEEP = 8  # threads of which one look asks what they wait for
+_MOST_CLOSER_LOOKS = 100
 _AT_WORK = 0.05  # seconds of CPU time, before which a thread is not worth following
 _BETWEEN_STOPS = 0.02  # seconds
 
@@ -33,7 +34,7 @@ class Sample(NamedTuple):
     path: str = ""
     offset: int = 0  # from where that file is loaded
     times: int = 1  # that the thread was found there
-    subnormal: bool | None = None  # whether the thread has met such a number, if that was read
+    subnormal: bool | None = None  # whether the thread met such a number meanwhile, if known
 
 
 class Sampler:
@@ -45,6 +46,10 @@ class Sampler:
         self._followed: list[Key] = []
         self._addresses: dict[int, list[int]] = defaultdict(list)  # by thread, from stops
         self._subnormal: dict[int, bool | None] = {}
+        self._in_python: list[Key] = []
+        self._closer_looks = 0
+        self._waits: list[Sample] = []
+        self._waits_at = time.perf_counter()
         self.stops: Counter[int] = Counter()  # by thread, since the last look; each is a sleep
 
     def close(self) -> None:
@@ -53,10 +58,18 @@ class Sampler:
 
     @property
     def interval(self) -> float:
-        """The seconds after which `interrupt` is due."""
-        return _BETWEEN_STOPS if self._tracer and not self._profiler else math.inf
+        """The seconds after which `between_looks` is due."""
+        needs_stops = self._tracer and not self._profiler
+        return _BETWEEN_STOPS if needs_stops or self._in_python else math.inf
 
-    def interrupt(self) -> None:
+    def between_looks(self) -> None:
+        if not self._profiler:
+            self._interrupt()
+        if self._in_python:
+            self._closer_looks += 1
+            self._note_waits(self._in_python)
+
+    def _interrupt(self) -> None:
         """Stop each followed thread that is running, for a moment, and read its registers."""
         if not self._tracer or not self._followed:
             return
@@ -72,8 +85,11 @@ class Sampler:
             self._subnormal[tid] = subnormal
             self.stops[tid] += 1
 
-    def take(self, spent: Mapping[Key, ThreadSample], seconds: float) -> list[Sample]:
+    def take(self, spent: Mapping[Key, ThreadSample]) -> list[Sample]:
         """Return the samples since the last look. `spent` is what each thread did meanwhile."""
+        self.stops.clear()
+        if self._reads_subnormals:
+            self._interrupt()
         addresses = self._profiler.addresses() if self._profiler else self._addresses
         samples: list[Sample] = []
         refreshed: set[int] = set()
@@ -81,8 +97,8 @@ class Sampler:
             if key in spent:
                 samples += self._of_thread(key, spent[key], addresses.get(key[1], []), refreshed)
         self._addresses.clear()
-        self.stops.clear()
-        return samples + self._waits(spent, seconds)
+        self._subnormal.clear()
+        return samples + self._take_waits(spent, samples)
 
     def follow(self, totals: Mapping[Key, ThreadSample]) -> None:
         """Go on with the busiest of these threads."""
@@ -92,8 +108,6 @@ class Sampler:
             if pid not in self.mappings:
                 self.mappings[pid] = system.code_mappings(pid)
         self._profile([tid for _, tid in self._followed])
-        if self._reads_subnormals:
-            self.interrupt()
 
     def _profile(self, tids: list[int]) -> None:
         if self._profiler:
@@ -145,20 +159,28 @@ class Sampler:
 
     def _interpreter(self, pid: int) -> CodeMapping | None:
         """Return the code of libpython, or else of the executable, which then holds all of it."""
-        by_name = {
-            os.path.basename(mapping.path): mapping for mapping in self.mappings.get(pid, [])
-        }
-        names = [name for name in by_name if name.startswith(("libpython3.", "python"))]
-        return by_name[min(names)] if names else None
+        own = [mapping for mapping in self.mappings.get(pid, []) if is_interpreter(mapping.path)]
+        return min(own, key=lambda mapping: "libpython" not in mapping.path, default=None)
 
-    def _waits(self, spent: Mapping[Key, ThreadSample], seconds: float) -> list[Sample]:
-        """Note what those threads wait for that keep waking, as one in the GIL's queue does."""
-        waking = [key for key, thread in spent.items() if thread.voluntary and thread.state == "S"]
-        samples = []
-        for pid, tid in [key for key in waking if key[0] != key[1]][:_MOST_ASLEEP]:
+    def _note_waits(self, threads: list[Key]) -> None:
+        now = time.perf_counter()
+        seconds, self._waits_at = now - self._waits_at, now
+        for pid, tid in threads[:_MOST_ASLEEP]:
             interpreter = self._interpreter(pid)
             wait = system.wait_of(pid, tid) if interpreter else None
             if interpreter and wait and wait.target:
                 offset = wait.target[0] - interpreter.base
-                samples.append(Sample((pid, tid), "gil", seconds, interpreter.path, offset))
-        return samples
+                self._waits.append(Sample((pid, tid), "gil", seconds, interpreter.path, offset))
+
+    def _take_waits(self, spent: Mapping[Key, ThreadSample], samples: list[Sample]) -> list[Sample]:
+        """Ask the threads that keep waking what they wait for, as one in the GIL's queue does.
+
+        Those that run Python code are asked more often for a while, since looks are few.
+        """
+        waking = [key for key, thread in spent.items() if thread.voluntary and key[0] != key[1]]
+        self._note_waits([key for key in waking if spent[key].state == "S"])
+        in_python = {sample.thread for sample in samples if is_interpreter(sample.path)}
+        may_ask = self._closer_looks < _MOST_CLOSER_LOOKS
+        self._in_python = [key for key in waking if key in in_python and may_ask]
+        waits, self._waits = self._waits, []
+        return waits

@@ -95,7 +95,7 @@ class Watcher:
                 periods=periods - periods_before,
                 throttled=throttled - throttled_before,
                 gpus_busy=self.gpus_busy,
-                samples=self.sampler.take(spent, seconds) if self.sampler else [],
+                samples=self.sampler.take(spent) if self.sampler else [],
             )
             self._keep(look)
             self._follow(spent)
@@ -106,12 +106,12 @@ class Watcher:
         self.next_look = started + min(2.0, max(usual, cost / _OUR_SHARE))
 
     def pause(self, wait: Callable[[float], object], until: float) -> None:
-        """Wait until then, or until `wait` returns true. Meanwhile make the sampler's stops."""
+        """Wait until then, or until `wait` returns true. The sampler may work meanwhile."""
         interval = self.sampler.interval if self.sampler else math.inf
         while not wait(max(min(until - time.perf_counter(), interval), 0)):
             if not self.sampler or time.perf_counter() >= until:
                 return
-            self.sampler.interrupt()
+            self.sampler.between_looks()
 
     def stop_sampling(self) -> None:
         if self.sampler:

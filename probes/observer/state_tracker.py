@@ -86,7 +86,9 @@ class StateTracker:
         self.tids[ident] = tid
         if tid not in self.python_threads:
             self.python_threads.add(tid)
-            self._journal.tell("python", tids=[tid])
+            is_started = tid != self._journal.pid
+            origin = self.origins.origin(tid) if is_started else None
+            self._journal.tell("python", tids=[tid], name=origin or "")
 
     def threads_changed(self) -> bool:
         return _thread_count() != self._thread_count

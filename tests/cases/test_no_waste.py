@@ -79,5 +79,4 @@ def test_no_error_and_no_warning(programs, two_cpus, python, source):
     result = programs.run(script, python=python, prefix=two_cpus)
     assert result.report["program"]["exit_code"] == 0 and result.report["watch"]["code"]
     waste = [finding for finding in result.report["findings"] if finding["wastes"]]
-    print([finding["id"] for finding in result.report["findings"]])
     assert [finding["id"] for finding in waste if finding["severity"] != "note"] == []

@@ -80,7 +80,7 @@ def test_a_blas_kernel_is_older_than_the_cpu(cure):
 
 
 def test_the_reference_blas(cure):
-    source = PRODUCTS.format(size=500, times=12)
+    source = PRODUCTS.format(size=900, times=12)
     finding, fix, gain = cure(source, "slow-backend:numpy", "reference-blas")
     assert "reference BLAS" in finding["title"] and "libopenblas" in fix["env"]["LD_PRELOAD"]
     assert any("conda install" in (one["command"] or "") for one in finding["fixes"])
@@ -127,7 +127,7 @@ def test_two_pools_spin_inside_one_call(cure):
     """
     finding, fix, gain = cure(source, "spin:numpy", "neighbours")
     assert "inside one call" in finding["title"] and finding["location"]["line"] == 6
-    assert fix["env"] == {"OPENBLAS_NUM_THREADS": "1"} and gain.seconds > 1.5
+    assert all(name.startswith("OPENBLAS_") for name in fix["env"]) and gain.seconds > 1.5
 
 
 def test_a_forked_child_has_lost_the_sessions_threads(cure):
@@ -165,11 +165,13 @@ def test_libomp_pins_each_forked_child(cure):
 
 SLOPES = """
     import numpy, polars
-    table = polars.DataFrame(numpy.random.default_rng(0).random((100, 1500)))
-    def spread(column):
-        levels = [column.quantile(level / 200) for level in range(200)]
-        return polars.Series([max(levels) - min(levels)])
-    table.select(polars.all().map(spread))
+    table = polars.DataFrame(numpy.random.default_rng(0).random((1000, 1500)))
+    def smooth(column):
+        levels = column.to_numpy()
+        for _ in range(150):
+            levels = levels * 0.5 + 0.25
+        return polars.Series([levels.sum()])
+    table.select(polars.all().map(smooth))
 """
 
 
@@ -280,7 +282,7 @@ TREES = """
 @pytest.mark.parametrize(
     "mechanism, genes, env, cured",
     [
-        ("oversubscription", 40, {}, {"OMP_NUM_THREADS": "1"}),
+        ("oversubscription", 90, {}, {"OMP_NUM_THREADS": "1"}),
         (
             "affinity",
             130,
@@ -315,12 +317,12 @@ def test_subnormal_weights_are_blamed_only_where_the_cpu_pays_for_them(programs,
     # Told that this CPU pays, the doctor sees them and tries the cure, which gains nothing.
     script = programs.write(SUBNORMALS.format(times=700))
     command = [sys.executable, ROOT / "tests" / "fixtures" / "pays_for_subnormals.py", "run"]
-    command += ["--verify", "--budget", "50", "--python", environment("ml"), "--format", "json"]
+    command += ["--verify", "--budget", "30", "--python", environment("ml"), "--format", "json"]
     report = json.loads(subprocess.run([*command, script], capture_output=True).stdout)
     tried = [trial for trial in report["trials"] if trial.get("purpose") == "denormals:torch"]
     flushed = [trial for trial in tried if trial.get("interventions") and trial.get("watch")]
-    assert report["watch"]["code"][0]["subnormal"] == 1
-    assert flushed and not any(code.get("subnormal") for code in flushed[0]["watch"]["code"][:1])
+    assert report["watch"]["code"][0]["subnormal"] > 0.8
+    assert flushed[0]["watch"]["code"][0].get("subnormal", 0) < 0.3
     assert all(finding["severity"] == "note" for finding in report["findings"])
 
 

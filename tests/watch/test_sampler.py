@@ -91,5 +91,7 @@ def test_the_users_own_run_is_never_stopped(busy, no_profiler, monkeypatch):
 def test_the_flag_for_subnormal_numbers_is_read(busy, function, share):
     if platform.machine() != "x86_64":
         missing("an x86-64 CPU")
-    code, _, _ = sampled(busy, f"native.{function}(700)", reads_subnormals=True)
-    assert (code[0].symbol, code[0].subnormal) == (function, share)
+    code, _, _ = sampled(
+        busy, f"5e-324 * time.time(); native.{function}(1500)", reads_subnormals=True
+    )
+    assert code[0].symbol == function and abs(code[0].subnormal - share) < 0.2

@@ -37,6 +37,8 @@ def wait_of(pid: int, tid: int) -> Wait | None:
     if not words:  # without the right to trace, only the kernel's function is shown
         return Wait() if "futex" in read_text(f"{folder}/wchan", "waits") else None
     number = words[0]
+    if number == "running":
+        return None
     futexes, pause = _NUMBERS.get(_machine(pid), _GENERIC)
     if number == pause:
         return Wait()

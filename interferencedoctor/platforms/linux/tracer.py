@@ -7,7 +7,8 @@ few states: a thread at work has a counter or a pointer that moves.
 `tracer.py place TID` prints the address that a thread stands at.
 
 `tracer.py serve` reads a list of threads from each line of its input. It answers with an error's
-number or 0, and with the address and the flag for subnormal numbers of each that was running.
+number or 0, and with the address and the flag for subnormal numbers of each that was running. That
+flag would stay raised for good, so it is lowered again. C's `fetestexcept` does not show it.
 """
 
 import contextlib
@@ -18,8 +19,10 @@ import platform
 import signal
 import sys
 import time
+from collections.abc import Iterator
 
-_SEIZE, _INTERRUPT, _GET_REGISTERS, _CONTINUE, _DETACH = 0x4206, 0x4207, 0x4204, 7, 17
+_SEIZE, _INTERRUPT, _GET_REGISTERS, _SET_REGISTERS = 0x4206, 0x4207, 0x4204, 0x4205
+_CONTINUE, _DETACH = 7, 17
 _GENERAL, _FLOATING = 1, 2
 _ANY_THREAD = 0x40000000
 _LOOKS, _FEW = 60, 20
@@ -36,22 +39,29 @@ def _ptrace(request: int, tid: int, address: int = 0, data: int = 0) -> None:
         raise OSError(ctypes.get_errno(), "ptrace")
 
 
-def _registers(tid: int, kind: int) -> bytes:
-    values = ctypes.create_string_buffer(_REGISTERS)
-    vector = (ctypes.c_size_t * 2)(ctypes.addressof(values), len(values))
-    _ptrace(_GET_REGISTERS, tid, kind, ctypes.addressof(vector))
-    return values.raw
+def _transfer(request: int, tid: int, kind: int, values: bytes = bytes(_REGISTERS)) -> bytes:
+    """Read one kind of a stopped thread's registers, or write them."""
+    buffer = ctypes.create_string_buffer(values, len(values))
+    vector = (ctypes.c_size_t * 2)(ctypes.addressof(buffer), len(buffer))
+    _ptrace(request, tid, kind, ctypes.addressof(vector))
+    return buffer.raw[: vector[1]]
 
 
-def _state(tid: int, then: int = _CONTINUE) -> bytes:
-    """Stop a thread for a moment, and return its registers."""
+@contextlib.contextmanager
+def _stopped(tid: int, then: int) -> Iterator[None]:
     _ptrace(_INTERRUPT, tid)
     _, status = os.waitpid(tid, _ANY_THREAD)
-    state = _registers(tid, _GENERAL) + _registers(tid, _FLOATING)
     is_our_stop = status >> 16
     pending_signal = 0 if is_our_stop else os.WSTOPSIG(status)
-    _ptrace(then, tid, 0, pending_signal)
-    return state
+    try:
+        yield
+    finally:
+        _ptrace(then, tid, 0, pending_signal)
+
+
+def _state(tid: int) -> bytes:
+    with _stopped(tid, then=_CONTINUE):
+        return _transfer(_GET_REGISTERS, tid, _GENERAL) + _transfer(_GET_REGISTERS, tid, _FLOATING)
 
 
 def _circles(tid: int) -> bool:
@@ -75,14 +85,32 @@ def _cpu_time(tid: int) -> int:
         return int(file.read().split()[0])
 
 
-def _reading(tid: int) -> tuple[int, bool | None]:
-    """Return the address that a thread stands at, and whether it has met a subnormal number."""
-    _ptrace(_SEIZE, tid)
-    state = _state(tid, then=_DETACH)
-    address = memoryview(state).cast("Q")[_PROGRAM_COUNTER[platform.machine()]]
+def _address(tid: int) -> int:
+    registers = memoryview(_transfer(_GET_REGISTERS, tid, _GENERAL)).cast("Q")
+    return registers[_PROGRAM_COUNTER[platform.machine()]]
+
+
+def _has_met_subnormals(tid: int) -> bool | None:
     if platform.machine() != "x86_64":
-        return address, None
-    return address, bool(state[_REGISTERS + _MXCSR] & _DENORMAL_OPERAND)
+        return None
+    registers = bytearray(_transfer(_GET_REGISTERS, tid, _FLOATING))
+    if not registers[_MXCSR] & _DENORMAL_OPERAND:
+        return False
+    registers[_MXCSR] ^= _DENORMAL_OPERAND
+    _transfer(_SET_REGISTERS, tid, _FLOATING, bytes(registers))
+    return True
+
+
+def _place(tid: int) -> int:
+    _ptrace(_SEIZE, tid)
+    with _stopped(tid, then=_DETACH):
+        return _address(tid)
+
+
+def _reading(tid: int) -> tuple[int, bool | None]:
+    _ptrace(_SEIZE, tid)
+    with _stopped(tid, then=_DETACH):
+        return _address(tid), _has_met_subnormals(tid)
 
 
 def _is_running(tid: int) -> bool:
@@ -102,7 +130,7 @@ def _serve() -> None:
                     readings.append((tid, *_reading(tid)))
             except PermissionError as error:  # which a thread that is ending gives too
                 refusal = error.errno if _is_running(tid) else refusal
-            except OSError:  # it has ended
+            except (OSError, IndexError, KeyError):  # it has ended, or is of another architecture
                 continue
         signal.alarm(0)
         os.write(1, json.dumps([refusal or 0, readings]).encode())
@@ -126,6 +154,6 @@ if __name__ == "__main__":
     if question == "serve":
         _serve()
     elif question == "place":
-        print(_reading(int(threads[0]))[0])
+        print(_place(int(threads[0])))
     else:
         sys.exit(not all(_circles(int(tid)) for tid in threads))

@@ -27,7 +27,7 @@ _CHANGES_NUMBERS = (
 
 
 def suspicions(evidence: Evidence) -> Iterator[Suspicion]:
-    """The flag stays raised after one such number, so only a cure shows that they take the time."""
+    """One such number in a window raises the flag, so only a cure shows that they take the time."""
     record, watch = evidence.record, evidence.record.watch or Watch()
     work = native.doing(watch, "work")
     flagged = [code for code in work if code.subnormal >= MOSTLY]

@@ -75,7 +75,8 @@ class Attribution:
         for journal in self.journals:
             self._add_pools(journal)
         self.programs = self._add_programs()  # by process that is no Python, its library
-        self.code = code_of(self._samples_of_work(), self.members, self.libraries)
+        sampled = self._add_guests() | self.members
+        self.code = code_of(self._samples_of_work(), sampled, self.libraries)
         self.pools = [self._with_true_owner(*numbered) for numbered in enumerate(self.pools)]
 
     def _add_programs(self) -> dict[int, str]:
@@ -97,6 +98,25 @@ class Attribution:
         self.members |= {key: len(self.pools) + number for key, number in members.items()}
         self.pools += [replace(pool, owner=programs[pool.pid]) for pool in pools]
         return programs
+
+    def _add_guests(self) -> dict[Key, int]:
+        """Make pools of the native threads that run Python code, and return their members.
+
+        Their load stays that of callers, since they may call other libraries as Python's own do.
+        """
+        guests: dict[tuple[int, str], list[int]] = {}
+        for journal in self.journals:
+            began_in = {tid: event.name for event in journal.all("origin") for tid in event.tids}
+            for event in journal.all("python"):
+                for tid in event.tids:
+                    owner = self.libraries.of_code(event.name or began_in.get(tid, ""))
+                    if owner and (journal.pid, tid) not in self.members:
+                        guests.setdefault((journal.pid, owner), []).append(tid)
+        members: dict[Key, int] = {}
+        for (pid, owner), tids in guests.items():
+            members |= {(pid, tid): len(self.pools) for tid in tids}
+            self.pools.append(Pool(pid=pid, size=len(tids), step="calls into Python", owner=owner))
+        return members
 
     def _samples_of_work(self) -> list[Sample]:
         """Return the samples of the looks in whose middle their process imported no library."""

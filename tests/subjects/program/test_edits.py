@@ -79,10 +79,10 @@ def test_options_and_marks_get_their_values():
     assert with_arguments(command, values) == expected
 
 
-SLEEPS = """
-    import time
+STEPS = """
+    import numpy
     def step(n_threads, thread_id=99):
-        sum(range(300_000 * n_threads))
+        for _ in range(n_threads): numpy.sort(numpy.random.rand(150_000))
     {loop}:
         step(n_threads=40)  # n_threads=50 was worse
 """
@@ -94,10 +94,9 @@ SLEEPS = """
     "loop, options", [("for _ in range(8)", []), ("while True", ["--duration", "2.5"])]
 )
 def test_an_argument_is_tried_in_a_copy(programs, two_cpus, loop, options):
-    script = programs.write(SLEEPS.format(loop=loop))
+    script = programs.write(STEPS.format(loop=loop))
     source = script.read_text()
-    checked = ["--check", "true"] if not options else []
-    result = programs.run("--verify", *options, *checked, script, prefix=two_cpus)
+    result = programs.run("--verify", *options, script, prefix=two_cpus)
     (argument,) = result.report["program"]["thread_arguments"]
     assert (argument["name"], argument["location"]["line"]) == ("n_threads", 5)
     assert result.finding("oversubscription:n_threads")["fixes"][0]["status"] == "verified"
@@ -105,7 +104,7 @@ def test_an_argument_is_tried_in_a_copy(programs, two_cpus, loop, options):
 
 
 def test_the_real_file_is_not_edited_even_in_place(programs, two_cpus):
-    script = programs.write(SLEEPS.format(loop="for _ in range(3)"))
+    script = programs.write(STEPS.format(loop="for _ in range(3)"))
     source = script.read_text()
     result = programs.run("--verify", "--in-place", script, prefix=two_cpus)
     (fix,) = result.finding("oversubscription:n_threads")["fixes"]
