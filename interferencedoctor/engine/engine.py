@@ -114,7 +114,7 @@ class Engine:
 
     @contextlib.contextmanager
     def leaving_time_to_confirm(self) -> Iterator[None]:
-        """End a search, once it has a lead, while a first look at its winner still fits."""
+        """End a search, once it has a lead, while a first look and one more pair still fit."""
         self._keeps_time_back, self._has_lead = True, False
         self._before_search = len(self.record.trials)
         try:
@@ -189,7 +189,7 @@ class Engine:
             return
         runs = len(round.variants)
         if self._keeps_time_back and self._has_lead:
-            runs += 2 * stats.FIRST_LOOK
+            runs += 2 * (stats.FIRST_LOOK + 1)
             if len(self.record.trials) - self._before_search >= self._budget.search_runs:
                 raise OutOfTime
         seconds = self._seconds.get(round.mode) or min(self._seconds.values())

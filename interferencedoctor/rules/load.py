@@ -133,6 +133,15 @@ def _calls(record: Record, watch: Watch, pools: list[Pool]) -> list[Site]:
     return [site for site in sites if _calls_native_code(record, site)]
 
 
+def _run_by_callers(watch: Watch, libraries: list[str]) -> str | None:
+    """Return the one of these libraries in whose code the calling threads were found most."""
+    called = [code for code in watch.code if code.pool == CALLERS and code.library in libraries]
+    seconds: dict[str | None, float] = defaultdict(float)
+    for code in called:
+        seconds[code.library] += code.seconds
+    return max(seconds, key=seconds.__getitem__, default=None)
+
+
 def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
     """Return the callers' time, by the library whose pool it was spent in.
 
@@ -146,10 +155,10 @@ def _time_held(record: Record, watch: Watch, pools: list[Pool]) -> Counter[str]:
                 held[name] += times
     owners = [pool.owner for pool in pools if pool.owner]
     if owners:
-        # A library with no pool of its own works in one that came with an import, as SciPy does
-        # in a BLAS's.
+        # A library with no pool of its own works in another's. With no samples to say whose, that
+        # is one that came with an import, as a BLAS's does.
         imported = [pool.owner for pool in pools if pool.owner and pool.at_import]
-        lender = imported[0] if imported else owners[0]
+        lender = _run_by_callers(watch, owners) or (imported[0] if imported else owners[0])
         for site in _calls(record, watch, pools):
             holder = site.library if site.library in owners else lender
             held[holder] += round(1000 * site.total)

@@ -63,7 +63,7 @@ def test_the_pool_is_pytorchs_and_the_line_is_the_one_that_calls_the_model(serve
 
 
 def test_one_worker_serves_as_well_in_less_memory(serve):
-    options = "--objective", "memory", "--vary", "WORKERS=2,1", "--budget", "200"
+    options = "--objective", "memory", "--vary", "WORKERS=2,1", "--budget", "220"
     report = serve("tune", *options, workers="{WORKERS}").report
     if not report["cure"]:
         raise CouldNotTell(report["skipped"])

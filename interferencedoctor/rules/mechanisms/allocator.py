@@ -21,6 +21,7 @@ _PAGES_IN_MB = 256
 # program ever held at once. To load a library or an array touches each page only once.
 _FAINT_STORM, _PLAIN_STORM = (0.2, 1.5), (0.6, 5)
 _LEAST_FAULTS = 20_000
+_FEW_PROCESSES = 3
 _FIRST_RUNS = 3  # those that come before any fix is tried
 _LEAST_ARENAS, _LEAST_IN_ARENAS, _IN_ARENAS = 2, 100, 0.4  # heaps, MB, and a share of the memory
 
@@ -58,10 +59,12 @@ def _used_by(watch: Watch, pid: int) -> Metrics:
 def _storm(record: Record, watch: Watch) -> Iterator[Suspicion]:
     """A storm depends on the heap's layout, which the observer alters, so any whole run counts.
 
-    Many short processes have as many faults as a storm, so only one process's make it plain.
+    But many short processes have as many faults between them as a storm.
     """
     of_processes = [_used_by(watch, process.pid) for process in watch.processes]
     of_runs = [trial.metrics for trial in runs_as_it_is(record)[:_FIRST_RUNS]]
+    if len({load.pid for window in watch.windows for load in window.loads}) > _FEW_PROCESSES:
+        of_runs = []
     stormy = [used for used in [*of_processes, *of_runs] if _reaches(used, _FAINT_STORM)]
     if not stormy:
         return

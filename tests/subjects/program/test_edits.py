@@ -82,7 +82,7 @@ def test_options_and_marks_get_their_values():
 STEPS = """
     import numpy
     def step(n_threads, thread_id=99):
-        for _ in range(n_threads): numpy.sort(numpy.random.rand(150_000))
+        numpy.sort(numpy.random.rand(50_000 * n_threads))
     {loop}:
         step(n_threads=40)  # n_threads=50 was worse
 """
@@ -91,7 +91,7 @@ STEPS = """
 @pytest.mark.slow
 @pytest.mark.timed
 @pytest.mark.parametrize(
-    "loop, options", [("for _ in range(8)", []), ("while True", ["--duration", "2.5"])]
+    "loop, options", [("for _ in range(15)", []), ("while True", ["--duration", "2.5"])]
 )
 def test_an_argument_is_tried_in_a_copy(programs, two_cpus, loop, options):
     script = programs.write(STEPS.format(loop=loop))
@@ -104,7 +104,7 @@ def test_an_argument_is_tried_in_a_copy(programs, two_cpus, loop, options):
 
 
 def test_the_real_file_is_not_edited_even_in_place(programs, two_cpus):
-    script = programs.write(STEPS.format(loop="for _ in range(3)"))
+    script = programs.write(STEPS.format(loop="for _ in range(12)"))
     source = script.read_text()
     result = programs.run("--verify", "--in-place", script, prefix=two_cpus)
     (fix,) = result.finding("oversubscription:n_threads")["fixes"]

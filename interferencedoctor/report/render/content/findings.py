@@ -32,7 +32,8 @@ def without_harmless(report: Report) -> Report:
 def cards(report: Report, limits: Limits) -> list[Card]:
     """Return a card for each finding that there is room for.
 
-    In brief, where a program's time went gets one line, and so does all that `tune` only noticed.
+    In brief, where a program's time went gets one line, and so do all that `tune` only noticed
+    and the faint signs of waste beside a cure.
     """
     brief = limits.brief and report.command in ("run", "tune", "bisect")
 
@@ -41,8 +42,9 @@ def cards(report: Report, limits: Limits) -> list[Card]:
         return rank <= room and (limits.roomy or not _routine(finding))
 
     def shown(rank: int, finding: Finding) -> Card:
+        is_outdone = finding.wastes and report.cure
         is_aside = finding.severity == "note" and (
-            finding.mechanism == "hot-spot" or report.command == "tune"
+            finding.mechanism == "hot-spot" or report.command == "tune" or is_outdone
         )
         if brief and is_aside:
             return Card(rank, finding.severity, finding.title, finding.id, [], [], [])
