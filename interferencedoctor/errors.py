@@ -1,7 +1,7 @@
 """The error that the user is meant to see, and those that end a stage of an examination."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,11 +26,16 @@ class Unprotected(Exception):
 
 class WorkerFailed(Exception):
     def __init__(
-        self, failure: "Failure", killed: bool = False, causes: Iterable[tuple[str, str, str]] = ()
+        self,
+        failure: "Failure",
+        killed: bool = False,
+        causes: Iterable[tuple[str, str, str]] = (),
+        dlls: Mapping[str, list[str]] | None = None,
     ) -> None:
         super().__init__(failure.message)
         self.failure = failure
         self.causes = list(causes)  # as probes/causes.py gives them
+        self.dlls = dlls or {}  # on Windows, those that were `loaded`, and the added `folders`
         self.killed = killed  # by SIGKILL from outside, which says nothing about the libraries
 
 

@@ -9,17 +9,22 @@ import sys
 import warnings
 from typing import Any
 
-from .state import LIBC, LINUX, read_file
+from . import macos
+from .state import LIBC, LINUX, MACOS, QUICK_LIBC, WINDOWS, read_file
 from .tolerance import tolerating
+
+if WINDOWS:
+    from . import windows
 
 _OPENBLAS_GETTERS = tuple(
     f"{prefix}openblas_get_num_threads{suffix}"
     for prefix in ("", "scipy_")
     for suffix in ("", "64_", "_64")
 )
-# The first match wins: Intel's and LLVM's OpenMP define GNU's entry points too.
+# The first match wins: Intel's and LLVM's OpenMP define GNU's and Microsoft's entry points too.
 MARKERS = (
     ("kmp", ("__kmpc_fork_call",)),
+    ("vcomp", ("_vcomp_fork",)),
     ("gomp", ("omp_get_max_threads",)),
     ("openblas", _OPENBLAS_GETTERS),
     ("mkl", ("MKL_Get_Max_Threads", "mkl_get_max_threads")),
@@ -35,7 +40,18 @@ class _SymbolInfo(ctypes.Structure):
     _fields_ = [("file", ctypes.c_char_p), ("rest", ctypes.c_void_p * 3)]
 
 
+def loaded_mark() -> object:
+    """Off Linux, return a value that changes when an object is loaded, and is quick to read."""
+    if WINDOWS:
+        return windows.module_handles()
+    return macos.image_count(QUICK_LIBC) if MACOS else None
+
+
 def shared_objects() -> list[str]:
+    if WINDOWS:
+        return windows.dlls()
+    if MACOS:
+        return macos.images(QUICK_LIBC)
     if not LINUX:
         return []
     paths = []
@@ -47,14 +63,18 @@ def shared_objects() -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def _handle(path: str) -> Any:
+def _handle(path: str, is_kept: bool = False) -> Any:
+    if WINDOWS:
+        return windows.loaded(path, pinned=is_kept)
     with tolerating(OSError):
         return ctypes.CDLL(path, mode=os.RTLD_NOLOAD | os.RTLD_LAZY)
     return None
 
 
-def _provider(handle: Any, symbols: tuple[str, ...]) -> str | None:
+def _provider(path: str, handle: Any, symbols: tuple[str, ...]) -> str | None:
     """Return the file that defines the first of `symbols` in the object or its dependencies."""
+    if WINDOWS:  # which does not look into the dependencies
+        return path if any(hasattr(handle, symbol) for symbol in symbols) else None
     for symbol in symbols:
         function = getattr(handle, symbol, None)
         info = _SymbolInfo()
@@ -70,7 +90,7 @@ def describe(path: str) -> dict[str, Any]:
     if not handle:
         return found
     for kind, symbols in MARKERS:
-        provider = _provider(handle, symbols)
+        provider = _provider(path, handle, symbols)
         if provider == path:
             found.setdefault("kind", kind)
         if provider and kind in BLAS:
@@ -80,9 +100,8 @@ def describe(path: str) -> dict[str, Any]:
 
 def passive_counter(path: str, kind: str) -> Any:
     """Return a function that gives the runtime's thread count without side effects, or None."""
-    handle = _handle(path)
     for symbol in _PASSIVE_GETTERS.get(kind, ()):
-        getter = getattr(handle, symbol, None)
+        getter = getattr(_handle(path, is_kept=True), symbol, None)
         if getter is not None:
             return getter
     return None

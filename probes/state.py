@@ -15,6 +15,9 @@ from typing import Any
 from .tolerance import tolerating
 
 LINUX = sys.platform.startswith("linux")
+MACOS, WINDOWS = sys.platform == "darwin", os.name == "nt"
+if WINDOWS:
+    from . import windows
 LIBC: Any = ctypes.CDLL(None) if os.name == "posix" else None
 # For quick calls, which keep the GIL: handing it over and back costs far more than they do.
 QUICK_LIBC: Any = ctypes.PyDLL(None) if os.name == "posix" else None
@@ -81,7 +84,7 @@ def variables_mark() -> list[int]:
     It holds the strings' addresses, since `setenv` makes a new string.
     """
     if not _ENVIRON:
-        return [len(os.environ)] if os.environ else []
+        return [hash(tuple(getattr(os.environ, "_data", os.environ).values()))]
     addresses = iter(ctypes.cast(_ENVIRON, ctypes.POINTER(ctypes.c_size_t)))
     return list(iter(addresses.__next__, 0))  # up to the null pointer, with no loop in Python
 
@@ -156,6 +159,8 @@ def differences(
 
 
 def thread_ids() -> list[int]:
+    if not LINUX:
+        return []
     with tolerating(OSError):
         return [int(name) for name in os.listdir("/proc/self/task")]
     return []
@@ -202,6 +207,23 @@ def thread_wait(tid: int) -> float:
 
 def program() -> str:
     """Return the file that this process runs, which may be a server that embeds Python."""
+    if WINDOWS:
+        return windows.program()
     with tolerating(OSError):
         return os.readlink("/proc/self/exe")
     return sys.executable
+
+
+def launcher_and_parent() -> tuple[int, int]:
+    """Return the process that only launched this one, or 0, and the one that asked for it."""
+    return windows.launcher_and_parent() if WINDOWS else (0, os.getppid())
+
+
+def added_folders() -> list[str]:
+    """Return the folders that the program has added to the search for DLLs."""
+    return list(windows.added_folders) if WINDOWS else []
+
+
+def follow_added_folders() -> None:
+    if WINDOWS:
+        windows.note_added_folders()

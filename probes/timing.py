@@ -11,6 +11,7 @@ from . import state
 Call = Callable[[], Any]
 MOST_SAMPLES = 400  # in the answer for one block
 _RESTING = 0.25  # CPUs that the other threads want; less is a pool falling asleep
+_SHORTEST_BURN = 0.05 if state.WINDOWS else 0  # seconds; there CPU time comes in steps of 16 ms
 
 
 def python_work(seconds: float) -> Call:
@@ -106,7 +107,7 @@ def _demand() -> dict[int, float]:
     Waiting counts, because a spinner that yields mostly waits.
     """
     if not state.LINUX:
-        return {0: time.process_time()}
+        return {0: time.process_time() - time.thread_time()}
     main = os.getpid()
     return {
         tid: state.thread_seconds(tid) + state.thread_wait(tid)
@@ -118,7 +119,7 @@ def _demand() -> dict[int, float]:
 def burn(seconds: float) -> dict[int, float]:
     """Sleep, and return the share of a CPU that each other thread wanted meanwhile."""
     before, start = _demand(), time.perf_counter()
-    time.sleep(seconds)
+    time.sleep(max(seconds, _SHORTEST_BURN))
     after, elapsed = _demand(), time.perf_counter() - start
     shares = {}
     for tid, total in after.items():

@@ -177,11 +177,18 @@ def _error_reply(error: BaseException) -> dict[str, Any]:
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if not frame.filename.startswith("<frozen") and os.path.dirname(frame.filename) != FOLDER:
             stack.append(f"{frame.name} ({frame.filename}:{frame.lineno})")
-    return {"error": message[-_LONGEST_ERROR:], "stack": stack[:_MOST_FRAMES], "causes": causes}
+    loaded = runtimes.shared_objects() if state.WINDOWS else []
+    return {
+        "error": message[-_LONGEST_ERROR:],
+        "stack": stack[:_MOST_FRAMES],
+        "causes": causes,
+        "dlls": {"loaded": loaded, "folders": state.added_folders()},
+    }
 
 
 def main() -> None:
     commands, answers = _detach()
+    state.follow_added_folders()
     worker = Worker()
     pid = os.getpid()
     reply: dict[str, Any] = {"value": pid}

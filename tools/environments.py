@@ -127,7 +127,7 @@ class BuildError(Exception):
     pass
 
 
-def _run(*command: str | Path) -> None:
+def run(*command: str | Path) -> None:
     if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
         raise BuildError(f"this failed: {' '.join(map(str, command))}")
 
@@ -140,12 +140,12 @@ def _output(*command: str | Path) -> str:
     return "" if done.returncode else done.stdout.strip()
 
 
-def _conda_create(folder: Path, *packages: str) -> None:
+def conda_create(folder: Path, *packages: str) -> None:
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if not conda:
         raise BuildError(f"{packages[0]} needs micromamba, mamba or conda on PATH")
     channel = ["--override-channels", "-c", "conda-forge"]
-    _run(conda, "create", "--quiet", "--yes", "--prefix", folder, *channel, *packages)
+    run(conda, "create", "--quiet", "--yes", "--prefix", folder, *channel, *packages)
 
 
 def _installed_pythons(version: str) -> Iterator[str | Path]:
@@ -167,7 +167,7 @@ def _python(version: str) -> str | Path:
         if _output(candidate, "-c", check) == version:
             return candidate
     try:
-        _conda_create(fetched, f"python={version}")
+        conda_create(fetched, f"python={version}")
     except BuildError as error:
         raise BuildError(
             f"no Python {version} with venv on PATH, in pyenv or in uv, and {error}"
@@ -176,19 +176,19 @@ def _python(version: str) -> str | Path:
 
 
 def _pip_install(folder: Path, packages: tuple[str, ...]) -> None:
-    _run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
+    run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
 
 
 def _create(folder: Path, recipe: Recipe) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     try:
         if recipe.conda:
-            _conda_create(folder, f"python={recipe.python}", *recipe.packages)
+            conda_create(folder, f"python={recipe.python}", *recipe.packages)
         elif recipe.packages:
-            _run(_python(recipe.python), "-m", "venv", folder)
+            run(_python(recipe.python), "-m", "venv", folder)
             _pip_install(folder, recipe.packages)
         else:
-            _run(_python(recipe.python), "-m", "venv", "--without-pip", folder)
+            run(_python(recipe.python), "-m", "venv", "--without-pip", folder)
         if recipe.then:
             _pip_install(folder, recipe.then)
     except BaseException:

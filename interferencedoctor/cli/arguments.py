@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import UsageError, suggestion
+from .splitting import split_program, split_text
 
 SUMMARIES = {
     "scan": "diagnose an environment",
@@ -28,19 +29,6 @@ _EXITS = (
 _VERBOSE = "log what the doctor is doing; twice, also each worker's commands"
 _ALLOW_INCONCLUSIVE = 'exit 0, not 3, for a report that says "could not tell"'
 _TAKE_A_PROGRAM = ("run", "tune", "bisect")
-_RUN_SWITCHES = (
-    "--verify",
-    "--in-place",
-    "--force",
-    "--releases",
-    "--higher-is-better",
-    "--details",
-    "--allow-inconclusive",
-    "--no-redact",
-    "--verbose",
-    "--help",
-    "-h",
-)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -140,7 +128,15 @@ def _reporting(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--fixes-format",
-        choices=("shell", "dotenv", "dockerfile", "kubernetes", "python", "requirements"),
+        choices=(
+            "shell",
+            "powershell",
+            "dotenv",
+            "dockerfile",
+            "kubernetes",
+            "python",
+            "requirements",
+        ),
         help="the form of --fixes, where its name does not say",
     )
     _gate(parser)
@@ -458,46 +454,6 @@ def parsers() -> tuple[_Parser, dict[str, _Parser]]:
     return top, by_command
 
 
-def _takes_next_word(option: str) -> bool:
-    if option == "-o":
-        return True
-    return option.startswith("--") and "=" not in option and option not in _RUN_SWITCHES
-
-
-def _split_program(words: list[str]) -> tuple[list[str], list[str]]:
-    """Split the words into our options and the program.
-
-    argparse would claim some of the program's options, and drop its `--`.
-    """
-    index = 0
-    while index < len(words) and words[index].startswith("-"):
-        word = words[index]
-        if word == "--":
-            return words[:index], words[index + 1 :]
-        if word.startswith(("-m", "-c")):
-            return words[:index], [word[:2], *filter(None, [word[2:]]), *words[index + 1 :]]
-        index += 2 if _takes_next_word(word) else 1
-    return words[:index], words[index:]
-
-
-def _split_text(words: list[str]) -> tuple[list[str], list[str]]:
-    """Split the words of `explain` into our options and the text.
-
-    A traceback may start with a row of dashes, and a message may quote another program's options.
-    """
-    options: list[str] = []
-    text: list[str] = []
-    for index, word in enumerate(words):
-        if word == "--":
-            return options, text + words[index + 1 :]
-        is_ours = word in ("-h", "--help", "-v", "-vv", "--verbose")
-        if is_ours or (not text and re.fullmatch(r"--?[a-z][\w=-]*", word)):
-            options.append(word)
-        else:
-            text.append(word)
-    return options, text
-
-
 def _check_program(parser: _Parser, options: argparse.Namespace) -> None:
     if options.program in ([], ["-m"], ["-c"], [""]):
         parser.error(f"{options.command} needs a SCRIPT, -m MODULE or a COMMAND")
@@ -533,10 +489,10 @@ def parse(words: list[str]) -> argparse.Namespace:
     parser = by_command[command]
     program: list[str] = []
     if command in _TAKE_A_PROGRAM:
-        rest, program = _split_program(rest)
+        rest, program = split_program(rest)
     text: list[str] = []
     if command == "explain":
-        rest, text = _split_text(rest)
+        rest, text = split_text(rest)
     options, unknown = parser.parse_known_intermixed_args(
         rest, argparse.Namespace(command=command, program=program)
     )

@@ -10,6 +10,7 @@ from .clear_variable import ClearVariable
 from .deep_bind import DeepBind
 from .edit_list import EditList
 from .import_first import ImportFirst
+from .load_dll import LoadDll
 from .load_order import LoadOrder
 from .package import ChangePackage
 from .postpone_import import PostponeImport
@@ -34,6 +35,7 @@ Intervention = (
     | DropArgument
     | EditList
     | ImportFirst
+    | LoadDll
     | LoadOrder
     | PostponeImport
     | RepeatAfterFork
@@ -61,6 +63,7 @@ __all__ = [
     "EditList",
     "ImportFirst",
     "Intervention",
+    "LoadDll",
     "LoadOrder",
     "PostponeImport",
     "RepeatAfterFork",

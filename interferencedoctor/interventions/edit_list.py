@@ -8,6 +8,8 @@ from typing import ClassVar, Literal
 from .base import BaseIntervention, Cause, Setup
 
 PRELOAD, LIBRARY_PATH, TUNABLES = "LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES"
+DYLD_LISTS = ("DYLD_INSERT_LIBRARIES", "DYLD_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH")
+DYLD_FALLBACK = "DYLD_FALLBACK_LIBRARY_PATH"
 
 
 def entries_of(variable: str, value: str | None) -> list[str]:

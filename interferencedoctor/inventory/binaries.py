@@ -11,16 +11,28 @@ from elftools.elf.hash import ELFHashSection, GNUHashSection
 from elftools.elf.sections import Symbol, SymbolTableSection
 
 from ..platforms import os_errors
+from . import pe_files
 
 _LARGEST_CONSTANTS = 8 << 20
 _MOST_SYMBOLS = 20000
 _BOILERPLATE = {"_init", "_fini", "_edata", "_end", "__bss_start"}
-_OPENMP = ("GOMP_parallel", "__kmpc_fork_call")
-_STARTS_THREADS = ("pthread_create", *_OPENMP, "_ZNSt6thread15_M_start_thread")
+_OPENMP = ("GOMP_parallel", "__kmpc_fork_call", "_vcomp_fork")
+_STARTS_THREADS = (
+    "pthread_create",
+    "CreateThread",
+    "_beginthread",
+    *_OPENMP,
+    "_ZNSt6thread15_M_start_thread",
+)
 _SETS_MASKS = ("sched_setaffinity", "pthread_setaffinity_np", "kmp_set_affinity")
 _SETS_COUNTS = ("omp_set_num_threads", "openblas_set_num_threads")
 _SYSTEM = r"c|m|dl|rt|util|ffi|pthread|stdc\+\+|gcc_s|crypto|ssl|z|bz2|lzma|sqlite3|uuid"
-_PLATFORM = re.compile(rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SYSTEM})[-.])[^/]*)$")
+_PLATFORM = re.compile(
+    rf"lib-dynload|(^|/)(python[\d.]*|(libpython|ld-|lib({_SYSTEM})[-.])[^/]*)$"
+    r"|^/usr/lib/.*\.dylib$|^/System/|(^|/)(Python|dyld|lib(system_|c\+\+)[\w.]*dylib)$"
+    r"|(?i:^[a-z]:\\windows\\|\\DLLs\\[^\\]*$"
+    r"|(^|\\)(pythonw?[\dt]*\.(dll|exe)|(vcruntime\w*|ucrtbase|zlib)\.dll)$)"
+)
 
 
 def is_platform_code(path: str) -> bool:
@@ -52,7 +64,11 @@ def strings(path: str, section_name: str, largest: float = float("inf")) -> list
 @functools.cache
 def _threading_symbols(path: str) -> list[str]:
     prefixes = _STARTS_THREADS + _SETS_MASKS + _SETS_COUNTS
-    return [name for name in strings(path, ".dynstr") if name.startswith(prefixes)]
+    if pe_files.is_dll(path):
+        names = [name for of_dll in pe_files.imports(path).values() for name in of_dll]
+    else:
+        names = strings(path, ".dynstr")
+    return [name for name in names if name.startswith(prefixes)]
 
 
 def starts_threads(path: str) -> bool:
@@ -72,6 +88,8 @@ def sets_counts(path: str) -> bool:
 
 
 def constants(path: str) -> list[str]:
+    if pe_files.is_dll(path):
+        return pe_files.constants(path, _LARGEST_CONSTANTS).decode("latin-1").split("\0")
     return strings(path, ".rodata", _LARGEST_CONSTANTS)
 
 

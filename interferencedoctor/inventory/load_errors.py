@@ -33,6 +33,7 @@ class Process:
     loaded: Mapping[str, str | None]  # its shared objects, each with the library that loaded it
     prefixes: tuple[str, ...]
     packages: Packages
+    folders: tuple[str, ...] = ()  # that it has added to the search for DLLs
 
     def lookups(self, file: str = "") -> list[Lookup]:
         """Return what the loader takes for the executable, its preloads, and perhaps a file."""
@@ -79,7 +80,7 @@ def _files_named(process: Process, name: str, beside: str) -> Iterator[str]:
     for folder in process.variables.get("LD_LIBRARY_PATH", "").split(":"):
         yield os.path.abspath(os.path.join(folder, name))
     yield from (path for path in system.cached_libraries() if os.path.basename(path) == name)
-    for pattern in _UNLISTED_FOLDERS:
+    for pattern in [*_UNLISTED_FOLDERS, *system.library_folders()]:
         yield from glob.glob(os.path.join(pattern, glob.escape(name)))
 
 

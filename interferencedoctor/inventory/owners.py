@@ -7,7 +7,7 @@ from importlib.metadata import Distribution
 from ..model.loading import Binary, Installer, Release
 from ..platforms.current import system
 from ..platforms.paths import lineage
-from . import linking
+from . import linking, pe_files
 from .packages import Package, Packages
 
 
@@ -52,8 +52,9 @@ def describe(path: str, packages: Packages) -> Binary:
     real = os.path.realpath(path)
     tidy = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
     allocates = linking.defines(real, ["malloc"])
+    version = ".".join(map(str, pe_files.version(real))) if pe_files.is_dll(real) else ""
     if package := packages.owning(real):
-        return Binary(tidy, release_of(package), module_of(package, tidy), allocates)
+        return Binary(tidy, release_of(package), module_of(package, tidy), allocates, version)
     package = _in_another_environment(real)
     release = release_of(package) if package else system.package_of(real)
-    return Binary(tidy, release, allocates=allocates)
+    return Binary(tidy, release, allocates=allocates, version=version)

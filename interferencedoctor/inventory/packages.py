@@ -17,7 +17,7 @@ from ..model.host import FileClash
 from ..platforms import os_errors
 from ..words import normalized, stem
 
-_NATIVE = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd|dll)$")
+_NATIVE = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd|dll|DLL)$")
 _IN_SITE = re.compile(r"((?:.*/)?site-packages)/(.*)")
 _MOST_EXAMPLES = 300
 _NOT_CODE = {"tests", "test", "docs", "doc", "examples", "benchmarks", "__pycache__"}

@@ -1,4 +1,4 @@
-"""Reads the message with which glibc's loader refuses a file."""
+"""Reads the message with which glibc's loader or macOS's refuses a file."""
 
 import os
 import re
@@ -21,6 +21,11 @@ _WORDINGS: list[tuple[Problem, str]] = [
     ("unusable", r"(?P<why>cannot enable executable stack)"),
 ]
 _PATTERNS = [(problem, re.compile(f": {wording}")) for problem, wording in _WORDINGS]
+_OF_DYLD = re.compile(
+    r"Library not loaded: '?(?P<file>.+?\.dylib)'?\s+"
+    r"Referenced from: (<[\w -]+> )?'?(?P<needer>.+?\.(dylib|so))'?\s+Reason: (?P<reason>.*)"
+)
+_DYLD_FOUND_NONE = re.compile(r"image not found|tried: (?!.*' \((?!no such file))")
 # The lines of output that tell of an end. A library may print the same words and go on.
 _FATAL_LINE = re.compile(
     r"(?m)^(?:E\s+(?:ImportError|OSError): .*"
@@ -50,6 +55,8 @@ def _file_at_end(text: str) -> str:
 
 
 def _in_message(kind: str, message: str, root: str) -> Refusal | None:
+    if (found := _OF_DYLD.search(message)) and _DYLD_FOUND_NONE.match(found["reason"]):
+        return Refusal("missing", found["file"], root=found["needer"])
     for problem, pattern in _PATTERNS:
         if found := pattern.search(message):
             file = _file_at_end(message[: found.start()])

@@ -5,13 +5,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..exit_codes import ABORTS
 from .base import Location
 from .loading import LoadError, Mismatch
 
 FailureKind = Literal["error", "crash", "hang", "spin", "flood", "wrong"]
 Phase = Literal["start", "import", "use", "query", "code", "restore", "exit", "fork", "program"]
 
-_SIGNAL = re.compile(r"SIG[A-Z0-9]+")
+_SIGNAL = re.compile(r"SIG[A-Z0-9]+|STATUS_[A-Z0-9_]+")
 # Addresses, counts, paths and generated names differ between two runs that fail in the same way.
 _VARYING = re.compile(r"\S*[\d/\\]\S*")
 
@@ -52,7 +53,8 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return "hang"
         if self.kind == "crash":
             signal = _SIGNAL.search(self.message)
-            return signal[0] if signal else "crash"
+            name = signal[0] if signal else "crash"
+            return "SIGABRT" if name in ABORTS else name
         return " ".join(_VARYING.sub("#", self.first_line).split())
 
     def is_same_as(self, other: "Failure") -> bool:

@@ -10,13 +10,14 @@ from .base import Mask
 from .code import Vectors
 from .probe import Knob
 
+OPENMP = ("gomp", "kmp", "vcomp")  # GNU's; Intel's or LLVM's; Microsoft's
 RUNTIME_VARIABLE = re.compile(
     r"(OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|BLIS|VECLIB|TVM|OPENCV|NUMBA|NUMEXPR|TBB|ORT|MXNET|XLA|JAX"
     r"|PJRT|DNNL|ONEDNN)_.*"
     r"|TF(?!_VAR_|_TOKEN_|_CLI_|_CLOUD_)_.*|.*_(THREADS?|AFFINITY|SPIN|SPINCOUNT)(_.*)?"
     r"|LD_PRELOAD|LD_LIBRARY_PATH|GLIBC_TUNABLES|CUDA_VISIBLE_DEVICES|PYTORCH_CUDA_ALLOC_CONF"
     r"|(MI|TC)?MALLOC_.*|ATEN_CPU_CAPABILITY|NPY_DISABLE_CPU_FEATURES|TOKENIZERS_PARALLELISM"
-    r"|PYTHON_GIL"
+    r"|PYTHON_GIL|DYLD_.*|OBJC_DISABLE_INITIALIZE_FORK_SAFETY"
 )
 
 
@@ -52,6 +53,10 @@ class Host(Struct, kw_only=True):
     @property
     def cpus(self) -> int:
         return len(cpu_set(self.mask))
+
+    @property
+    def is_windows(self) -> bool:
+        return self.system.startswith("Windows")
 
     @property
     def limiting_quota(self) -> float | None:
@@ -104,7 +109,7 @@ class Library(Struct, kw_only=True):
 
 
 class Runtime(Struct, kw_only=True):
-    """A loaded threading runtime. `kind` is gomp, kmp, openblas, mkl, blis or tbb."""
+    """A loaded threading runtime. `kind` is one of OPENMP, or openblas, mkl, blis or tbb."""
 
     path: str
     kind: str
@@ -121,7 +126,7 @@ class Runtime(Struct, kw_only=True):
 
     @property
     def is_openmp(self) -> bool:
-        return self.kind in ("gomp", "kmp")
+        return self.kind in OPENMP
 
 
 class FileClash(Struct, kw_only=True):

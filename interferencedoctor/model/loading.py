@@ -8,9 +8,11 @@ from ..words import file_name
 
 # `other` is a folder, a repository or a URL: no index is known to have that package.
 Installer = Literal["pip", "conda", "system", "other"]
-Problem = Literal["missing", "symbol", "version", "tls", "unusable"]
-# How the loader came to a file. `path` means that it was asked for by its path.
-Route = Literal["variable", "rpath", "system", "preload", "path"]
+# `older` is a DLL with all the entry points, but of an earlier version than its user would get.
+Problem = Literal["missing", "symbol", "version", "tls", "unusable", "older"]
+# How the loader came to a file. `path` means that it was asked for by its path. The last three
+# are folders on Windows: that of the file being loaded, of python.exe, or one that Python added.
+Route = Literal["variable", "rpath", "system", "preload", "path", "beside", "python", "added"]
 
 
 class Release(Struct, frozen=True):
@@ -32,13 +34,15 @@ class Binary(Struct, frozen=True, omit_defaults=True):
     release: Release | None = None  # null: no package is known to own it
     library: str | None = None  # the name that findings give its package's module
     allocates: bool = False  # it defines malloc
+    version: str = ""  # that a DLL states of itself
 
     @property
     def name(self) -> str:
         return file_name(self.path)
 
     def __str__(self) -> str:
-        return f"{self.path} ({self.release or 'no known package'})"
+        version = f"file version {self.version}, " if self.version else ""
+        return f"{self.path} ({version}{self.release or 'no known package'})"
 
 
 class LoadError(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -65,6 +69,14 @@ class Mismatch(Struct, frozen=True, kw_only=True):
     numpy: Release | None = None  # the installed one, if it is about NumPy's ABI
     is_for_numpy_1: bool = False  # its files show that
     others: list[Release] = []  # else the packages that the message or the stack names
+
+
+class OpenMPLink(Struct, frozen=True):
+    """A package's file for macOS names a copy of OpenMP."""
+
+    user: Binary
+    runtime: Binary
+    is_there: bool
 
 
 class Swap(Struct, frozen=True):

@@ -11,7 +11,7 @@ from ..interventions import Variant
 from .costs import Line, Program
 from .coverage import Coverage
 from .host import Environment, FileClash, Host
-from .loading import LoadError, Mismatch
+from .loading import LoadError, Mismatch, OpenMPLink
 from .observations import Binding, Change, Overlap, Thread
 from .profile import Profile
 from .scenario import MOST_CALLERS, Pattern, Scenario
@@ -63,6 +63,7 @@ class Examination(Struct, kw_only=True):
     changes: list[Change] = []
     clashes: list[FileClash] = []
     mismatches: list[Mismatch] = []  # that a scan read from the installed files
+    openmp_links: list[OpenMPLink] = []  # likewise
     threads: list[Thread] = []
     lines: list[Line] = []
     bindings: list[Binding] = []
@@ -92,7 +93,7 @@ class Record(Examination, kw_only=True):
             "checks": len(self.coverage.planned) + len(self.coverage.missed),
             "libraries": len(self.environment.libraries) + len(self.environment.runtimes),
             "changes": len(self.changes),
-            "clashes": len(self.clashes) + len(self.mismatches),
+            "clashes": len(self.clashes) + len(self.mismatches) + len(self.openmp_links),
             "timings": len(self.timings),
             "trials": len(self.trials),
             "blocks": sum(len(trial.blocks) for trial in self.trials),

@@ -5,9 +5,10 @@ import errno
 import os
 import signal
 import socket
+import subprocess
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import psutil
 
@@ -44,6 +45,19 @@ class ThreadSample:
             voluntary=self.voluntary - earlier.voluntary,
             faults=self.faults - earlier.faults,
         )
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    file: str  # the source file, or for a native frame the shared object
+    line: int = 0
+    native: bool = False
+
+    def __str__(self) -> str:
+        if self.native:
+            return f"{self.name} ({os.path.basename(self.file)})"
+        return f"{self.name} ({self.file}:{self.line})"
 
 
 @dataclass(frozen=True)
@@ -129,17 +143,36 @@ class Tracer(Protocol):
 
 
 class ExitMonitor:
-    """Learns how processes end, though only their parents may wait for them. This one cannot."""
+    """Learns how processes end, though only their parents may wait for them.
+
+    This one sees only that they have ended.
+    """
 
     def __init__(self) -> None:
         # By process that has ended: its code as Popen gives it, or None if that is not known.
         self.codes: dict[int, int | None] = {}
 
-    def look(self) -> None:
-        """Bring `codes` up to date."""
+    def look(self, pids: Collection[int]) -> None:
+        """Bring `codes` up to date. `pids` are the observed processes that have started so far."""
+        for pid in pids:
+            if pid not in self.codes and not psutil.pid_exists(pid):
+                self.codes[pid] = None
 
     def close(self) -> None:
         """Stop monitoring."""
+
+
+class Family:
+    """Processes that are to end together, with their descendants.
+
+    This one leaves that to process groups and tags, which the reaper kills.
+    """
+
+    def start(self, command: list[str] | str, **options: Any) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(command, **options)
+
+    def kill(self) -> None:
+        """Kill all that are left."""
 
 
 class View(Protocol):
@@ -170,20 +203,46 @@ class System:
     can_fork = False
     has_posix_signals = False  # and process groups
     has_posix_shell = False
-    can_select_on_pipes = False
-    can_tag_processes = False  # so that `Reaper.kill_trials` finds every descendant of a trial
+    can_tag_processes = False  # so that the reaper or a `Family` finds every descendant of a trial
+    adds_up_childrens_time = False  # a process that waits for a child is told its CPU time
     shows_scheduling = False  # each thread's CPU mask and time spent waiting, and CPU quotas
 
-    interrupt_signal: int = signal.SIGTERM  # the gentlest that ends a process
+    abort_code: int | None = None  # that abort() exits with, where that is no signal
+    python_in_environment = os.path.join("bin", "python")
+
+    interrupt_signal: int | None = None  # the one that lets a process tidy up as it ends
     kill_signal: int = signal.SIGTERM  # the surest
 
     # Threads
 
     def read_threads(self, pid: int) -> dict[int, ThreadSample]:
-        samples = {}
-        for thread in psutil.Process(pid).threads():
-            samples[thread.id] = ThreadSample(thread.id, cpu=thread.user_time + thread.system_time)
-        return samples
+        """Return a process's threads. On every system the main one goes by the process's id.
+
+        Here that one stands for them all, since psutil may refuse threads or give them no true ids.
+        """
+        process = psutil.Process(pid)
+        try:
+            state = "Z" if process.status() == psutil.STATUS_ZOMBIE else ""
+            times = process.cpu_times()
+        except psutil.AccessDenied:  # it is alive
+            return {pid: ThreadSample(pid)}
+        cpu = times.user + times.system
+        return {pid: ThreadSample(pid, state=state, cpu=cpu, system=times.system)}
+
+    def main_thread(self, pid: int) -> int:
+        """Return the system's own id of a process's main thread."""
+        return pid
+
+    def native_stack(self, pid: int) -> list[Frame]:
+        """Return the main thread's native frames, innermost first, where py-spy cannot."""
+        return []
+
+    def is_wait_for_thread(self, frames: Sequence[Frame]) -> bool:
+        """Tell whether the system's frames of a call show a wait for a lock or for a thread.
+
+        This is for systems that do not answer `wait_of`.
+        """
+        return False
 
     def seconds_since_boot(self) -> float:
         """Read the clock of `ThreadSample.started`. Without one, every thread counts as old."""
@@ -208,6 +267,20 @@ class System:
         return None
 
     # Processes
+
+    def new_family(self) -> Family:
+        return Family()
+
+    def parent_of(self, pid: int, since: float) -> int:
+        """Return a process's parent. One that was born before `since` may be given none."""
+        return psutil.Process(pid).ppid()
+
+    def executable(self, pid: int) -> str:
+        return psutil.Process(pid).exe()
+
+    def is_launcher(self, executable: str) -> bool:
+        """Tell whether a program that is called Python only starts the real one as its child."""
+        return False
 
     def code_mappings(self, pid: int) -> list[CodeMapping]:
         """Return a process's executable memory, in the order of its addresses."""
@@ -239,9 +312,9 @@ class System:
         """Tell whether a process is known to run as the same user as we do."""
         return False
 
-    def set_frozen(self, leader: int, frozen: bool) -> None:
-        """Suspend or resume a process, with the group that it leads where there are groups."""
-        process = psutil.Process(leader)
+    def set_frozen(self, pid: int, frozen: bool) -> None:
+        """Suspend or resume a process, with its group where there are groups."""
+        process = psutil.Process(pid)
         if frozen:
             process.suspend()
         else:
@@ -275,11 +348,23 @@ class System:
         """Return the shared libraries that the system's loader knows of."""
         return []
 
+    def library_folders(self) -> list[str]:
+        """Return the folders of shared libraries, or their patterns, where no cache lists them."""
+        return []
+
+    def has_library(self, name: str) -> bool:
+        """Tell whether the system answers for a library's name with no file of that name."""
+        return False
+
     def package_of(self, path: str) -> Release | None:
         """Return the package of the system's that owns a file."""
         return None
 
     # Files
+
+    def link(self, target: str, link: str) -> None:
+        """Make a file or a folder appear under another path too."""
+        os.symlink(target, link)
 
     def default_cache_folder(self) -> str:
         return os.path.expanduser("~/.cache")

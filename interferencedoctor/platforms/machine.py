@@ -4,6 +4,7 @@ import math
 import os
 import platform
 import re
+import sys
 import timeit
 from collections.abc import Iterable
 from datetime import datetime, timezone
@@ -41,9 +42,14 @@ def _subnormal_cost() -> float:
     return round(seconds(1e-310) / seconds(1.0), 1)
 
 
+def _load() -> float | None:
+    """Windows keeps no load average, and psutil's stand-in says 0 for its first seconds."""
+    return round(os.getloadavg()[0], 2) if hasattr(os, "getloadavg") else None
+
+
 def describe_host(pid: int | None = None) -> Host:
     quota = find_quota(pid or "self")
-    cpuinfo = read_text("/proc/cpuinfo", "processor")
+    cpuinfo = read_text("/proc/cpuinfo", "processor") if sys.platform == "linux" else ""
     model = re.search(r"model name\s*:\s*(.*)", cpuinfo)
     return Host(
         name=platform.node(),
@@ -57,7 +63,7 @@ def describe_host(pid: int | None = None) -> Host:
         cpuset=find_cpuset(pid or "self"),
         quota=round(quota.cpus, 3) if quota else None,
         quota_period_ms=quota.period * 1000 if quota else 100,
-        load=round(psutil.getloadavg()[0], 2),
+        load=_load(),
         memory_mb=psutil.virtual_memory().total >> 20,
     )
 
@@ -72,7 +78,8 @@ def idle_seconds(cpus: Iterable[int], stat: str = "/proc/stat") -> float:
 
     Idle time is kept exactly, whereas busy time is sampled at clock ticks.
     """
-    rows = re.findall(r"(?m)^cpu(\d+)(?: \d+){3} (\d+) (\d+)", read_text(stat, "threads"))
+    text = read_text(stat, "threads") if sys.platform == "linux" else ""
+    rows = re.findall(r"(?m)^cpu(\d+)(?: \d+){3} (\d+) (\d+)", text)
     if rows:  # by number and not by position, since Linux lists no CPU that is offline
         ticks = {int(cpu): int(idle) + int(waiting) for cpu, idle, waiting in rows}
         return sum(ticks.get(cpu, 0) for cpu in cpus) / os.sysconf("SC_CLK_TCK")

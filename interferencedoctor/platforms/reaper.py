@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from typing import Any
 
 if sys.platform == "linux":
     import resource
@@ -23,6 +24,16 @@ MARK = "INTERFERENCE_DOCTOR_SCAN"
 # A limit that Linux hands down to every descendant and shows to everybody, but does not enforce.
 _FILE_LOCKS = 10
 _LONGEST_DYING = 5.0  # seconds
+
+
+def start_helper(script: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a script of ours that needs only the standard library, out of Ctrl-C's reach."""
+    python = sys.executable
+    if sys.platform == "win32":
+        python = sys._base_executable  # a venv's launcher would keep the script's pipes open
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+    command = [python, "-I", "-S", script, *arguments]
+    return subprocess.Popen(command, start_new_session=True, **options)
 
 
 def kill_group(pid: int) -> None:
@@ -77,11 +88,12 @@ def _kill_trials(tag: int) -> None:
 def remove_tree(folder: str) -> None:
     """Remove a folder of ours, even if some of its folders may not be read or written."""
     shutil.rmtree(folder, ignore_errors=True)
-    for parent, names, _ in os.walk(folder):
-        for name in names:
+    for parent, folders, files in os.walk(folder):
+        for name in [*folders, *files]:  # Windows removes no file that is read-only
             path = os.path.join(parent, name)
             with contextlib.suppress(OSError):
-                if not os.path.islink(path):
+                is_shared = os.path.islink(path) or (name in files and os.stat(path).st_nlink > 1)
+                if not is_shared:
                     os.chmod(path, 0o700)
     shutil.rmtree(folder, ignore_errors=True)
 
@@ -92,14 +104,8 @@ class Reaper:
     def __init__(self) -> None:
         self.other_folders: list[str] = []
         self._tag = (1 << 60) + int.from_bytes(os.urandom(7), "big")
-        command = [sys.executable, "-I", "-S", __file__, str(self._tag)]
-        self._process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
+        pipe = subprocess.PIPE
+        self._process = start_helper(__file__, str(self._tag), stdin=pipe, stdout=pipe, bufsize=0)
         assert self._process.stdout
         with self._process.stdout as answer:
             self.folder = os.fsdecode(answer.readline().rstrip(b"\r\n"))
@@ -156,7 +162,7 @@ def _marked(folder: str) -> list[int]:
     """
     mark = os.fsencode(f"{MARK}={folder}")
     found = []
-    for path in glob.glob("/proc/[0-9]*/environ"):
+    for path in glob.glob("/proc/[0-9]*/environ") if sys.platform == "linux" else []:
         with contextlib.suppress(OSError), open(path, "rb") as file:
             if mark in file.read().split(b"\0"):
                 found.append(int(path.split("/")[2]))

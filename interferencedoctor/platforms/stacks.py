@@ -10,7 +10,6 @@ import subprocess
 import sysconfig
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -18,9 +17,11 @@ import psutil
 from ..bundled import PROBES
 from ..inventory.binaries import is_platform_code
 from .current import system
+from .interface import Frame
 from .linux.files import namespaces
 from .os_errors import read_text
 
+__all__ = ["Frame", "NoStacks", "dump", "fault_stack", "main_stack", "sample", "shown"]
 _MAPPING = re.compile(r"^(\w+)-(\w+) [^/\n]*(/.*)$", re.MULTILINE)
 _SAMPLED_FILE = re.compile(r" \(([^();]+?)(:\d+)?\)(?=;| \d+$)")
 # With the GIL off, only that thread is dumped. From Python 3.14 its C stack follows, under a
@@ -29,19 +30,6 @@ _FAULTING_THREAD = re.compile(
     r"^(?:Current thread 0x.*|Stack) \(most recent call first\):$", re.MULTILINE
 )
 _FAULT_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$')
-
-
-@dataclass(frozen=True)
-class Frame:
-    name: str
-    file: str  # the source file, or for a native frame the shared object
-    line: int = 0
-    native: bool = False
-
-    def __str__(self) -> str:
-        if self.native:
-            return f"{self.name} ({os.path.basename(self.file)})"
-        return f"{self.name} ({self.file}:{self.line})"
 
 
 class NoStacks(Exception):
@@ -59,7 +47,7 @@ def _view_joiner(pid: int) -> Callable[[], None] | None:
 
     From outside the view, py-spy gets no native stack before Python 3.11.
     """
-    names = namespaces.apart_from_ours(pid)
+    names = namespaces.apart_from_ours(pid) if system.can_fork else []
     with contextlib.suppress(psutil.Error):
         if names and psutil.Process() in psutil.Process(pid).parents():
             return functools.partial(_join, pid, names)
@@ -103,6 +91,8 @@ def _frame(entry: dict[str, str]) -> Frame:
 def _our_tids(pid: int) -> dict[int, int]:
     """Map each thread's id in its own PID namespace, which py-spy gives, to its id in ours."""
     tids = {}
+    with contextlib.suppress(psutil.Error):
+        tids[system.main_thread(pid)] = pid
     for status in Path(f"/proc/{pid}/task").glob("*/status"):
         inner = _inner_id(status)
         if inner:
@@ -145,10 +135,12 @@ def dump(pid: int) -> dict[int, list[Frame]]:
             error = done.stderr.decode(errors="replace").strip().partition("\n")[0]
             stacks = _parse_dump(pid, done.stdout)
             if not native_option:
-                stacks[pid] = _innermost(pid) + stacks.get(pid, [])
+                stacks[pid] = (system.native_stack(pid) or _innermost(pid)) + stacks.get(pid, [])
             return stacks
         except (OSError, ValueError, subprocess.TimeoutExpired) as failure:
             error = error or str(failure)
+    if frames := system.native_stack(pid):
+        return {pid: frames}
     if "ermi" in error:  # "Permission denied" or "not permitted"
         raise NoStacks(
             "py-spy may not trace the process; "
@@ -216,7 +208,7 @@ def fault_stack(output: str) -> list[Frame]:
 
 
 def _starts_thread(frame: Frame) -> bool:
-    if not frame.file.endswith("/threading.py"):
+    if os.path.basename(frame.file) != "threading.py":
         return False
     return frame.name.rpartition(".")[2] in ("run", "_bootstrap", "_bootstrap_inner")
 

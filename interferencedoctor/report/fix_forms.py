@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..model.findings import Fix
+from . import shells
 from .identity import PLACEHOLDER
 
 Variables = Mapping[str, str | None]
@@ -60,10 +61,11 @@ class Form:
 
 
 def _shell(variables: Variables) -> list[str]:
-    return [
-        f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
-        for name, value in variables.items()
-    ]
+    return [shells.posix(name, value) for name, value in variables.items()]
+
+
+def _powershell(variables: Variables) -> list[str]:
+    return [shells.powershell(name, value) for name, value in variables.items()]
 
 
 def _dotenv(variables: Variables) -> list[str]:
@@ -116,6 +118,13 @@ FORMS = {
         _shell,
         can_unset=True,
     ),
+    "powershell": Form(
+        "a PowerShell file",
+        r".*\.ps1",
+        "Run it in the PowerShell that then starts the program.",
+        _powershell,
+        can_unset=True,
+    ),
     "dockerfile": Form(
         "a Dockerfile", r".*(docker|container)file.*|.*\.docker", "Add it to your own.", _dockerfile
     ),
@@ -138,7 +147,7 @@ def form_for(path: Path, name: str | None, may_pin: bool) -> Form:
     for form in FORMS.values():
         if re.fullmatch(form.file_names, path.name.lower()) and (may_pin or not form.holds_pins):
             return form
-    names = "*.sh, *.env, Dockerfile*, *.yaml or *.py"
+    names = "*.sh, *.ps1, *.env, Dockerfile*, *.yaml or *.py"
     if may_pin:
         names += ", or *.txt for pins"
     raise UsageError(f"cannot tell the form of {path}: name it {names}, or give --fixes-format")

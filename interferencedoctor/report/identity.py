@@ -16,7 +16,9 @@ ENVIRONMENT = "<env>"
 PLACEHOLDER = re.compile(
     r"<(env|python|doctor|secret|hidden|user|host)>|\.\.\.[/\\]|(?<![\w.])~[/\\]"
 )
-_PUBLIC = re.compile(r"/(usr|lib|lib64|bin|sbin|etc|proc|sys|dev)/")
+_PUBLIC = re.compile(
+    r"/(usr|lib|lib64|bin|sbin|etc|proc|sys|dev|System|opt/homebrew)/|(?i:[a-z]:\\+windows\\+system32)"
+)
 _PART = r"""[^\s/\\:'"<>(),;|`]+"""
 _HOMES = re.compile(rf"(?:(?<![\w.>~])/(?:home|Users)/|[A-Za-z]:\\+Users\\+){_PART}")
 _FOLDERS = re.compile(

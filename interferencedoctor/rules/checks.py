@@ -44,7 +44,7 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     "suspicions": ("trying fixes for the signs of waste", "warning"),
     "combination": ("trying the fixes together", "note"),
     # What the system may refuse, or lack.
-    "platform": ("CPU masks, time waiting to run, CPU quotas and loaded runtimes", "error"),
+    "platform": ("thread pools, CPU masks, waits for a CPU and the native code that runs", "note"),
     "scratch": ("everything", "error"),
     "trials": ("trials", "error"),
     "threads": ("reading threads", "error"),

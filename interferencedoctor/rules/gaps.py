@@ -48,8 +48,8 @@ def of_coverage(record: Record) -> Iterator[Gap]:
         if miss.cause == "shallow":  # those join the timings in doubt
             continue
         name, could_hide = CHECKS.get(miss.check, (miss.check, "error"))
-        if miss.check == "platform" and record.command == "scan":
-            could_hide = "note"  # its timings see the harm without them
+        if miss.check == "platform" and record.command == "attach":
+            could_hide = "error"  # it has nothing else to go by
         if miss.subject:
             name += f" ({record.environment.title(miss.subject)})"
         reason = ": ".join(filter(None, [CAUSES[miss.cause], miss.detail]))

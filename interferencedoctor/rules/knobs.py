@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..interventions import ImportFirst, RunAfter, RunFirst, SetVariable, Variant
 from ..interventions.variants import marked, variables
 from ..model.findings import Finding
+from ..model.host import OPENMP
 from ..model.observations import Change
 from ..model.probe import Knob
 from ..model.record import Record
@@ -18,12 +19,14 @@ THREAD_VARIABLES = {
     "mkl": "MKL_NUM_THREADS",
     "blis": "BLIS_NUM_THREADS",
     "gomp": "OMP_NUM_THREADS",
+    "vcomp": "OMP_NUM_THREADS",
     "kmp": "OMP_NUM_THREADS",
 }
 PASSIVE = {"OMP_WAIT_POLICY": "PASSIVE"}
 NO_SPIN = {
     "openblas": {"OPENBLAS_THREAD_TIMEOUT": "4"},
     "gomp": PASSIVE,
+    "vcomp": PASSIVE,
     "kmp": {"KMP_BLOCKTIME": "0"},
 }
 # Whole words in the names of variables, by what they turn. inventory/variables.py looks for them.
@@ -122,7 +125,7 @@ class Knobs:
 
     def hard_limit(self, threads: int) -> Variant:
         """Unlike OMP_NUM_THREADS, this holds where the code asks OpenMP for a number of its own."""
-        is_openmp = {"gomp", "kmp"}.intersection(self.runtimes)
+        is_openmp = set(OPENMP).intersection(self.runtimes)
         return variables({"OMP_THREAD_LIMIT": str(threads)} if is_openmp else {})
 
     def thread_limits(self, threads: int) -> Iterator[Variant]:

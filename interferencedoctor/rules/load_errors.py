@@ -9,9 +9,14 @@ from ..words import file_name, listed, stem
 
 _UNUSABLE = {
     "wrong ELF class": "is built for another word size",
+    "wrong machine": "is built for another processor or word size",
     "cannot enable executable stack": "asks for an executable stack, which the system refuses",
 }
 _VERSION_TAG = re.compile(r"[A-Z][A-Za-z_]*_?\d[\d.]*")
+
+
+def is_about_dll(error: LoadError) -> bool:
+    return error.name.lower().endswith((".dll", ".pyd"))
 
 
 def is_between_wheels(error: LoadError) -> bool:
@@ -41,6 +46,8 @@ def culprit(error: LoadError) -> str | None:
 
 
 def _lack(error: LoadError) -> str:
+    if is_about_dll(error):
+        return f"the entry point {error.wanted}"
     kind = "version" if _VERSION_TAG.fullmatch(error.wanted) else "symbol"
     return f"the {kind} {error.wanted}"
 
@@ -62,6 +69,8 @@ def title(error: LoadError, victim: str) -> str:
         what = _lack(error) if error.problem != "unusable" else f"a usable {error.name}"
         return f"{victim} needs {what}, and the loader finds none"
     copy = f"{victim} gets a {error.name}{_source(error)}"
+    if error.problem == "older":
+        return f"{copy}, which is older than the one that it gets by itself"
     if error.problem == "unusable":
         return f"{copy}, which {_UNUSABLE.get(error.wanted, 'is no whole shared object')}"
     return f"{copy}, which lacks {_lack(error)}"
@@ -80,6 +89,9 @@ def _reason(error: LoadError) -> str:
         "rpath": f"the RPATH of {file_name(error.via)} leads there",
         "system": "it is the system's copy",
         "path": "it was asked for by its path",
+        "beside": "it lies beside the file that was being loaded",
+        "python": "it lies beside python.exe",
+        "added": "its folder was added to the search, as by os.add_dll_directory",
     }
     found = [reasons[error.route]] if error.route else []
     if error.loaded_by and error.route != "preload":

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from ..interventions import AliasLibrary, DeepBind, EditList, Variant
-from ..interventions.edit_list import LIBRARY_PATH, PRELOAD, TUNABLES, entries_of
+from ..interventions import AliasLibrary, DeepBind, EditList, LoadDll, Variant
+from ..interventions.edit_list import DYLD_FALLBACK, LIBRARY_PATH, PRELOAD, TUNABLES, entries_of
 from ..interventions.variants import marked, variables
 from ..model.loading import LoadError
 from ..model.observations import Binding
@@ -81,7 +81,14 @@ def _with_room(record: Record, error: LoadError) -> Iterator[Variant]:
 
 def for_error(record: Record, error: LoadError | None) -> list[Variant]:
     """Return what a load error's facts point at. Between two wheels, another order comes first."""
-    if not error or load_errors.is_between_wheels(error):
+    if not error:
+        return []
+    copies = list(enumerate(copy.path for copy in error.others[:_MOST_COPIES]))
+    if load_errors.is_about_dll(error):  # this also proves that the DLL is the cause
+        return [(LoadDll(path=path, number=number),) for number, path in copies]
+    if error.name.endswith(".dylib"):
+        return [_edit(record, DYLD_FALLBACK, _folder(path), "end", n) for n, path in copies]
+    if load_errors.is_between_wheels(error):
         return []
     if error.problem == "tls":
         return list(filter(None, _with_room(record, error)))
@@ -109,6 +116,10 @@ def one_openmp(record: Record) -> Iterator[Variant]:
     copies = [runtime for runtime in environment.runtimes if runtime.is_openmp]
     kept = next((copy for copy in copies if copy.kind == "kmp"), None)
     if not kept or len(copies) < 2 or not environment.prefixes:
+        return
+    if kept.file.endswith(".dylib"):  # dyld looks in these folders first, by the file's name alone
+        yield _edit(record, "DYLD_LIBRARY_PATH", _folder(kept.path), "front")
+    if ".so" not in kept.file:
         return
     given = environment.variables.get(LIBRARY_PATH, "")
     for number, other in enumerate([copy for copy in copies if copy != kept][:_MOST_COPIES], 1):

@@ -13,6 +13,8 @@ from . import copies, load_errors, swaps
 
 def is_settled(failure: Failure | ExplainedFailure) -> bool:
     """Tell whether its facts give the cause. A clash of two wheels takes trials of their order."""
+    if failure.load and failure.load.problem == "older":
+        return False
     if failure.load:
         return not load_errors.is_between_wheels(failure.load)
     return bool(failure.mismatch and failure.mismatch.numpy)

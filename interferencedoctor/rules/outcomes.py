@@ -2,13 +2,13 @@
 
 from ..engine.arms import in_mode, trials_with
 from ..engine.thresholds import RECURRENCES
+from ..exit_codes import killer
 from ..interventions import ChangePackage
 from ..model.failure import Failure
 from ..model.observations import Change
 from ..model.record import Record
 from ..model.trial import PROGRAM, Mode, Trial
 from ..model.watch import Watch
-from ..words import signal_name
 
 _STOPS = {
     "budget": "stopped when --budget ran out",
@@ -29,9 +29,9 @@ def how_it_ended(watch: Watch) -> str:
         return _STOPS[watch.stopped]
     if watch.exit_code is None:
         return "still running"
-    if watch.exit_code >= 0:
-        return f"exited with code {watch.exit_code}"
-    return f"was killed by {signal_name(-watch.exit_code)}"
+    if name := killer(watch.exit_code):
+        return f"was killed by {name}"
+    return f"exited with code {watch.exit_code}"
 
 
 def trouble_of(watch: Watch) -> str:
@@ -58,7 +58,7 @@ def failure_of(watch: Watch) -> Failure | None:
     message = trouble_of(watch)
     if watch.stopped == "overrun":
         return Failure(kind="hang", message=message)
-    if (watch.exit_code or 0) < 0:
+    if killer(watch.exit_code or 0):
         return Failure(kind="crash", message=message)
     return Failure(kind="wrong" if watch.check_code else "error", message=message)
 

@@ -256,7 +256,8 @@ def _explained(
         )
     if moved:
         return _of_clash(record, failure, seen, [moved.called or ""], failure.called)
-    return loading_causes.by_facts(_with_victim(seen, failure)) if seen.load else seen
+    is_plain = seen.load and seen.load.problem != "older"  # most old copies do no harm
+    return loading_causes.by_facts(_with_victim(seen, failure)) if is_plain else seen
 
 
 def of_program(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..interventions import Variant
 from ..interventions.variants import is_usual, key_of, marked, setup_of, variables
-from ..model.host import Library
+from ..model.host import OPENMP, Library
 from ..model.record import Record
 from ..model.watch import Watch
 from . import allocators, devices, load
@@ -47,7 +47,7 @@ def _of_runtimes(record: Record, counts: list[int]) -> Iterator[Setting]:
             yield Setting((limit,), f"{count} threads")
     for kind in knobs.runtimes:
         yield Setting(variables(NO_SPIN.get(kind, {})), _WAITING)
-    if {"gomp", "kmp"}.intersection(knobs.runtimes):
+    if set(OPENMP).intersection(knobs.runtimes):
         yield Setting(variables({"OMP_WAIT_POLICY": "ACTIVE"}))
         yield Setting(unbinding(record) or variables({"OMP_PROC_BIND": "true"}))
     if "mkl" in knobs.runtimes:

@@ -34,7 +34,7 @@ _PACKAGES = {
 }
 
 
-def advice(libraries: list[str]) -> str:
+def _of_linux(libraries: list[str]) -> str:
     """Say how to get the libraries from the system. The doctor installs nothing there."""
     known = [_PACKAGES[name] for name in libraries if name in _PACKAGES]
     unknown = [name for name in libraries if name not in _PACKAGES]
@@ -51,3 +51,14 @@ def advice(libraries: list[str]) -> str:
             "`apt-file search NAME` or `dnf provides NAME` finds one of the system's."
         )
     return " ".join(sentences)
+
+
+def advice(names: list[str]) -> str:
+    first = names[0].lower()
+    if first.startswith(("msvcp", "vcruntime", "vcomp", "concrt")):
+        return "It is part of Microsoft's Visual C++ Redistributable. Install the latest one."
+    if first == "libomp.dylib":
+        return "Homebrew has it: `brew install libomp`."
+    if first.endswith((".dll", ".pyd", ".dylib")):
+        return f"Install the package that has {listed(names)}, or install the failing one again."
+    return _of_linux(names)

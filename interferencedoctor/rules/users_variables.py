@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..interventions import ClearVariable, Variant
-from ..interventions.edit_list import LIBRARY_PATH, PRELOAD, entries_of
+from ..interventions.edit_list import DYLD_LISTS, LIBRARY_PATH, PRELOAD, entries_of
 from ..model.failure import Failure
 from ..model.record import Record
 from ..model.watch import Watch
 from .loader_cures import drops
 
+_LOADERS_LISTS = (PRELOAD, LIBRARY_PATH, *DYLD_LISTS)
 _ONLY_HIDES = "KMP_DUPLICATE_LIB_OK"
+_FOLDER = re.compile(r"/|[A-Za-z]:\\")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def _clearable(record: Record, users: UsersVariables) -> list[str]:
     """The loader's lists lose one entry at a time, and are never unset for a guess."""
     names = [*record.environment.variables, *users.values]
     guarded = users.guarded.difference(users.in_binaries, record.environment.variables)
-    return [name for name in names if name not in (PRELOAD, LIBRARY_PATH, _ONLY_HIDES, *guarded)]
+    return [name for name in names if name not in (*_LOADERS_LISTS, _ONLY_HIDES, *guarded)]
 
 
 def _in_error(record: Record, failure: Failure, names: list[str]) -> list[str]:
@@ -45,7 +47,7 @@ def pointed_at(record: Record, failure: Failure, users: UsersVariables) -> list[
     """Return the variables that the error names, and the entries that decide what is loaded."""
     given = record.environment.variables
     groups = [_cleared(_in_error(record, failure, _clearable(record, users))), users.shadowing]
-    groups += [drops(variable, given.get(variable, "")) for variable in (PRELOAD, LIBRARY_PATH)]
+    groups += [drops(variable, given.get(variable, "")) for variable in _LOADERS_LISTS]
     return list(filter(None, groups))
 
 
@@ -61,5 +63,5 @@ def folders_of(cleared: ClearVariable, users: UsersVariables) -> Variant:
     """If the variable is a list of folders, return what drops each of them."""
     value = users.values.get(cleared.variable, "")
     entries = entries_of(cleared.variable, value)
-    is_path_list = len(entries) > 1 and all(entry.startswith("/") for entry in entries if entry)
+    is_path_list = len(entries) > 1 and all(map(_FOLDER.match, filter(None, entries)))
     return drops(cleared.variable, value) if is_path_list else ()

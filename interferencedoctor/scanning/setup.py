@@ -5,10 +5,11 @@ import random
 
 from ..engine.budget import Budget
 from ..errors import UsageError
-from ..inventory import mismatches
+from ..inventory import mismatches, openmp_links
 from ..inventory.catalog import read_user_probe
 from ..model.coverage import Miss
 from ..model.host import Host
+from ..model.loading import OpenMPLink
 from ..model.record import Record
 from ..platforms import gpus
 from ..platforms.reaper import Reaper
@@ -41,6 +42,17 @@ def find_targets(options: ScanOptions) -> tuple[Interpreter, list[Target]]:
     return interpreter, targets
 
 
+def _openmp_links(
+    options: ScanOptions, interpreter: Interpreter, targets: list[Target]
+) -> list[OpenMPLink]:
+    """Read the packages that were named, or with no names all that are installed."""
+    packages = interpreter.packages
+    examined = packages.all
+    if options.libraries:
+        examined = list(dict.fromkeys(target.package for target in targets if target.package))
+    return list(openmp_links.links(examined, packages, interpreter.prefix))
+
+
 def describe(
     record: Record, options: ScanOptions, interpreter: Interpreter, targets: list[Target]
 ) -> None:
@@ -62,6 +74,7 @@ def describe(
         if target.probe.module:
             record.clashes += interpreter.packages.clashes(target.probe.module)
     record.mismatches = list(mismatches.with_numpy(interpreter.packages))
+    record.openmp_links = _openmp_links(options, interpreter, targets)
     record.coverage.missed += platform_misses()
     for name, message in impostors(interpreter).items():
         record.coverage.missed.append(Miss("impostor", "unavailable", name, message))

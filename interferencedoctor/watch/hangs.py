@@ -5,9 +5,12 @@ are all left alone. Nor is busy: a long call is a spin only if its threads go ro
 is waiting for a GPU at work.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+import psutil
 
 from ..inventory.binaries import is_platform_code
 from ..platforms import stacks
@@ -167,6 +170,9 @@ class Hangs:
         """Return a value that stays equal while a process is stuck, or None if it is not."""
         if pid not in threads or self._watcher.gpus_busy >= GPU_AT_WORK:
             return None
+        cpu_steps = sum(thread.cpu for thread in threads.values()) // _CPU_STEP
+        if not system.shows_scheduling:
+            return "idle", self._progress(pid), cpu_steps
         if _running(threads):
             return "spin", self._progress(pid)
         if any(thread.state != "S" for thread in threads.values()):
@@ -174,7 +180,6 @@ class Hangs:
         wait = system.wait_of(pid, pid)
         if not wait:
             return None
-        cpu_steps = sum(thread.cpu for thread in threads.values()) // _CPU_STEP
         return "hang", self._progress(pid), wait.target, cpu_steps
 
     def _examine(self, pid: int, is_due: bool) -> None:
@@ -186,6 +191,11 @@ class Hangs:
         threads = self._watcher.now[pid]
         stall = self._stalls[pid]
         age = self._age(pid)
+        if not system.shows_scheduling:
+            stall.examine_after = float("inf") if is_due else self._after
+            if is_due and (blocked := self._blocked(pid)):
+                self.suspects[pid] = blocked
+            return
         is_running = bool(_running(threads))
         halt = self._spin(pid, threads, is_due) if is_running else self._wait(pid, threads)
         stall.examine_after = 2 * age if is_due else self._after
@@ -248,6 +258,22 @@ class Hangs:
             return None
         if certain or _all_wait_in_package(pid, threads, frames):
             return halt
+        return None
+
+    def _blocked(self, pid: int) -> Halt | None:
+        """Return a halt if only its stack shows that an idle Python waits for a library's thread.
+
+        Its other threads cannot be seen, so it must have no child and no socket to wait for.
+        """
+        if pid not in self._watcher.pythons or pid in self._watcher.parents.values():
+            return None
+        frames, _ = stack_of(pid, pid)
+        inner = library_frames(frames)
+        if not inner or not system.is_wait_for_thread(frames[: frames.index(inner[0])]):
+            return None
+        with contextlib.suppress(psutil.Error):
+            if not psutil.Process(pid).net_connections():
+                return Halt(pid, "hang", frames, forked=False, patience=_PATIENCE_WITH_OTHERS)
         return None
 
     def overdue(self) -> bool:

@@ -10,7 +10,7 @@ from ..inventory import binaries
 from ..inventory.catalog import built_in
 from ..inventory.packages import Package, Packages
 from ..inventory.variables import Variables, discover
-from ..model.host import Library, Runtime
+from ..model.host import OPENMP, Library, Runtime
 from ..platforms.os_errors import read_text
 from ..subjects.workers.worker import SharedObject
 from ..words import stem
@@ -166,7 +166,7 @@ class Libraries:
 
     def is_runtime(self, path: str) -> bool:
         """Tell whether an object is a threading runtime, which may work for any library."""
-        return path in self._objects and self._objects[path].kind in ("gomp", "kmp", "tbb")
+        return path in self._objects and self._objects[path].kind in (*OPENMP, "tbb")
 
     def _package(self, name: str) -> Package | None:
         providers = self._packages.providing(name)

@@ -41,6 +41,7 @@ class Sampler:
     def __init__(self, may_stop: bool, reads_subnormals: bool) -> None:
         self.mappings: dict[int, list[CodeMapping]] = {}  # by process, sorted
         self._profiler = system.profiler()
+        self._has_profiled = False
         self._tracer = system.tracer() if may_stop else None
         self._reads_subnormals = reads_subnormals
         self._followed: list[Key] = []
@@ -116,9 +117,12 @@ class Sampler:
             try:
                 if self._profiler:
                     self._profiler.follow(tid)
+                    self._has_profiled = True
             except ProcessLookupError:
                 continue
             except OSError as error:
+                if self._has_profiled:  # only this thread is refused, as that of another user is
+                    continue
                 if not self._tracer:
                     os_errors.note("samples", "", f"{error.strerror} (perf_event_open)")
                 self._stop_profiling()

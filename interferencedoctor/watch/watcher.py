@@ -66,6 +66,7 @@ class Watcher:
         self.began = self.looked = self.next_look = time.perf_counter()
         self._quota = find_quota(pid)
         self._periods = self._read_periods()
+        self._born = _birth(pid)
         self._known: set[int] = set()
         self._looks_made = 0
         self._stride = 1
@@ -147,7 +148,7 @@ class Watcher:
         new_parents = {}
         for pid in self._known - known_before - self.parents.keys():
             with tolerated("other processes"):
-                new_parents[pid] = psutil.Process(pid).ppid()
+                new_parents[pid] = system.parent_of(pid, self._born)
         while True:  # a generation at a time
             children = [pid for pid, parent in new_parents.items() if parent in self.parents]
             if not children:
@@ -228,14 +229,21 @@ def _programs_threads(pid: int) -> dict[int, ThreadSample]:
     return {tid: thread for tid, thread in threads.items() if thread.name != _OBSERVERS_THREAD}
 
 
+def _birth(pid: int) -> float:
+    with tolerated("other processes"):
+        return psutil.Process(pid).create_time()
+    return time.time()
+
+
 def _executable(pid: int) -> str:
     with tolerated("other processes"):
-        return psutil.Process(pid).exe()
+        return system.executable(pid)
     return ""
 
 
 def _is_python(pid: int) -> bool:
-    return os.path.basename(_executable(pid)).lower().startswith("python")
+    path = _executable(pid)
+    return os.path.basename(path).lower().startswith("python") and not system.is_launcher(path)
 
 
 def _extended(life: Life | None, spent: ThreadSample, seconds: float) -> Life:

@@ -64,6 +64,7 @@ def work_rgb(context: Any) -> Callable[[], Any]:
 
 def work_video(context: Any) -> Callable[[], Any]:
     """cv2.VideoCapture (4 frames)"""
+    import contextlib
     import os
 
     import cv2
@@ -78,7 +79,9 @@ def work_video(context: Any) -> Callable[[], Any]:
         for shift in range(8):
             writer.write(frame[:, 3 * shift : 3 * shift + 640].copy())
         writer.release()
-        os.replace(draft, path)
+        # Windows refuses if another worker has made the file meanwhile, and has it open.
+        with contextlib.suppress(PermissionError):
+            os.replace(draft, path)
     capture = cv2.VideoCapture(path)
     if not capture.read()[0]:
         raise OSError("OpenCV cannot decode the video")

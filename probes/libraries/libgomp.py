@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 NAME = "libgomp"
 TITLE = "GNU OpenMP"
-SHARED_OBJECTS = ["libgomp*.so*", "libgomp*.dylib"]
+SHARED_OBJECTS = ["libgomp*.so*", "libgomp*.dylib", "libgomp*.dll"]
 EXAMPLES = {
     "import": """import ctypes, sys
 {name} = ctypes.CDLL({path})""",

@@ -32,11 +32,13 @@ class Audit:
         handlers: dict[str, Callable[..., Any]] = {
             "ctypes.dlopen": self._native_call,
             "ctypes.dlsym": self._native_call,
+            "os.add_dll_directory": self._dll_folder,
             "exec": self._module_starts,
             "os.putenv": self._variable,
             "os.unsetenv": self._variable,
             "os.kill": self._kill,
             "os.killpg": self._kill_group,
+            "_winapi.TerminateProcess": self._terminate,
             "pdb.Pdb": lambda *_: self._on_debugger(),
             "sys.excepthook": self._uncaught,
             "sys.setprofile": self._profiler,
@@ -95,6 +97,9 @@ class Audit:
             # This is the program's own file, which may end before any sample.
             self._process.function(code, vars(sys.modules["__main__"]), is_outermost=True)
 
+    def _dll_folder(self, steps: Steps, frame: FrameType | None, path: str) -> None:
+        self._process.journal.tell("folder", folders=[os.fsdecode(path)])
+
     def _variable(self, steps: Steps, frame: FrameType | None, name: object, *_: object) -> None:
         """Note whose Python code is about to set a variable, unless a library is being imported."""
         process = self._process
@@ -111,6 +116,9 @@ class Audit:
 
     def _kill_group(self, steps: Steps, frame: FrameType | None, group: int, number: int) -> None:
         self._kill(steps, frame, -group, number)
+
+    def _terminate(self, steps: Steps, frame: FrameType | None, handle: int, code: int) -> None:
+        lifetime.tell_termination(self._process.journal, handle)
 
     def _profiler(self, steps: Steps, frame: FrameType | None, *_: object) -> None:
         """Remove the import hook, which the program's profile would show."""

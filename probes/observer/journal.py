@@ -43,6 +43,8 @@ class Journal:
         self._events: dict[str, int] = {}
         self._position = os.fsencode(self._stem + ".position")
         self._write(".whole", "w", "")
+        if not LINUX:
+            self._write(".position", "w", "")
 
     def tell(self, event: str, **fields: Any) -> None:
         kind = fields.get("kind", event)
@@ -64,9 +66,18 @@ class Journal:
         """Tell whether the doctor has begun to stop the program."""
         return os.path.exists(os.path.join(os.path.dirname(self._stem), "stopping"))
 
+    def take_interrupt(self) -> bool:
+        """Tell whether the doctor has asked for KeyboardInterrupt, where no signal can bring it."""
+        with tolerating(OSError):
+            os.remove(os.path.join(os.path.dirname(self._stem), f"{self.pid}.interrupt"))
+            return True
+        return False
+
     def tell_position(self, step: dict[str, Any]) -> None:
         """Say where the process is at work. If it crashes, that is all that is known of where."""
-        if not LINUX:
+        if not LINUX:  # the file is not emptied, since the process may die before it is written
+            with tolerating(OSError), FileIO(self._position, "r+") as file:
+                file.write(_line(step).encode(errors="replace"))
             return
         descriptor = QUICK_LIBC.open(self._position, os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC, 0o644)
         if descriptor >= 0:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import sys
 from time import perf_counter, process_time
 from types import FrameType
@@ -14,6 +15,9 @@ from ..tolerance import tolerating
 from .journal import Journal
 from .objects import attributes
 from .ownership import is_helper_process
+
+if state.WINDOWS:
+    from ..windows import pid_of
 
 _LAST = -1000  # the priority of a finalizer of multiprocessing's
 _PEAK_MEMORY = re.compile(rb"VmHWM:\s*(\d+) kB")
@@ -33,10 +37,12 @@ def tell_start(journal: Journal, settings: dict[str, Any]) -> None:
         "path": sys.path,
         "variables": variables,
     }
+    launcher, parent = state.launcher_and_parent()
     journal.tell(
         "start",
         pid=os.getpid(),
-        parent=os.getppid(),
+        parent=parent,
+        launcher=launcher,
         mask=state.mask(),
         python=python,
         helper=is_helper_process(),
@@ -78,6 +84,12 @@ def tell_signal(journal: Journal, pid: int, number: int) -> None:
     if number and pid != os.getpid() and not journal.is_stopping():
         receiver = pid if pid > 0 else "group"
         journal.mark(f"{receiver}.signalled")
+
+
+def tell_termination(journal: Journal, handle: int) -> None:
+    """The same on Windows, where the process may be the launcher of the one that is meant."""
+    tell_signal(journal, pid_of(handle), signal.SIGTERM)
+    tell_signal(journal, 0, signal.SIGTERM)
 
 
 def tell_end(journal: Journal, is_displaced: bool) -> None:

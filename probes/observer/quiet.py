@@ -64,6 +64,7 @@ class QuietRun:
             "exec": self._module_starts,
             "os.kill": self._kill,
             "os.killpg": self._kill_group,
+            "_winapi.TerminateProcess": self._terminate,
             "sys.excepthook": self._printed,
             "sys.unraisablehook": self._unraisable,
         }
@@ -98,6 +99,9 @@ class QuietRun:
 
     def _kill_group(self, is_outermost: bool, group: int, number: int) -> None:
         lifetime.tell_signal(self._journal, -group, number)
+
+    def _terminate(self, is_outermost: bool, handle: int, code: int) -> None:
+        lifetime.tell_termination(self._journal, handle)
 
     def _printed(self, is_outermost: bool, hook: object, kind: type, error: Any, _: object) -> None:
         if kind is not KeyboardInterrupt or not self._journal.is_stopping():

@@ -28,6 +28,9 @@ from .steps import Steps, once
 from .threads import own_tid
 from .unseen import hide_this_thread
 
+if state.WINDOWS:
+    from ..windows import name_this_thread
+
 NAME = b"doctor-sampler"  # by which the watcher outside leaves it out
 _PR_SET_NAME = 15
 _CLOSE_RANGE, _UNSHARE = 436, 2
@@ -162,6 +165,8 @@ class Sampler:
             state.QUICK_LIBC.syscall(_CLOSE_RANGE, 0, 2, _UNSHARE)
             with tolerating(OSError):
                 os.sched_setaffinity(0, self._given_mask)
+        if state.WINDOWS:
+            name_this_thread(NAME.decode())
         hide_this_thread()
         self._tid = own_tid()
         self._process.tracker.note_python_thread(get_ident(), self._tid)
@@ -171,6 +176,8 @@ class Sampler:
     def _take_turn(self) -> float:
         """Take a sample, unless another thread is looking. Return the time to the next one."""
         began, lock = thread_time(), self._process.looking.lock
+        if state.WINDOWS and self._process.journal.take_interrupt():
+            ctypes.CDLL("ucrtbase")["raise"](_signal.SIGINT)  # as Ctrl-C does
         if not self._only_imports() and lock.acquire(False):
             try:
                 self._sample(was_forced=self._wait_for_gil() > 0.8 * sys.getswitchinterval())

@@ -28,14 +28,14 @@ _MOST_REPEATS = 4
 _MOST_UNKNOWN = 256  # threads whose origin is still to be read
 
 
-def _glance() -> tuple[bytes, bytes, object]:
-    """Return the size of the loaded code, the number of threads, and a mark of the settings."""
+def _glance() -> tuple[object, bytes, object]:
+    """Return a mark of the loaded code, the number of threads, and a mark of the settings."""
     status = _STATUS.search(state.read_thread_file(os.getpid(), "status"))
     code_size, thread_count, *signals = status.groups() if status else (b"", b"")
     handlers = [state.handler_address(number) for number in _CONTESTED_SIGNALS if state.LINUX]
     flags = state.LINUX and sys.getdlopenflags()
     mark = signals, handlers, state.variables_mark(), state.locale(), flags, state.has_gil()
-    return code_size, thread_count, mark
+    return code_size or runtimes.loaded_mark(), thread_count, mark
 
 
 def _thread_count() -> bytes:
@@ -51,7 +51,7 @@ class StateTracker:
         self._devices = devices
         self._objects: set[str] = set()
         self._counters: dict[str, Any] = {}
-        self._code_size = b""
+        self._code_size: object = b""
         self._mark: object = None
         self.restart(journal)
 

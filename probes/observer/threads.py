@@ -18,11 +18,15 @@ from .owners import object_at
 _GET_ROBUST_LIST = (
     {"x86_64": 274, "aarch64": 100, "riscv64": 100}.get(os.uname().machine) if LINUX else None
 )
+_MAIN_THREAD = get_ident()  # the observer is imported as Python starts
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _SEARCHED = 256  # words after the start of the structure
 
 
 def own_tid() -> int:
+    """Return the calling thread's id. Off Linux only the main thread has one: the process's."""
+    if not LINUX:
+        return os.getpid() if get_ident() == _MAIN_THREAD else 0
     with tolerating(OSError):
         return int(os.readlink("/proc/thread-self").rpartition("/")[2])
     return 0

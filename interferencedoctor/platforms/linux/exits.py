@@ -9,7 +9,7 @@ import fcntl
 import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ..interface import ExitMonitor
 from ..os_errors import tolerated
@@ -55,7 +55,7 @@ class PidfdMonitor(ExitMonitor):
             self._server.bind(address)
             self._server.listen(socket.SOMAXCONN)
 
-    def look(self) -> None:
+    def look(self, pids: Collection[int]) -> None:
         for connection in self._new_connections():
             with connection:
                 pid = self._register(connection)

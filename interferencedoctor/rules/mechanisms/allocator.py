@@ -11,7 +11,7 @@ from .. import allocators, copies, native, swaps, wording
 from ..mechanism import Evidence, Mechanism
 from ..outcomes import runs_as_it_is
 from ..suspicions import Suspicion, suspect
-from ..thresholds import WORTH_SEARCHING
+from ..thresholds import SUSTAINED
 
 NAME = "allocator"
 _WHY = "It replaces malloc and free. Memory from one allocator must not go back to another"
@@ -40,7 +40,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _reaches(used: Metrics, storm: tuple[float, float]) -> bool:
-    if used.faults < _LEAST_FAULTS or used.cpu < WORTH_SEARCHING or not used.memory_mb:
+    if used.faults < _LEAST_FAULTS or used.kernel < SUSTAINED or not used.memory_mb:
         return False
     times_over = used.faults / (_PAGES_IN_MB * used.memory_mb)
     return used.kernel >= storm[0] * used.cpu and times_over >= storm[1]

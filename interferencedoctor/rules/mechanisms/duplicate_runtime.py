@@ -9,6 +9,7 @@ from ...interventions import Variant
 from ...interventions.variants import variables
 from ...model.findings import ExplainedFailure, Finding
 from ...model.host import Library, Runtime
+from ...model.loading import OpenMPLink
 from ...model.record import Record
 from ...words import listed
 from .. import failure_cures, loader_cures, wording
@@ -79,6 +80,31 @@ def _origin(copy: Runtime) -> str:
     return f"{copy.file} comes from {package}{loaders}"
 
 
+def _link_text(link: OpenMPLink) -> str:
+    user, runtime = link.user.release, link.runtime
+    if not link.is_there:
+        return f"{user} asks for {runtime.path}, which is not installed"
+    return f"{user} {'brings' if runtime.release == user else 'uses'} {runtime.path}"
+
+
+def _of_links(links: list[OpenMPLink]) -> Finding:
+    """On macOS each copy is loaded by its own path, so files alone show that two would meet."""
+    names = [link.user.library or link.user.name for link in links]
+    number = len({link.runtime.path for link in links})
+    return Finding(
+        id=f"{NAME}:openmp",
+        mechanism=NAME,
+        severity="warning",
+        culprit=None,
+        title=f"{listed(names, 5)} are linked to {number} different copies of OpenMP",
+        evidence=[
+            *map(_link_text, links),
+            "Two copies in one process can crash or hang it. No experiment has shown that here",
+        ],
+        advice=["To settle it for your program, use `interference-doctor run --verify`.", *_ADVICE],
+    )
+
+
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
     failures = [failure for failure in evidence.failures if claims(record, failure)]
@@ -91,7 +117,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         finding.evidence += map(_origin, _copies(record, failure.libraries) or copies)
         finding.advice = list(_ADVICE)
         yield finding
-    if len(copies) > 1 and not failures:
+    if not failures and len({link.runtime.path for link in record.openmp_links}) > 1:
+        yield _of_links(record.openmp_links)
+    elif len(copies) > 1 and not failures:
         origins = list(map(_origin, copies))
         if "KMP_DUPLICATE_LIB_OK" in record.environment.variables:
             origins.append(

@@ -6,6 +6,7 @@ from ...interventions import Variant
 from ...interventions.variants import marked, variables
 from ...model.code import Code, by_function, time_in
 from ...model.findings import Experiment, Finding
+from ...model.host import OPENMP
 from ...model.record import Record
 from ...model.watch import CALLERS, Watch
 from .. import native, wording
@@ -20,6 +21,7 @@ NAME = "spin"
 
 _FAINT_BURN, _PLAIN_BURN = 1.5, 4  # the CPU time of a pool's thread, over that of its callers
 _SPINS, _PLAINLY_SPINS = 0.2, 0.35  # of a pool's own CPU time
+_LONG_BURN = 1.0  # seconds for each thread; a few calls leave less than that behind
 
 
 def _is_endless(experiment: Experiment) -> bool:
@@ -95,7 +97,7 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     yield variables({name: value for env in general.values() for name, value in env.items()})
     yield from knobs.discovered(SPIN_WORDS, "0")
     if knobs.runtimes:
-        api = "openmp" if knobs.runtimes[0] in ("gomp", "kmp") else "blas"
+        api = "openmp" if knobs.runtimes[0] in OPENMP else "blas"
         yield threadpool_limits(finding, record, f"1, '{api}'")
     yield from knobs.thread_limits(1)
     yield marked(variables(PASSIVE), usual=True)
@@ -129,6 +131,7 @@ def _burn(record: Record, watch: Watch, number: int, owner: str) -> Iterator[Sus
     if each < max(SUSTAINED, _FAINT_BURN * callers) or time_in(spinning) < _SPINS * time_in(own):
         return
     share = f"{time_in(own) / time_in(awake):.0%}"
+    burns_much = each >= max(_LONG_BURN, _PLAIN_BURN * callers)
     finding = suspect(
         NAME,
         owner,
@@ -137,8 +140,7 @@ def _burn(record: Record, watch: Watch, number: int, owner: str) -> Iterator[Sus
         [f"Its threads use {share} of the program's CPU time", *_where_it_spins(watch)],
         culprit=owner,
         site=native.line_of(watch, owner),
-        is_plain=each >= _PLAIN_BURN * callers
-        and time_in(spinning) >= _PLAINLY_SPINS * time_in(own),
+        is_plain=burns_much and time_in(spinning) >= _PLAINLY_SPINS * time_in(own),
     )
     yield Suspicion(finding, list(_ways_to_rest(record, owner, spinning)))
 

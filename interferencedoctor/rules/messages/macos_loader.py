@@ -5,8 +5,7 @@ Each was compared with a format string in copies of Apple's dyld and objc4.
 
 from .message import Message
 
-_NOT_TRIED = " `run --verify` does not try the loader's cures on macOS."
-_OTOOL = "`otool -L FILE` lists the libraries that it asks for." + _NOT_TRIED
+_OTOOL = "`otool -L FILE` lists the libraries that it asks for."
 _FOLDERS = r"(?:/\S{0,200} (?:\w{1,30} ){0,2}(?=[\w.+-]{1,80}/)){0,3}"  # up to a path's last space
 _REFERENCED = r"(?: Referenced from: (?:<[\w -]{1,40}> )?" + _FOLDERS + r"{user})?"
 _MATCHING = "Install versions of the packages that were built for each other, from one source."
@@ -50,7 +49,7 @@ MESSAGES = (
             "If that library is part of macOS, install a release for your version of macOS.",
             "Unset DYLD_LIBRARY_PATH.",
         ),
-        proof="`DYLD_PRINT_LIBRARIES=1 PROGRAM` shows each copy that loads." + _NOT_TRIED,
+        proof="`DYLD_PRINT_LIBRARIES=1 PROGRAM` shows each copy that loads.",
     ),
     Message(
         name="undefined-symbol",
@@ -73,7 +72,7 @@ MESSAGES = (
             "Keep one copy: remove one package, or take a build of it without that library.",
             "Use the two packages in separate processes.",
         ),
-        proof="Import each of the two packages alone: neither prints it." + _NOT_TRIED,
+        proof="Import each of the two packages alone: neither prints it.",
         is_secondary=True,
     ),
     Message(

@@ -7,9 +7,7 @@ another language is known by its number, or else gets the general answer.
 
 from .message import Message
 
-_NOT_TRIED = " `run --verify` does not try the loader's cures on Windows."
-_DEPENDENTS = "`dumpbin /dependents FILE` lists what it needs, and `where.exe NAME` each copy."
-_BY_HAND = _DEPENDENTS + _NOT_TRIED
+_BY_TRIAL = "`interference-doctor run --verify PROGRAM` names the DLL, and tries its other copies."
 _RUNTIME = "Install the current Microsoft Visual C++ Redistributable."
 _ADD_FOLDER = (
     "Call `os.add_dll_directory` with the DLL's folder before the import. "
@@ -22,7 +20,7 @@ _LOADING = r"(?:[^\[]{0,200}? Error loading '[^']{0,400}?{user}')?"
 
 
 def _reason(
-    name: str, number: int, words: str, meaning: str, *cures: str, proof: str = _BY_HAND
+    name: str, number: int, words: str, meaning: str, *cures: str, proof: str = _BY_TRIAL
 ) -> list[Message]:
     """Return the two wordings of one error code: that of an import, and that of ctypes."""
     of_import = rf"{_IMPORT}(?:: {words}| with error code {number}\b)"
@@ -59,7 +57,6 @@ MESSAGES = (
         "were a program gives the same error.",
         "Install the package again with this interpreter.",
         "Take the folders of other Python installations out of PATH and PYTHONPATH.",
-        proof="`dumpbin /headers FILE` shows its processor." + _NOT_TRIED,
     ),
     *_reason(
         "dll-initialization",
@@ -69,7 +66,6 @@ MESSAGES = (
         "that another package had loaded can cause that, and so can a CPU that lacks AVX.",
         _IMPORT_FIRST,
         _RUNTIME,
-        proof='`python -c "import PACKAGE"` works if another import is to blame.' + _NOT_TRIED,
     ),
     *_reason(
         "paging-file",
@@ -79,7 +75,7 @@ MESSAGES = (
         "own share for every large DLL that it loads.",
         "Start fewer worker processes.",
         "Enlarge the paging file.",
-        proof="Run it with one worker." + _NOT_TRIED,
+        proof="Run it with one worker.",
     ),
     Message(
         name="dll-not-found",
@@ -88,7 +84,7 @@ MESSAGES = (
         pattern=r"Could not find module '[^']{0,400}?{file}' \(or one of its dep",
         meaning="Windows could not find {file}, or a DLL that it needs.",
         cures=(_ADD_FOLDER, _RUNTIME),
-        proof=_BY_HAND,
+        proof=_BY_TRIAL,
     ),
     Message(
         name="other-python",
@@ -110,6 +106,6 @@ MESSAGES = (
         meaning="Windows could not load {user}. Most often a DLL that it needs is missing or of "
         "another version; the words after the colon are Windows' own reason.",
         cures=(_RUNTIME, _ADD_FOLDER, _IMPORT_FIRST),
-        proof=_BY_HAND,
+        proof=_BY_TRIAL,
     ),
 )

@@ -6,12 +6,17 @@ from pathlib import Path
 
 from ...interventions import Setup
 from ...inventory.packages import Package
+from ...platforms.current import system
 from ...platforms.paths import entries, lineage
 from .downloads import Downloads, Examined
 from .installed import contents, is_met
 from .uv import Refused
 
-_LEVELS = 3  # from a prefix to its site-packages. A package may look for its files up to there
+
+def _prefix_of(site_packages: str) -> str:
+    """Return the folder up to which a package may look for its files."""
+    levels = 2 if os.path.basename(os.path.dirname(site_packages)).lower() == "lib" else 3
+    return lineage(site_packages)[-levels - 1 :][0]
 
 
 def _link_all_but(real: str, twin: str, left_out: set[str], entered: set[str]) -> None:
@@ -27,7 +32,7 @@ def _link_all_but(real: str, twin: str, left_out: set[str], entered: set[str]) -
             _link_all_but(entry.path, link, left_out, entered)
         elif not os.path.lexists(link):
             os.makedirs(twin, exist_ok=True)
-            os.symlink(entry.path, link)
+            system.link(entry.path, link)
 
 
 def _files_of(packages: list[Package]) -> set[str]:
@@ -35,7 +40,7 @@ def _files_of(packages: list[Package]) -> set[str]:
     paths = {str(package.info) for package in packages}
     for package in packages:
         inside = [file for file in package.files() if not file.startswith("..")]
-        paths.update(os.path.join(package.home, file) for file in inside)
+        paths.update(os.path.normpath(os.path.join(package.home, file)) for file in inside)
     return paths
 
 
@@ -59,7 +64,7 @@ class Layers:
         if len(homes) != 1:
             raise Refused("those packages are not installed in one folder")
         (home,) = homes
-        prefix = lineage(home)[-_LEVELS - 1 :][0]
+        prefix = _prefix_of(home)
         root = tempfile.mkdtemp(prefix="layer-", dir=self._scratch)
         layer = Path(root, os.path.relpath(home, prefix))
         pins = [f"{name}=={version}" for name, version in setup.packages.items() if version]
@@ -67,7 +72,10 @@ class Layers:
         self._check_requirements(layer)
         left_out = _files_of(old)
         entered = {folder for path in left_out for folder in lineage(os.path.dirname(path))}
-        _link_all_but(prefix, root, left_out, entered)
+        try:
+            _link_all_but(prefix, root, left_out, entered)
+        except OSError as error:  # as on Windows, when the temporary folder is on another drive
+            raise Refused(f"your other packages cannot be linked: {str(error)[:200]}") from None
         return {home: str(layer)}
 
     def build(self, setup: Setup) -> dict[str, str]:

@@ -37,9 +37,9 @@ def _members(distribution: Distribution, data_folder: str) -> dict[str, Path]:
         from_prefix = [part for part in recorded.parts if part != ".."]
         if recorded.parts[0] != "..":
             members[name] = path
-        elif from_prefix[:-1] != ["bin"]:
+        elif from_prefix[:-1] not in (["bin"], ["Scripts"]):
             members["/".join([data_folder, "data", *from_prefix])] = path
-        elif recorded.name not in commands:
+        elif recorded.name.removesuffix(".exe") not in commands:
             members[f"{data_folder}/scripts/{recorded.name}"] = path
     return dict(sorted(members.items()))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from ...platforms.current import system
 from ..interpreter import Interpreter, inspect
 from .installed import Contents, contents
 from .repacking import repack
@@ -35,8 +36,9 @@ def _remove_loose_bytecode(place: Path) -> None:
 
     uv leaves it, and Python may take it for that of their next version.
     """
-    for folder in place.glob("lib/*/site-packages/__pycache__"):
-        shutil.rmtree(folder)
+    for site in ("lib/*/site-packages", "Lib/site-packages"):
+        for folder in place.glob(f"{site}/__pycache__"):
+            shutil.rmtree(folder)
 
 
 class VenvBuilder:
@@ -55,7 +57,7 @@ class VenvBuilder:
         if not place.exists():
             self._uv.run("venv", "--no-project", "--python", self._python.executable, place)
         source = ["-r", "-"] if verb == "install" else ["-"]
-        python = str(place / "bin" / "python")
+        python = str(place / system.python_in_environment)
         words = ["pip", verb, *source, "--python", python, *self._uv.index_options, *options]
         if verb != "compile":  # what a trial compiles is thrown away, so each would do it again
             words.append("--compile-bytecode")
@@ -64,7 +66,7 @@ class VenvBuilder:
         return self._uv.run(*words, lines=[*self._index_options, *lines], cwd=cwd)
 
     def contents(self, place: Path) -> Contents:
-        path = inspect(str(place / "bin" / "python"), "").path
+        path = inspect(str(place / system.python_in_environment), "").path
         own_path = [entry for entry in path if entry.startswith(str(place))]
         return contents(own_path, self._python.version)
 

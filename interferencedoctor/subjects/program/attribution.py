@@ -6,23 +6,19 @@ import re
 
 from msgspec.structs import replace
 
-from ...inventory.binaries import is_platform_code
 from ...inventory.catalog import built_in
 from ...inventory.packages import Packages
 from ...model.base import Location
 from ...model.watch import Pool
-from ...watch import from_outside
-from ...watch.code import code_of, library_run_by
 from ...watch.libraries import Libraries
-from ...watch.sampler import Sample
 from ...watch.watcher import Key
 from ...words import cpu_list, stem
 from .estimates import ASKS_FOR, USERS_TOOLS, Estimates
 from .execution import Outcome
 from .journal import Event, Journal, Place, Step
 from .quoting import start_of_quote, without_source
+from .sampled_pools import PYTHON, SampledPools, origins_of
 
-_PYTHON = "<python>"
 _CELL = re.compile(r"(.*)#(\d+)")
 _INSTALLED = re.compile(r"-packages[/\\](\w+)")
 
@@ -45,12 +41,6 @@ def place_of(where: Location) -> Place:
     return path, where.line
 
 
-def _origins(journal: Journal) -> dict[int, str]:
-    """Return, by thread, the shared object that it began in."""
-    origins = {tid: event.name for event in journal.all("origin") for tid in event.tids}
-    return origins | {tid: _PYTHON for event in journal.all("python") for tid in event.tids}
-
-
 class Attribution:
     def __init__(self, outcome: Outcome, packages: Packages) -> None:
         self.outcome, self.packages = outcome, packages
@@ -71,81 +61,12 @@ class Attribution:
         self.applications = [match[1] for match in installed if match]
         self.pools: list[Pool] = []
         self.members: dict[Key, int] = {}  # by thread, its pool
-        self._origins = {journal: _origins(journal) for journal in self.journals}
+        self._origins = {journal: origins_of(journal) for journal in self.journals}
         for journal in self.journals:
             self._add_pools(journal)
-        self.programs = self._add_programs()  # by process that is no Python, its library
-        sampled = self._add_guests() | self.members
-        self.code = code_of(self._samples_of_work(), sampled, self.libraries)
-        self.pools = [self._with_true_owner(*numbered) for numbered in enumerate(self.pools)]
-
-    def _add_programs(self) -> dict[int, str]:
-        """Add the busy children that are no Python, each as a library with its pools."""
-        watcher, pythons = self.outcome.watcher, {journal.pid for journal in self.journals}
-        programs: dict[int, str] = {}
-        if not watcher.sampler or not pythons:
-            return programs
-        for pid, (_, path) in watcher.programs.items():
-            if pid not in pythons and path:
-                paths = dict.fromkeys(one.path for one in watcher.sampler.mappings.get(pid, []))
-                files = [
-                    file for file in paths if os.path.isabs(file) and not is_platform_code(file)
-                ]
-                objects = map(from_outside.shared_object, files)
-                programs[pid] = self.libraries.add_program(path, objects)
-        others = {key for key in watcher.lives if key[0] not in programs}
-        pools, members = from_outside.pools(watcher, others)
-        self.members |= {key: len(self.pools) + number for key, number in members.items()}
-        self.pools += [replace(pool, owner=programs[pool.pid]) for pool in pools]
-        return programs
-
-    def _add_guests(self) -> dict[Key, int]:
-        """Make pools of the native threads that run Python code, and return their members.
-
-        Their load stays that of callers, since they may call other libraries as Python's own do.
-        """
-        guests: dict[tuple[int, str], list[int]] = {}
-        for journal in self.journals:
-            began_in = {tid: event.name for event in journal.all("origin") for tid in event.tids}
-            for event in journal.all("python"):
-                for tid in event.tids:
-                    owner = self.libraries.of_code(event.name or began_in.get(tid, ""))
-                    if owner and (journal.pid, tid) not in self.members:
-                        guests.setdefault((journal.pid, owner), []).append(tid)
-        members: dict[Key, int] = {}
-        for (pid, owner), tids in guests.items():
-            members |= {(pid, tid): len(self.pools) for tid in tids}
-            self.pools.append(Pool(pid=pid, size=len(tids), step="calls into Python", owner=owner))
-        return members
-
-    def _samples_of_work(self) -> list[Sample]:
-        """Return the samples of the looks in whose middle their process imported no library."""
-        samples = []
-        for look in self.outcome.watcher.looks:
-            middle = look.at + look.seconds / 2
-            pids = {sample.thread[0] for sample in look.samples}
-            own = [journal for journal in self.journals if journal.pid in pids]
-            importing = {journal.pid for journal in own if journal.is_importing(middle)}
-            samples += [sample for sample in look.samples if sample.thread[0] not in importing]
-        return samples
-
-    def _with_true_owner(self, number: int, pool: Pool) -> Pool:
-        """A pool belongs to the library whose code it runs, and not to a package above that."""
-        ran = {code.library for code in self.code if code.pool == number}
-        if not pool.owner or pool.owner in ran:
-            return pool
-        owner = library_run_by(self.code, number)
-        if not self.libraries.starts_threads(pool.owner):
-            owner = owner or library_run_by(self.code, number, "spin") or self._maker_of(number)
-        return replace(pool, owner=owner or pool.owner)
-
-    def _maker_of(self, number: int) -> str | None:
-        """Return the library in whose shared object the threads of a pool began."""
-        for journal, origins in self._origins.items():
-            for tid, path in origins.items():
-                if self.members.get((journal.pid, tid)) == number:
-                    return self.libraries.of_code(path)
-        return None
+        sampled = SampledPools(outcome, self.libraries, self.pools, self.members)
+        self.pools, self.members = sampled.pools, sampled.members
+        self.programs, self.code = sampled.programs, sampled.code
 
     def _events(self, kind: str) -> list[Event]:
         return [event for journal in self.journals for event in journal.all(kind)]
@@ -199,7 +120,7 @@ class Attribution:
         by_origin: dict[str, list[int]] = {}
         for tid in event.tids:
             origin = origins.get(tid, "")
-            if origin != _PYTHON:
+            if origin != PYTHON:
                 group = origin if event.step.estimated else ""
                 by_origin.setdefault(group, []).append(tid)
         return [

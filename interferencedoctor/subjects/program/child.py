@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import UsageError
 from ...platforms.current import system
-from ...platforms.interface import Spent
+from ...platforms.interface import Family, Spent
 
 _CLOCKS = struct.Struct("dd")
 
@@ -37,7 +37,11 @@ class Child:
     """A started command. It stays in our process group and session, and inherits as we did."""
 
     def __init__(
-        self, command: list[str] | str, prepare: Callable[[], None] | None = None, **options: Any
+        self,
+        command: list[str] | str,
+        family: Family,
+        prepare: Callable[[], None] | None = None,
+        **options: Any,
     ) -> None:
         """Start the command. `prepare` is first called in the new process, and is not timed."""
         preparation = None
@@ -46,7 +50,7 @@ class Child:
         self.began = time.perf_counter()
         before = system.spent_by_children()
         try:
-            self._process = subprocess.Popen(
+            self._process = family.start(
                 command, shell=isinstance(command, str), close_fds=False, **options
             )
         except (FileNotFoundError, PermissionError) as error:

@@ -42,6 +42,11 @@ def _await_its_dump(pid: int) -> None:
         time.sleep(0.005)
 
 
+def last_stack(folder: Path, pid: int) -> list[stacks.Frame]:
+    """Return the Python frames that a process of a traced trial wrote as it died."""
+    return stacks.fault_stack(read_text(folder / f"{pid}.fault", "journals"))
+
+
 def catch_crash(folder: Path, pid: int) -> Halt | None:
     path = folder / f"{pid}.fault"
     if "Fatal Python error" not in read_text(path, "journals"):

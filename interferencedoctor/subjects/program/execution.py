@@ -10,10 +10,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from ...model.metrics import Pace
 from ...model.watch import Stop
 from ...platforms.interface import Spent
-from ...platforms.os_errors import read_text, tolerated
+from ...platforms.os_errors import tolerated
 from ...platforms.reaper import Reaper
 from ...platforms.stacks import Frame, fault_stack
 from ...progress import Progress
@@ -26,7 +28,7 @@ from . import gpu_server, signals, stopping
 from .child import Child
 from .exits import Exits
 from .halts import Halts
-from .journal import Journal, read_journals
+from .journal import Journal, journal_writers, read_journals
 from .launch import Launch
 from .long_jobs import Loop, LoopWatch, find_loop
 from .notebook import shutdown_seconds
@@ -182,11 +184,12 @@ class _Execution:
         deaths = self._halts.deaths(journals, exit_codes)
         deaths = [halt for halt in deaths if halt.signal not in passed_on]
         if len(deaths) == 1:  # the program may have a faulthandler of its own
-            deaths[0].frames = fault_stack(errors)
+            deaths[0].frames = deaths[0].frames or fault_stack(errors)
         stuck = {halt.pid for halt in hung}
         deaths = [halt for halt in deaths if halt.pid not in stuck]
+        launched = [one.pid for one in journals if one.start.launcher == self._program.pid]
         return Outcome(
-            pid=self._program.pid,
+            pid=next(iter(launched), self._program.pid),
             quiet=self._launch.quiet,
             exit_code=self._program.exit_code or 0,
             exit_codes=exit_codes,
@@ -300,10 +303,9 @@ class _Execution:
         """
         if self._orphans_had_time():
             return False
-        return any(self._folder.glob("*.forking")) or self._journal_writers() != self._journaled
-
-    def _journal_writers(self) -> set[int]:
-        return {int(path.name.partition("-")[0]) for path in self._folder.glob("*.events")}
+        return (
+            any(self._folder.glob("*.forking")) or journal_writers(self._folder) != self._journaled
+        )
 
     def _orphans_had_time(self) -> bool:
         return time.perf_counter() - self._program.began > self._program.seconds + _ORPHANS_GRACE
@@ -347,10 +349,11 @@ class _Execution:
 
     def _adopt_orphans(self) -> None:
         """Watch the processes that only their journals give away, as after a double fork."""
-        writers = self._journal_writers()
+        writers = journal_writers(self._folder)
         for pid in writers - self._journaled - self._watcher.parents.keys():
-            if str(self._folder) in read_text(f"/proc/{pid}/environ", "other processes"):
-                self._watcher.parents[pid] = self._program.pid
+            with tolerated("other processes"):
+                if str(self._folder) in psutil.Process(pid).environ().values():
+                    self._watcher.parents[pid] = self._program.pid
         self._journaled = writers
 
     def _check(self) -> int | None:
@@ -386,7 +389,9 @@ class _Execution:
         self._watcher.look()
         heads = stopping.heads(self._watcher)
         if why != "interrupt" or not self._signals.has_reached(self._program.pid, signal.SIGINT):
-            stopping.send(heads, stopping.INTERRUPT)
+            if self._launch.quiet and not stopping.INTERRUPT:
+                return  # no observer is there to pass it on
+            stopping.interrupt(heads, self._folder)
         if not stopping.has_ended(self._watcher, heads, 1) and is_patient:
             patience = _AFTER_INTERRUPT if why == "interrupt" else _AFTER_OUR_STOP
             if self._launch.shown or why == "interrupt":

@@ -1,15 +1,12 @@
 """Learns from outside how each observed Python process ended, and which ends were crashes."""
 
-import signal
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...exit_codes import is_fault, killer
 from ...platforms.current import system
 from ...watch.hangs import Halt
-from ...words import signal_name
-from .journal import Journal
-
-_FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE")
+from .journal import Journal, journal_writers
 
 
 def address(folder: Path) -> str:
@@ -31,7 +28,7 @@ class Exits:
         return self._monitor.codes
 
     def look(self) -> None:
-        self._monitor.look()
+        self._monitor.look(journal_writers(self._folder))
 
     def close(self) -> None:
         self._monitor.close()
@@ -51,8 +48,9 @@ class Exits:
             if code is None:
                 if is_unasked and latest[pid].lacks_its_end:
                     yield Halt(pid, "crash", [], start.forked)
-            elif code < 0:
-                name = signal_name(-code)
-                is_from_terminal = name == signal.SIGINT.name  # which sends it to all
-                if name in _FAULTS or (name and is_unasked and not is_from_terminal):
+            elif code == system.abort_code and latest[pid].lacks_its_end:
+                yield Halt(pid, "crash", [], start.forked, signal="SIGABRT")
+            elif name := killer(code):
+                is_from_terminal = name == "SIGINT"  # which sends it to all
+                if is_fault(name) or (is_unasked and not is_from_terminal):
                     yield Halt(pid, "crash", [], start.forked, signal=name)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ...exit_codes import ABORTS
 from ...inventory.refusals import Cause
 from ...model.failure import Failure, FailureKind
 from ...platforms.stacks import Frame, shown
@@ -20,7 +21,7 @@ from .execution import is_in_package
 from .journal import Event, Journal, Place, Site, Step
 from .loaded_files import process_of
 
-_TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error")
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error|Windows fatal")
 _WARNING = re.compile(r"(?i:warn|ignor|falling back)|(^| )[WI]\d{0,4} ")
 _MOST_LINES_SAID = 12
 _MOST_LETTERS_SAID = 500
@@ -150,7 +151,7 @@ def _as_last_seen(run: Attribution, journal: Journal, message: str) -> Failure:
 
 def _of_halt(run: Attribution, halt: Halt) -> Failure:
     message = str(halt)
-    if halt.signal == "SIGABRT" and run.outcome.errors.strip():
+    if halt.signal in ABORTS and run.outcome.errors.strip():
         last_lines = run.errors().strip().splitlines()[-3:]
         message += ": " + " ".join(last_lines)[:600]
     journals = [journal for journal in run.journals if journal.pid == halt.pid]
@@ -283,7 +284,7 @@ def _own_loops(run: Attribution) -> Iterator[Failure]:
 
 def _said_by(run: Attribution, halt: Halt) -> list[Cause]:
     """Return the words with which a process aborted. An earlier warning is none of them."""
-    lines = run.errors().strip().splitlines()[-2:] if halt.signal == "SIGABRT" else []
+    lines = run.errors().strip().splitlines()[-2:] if halt.signal in ABORTS else []
     return [("", line, "") for line in lines if not _WARNING.search(line)]
 
 

@@ -3,14 +3,17 @@
 import contextlib
 import time
 from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path
 
+from ...exit_codes import killer
 from ...model.watch import Stop
+from ...platforms.current import system
 from ...platforms.os_errors import tolerated
 from ...watch.hangs import Halt, Hangs
 from ...watch.watcher import Watcher
 from .child import Child
-from .crashes import catch_crash
+from .crashes import catch_crash, last_stack
 from .exits import Exits
 from .journal import Journal, read_journals
 from .launch import Launch
@@ -48,7 +51,7 @@ class Halts:
         alive = self._watcher.now.keys()
         if alive & self._watcher.pythons:
             self._last_stuck = self.hangs.confirmed(min(self._hang_after, _BRIEF))
-        if not self._launch.traced:
+        if not self._launch.traced or not system.has_posix_signals:
             return
         for pid in alive - self.crashes.keys():
             if crash := catch_crash(self._folder, pid):
@@ -57,12 +60,16 @@ class Halts:
     def exit_codes(self) -> dict[int, int | None]:
         """Return the status of each Python process that has ended so far, where it is known."""
         self._exits.look()
-        return dict(self._exits.codes)
+        codes = self._exits.codes
+        if self._program.pid in codes:  # our own child's is known on every system
+            codes[self._program.pid] = codes[self._program.pid] or self._program.exit_code or 0
+        return dict(codes)
 
     def deaths(self, journals: list[Journal], ended: Container[int]) -> list[Halt]:
         """Return those of the ended processes that died with no stack being caught."""
         deaths = self._exits.deaths(journals)
-        return [halt for halt in deaths if halt.pid in ended and halt.pid not in self.crashes]
+        uncaught = [halt for halt in deaths if halt.pid in ended and halt.pid not in self.crashes]
+        return [replace(halt, frames=last_stack(self._folder, halt.pid)) for halt in uncaught]
 
     def _lost_workers(self) -> list[Halt]:
         """Return the dead workers that a pool may be waiting for, which it does for ever."""
@@ -99,4 +106,4 @@ class Halts:
         code = self._exits.codes.get(halt.pid)
         if halt.pid == self._program.pid:
             code = self._program.exit_code
-        return halt.certain if code is None else code < 0
+        return halt.certain if code is None else bool(killer(code))

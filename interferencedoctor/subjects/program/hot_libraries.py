@@ -12,7 +12,7 @@ from ...platforms.current import system
 from ...rules import native
 from ..interpreter import user_variables
 from .attribution import Attribution
-from .users_variables import may_be_a_setting
+from .variable_kinds import may_be_a_setting
 
 # What the doctor may preload in the place of the C library's malloc, or of a plain BLAS.
 _SPARES = re.compile(r"lib(jemalloc|tcmalloc(_minimal)?|mimalloc|openblas)\.so\.\d+")
@@ -22,9 +22,13 @@ _ROUTINE = re.compile(
 _LONGEST_SETTING = 80
 
 
-def _settings(environment: Environment, changes: list[Change]) -> list[str]:
-    """Return the variables that the user, a wrapper or the user's own code has set."""
-    values: dict[str, str | None] = {**user_variables(), **environment.variables}
+def _settings(environment: Environment, changes: list[Change], own_words: set[str]) -> list[str]:
+    """Return the variables that the user, a wrapper or the user's own code has set.
+
+    One that the program inherits and reads itself is part of its job, unless it is a runtime's.
+    """
+    inherited = {name: value for name, value in user_variables().items() if name not in own_words}
+    values: dict[str, str | None] = {**inherited, **environment.variables}
     for change in changes:
         if change.kind == "variable" and not change.owner and change.location:
             values[change.subject] = change.after
@@ -57,14 +61,18 @@ def _spares(prefixes: list[str]) -> list[str]:
 
 
 def describe(
-    environment: Environment, run: Attribution, watch: Watch, changes: list[Change]
+    environment: Environment,
+    run: Attribution,
+    watch: Watch,
+    changes: list[Change],
+    own_words: set[str],
 ) -> None:
     """Add to the environment what is too dear to find out of every library, or in every run."""
     holders = native.holders(watch)
     if not holders:
         return
     environment.spares = _spares(environment.prefixes)
-    names = _settings(environment, changes)
+    names = _settings(environment, changes, own_words)
     for library in environment.libraries:
         if library.name in holders:
             runtimes = [one.path for one in environment.runtimes if one.is_openmp]

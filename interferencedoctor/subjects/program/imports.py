@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 
 from ...engine.question import Question, Round
+from ...exit_codes import killer
 from ...interventions import Variant
 from ...interventions.variants import setup_of
 from ...model.failure import Failure, FailureKind
@@ -64,5 +65,5 @@ def _failure(exit_code: int | None, library: str) -> Failure | None:
         return None
     if exit_code is None:
         return Failure(kind="hang", message="it did not end", phase="import", library=library)
-    kind: FailureKind = "crash" if exit_code < 0 else "error"
+    kind: FailureKind = "crash" if killer(exit_code) else "error"
     return Failure(kind=kind, message=exit_text(exit_code), phase="import", library=library)

@@ -48,7 +48,8 @@ class Event(Struct, frozen=True):
     step: Step = Step()
     # start
     pid: int = 0
-    parent: int = 0
+    parent: int = 0  # past any launcher
+    launcher: int = 0  # the process that stands for this one to its parent, as in a venv on Windows
     forked: bool = False
     helper: bool = False  # it does the housekeeping of multiprocessing
     python: Python | None = None
@@ -71,6 +72,7 @@ class Event(Struct, frozen=True):
     stack: list[tuple[str, str, int]] = []
     uncaught: bool = False  # it ended its thread; if not, native code printed it and went on
     causes: list[Cause] = []
+    folders: list[str] = []  # that the program has added to the search for DLLs
     # limited: the libraries whose source sets the thread count of `subject`, which was 1 at the end
     names: list[str] = []
     # end
@@ -175,6 +177,10 @@ def _read(path: Path) -> Journal | None:
         position=position,
         was_signalled=path.with_name(f"{start.pid}.signalled").exists(),
     )
+
+
+def journal_writers(folder: Path) -> set[int]:
+    return {int(path.name.partition("-")[0]) for path in folder.glob("*.events")}
 
 
 def read_journals(folder: Path) -> list[Journal]:

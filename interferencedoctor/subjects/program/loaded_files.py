@@ -32,7 +32,10 @@ def process_of(run: Attribution, pid: int) -> Process:
             loader = step.chain[0] if step.chain else run.owner(step)
             loaded |= {found.path: loader for found in event.objects}
     prefixes = python.prefix, python.base_prefix
-    return Process(python.program, python.variables, loaded, prefixes, run.packages)
+    folders = tuple(
+        one for journal in journals for event in journal.events for one in event.folders
+    )
+    return Process(python.program, python.variables, loaded, prefixes, run.packages, folders)
 
 
 def paths_in(run: Attribution) -> list[str]:
@@ -42,12 +45,12 @@ def paths_in(run: Attribution) -> list[str]:
 
 def swaps(failing: list[str], cured: list[str], packages: Packages) -> list[Swap]:
     """Compare two runs. A cured one gets further, so what only that loads says nothing."""
-    new = {stem(path): path for path in cured if path not in failing}
+    new = {stem(path).lower(): path for path in cured if path not in failing}
     gone = [path for path in failing if path not in cured and os.path.isfile(path)]
-    gone.sort(key=lambda path: stem(path) not in new)
+    gone.sort(key=lambda path: stem(path).lower() not in new)
     found = []
     for path in gone[:_MOST_SWAPS]:
-        other = new.get(stem(path))
+        other = new.get(stem(path).lower())
         after = owners.describe(other, packages) if other else None
         found.append(Swap(owners.describe(path, packages), after))
     return found

@@ -121,6 +121,8 @@ class LoopWatch:
         warm = first + min(_WARM_UP, (end - first) / 4)
         start = next(at for at, _ in notes[1:] if at >= warm)
         iterations = sum(added for at, added in notes if at > start)
+        if self._watcher.now and self._watcher.looked - end > max(end - first, _LATELY):
+            end = self._watcher.looked  # the loop has stalled, and its early pace would flatter
         return Pace(iterations, round(end - start, 4), round(self._cpus(start) * (end - start), 4))
 
     def _cpus(self, since: float) -> float:

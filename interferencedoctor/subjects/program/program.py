@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import os
+import re
 from dataclasses import dataclass
 
 from ...interventions.set_argument import with_arguments
@@ -21,7 +23,7 @@ from ...rules.thresholds import PAYS_FOR_SUBNORMALS
 from ...watch import summary
 from ...words import cpu_list, cpu_set
 from ..interpreter import user_variables
-from . import hot_libraries, loaded_files, surroundings, thread_arguments
+from . import hot_libraries, loaded_files, surroundings, thread_arguments, wrappers
 from .attribution import Attribution, location
 from .changes import timeline
 from .edits import Rewrite, edited_files
@@ -113,6 +115,17 @@ class Program:
             raise ValueError("it edits a line, and trials have no copy of that file")
         return edited_files(rewrites)
 
+    def words(self) -> set[str]:
+        """Return the words of the user's own files and command.
+
+        A variable among them is a setting of the program's own, and to unset it changes its job.
+        """
+        files = filter(os.path.isfile, self.files)
+        texts = [os_errors.read_text(file, "wrappers") for file in files]
+        texts.append(wrappers.text_of(self.launch.target.command))
+        texts += [self.options.load or "", self.options.check or ""]
+        return set(re.findall(r"\w+", " ".join(texts)))
+
     def _is_countable(self, loop: Loop) -> bool:
         with contextlib.suppress(ValueError):
             return bool(self.edited([loop.counting]))
@@ -192,7 +205,7 @@ class Program:
         record.threads = summary.thread_table(outcome.watcher, run.pools, run.members)
         record.environment = surroundings.environment(run, kept.watch, target, self._given)
         if kept.watch.succeeded:
-            hot_libraries.describe(record.environment, run, kept.watch, kept.changes)
+            hot_libraries.describe(record.environment, run, kept.watch, kept.changes, self.words())
         else:
             record.clashes = [one for name in run.imported for one in self.packages.clashes(name)]
         for halt in outcome.halts:

@@ -5,6 +5,7 @@ Then `finally` blocks run, checkpoints are saved, and servers close their worker
 
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 import psutil
 
@@ -20,6 +21,16 @@ def send(pids: Iterable[int], number: int) -> None:
     for pid in list(pids):
         with tolerated("processes"):
             psutil.Process(pid).send_signal(number)
+
+
+def interrupt(pids: Iterable[int], folder: Path) -> None:
+    """Raise KeyboardInterrupt in processes. Where no signal does that, their observers do."""
+    if INTERRUPT:
+        send(pids, INTERRUPT)
+        return
+    for pid in pids:
+        with tolerated("journals"):
+            (folder / f"{pid}.interrupt").touch()
 
 
 def kill_family(pid: int) -> None:

@@ -11,6 +11,7 @@ from ..interpreter import Interpreter, choose
 from .notebook import Notebook, read_notebook
 
 _PYTHON_FILES = (".py", ".pyw", ".pyc", ".pyz", ".zip")
+_WINDOWS_PROGRAMS = (".bat", ".cmd")
 _SHELL_FILES = (".sh", ".bash")
 
 
@@ -104,6 +105,8 @@ def _file(words: list[str], python: str | None) -> Target:
     path = Path(words[0])
     if not os.access(path, os.R_OK):
         raise UsageError(f"cannot read {path}: Permission denied")
+    if path.suffix.lower() in _WINDOWS_PROGRAMS:
+        return _command([os.path.abspath(path), *words[1:]], python)
     if path.suffix in _PYTHON_FILES or not path.is_file():
         return _in_python(choose(python), words)
     with path.open("rb") as file:

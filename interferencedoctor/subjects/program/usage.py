@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import psutil
 
+from ...platforms.current import system
 from ...platforms.machine import allowed_cpus, idle_seconds
 from ...platforms.os_errors import tolerated
-from ...platforms.threads import family_cpu
+from ...platforms.threads import family_cpu, process_cpu
 from ...watch.watcher import Watcher
 from .journal import Journal
 
@@ -38,7 +39,8 @@ class UsageMeter:
 
     def _idle_and_ours(self) -> float:
         """The doctor's family includes its helpers, the client and the program, but no orphan."""
-        return idle_seconds(self._cpus) + family_cpu(os.getpid())
+        spent = family_cpu if system.adds_up_childrens_time else process_cpu
+        return idle_seconds(self._cpus) + spent(os.getpid())
 
     def look(self, watcher: Watcher) -> None:
         """Read the processes that the watcher has just found alive."""
@@ -52,6 +54,8 @@ class UsageMeter:
 
     def _is_orphan(self, process: psutil.Process, watcher: Watcher) -> bool:
         """Tell whether the process has left the doctor's family, by the end of an ancestor."""
+        if not system.adds_up_childrens_time:
+            return True  # its time reaches no parent's account either
         parent = process.ppid()
         if parent in watcher.now:
             return parent in self._orphans
@@ -69,7 +73,7 @@ class UsageMeter:
         for journal in journals:
             for end in journal.all("end"):
                 memory_mb = max(memory_mb, end.memory_mb)
-                if journal.pid in self._orphans:
+                if journal.pid in self._orphans or not system.adds_up_childrens_time:
                     cpu_seen[journal.pid] = max(cpu_seen.get(journal.pid, 0), end.cpu)
         unwaited_cpu = sum(cpu_seen.values())
         # The CPUs' rounding errors are independent, so their sum grows as the root of their number.

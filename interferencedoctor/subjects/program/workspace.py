@@ -11,6 +11,7 @@ import psutil
 
 from ...platforms import trees
 from ...platforms.current import system
+from ...platforms.interface import Family
 from ...platforms.paths import is_within
 from ...platforms.reaper import Reaper
 from .child import Child
@@ -28,7 +29,7 @@ class Workspace:
 
     def start(self, command: list[str] | str, **options: Any) -> Child:
         """Start the program, its client or its check. The child's id is the command's own."""
-        return Child(command, **options)
+        return Child(command, Family(), **options)
 
     def edit(self, files: Mapping[str, bytes]) -> None:
         """Let the run see these contents under these paths, which `Isolation.can_edit` allows."""
@@ -50,9 +51,10 @@ class TrialWorkspace(Workspace, abc.ABC):
     def __init__(self, reaper: Reaper) -> None:
         super().__init__()
         self._reaper = reaper
+        self._family = system.new_family()
 
     def start(self, command: list[str] | str, **options: Any) -> Child:
-        return Child(command, self._prepare, **options)
+        return Child(command, self._family, self._prepare, **options)
 
     def _prepare(self) -> None:
         """Make the calling process part of this workspace, between its fork and its exec."""
@@ -75,6 +77,7 @@ class TrialWorkspace(Workspace, abc.ABC):
         return list(itertools.islice(results, _MOST_WRITTEN))
 
     def kill_processes(self) -> None:
+        self._family.kill()
         self._reaper.kill_trials()
         if not system.can_tag_processes:
             self._kill_by_variables()

@@ -22,7 +22,7 @@ def _start_of(path: str) -> str:
     with tolerated("wrappers"):
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                return os.fsdecode(file.read(_START))
+                return file.read(_START).decode(errors="replace")
     return ""
 
 

@@ -8,7 +8,7 @@ import json
 import logging
 import os
 import queue
-import signal
+import re
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -17,6 +17,7 @@ from typing import Any
 
 from ...bundled import MARK, START
 from ...errors import OutOfTime, WorkerFailed
+from ...exit_codes import killer
 from ...model.failure import Failure, FailureKind
 from ...platforms import stacks
 from ...platforms.background import Background
@@ -29,6 +30,7 @@ from ...symbols import with_short_symbols
 _log = logging.getLogger(__name__)
 FLOOD_BYTES = 2 << 20
 _TAIL_BYTES = 8000
+_FAULT_DUMP = re.compile("Fatal Python error|Windows fatal exception")
 _ASLEEP_CPU = 0.015  # seconds between two looks, up to which a worker counts as asleep
 
 
@@ -41,9 +43,8 @@ class Patience:
 
 
 def exit_text(code: int) -> str:
-    with contextlib.suppress(ValueError):
-        return f"killed by {signal.Signals(-code).name}"
-    return f"exited with status {code}"
+    name = killer(code)
+    return f"killed by {name}" if name else f"exited with status {code}"
 
 
 class Channel:
@@ -53,7 +54,8 @@ class Channel:
         self._reaper = reaper
         self._stopped = stopped
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
+        self._family = system.new_family()
+        self._process = self._family.start(
             [python, str(START), "worker"],
             stdin=pipe,
             stdout=pipe,
@@ -61,7 +63,7 @@ class Channel:
             env=env,
             start_new_session=True,
         )
-        self.pid = self._process.pid
+        self.pid = self._process.pid  # until `greet` learns that this only launched the worker
         reaper.watch(self.pid)
         self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._tail = b""
@@ -92,11 +94,11 @@ class Channel:
     @property
     def output(self) -> str:
         """The end of what it has printed since the last command."""
-        return self._tail.decode(errors="replace")
+        return self._tail.decode(errors="replace").replace(os.linesep, "\n")
 
     def last_words(self) -> str:
         """Return its last few lines of output before any dump of faulthandler's, as one line."""
-        lines = self.output.partition("Fatal Python error")[0].strip().splitlines()
+        lines = _FAULT_DUMP.split(self.output)[0].strip().splitlines()
         # A runtime's hint is long, and may advise what is no cure.
         kept = [line.strip() for line in lines[-4:] if not line.startswith("OMP: Hint")]
         return " ".join(kept)[-600:]
@@ -109,7 +111,7 @@ class Channel:
         _log.debug("worker %d: %s %s", self.pid, command or "exit", arguments or "")
         line = json.dumps(arguments | {"command": command}) if command else ""
         # If it has died, `receive` will say how.
-        with contextlib.suppress(BrokenPipeError, ValueError):
+        with contextlib.suppress(OSError, ValueError):
             self._process.stdin.write(line.encode() + b"\n")
             self._process.stdin.flush()
 
@@ -123,8 +125,12 @@ class Channel:
         if "error" in answer:
             message = with_short_symbols(answer["error"])
             failure = Failure(kind="error", message=message, stack=answer["stack"])
-            raise WorkerFailed(failure, causes=answer["causes"])
+            raise WorkerFailed(failure, causes=answer["causes"], dlls=answer["dlls"])
         return answer["value"]
+
+    def greet(self, patience: Patience) -> None:
+        """Wait for the worker's first answer, which is its id."""
+        self.pid = self.receive(patience)
 
     def finish(self, patience: Patience) -> None:
         """Let it exit as a program would, running every library's exit handlers."""
@@ -195,13 +201,17 @@ class Channel:
         with tolerated("freezing"):
             system.set_frozen(self.pid, frozen)
 
+    def start_killing(self) -> None:
+        kill_group(self._process.pid)
+        self._family.kill()
+
     def kill(self) -> None:
         if self._closed:
             return
         self._closed = True
-        kill_group(self.pid)
+        self.start_killing()
         self._process.wait()
-        self._reaper.forget(self.pid)
-        with contextlib.suppress(BrokenPipeError):
+        self._reaper.forget(self._process.pid)
+        with contextlib.suppress(OSError):
             assert self._process.stdin
             self._process.stdin.close()

@@ -31,9 +31,11 @@ def failure_of(worker: Worker, environment: Environment, packages: Packages) -> 
     """Return a worker's failure, with what the loader and the packages say about it."""
     if not worker.failure:
         return None
-    loaded = {found.path: step.library for step, done in worker.results for found in done.objects}
+    loaded = dict.fromkeys(worker.dlls.get("loaded", ()), worker.failure.library)
+    loaded |= {found.path: step.library for step, done in worker.results for found in done.objects}
     program, variables = os.path.realpath(environment.python), user_variables(worker.recipe.env)
-    process = Process(program, variables, loaded, tuple(environment.prefixes), packages)
+    prefixes, folders = tuple(environment.prefixes), tuple(worker.dlls.get("folders", ()))
+    process = Process(program, variables, loaded, prefixes, packages, folders)
     return with_facts(worker.failure, worker.causes, process)
 
 

@@ -13,7 +13,7 @@ from ...model.scenario import Recipe
 from ...platforms.background import room_for_a_thread
 from ...platforms.cgroup import memory_room
 from ...platforms.os_errors import tolerated
-from ...platforms.reaper import MARK, Reaper, kill_group
+from ...platforms.reaper import MARK, Reaper
 from ..interpreter import user_variables
 from .channel import Channel
 from .sampler import Key
@@ -174,6 +174,6 @@ class WorkerPool:
         self.started = len(self._channels)
         for channel in self._channels:  # all at once, since a large process takes a while to die
             if channel.alive:
-                kill_group(channel.pid)
+                channel.start_killing()
         for channel in self._channels:
             channel.kill()

@@ -105,11 +105,12 @@ class Worker:
         self.results: list[tuple[Step, StepResult]] = []
         self.changes: list[tuple[Step, Change]] = []
         # By thread, the step that created it.
-        self.pools: dict[int, str] = {channel.pid: "main thread"}
+        self.pools: dict[int, str] = {}
         self.pool_owners: dict[int, str] = {}
         self._held: dict[int, int] = {}  # by GPU, in MB
         self.failure: Failure | None = None
         self.causes: list[Cause] = []  # of the failure
+        self.dlls: Mapping[str, list[str]] = {}  # as the failure found them
         self.killed = False
         self.restless = False  # its threads never come to rest
         # What its threads may still be spinning after; None once they rest.
@@ -121,7 +122,8 @@ class Worker:
         self.channel.set_frozen(False)
         try:
             if not self.results:
-                self.channel.receive(self._setup.patience())
+                self.channel.greet(self._setup.patience())
+                self.pools[self.channel.pid] = "main thread"
             for step in self.recipe.steps[len(self.results) :]:
                 self._take(step)
         except WorkerFailed as failed:
@@ -132,7 +134,7 @@ class Worker:
         self.channel.set_frozen(True)
 
     def fail(self, failed: WorkerFailed, phase: Phase, library: str, step: str) -> None:
-        self.killed, self.causes = failed.killed, failed.causes
+        self.killed, self.causes, self.dlls = failed.killed, failed.causes, failed.dlls
         self.failure = replace(failed.failure, phase=phase, library=library or None, step=step)
         self.channel.kill()
 

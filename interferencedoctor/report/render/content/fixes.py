@@ -1,12 +1,12 @@
 """Fixes as lines to paste, and what came of trying them."""
 
-import shlex
 from collections.abc import Sequence
 
 from ....model.findings import Fix, Status
 from ....model.report import Report
 from ....model.trial import PROGRAM
 from ....words import listed
+from ... import shells
 from ..document import Block, Code, Fact, Limits, Paragraph, Tone, first
 from ..text import joined
 from .trials import whole_program
@@ -38,13 +38,15 @@ def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
 
     It is for the shell of the machine that was examined, wherever the report is read.
     """
-    windows = report.host.system.startswith("Windows")
+    windows = report.host.is_windows
     variables = {name: value for fix in fixes for name, value in fix.env.items()}
-    assignment = _powershell if windows else _posix
+    assignment = shells.powershell if windows else shells.posix
     shell = [assignment(name, value) for name, value in variables.items()]
     # A requirements file cannot remove a package, so such a fix is given as its command.
     pinned = [fix for fix in fixes if fix.pins and not fix.pins[-1].startswith("#")]
     shell += dict.fromkeys(fix.command for fix in fixes if fix.command and fix not in pinned)
+    if windows:  # PowerShell has && only since version 7
+        shell = [line.replace(" && pip ", "\npip ") for line in shell]
     pins = Code("\n".join(pin for fix in pinned for pin in fix.pins), "requirements")
     # What must run first comes first, whichever fix it belongs to.
     python = list(dict.fromkeys(fix.first for fix in fixes if fix.first))
@@ -57,26 +59,6 @@ def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
         pins,
     ]
     return [block for block in blocks if block.text]
-
-
-def _posix(name: str, value: str | None) -> str:
-    if value is None:
-        return f"unset {shlex.quote(name)}"
-    return f"export {shlex.quote(name)}={shlex.quote(value)}"
-
-
-def _powershell_quoted(text: str) -> str:
-    # PowerShell takes curly quotes for straight ones. Each is escaped by doubling it.
-    for quote in "'\u2018\u2019\u201a\u201b":
-        text = text.replace(quote, quote + quote)
-    return f"'{text}'"
-
-
-def _powershell(name: str, value: str | None) -> str:
-    variable = _powershell_quoted(f"Env:{name}")
-    if value is None:
-        return f"Remove-Item {variable}"
-    return f"Set-Item {variable} {_powershell_quoted(value)}"
 
 
 def outcome(fix: Fix, culprit: str) -> str:

@@ -79,7 +79,12 @@ def _cpus(host: Host) -> str:
 
 
 def _runtime(runtime: Runtime) -> tuple[str, ...]:
-    titles = {"gomp": "GNU OpenMP", "kmp": "Intel/LLVM OpenMP", "openblas": "OpenBLAS"}
+    titles = {
+        "gomp": "GNU OpenMP",
+        "kmp": "Intel/LLVM OpenMP",
+        "vcomp": "Microsoft OpenMP",
+        "openblas": "OpenBLAS",
+    }
     kind = titles.get(runtime.kind, runtime.kind.upper())
     layer = f"({runtime.layer})" if runtime.layer else ""
     return (
