@@ -82,7 +82,7 @@ def _runs_needed(arms: Arms) -> tuple[int, int]:
     """Return the fresh runs with the cure, and the failing ones without it, that prove it."""
     failure = arms.question.failure
     changes_files = all(one.cause in ("loading", "package") for one in arms.variant)
-    if failure and failure.load and changes_files:
+    if failure and failure.load and failure.kind == "error" and changes_files:
         return FRESH_RUNS_OF_LOADER, FRESH_CONTROLS_OF_LOADER
     return FRESH_RUNS, FRESH_CONTROLS
 

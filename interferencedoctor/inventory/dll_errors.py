@@ -29,7 +29,8 @@ class _Need(NamedTuple):
     name: str
     entry_points: list[str]
     taken: str  # empty if the loader finds no file
-    own: str  # what it would find if no DLL of that name were loaded
+    route: Route | None  # null if that was loaded already
+    own: str  # what it would find if no other package had loaded a copy or added a folder
 
 
 def _is_same(first: str, second: str) -> bool:
@@ -59,11 +60,17 @@ class _Search:
         self._folders += [(folder, "system") for folder in system.library_folders()]
         self._needs = list(self._follow_imports())
 
-    def _find(self, name: str) -> tuple[str, Route | None]:
+    def _found(self, name: str) -> dict[str, Route]:
+        """Return the files of that name in the searched folders, in the loader's order."""
+        found: dict[str, Route] = {}
         for folder, route in self._folders:
             if os.path.isfile(os.path.join(folder, name)):
-                return os.path.realpath(os.path.join(folder, name)), route
-        return "", None
+                found.setdefault(os.path.realpath(os.path.join(folder, name)), route)
+        return found
+
+    def _is_anothers(self, path: str) -> bool:
+        packages = self._process.packages
+        return packages.owning(path) not in (None, packages.owning(self._root))
 
     def _follow_imports(self) -> Iterator[_Need]:
         """A DLL that is loaded has all that it needs, and Windows' own are taken to have it."""
@@ -72,11 +79,13 @@ class _Search:
             for name, entry_points in pe_files.imports(needer).items():
                 if system.has_library(name):
                     continue
-                own, route = self._find(name)
-                loaded = self._loaded.get(name.lower())
-                yield _Need(needer, name, entry_points, loaded or own, own)
-                if own and not loaded and route != "system" and own not in files:
-                    files.append(own)
+                found, loaded = self._found(name), self._loaded.get(name.lower())
+                taken = loaded or next(iter(found), "")
+                own = min(found, key=self._is_anothers, default="")
+                route = None if loaded else found.get(taken)
+                yield _Need(needer, name, entry_points, taken, route, own)
+                if route not in (None, "system") and taken not in files:
+                    files.append(taken)
 
     def _copies(self, need: _Need) -> list[str]:
         """Return the other files of that name that have what is needed, its own first."""
@@ -101,13 +110,11 @@ class _Search:
             wanted=wanted,
             needer=owners.describe(need.needer, packages),
             chosen=owners.describe(need.taken, packages) if need.taken else None,
+            route=need.route,
+            loaded_by=self._process.loaded.get(need.taken),
             others=[owners.describe(path, packages) for path in copies],
         )
-        if need.taken == need.own:
-            return replace(error, route=self._find(need.name)[1])
-        own = error.others[0] if need.own in copies else None
-        starter = os.path.basename(self._process.program)
-        return replace(error, loaded_by=self._process.loaded[need.taken] or starter, own=own)
+        return replace(error, own=error.others[0]) if need.own in copies else error
 
     def missing(self) -> LoadError | None:
         """One that is nowhere comes first: native code may have added a folder unseen."""
@@ -129,11 +136,9 @@ class _Search:
         return None
 
     def older(self) -> LoadError | None:
-        """Find a DLL of which another package had loaded an older copy than the file would get."""
-        packages = self._process.packages
+        """Find a DLL of which another package brings an older copy than the file would get."""
         for need in self._needs:
-            is_anothers = packages.owning(need.taken) not in (None, packages.owning(self._root))
-            if need.own and is_anothers and _is_newer(need.own, need.taken):
+            if need.own and self._is_anothers(need.taken) and _is_newer(need.own, need.taken):
                 return self._error("older", need)
         return None
 

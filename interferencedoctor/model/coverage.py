@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+# What only Linux shows. Every report from another system says so.
+NOT_SHOWN = "pins, spinning, crowded thread pools, and which native code holds the time"
 Cause = Literal[
     "budget",
     "interrupted",

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import re
@@ -16,6 +17,7 @@ import psutil
 
 from ..bundled import PROBES
 from ..inventory.binaries import is_platform_code
+from ..model.code import is_interpreter
 from .current import system
 from .interface import Frame
 from .linux.files import namespaces
@@ -122,6 +124,16 @@ def _parse_dump(pid: int, output: bytes) -> dict[int, list[Frame]]:
     return stacks
 
 
+def _with_python_frames(pid: int, native: dict[int, list[Frame]]) -> dict[int, list[Frame]]:
+    """Without the interpreter's symbols, py-spy does not know where Python's frames belong."""
+    python = _parse_dump(pid, _py_spy(pid, "dump", "--json").stdout)
+    stacks = {}
+    for tid, frames in native.items():
+        inner = itertools.takewhile(lambda frame: not is_interpreter(frame.file), frames)
+        stacks[tid] = [*inner, *python.get(tid, [])]
+    return stacks
+
+
 def dump(pid: int) -> dict[int, list[Frame]]:
     """Return the frames of each Python thread, innermost first.
 
@@ -136,6 +148,8 @@ def dump(pid: int) -> dict[int, list[Frame]]:
             stacks = _parse_dump(pid, done.stdout)
             if not native_option:
                 stacks[pid] = (system.native_stack(pid) or _innermost(pid)) + stacks.get(pid, [])
+            elif stacks and all(frame.native for own in stacks.values() for frame in own):
+                stacks = _with_python_frames(pid, stacks)
             return stacks
         except (OSError, ValueError, subprocess.TimeoutExpired) as failure:
             error = error or str(failure)

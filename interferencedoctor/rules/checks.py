@@ -1,7 +1,7 @@
 """The checks that a record can name: what each is called, and the worst that it could hide."""
 
 from ..model.base import Severity
-from ..model.coverage import Cause
+from ..model.coverage import NOT_SHOWN, Cause
 
 CHECKS: dict[str, tuple[str, Severity]] = {
     # The stages of a scan.
@@ -44,7 +44,7 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     "suspicions": ("trying fixes for the signs of waste", "warning"),
     "combination": ("trying the fixes together", "note"),
     # What the system may refuse, or lack.
-    "platform": ("thread pools, CPU masks, waits for a CPU and the native code that runs", "note"),
+    "platform": (NOT_SHOWN, "note"),
     "scratch": ("everything", "error"),
     "trials": ("trials", "error"),
     "threads": ("reading threads", "error"),

@@ -241,7 +241,10 @@ def _explained(
     moved = failure_cures.moved_failure(record, failure.called)
     has_clash = moved or (proof and proof.context != "alone")
     if cure and (cure[-1].cause not in ("setting", "package") or not has_clash):
-        return _cured_by(record, failure, seen, cures)
+        cured = _cured_by(record, failure, seen, cures)
+        if proof and cured.cause == "files" and cured.load:
+            return replace(cured, working_order=proof.working_order)
+        return cured
     if proof:
         bindings = copies.evidence(record, proof.libraries, failure.stack)
         return replace(

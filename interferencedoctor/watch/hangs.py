@@ -108,6 +108,7 @@ class _Stall:
     mark: object
     main: ThreadSample
     examine_after: float = _SUSPECT_AFTER  # seconds
+    was_paused: bool = False  # since the last look, for its stack; that may cost it CPU time
 
 
 def _running(threads: dict[int, ThreadSample]) -> list[int]:
@@ -157,6 +158,8 @@ class Hangs:
         for pid, threads in alive.items():
             mark = self._mark(pid, threads)
             stall = self._stalls.get(pid)
+            if stall and stall.was_paused:
+                stall.mark, stall.was_paused = mark, False
             if mark is None or stall is None or stall.mark != mark:
                 self.suspects.pop(pid, None)
                 main = threads.get(pid, ThreadSample(pid))
@@ -193,6 +196,7 @@ class Hangs:
         age = self._age(pid)
         if not system.shows_scheduling:
             stall.examine_after = float("inf") if is_due else self._after
+            stall.was_paused = is_due
             if is_due and (blocked := self._blocked(pid)):
                 self.suspects[pid] = blocked
             return

@@ -93,7 +93,7 @@ class Libraries:
         return name
 
     def add(self, found: SharedObject, loader: str | None) -> None:
-        self._objects.setdefault(found.path, found)
+        self._objects.setdefault(found.path, found.unless_a_stub())
         if loader:
             self._loaders.setdefault(found.path, loader)
 

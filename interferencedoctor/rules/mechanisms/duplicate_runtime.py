@@ -19,6 +19,8 @@ from ..mechanism import Evidence, Mechanism
 NAME = "duplicate-runtime"
 _SPEAKS = re.compile(r"\bOMP: |libgomp: |OpenMP")
 _FINDS_TWIN = re.compile(r"already initiali[sz]ed|another copy|multiple copies")
+_WINDOWS_LAYERS = ("TBB", "SEQUENTIAL")  # of MKL
+_LAYERS = ("GNU", *_WINDOWS_LAYERS)
 _ADVICE = [
     "Install builds that share one OpenMP runtime, or keep these libraries in separate processes.",
     "KMP_DUPLICATE_LIB_OK is no cure: it silences the check, and both runtimes stay.",
@@ -142,7 +144,7 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
             yield import_first(evidence.record, failure.working_order)
     everyone = Knobs(evidence.record, [finding.culprit or "", *finding.victims])
     if "mkl" in everyone.runtimes:
-        for layer in ("GNU", "TBB", "SEQUENTIAL"):
+        for layer in _WINDOWS_LAYERS if evidence.record.host.is_windows else _LAYERS:
             yield variables({"MKL_THREADING_LAYER": layer})
     yield from everyone.own(NAME)
     if evidence.record.watch:  # a scan's probes load each runtime by its path

@@ -44,7 +44,10 @@ def _of_other_files(record: Record, failure: ExplainedFailure) -> Finding:
         title = f"{victim} {failure.summary} with one copy of {stem(swap.before.path)}"
         title += ", and works with another"
     culprit = swap.before.library or stem(swap.before.path)
-    return wording.of_one_failure(NAME, record, failure, culprit, title)
+    finding = wording.of_one_failure(NAME, record, failure, culprit, title)
+    if failure.working_order:
+        finding.evidence.append(f"This order works: {', '.join(failure.working_order)}")
+    return finding
 
 
 def _of_answered_symbols(record: Record, failure: ExplainedFailure) -> Finding:

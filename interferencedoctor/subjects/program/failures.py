@@ -1,5 +1,6 @@
 """Where a process crashed, hung or raised, and which libraries were on its stack."""
 
+import dataclasses
 import itertools
 import os
 import re
@@ -23,6 +24,7 @@ from .loaded_files import process_of
 
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|Fatal Python error|Windows fatal")
 _WARNING = re.compile(r"(?i:warn|ignor|falling back)|(^| )[WI]\d{0,4} ")
+_HINT = "OMP: Hint"  # it is long, and advises what is no cure
 _MOST_LINES_SAID = 12
 _MOST_LETTERS_SAID = 500
 _LOADERS_EXCEPTIONS = ("ImportError", "OSError", "AttributeError", "FileNotFoundError")
@@ -102,6 +104,17 @@ def _being_imported(source: str, frames: list[Frame], message: str) -> str | Non
     return names[-1] if names else None
 
 
+def _in_real_file(run: Attribution, frame: Frame) -> Frame:
+    """Name the user's own file in a frame of a trial that ran in a copy of the folder."""
+    place = _place(run, frame)
+    is_copy = place and os.path.isabs(frame.file) and os.path.isfile(place[0])
+    return dataclasses.replace(frame, file=place[0]) if place and is_copy else frame
+
+
+def shown_stack(run: Attribution, frames: list[Frame]) -> list[str]:
+    return shown([_in_real_file(run, frame) for frame in frames])
+
+
 def _failure(
     run: Attribution, pid: int, kind: FailureKind, frames: list[Frame], message: str
 ) -> Failure:
@@ -119,7 +132,7 @@ def _failure(
         message=message,
         library=inside,
         step=source,
-        stack=shown(frames),
+        stack=shown_stack(run, frames),
         libraries=list(dict.fromkeys(filter(None, [inside, *on_stack, called]))),
         called=called,
         location=place and location(place),
@@ -149,11 +162,14 @@ def _as_last_seen(run: Attribution, journal: Journal, message: str) -> Failure:
     )
 
 
+def _last_lines(run: Attribution) -> list[str]:
+    return [line for line in run.errors().strip().splitlines() if not line.startswith(_HINT)]
+
+
 def _of_halt(run: Attribution, halt: Halt) -> Failure:
     message = str(halt)
     if halt.signal in ABORTS and run.outcome.errors.strip():
-        last_lines = run.errors().strip().splitlines()[-3:]
-        message += ": " + " ".join(last_lines)[:600]
+        message += ": " + " ".join(_last_lines(run)[-3:])[:600]
     journals = [journal for journal in run.journals if journal.pid == halt.pid]
     if halt.kind == "crash" and not halt.frames and journals:
         return _as_last_seen(run, journals[-1], message)
@@ -284,7 +300,7 @@ def _own_loops(run: Attribution) -> Iterator[Failure]:
 
 def _said_by(run: Attribution, halt: Halt) -> list[Cause]:
     """Return the words with which a process aborted. An earlier warning is none of them."""
-    lines = run.errors().strip().splitlines()[-2:] if halt.signal in ABORTS else []
+    lines = _last_lines(run)[-2:] if halt.signal in ABORTS else []
     return [("", line, "") for line in lines if not _WARNING.search(line)]
 
 
@@ -331,4 +347,5 @@ def last_words(errors: str) -> str:
     """
     before = _TRACEBACK.split(errors)[0]
     lines = [line.strip() for line in before.splitlines() if line.strip()]
+    lines = [line for line in lines if not line.startswith(_HINT)]
     return " ".join(lines[-_MOST_LINES_SAID:])[:_MOST_LETTERS_SAID]

@@ -52,5 +52,7 @@ def swaps(failing: list[str], cured: list[str], packages: Packages) -> list[Swap
     for path in gone[:_MOST_SWAPS]:
         other = new.get(stem(path).lower())
         after = owners.describe(other, packages) if other else None
-        found.append(Swap(owners.describe(path, packages), after))
+        before = owners.describe(path, packages)
+        if not (after and after.version and after.version == before.version):
+            found.append(Swap(before, after))
     return found

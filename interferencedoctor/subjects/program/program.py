@@ -17,7 +17,6 @@ from ...model.record import Record
 from ...model.watch import Watch
 from ...platforms import gpus, os_errors
 from ...platforms.reaper import Reaper
-from ...platforms.stacks import shown
 from ...progress import Progress
 from ...rules.thresholds import PAYS_FOR_SUBNORMALS
 from ...watch import summary
@@ -28,6 +27,7 @@ from .attribution import Attribution, location
 from .changes import timeline
 from .edits import Rewrite, edited_files
 from .execution import execute
+from .failures import shown_stack
 from .inputs import Inputs
 from .isolation import Isolation
 from .journal import Python
@@ -181,7 +181,11 @@ class Program:
             pid=outcome.pid,
             exit_code=run.watch.exit_code,
             seconds=round(outcome.seconds, 3),
-            stacks={f"process {pid}": shown(frames) for pid, frames in stacks.items() if frames},
+            stacks={
+                f"process {pid}": shown_stack(run.attribution, frames)
+                for pid, frames in stacks.items()
+                if frames
+            },
             objective=Objective("loop") if is_long else self.options.objective,
             load=self.options.load,
             check=self.options.check,

@@ -1,19 +1,22 @@
 """The interpreter, variables and libraries that the program turned out to have."""
 
 import functools
+import os
 import re
 from collections.abc import Sequence
 
 from ...inventory.packages import Packages
-from ...model.host import Environment, Library, runtime_variables
+from ...model.host import Environment, Library, Runtime, runtime_variables
 from ...model.probe import Probe
 from ...model.watch import Watch
 from ..interpreter import user_variables
 from .attribution import Attribution, place_of
 from .journal import Journal, Python
+from .loaded_files import paths_in
 from .target import Target
 
 IMPORT = re.compile(r"import ([\w., ]+)|from (\w[\w.]*) import ([\w., ()*]+)")
+_MEETS_TWIN = re.compile(r"Initializing ([\w.-]+), but found")
 
 _packages = functools.cache(Packages)
 
@@ -110,6 +113,23 @@ def _libraries(run: Attribution, watch: Watch, given: Sequence[Probe]) -> list[L
     return list(libraries.values())
 
 
+def _unseen_twins(run: Attribution, watch: Watch, runtimes: list[Runtime]) -> list[Runtime]:
+    """Find a copy of OpenMP that said it had met its twin, and aborted before it was seen.
+
+    It is taken to be the installed file of that name which lies beside something that was loaded.
+    """
+    said = _MEETS_TWIN.search(" ".join([watch.said, *(one.message for one in watch.failures)]))
+    known = [runtime.path for runtime in runtimes if runtime.kind == "kmp"]
+    if not said or len(known) > 1:
+        return []
+    twins = []
+    for folder in dict.fromkeys(map(os.path.dirname, paths_in(run))):
+        path = os.path.join(folder, said[1])
+        if path not in known and (package := run.packages.owning(path)):
+            twins.append(Runtime(path=path, kind="kmp", package=package.name))
+    return twins if len(twins) == 1 else []
+
+
 def environment(
     run: Attribution, watch: Watch, target: Target, given: Sequence[Probe]
 ) -> Environment:
@@ -120,6 +140,7 @@ def environment(
     chosen_because = "started by the command"
     if target.interpreter:
         chosen_because = target.interpreter.chosen_because
+    runtimes = run.libraries.runtimes()
     return Environment(
         python=python.executable,
         version=python.version,
@@ -127,6 +148,6 @@ def environment(
         chosen_because=chosen_because,
         variables=runtime_variables(given_to.variables),
         libraries=_libraries(run, watch, given),
-        runtimes=run.libraries.runtimes(),
+        runtimes=[*runtimes, *_unseen_twins(run, watch, runtimes)],
         requirements=run.libraries.requirements([*run.imported, *run.applications]),
     )

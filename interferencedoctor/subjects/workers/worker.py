@@ -10,8 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ...errors import WorkerFailed
+from ...inventory import binaries, pe_files
 from ...inventory.refusals import Cause
 from ...model.failure import Failure, Phase
+from ...model.host import OPENMP
 from ...model.observations import Change
 from ...model.scenario import Recipe, Step, Workload
 from ...platforms import gpus
@@ -30,6 +32,13 @@ class SharedObject(msgspec.Struct, frozen=True):
     kind: str | None = None
     blas: str | None = None
     threads: int | None = None
+
+    def unless_a_stub(self) -> "SharedObject":
+        """A DLL may have OpenMP's entry points, and start no thread. That is no runtime."""
+        is_openmp_dll = self.kind in OPENMP and pe_files.is_dll(self.path)
+        if is_openmp_dll and not binaries.starts_threads(self.path):
+            return SharedObject(self.path)
+        return self
 
 
 class StepResult(msgspec.Struct, frozen=True):
@@ -143,6 +152,7 @@ class Worker:
         self.channel.send(command, **arguments)
         answer = self.channel.receive(self._setup.patience(step))
         result = msgspec.convert(answer, StepResult, str_keys=True)
+        result = replace(result, objects=[found.unless_a_stub() for found in result.objects])
         self.results.append((step, result))
         label, changes = self._setup.label(step), list(result.changes)
         threads = read_threads(self.channel.pid)

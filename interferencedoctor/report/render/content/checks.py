@@ -1,6 +1,7 @@
 """What was ruled out, and what was not checked."""
 
 from ....model.base import SEVERITIES
+from ....model.coverage import NOT_SHOWN
 from ....model.report import Report
 from ....words import listed
 from ..document import Block, Limits, Paragraph, items
@@ -28,7 +29,9 @@ def not_checked(report: Report, limits: Limits) -> list[Block]:
         and not report.blocking()
         and not report.coverage.stopped
     )
-    gaps = [gap for gap in report.skipped if gap.could_hide != "note" or not is_calm]
+    gaps = report.skipped
+    if is_calm:
+        gaps = [gap for gap in gaps if gap.could_hide != "note" or gap.check == NOT_SHOWN]
     by_reason: dict[tuple[str, str], list[str]] = {}
     for gap in sorted(gaps, key=lambda gap: SEVERITIES.index(gap.could_hide)):
         by_reason.setdefault((gap.reason, gap.could_hide), []).append(gap.check)

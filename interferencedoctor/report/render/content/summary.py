@@ -37,12 +37,18 @@ def _of_tuning(report: Report) -> Paragraph:
     return Paragraph(f"The best settings {verb} {gain.ratio} {gain_in(gain.metric)}.", "good")
 
 
+def _shows_little(report: Report) -> bool:
+    return any(miss.check == "platform" for miss in report.coverage.missed)
+
+
 def _covered(report: Report) -> str:
     """Say in one line what a program's pass rests on."""
     if not report.watch or not report.program:
         return ""
     processes = count(len(report.watch.processes), "process")
     checks = ["pins", "spinning", "crowding", "page faults", "memory"]
+    if _shows_little(report):
+        checks = ["crashes", "hangs", "load errors", "changed settings", "slow lines"]
     if report.watch.code:
         checks += ["BLAS kernels", "the GIL"]
     changes = {key for trial in report.trials for key in key_of(trial.interventions)}
@@ -62,7 +68,7 @@ def _of_fit(report: Report) -> Paragraph:
     all_used = all(library.has_workload for library in report.environment.libraries)
     warnings = sum(finding.needs_usage for finding in report.findings)
     text = "This machine is fit to use."
-    if not all_used:
+    if not all_used or _shows_little(report):
         text = "This machine is fit to use, as far as it could be checked."
     if warnings:
         verb = "needs" if warnings == 1 else "need"
