@@ -8,6 +8,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import psutil
@@ -372,6 +373,14 @@ class System:
     def cache_folder(self) -> str:
         """Return the folder for the user's caches. XDG_CACHE_HOME is obeyed on every system."""
         return os.environ.get("XDG_CACHE_HOME") or self.default_cache_folder()
+
+    def pip_files(self, prefix: str) -> list[Path]:
+        """Return where pip's settings may be: the machine's, the user's, and an environment's."""
+        shared = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
+        own = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+        folders = [Path(folder, "pip") for folder in shared]
+        folders += [Path("/etc"), Path.home() / ".pip", Path(own, "pip"), Path(prefix)]
+        return [folder / "pip.conf" for folder in folders]
 
     def root_of(self, pid: int) -> str:
         """Return what to put before a process's paths, which in a container are not ours."""

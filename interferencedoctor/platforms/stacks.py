@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import json
 import os
 import re
@@ -124,16 +123,6 @@ def _parse_dump(pid: int, output: bytes) -> dict[int, list[Frame]]:
     return stacks
 
 
-def _with_python_frames(pid: int, native: dict[int, list[Frame]]) -> dict[int, list[Frame]]:
-    """Without the interpreter's symbols, py-spy does not know where Python's frames belong."""
-    python = _parse_dump(pid, _py_spy(pid, "dump", "--json").stdout)
-    stacks = {}
-    for tid, frames in native.items():
-        inner = itertools.takewhile(lambda frame: not is_interpreter(frame.file), frames)
-        stacks[tid] = [*inner, *python.get(tid, [])]
-    return stacks
-
-
 def dump(pid: int) -> dict[int, list[Frame]]:
     """Return the frames of each Python thread, innermost first.
 
@@ -148,8 +137,6 @@ def dump(pid: int) -> dict[int, list[Frame]]:
             stacks = _parse_dump(pid, done.stdout)
             if not native_option:
                 stacks[pid] = (system.native_stack(pid) or _innermost(pid)) + stacks.get(pid, [])
-            elif stacks and all(frame.native for own in stacks.values() for frame in own):
-                stacks = _with_python_frames(pid, stacks)
             return stacks
         except (OSError, ValueError, subprocess.TimeoutExpired) as failure:
             error = error or str(failure)
@@ -227,6 +214,10 @@ def _starts_thread(frame: Frame) -> bool:
     return frame.name.rpartition(".")[2] in ("run", "_bootstrap", "_bootstrap_inner")
 
 
+def _is_nameless_interpreter(frame: Frame) -> bool:
+    return frame.native and frame.name.startswith("0x") and is_interpreter(frame.file)
+
+
 def shown(frames: list[Frame], most: int = 16) -> list[str]:
     """Return the frames that are worth showing, as text.
 
@@ -237,5 +228,6 @@ def shown(frames: list[Frame], most: int = 16) -> list[str]:
         if not frame.native and not _starts_thread(frame):
             end = depth + 1
     hidden = ("<frozen", str(PROBES))
-    lines = [str(frame) for frame in frames[:end] if not frame.file.startswith(hidden)]
+    worthy = [frame for frame in frames[:end] if not _is_nameless_interpreter(frame)]
+    lines = [str(frame) for frame in worthy if not frame.file.startswith(hidden)]
     return lines[:most]

@@ -3,6 +3,7 @@
 import fcntl
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..interface import Frame
 from ..posix import Posix
@@ -25,6 +26,11 @@ class MacOS(Posix):
 
     def default_cache_folder(self) -> str:
         return os.path.expanduser("~/Library/Caches")
+
+    def pip_files(self, prefix: str) -> list[Path]:
+        *others, environments = super().pip_files(prefix)
+        file = "Library/Application Support/pip/pip.conf"
+        return [Path("/", file), *others, Path.home() / file, environments]
 
     def path_of_descriptor(self, number: int) -> str:
         request: int = fcntl.F_GETPATH  # type: ignore[attr-defined, unused-ignore]

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 import psutil
 
@@ -87,3 +88,8 @@ class Windows(System):
 
     def default_cache_folder(self) -> str:
         return os.environ.get("LOCALAPPDATA") or super().default_cache_folder()
+
+    def pip_files(self, prefix: str) -> list[Path]:
+        parents = [os.environ.get("PROGRAMDATA"), str(Path.home()), os.environ.get("APPDATA")]
+        files = [Path(parent, "pip", "pip.ini") for parent in parents if parent]
+        return [*files, Path(prefix, "pip.ini")]

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ...errors import UsageError
+from ...platforms.current import system
 
 _UV_NAMES = {
     "index-url": "UV_INDEX_URL",
@@ -22,11 +23,7 @@ def _files(prefix: str) -> list[Path]:
     given = os.environ.get("PIP_CONFIG_FILE", "")
     if given == os.devnull:
         return []
-    shared = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
-    own = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-    folders = [Path(folder, "pip") for folder in shared]
-    folders += [Path("/etc"), Path.home() / ".pip", Path(own, "pip"), Path(prefix)]
-    files = [folder / "pip.conf" for folder in folders]
+    files = system.pip_files(prefix)
     if given:
         files.append(Path(given))
     return files

@@ -94,7 +94,7 @@ def _of_requirements(path: Path, text: str) -> Side:
     if not any(line.strip() and not line.startswith("#") for line in lines):
         raise UsageError(f"{path} names no package")
     folder = path.resolve().parent
-    relative = r"^((?:-f|--find-links)[ =]+)(?![\w+]+://|/)"
+    relative = r"^((?:-f|--find-links)[ =]+)(?![\w+]+://|/|\w:\\)"
     options = [
         re.sub(relative, lambda found: f"{found[1]}{folder}/", line)
         for line in _INDEX_OPTION.findall(text)

@@ -21,7 +21,7 @@ _LOCAL = re.compile(
     r"(?P<url>file:(?://(?:localhost)?)?)?(?P<path>[^-\s#].*?)"
     r"(?P<after>(?:\[[\w, .-]*\])?(?:#\S*)?\s*(?:;.*|\s#.*|\s--.*|\s\\)?)"
 )
-_RELATIVE_CONSTRAINT = re.compile(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://)")
+_RELATIVE_CONSTRAINT = re.compile(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://|\w:\\)")
 _MOST_NESTED = 20
 
 
@@ -61,7 +61,7 @@ class SourceCopies:
                 included = read_input(path, LIMIT_MB).splitlines()
                 flat += self._flattened(included, path.parent, depth - 1)
             else:
-                flat.append(_RELATIVE_CONSTRAINT.sub(rf"\g<1>{folder}/", line))
+                flat.append(_RELATIVE_CONSTRAINT.sub(lambda found: f"{found[1]}{folder}/", line))
         return flat
 
     def _redirect(self, line: str, start: Path) -> str:

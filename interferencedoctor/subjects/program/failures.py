@@ -1,6 +1,5 @@
 """Where a process crashed, hung or raised, and which libraries were on its stack."""
 
-import dataclasses
 import itertools
 import os
 import re
@@ -104,17 +103,6 @@ def _being_imported(source: str, frames: list[Frame], message: str) -> str | Non
     return names[-1] if names else None
 
 
-def _in_real_file(run: Attribution, frame: Frame) -> Frame:
-    """Name the user's own file in a frame of a trial that ran in a copy of the folder."""
-    place = _place(run, frame)
-    is_copy = place and os.path.isabs(frame.file) and os.path.isfile(place[0])
-    return dataclasses.replace(frame, file=place[0]) if place and is_copy else frame
-
-
-def shown_stack(run: Attribution, frames: list[Frame]) -> list[str]:
-    return shown([_in_real_file(run, frame) for frame in frames])
-
-
 def _failure(
     run: Attribution, pid: int, kind: FailureKind, frames: list[Frame], message: str
 ) -> Failure:
@@ -132,7 +120,7 @@ def _failure(
         message=message,
         library=inside,
         step=source,
-        stack=shown_stack(run, frames),
+        stack=shown(frames),
         libraries=list(dict.fromkeys(filter(None, [inside, *on_stack, called]))),
         called=called,
         location=place and location(place),

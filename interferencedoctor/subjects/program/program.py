@@ -6,10 +6,13 @@ import os
 import re
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from ...interventions.set_argument import with_arguments
 from ...inventory.catalog import built_in, read_user_probe
 from ...inventory.packages import Packages
 from ...model import costs
+from ...model.failure import Failure
 from ...model.host import Runtime, runtime_variables
 from ...model.metrics import Objective
 from ...model.observations import Change
@@ -17,6 +20,7 @@ from ...model.record import Record
 from ...model.watch import Watch
 from ...platforms import gpus, os_errors
 from ...platforms.reaper import Reaper
+from ...platforms.stacks import shown
 from ...progress import Progress
 from ...rules.thresholds import PAYS_FOR_SUBNORMALS
 from ...watch import summary
@@ -27,7 +31,6 @@ from .attribution import Attribution, location
 from .changes import timeline
 from .edits import Rewrite, edited_files
 from .execution import execute
-from .failures import shown_stack
 from .inputs import Inputs
 from .isolation import Isolation
 from .journal import Python
@@ -51,6 +54,7 @@ class Run:
     watch: Watch
     changes: list[Change]
     files: list[str]  # those that it wrote
+    stacks: dict[str, list[str]]  # of the processes that failed or were stopped
 
 
 class Program:
@@ -92,9 +96,13 @@ class Program:
         if is_first:
             self._take_given_state(run)
         watch = watch_of(run, is_python=bool(launch.target.interpreter))
+        watch = replace(watch, failures=workspace.in_reality(watch.failures, list[Failure]))
+        stood = outcome.stood | {halt.pid: halt.frames for halt in outcome.halts}
+        stacks = {f"process {pid}": shown(frames) for pid, frames in stood.items() if frames}
+        stacks = workspace.in_reality(stacks, dict[str, list[str]])
         given_cpus = cpu_set(self.record.host.mask)
         changes = [] if launch.quiet else timeline(run, watch.processes, given_cpus)
-        return Run(run, watch, changes, written)
+        return Run(run, watch, changes, written, stacks)
 
     def observe(self, shown: bool = True, deadline: float | None = None) -> Run:
         """Make the first run, which the observer leaves as it is."""
@@ -168,7 +176,6 @@ class Program:
 
     def _described(self, run: Run) -> costs.Program:
         outcome = run.attribution.outcome
-        stacks = outcome.stood | {halt.pid: halt.frames for halt in outcome.halts}
         source = short_source(run.attribution, self.launch.target)
         command, cpus = self.options.first_command, self.record.host.thread_budget()
         is_long = run.watch.stopped == "loop"
@@ -181,11 +188,7 @@ class Program:
             pid=outcome.pid,
             exit_code=run.watch.exit_code,
             seconds=round(outcome.seconds, 3),
-            stacks={
-                f"process {pid}": shown_stack(run.attribution, frames)
-                for pid, frames in stacks.items()
-                if frames
-            },
+            stacks=run.stacks,
             objective=Objective("loop") if is_long else self.options.objective,
             load=self.options.load,
             check=self.options.check,

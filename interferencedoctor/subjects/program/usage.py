@@ -74,7 +74,7 @@ class UsageMeter:
             for end in journal.all("end"):
                 memory_mb = max(memory_mb, end.memory_mb)
                 if journal.pid in self._orphans or not system.adds_up_childrens_time:
-                    cpu_seen[journal.pid] = max(cpu_seen.get(journal.pid, 0), end.cpu)
+                    cpu_seen[journal.pid] = end.cpu
         unwaited_cpu = sum(cpu_seen.values())
         # The CPUs' rounding errors are independent, so their sum grows as the root of their number.
         rounding = _TICK * (2 + math.sqrt(len(self._cpus)))

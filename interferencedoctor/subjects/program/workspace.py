@@ -5,8 +5,9 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import psutil
 
 from ...platforms import trees
@@ -17,6 +18,7 @@ from ...platforms.reaper import Reaper
 from .child import Child
 from .disposable import is_cache, is_result
 
+Facts = TypeVar("Facts")
 _MOST_WRITTEN = 200
 _MOST_COMPARED = 10_000  # entries of the real working folder
 
@@ -43,6 +45,13 @@ class Workspace:
         Caches, temporary files, bytecode, core dumps and the doctor's own files are left out.
         """
         return []
+
+    def in_reality(self, facts: Facts, kind: type[Facts]) -> Facts:
+        """Return what a run showed, with the real working folder in each path that names a copy."""
+        if self.folder == os.getcwd():
+            return facts
+        copy, real = (msgspec.json.encode(folder)[1:-1] for folder in (self.folder, os.getcwd()))
+        return msgspec.json.decode(msgspec.json.encode(facts).replace(copy, real), type=kind)
 
 
 class TrialWorkspace(Workspace, abc.ABC):
