@@ -8,7 +8,7 @@ LOADING = tables desktop old-sqlite mixed jobs signatures openvino2024 mkl-servi
 SLOWED = messages neighbours simulations slopes reference-blas service
 SUITES = suites3.8 suites3.11 suites3.13
 
-.PHONY: demo test mechanisms cases guest bench reports lint dev
+.PHONY: demo test mechanisms cases windows arm guest bench reports lint dev
 
 # Scan TVM, OpenCV, MKL and scikit-learn. The scan exits with 1 when it finds the fault that it is here to show.
 demo: dev
@@ -17,7 +17,7 @@ demo: dev
 
 test: dev
 	@$(BUILD) --optional demo ml more mxnet old conda $(PYTHONS)
-	$(BIN)/pytest -m "not slow and not timed" --numprocesses 2 $(ARGS)
+	$(BIN)/pytest -m "not slow and not timed and not emulated" --numprocesses 2 $(ARGS)
 	$(BIN)/pytest -m "not slow and timed" $(ARGS)
 
 # One real case of each mechanism.
@@ -27,9 +27,20 @@ mechanisms: dev
 
 # The known faults, on the real libraries at the versions that show them, and the other slow tests.
 cases: dev
-	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old conda $(PYTHONS) $(FAILING) $(LOADING) $(SLOWED)
-	$(BIN)/pytest -m "slow and not timed" --numprocesses 2 $(ARGS)
+	@$(BUILD) --optional demo ml more mxnet gevent highs clash apps sessions nested old conda $(PYTHONS) $(FAILING) $(LOADING) $(SLOWED) macos-wheels
+	$(BIN)/pytest -m "slow and not timed and not emulated" --numprocesses 2 $(ARGS)
 	$(BIN)/pytest -m "slow and timed" $(ARGS)
+
+# The doctor under a Windows Python, in Wine. To leave out the slow cases: make windows SLOW=
+SLOW = windows-openmp
+windows: dev
+	@$(PYTHON) -m tools.emulated windows windows-qt $(SLOW)
+	$(BIN)/pytest tests/platforms/test_any_system.py tests/platforms/test_windows.py $(if $(SLOW),,-m "not slow") $(ARGS)
+
+# The doctor under an Arm Python, in QEMU.
+arm: dev
+	@$(PYTHON) -m tools.emulated arm arm-tls
+	$(BIN)/pytest tests/platforms/test_arm.py $(ARGS)
 
 # Records the doctor on 16 emulated CPUs with cgroup v2, into tests/platforms/guest/, and checks those records.
 guest: dev

@@ -30,6 +30,9 @@ if LINUX:
     _SET_LOCALE = _SetLocale(("setlocale", LIBC))
     _UseLocale = ctypes.PYFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p)
     _USE_LOCALE = _UseLocale(("uselocale", LIBC))
+elif MACOS:  # there only an executable can name `environ`
+    LIBC._NSGetEnviron.restype = ctypes.POINTER(ctypes.POINTER(ctypes.c_char_p))
+    _ENVIRON = LIBC._NSGetEnviron().contents
 # A free-threaded build turns the GIL on for an older extension.
 has_gil = getattr(sys, "_is_gil_enabled", lambda: True)
 _SIGNALS = [number for number in signal.Signals if number.value < 32]
@@ -67,6 +70,9 @@ def float_mode() -> str:
 
 def variables() -> dict[str, str]:
     """Return the C environment: `os.environ` misses what native code sets with `setenv`."""
+    if WINDOWS:
+        entries = (entry.partition("=") for entry in windows.variables())
+        return {name.upper(): value for name, _, value in entries}
     if not _ENVIRON:
         return dict(os.environ)
     found = {}
@@ -83,8 +89,10 @@ def variables_mark() -> list[int]:
 
     It holds the strings' addresses, since `setenv` makes a new string.
     """
+    if WINDOWS:
+        return list(map(hash, windows.variables()))
     if not _ENVIRON:
-        return [hash(tuple(getattr(os.environ, "_data", os.environ).values()))]
+        return [len(os.environ)] if os.environ else []
     addresses = iter(ctypes.cast(_ENVIRON, ctypes.POINTER(ctypes.c_size_t)))
     return list(iter(addresses.__next__, 0))  # up to the null pointer, with no loop in Python
 

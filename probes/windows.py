@@ -14,6 +14,7 @@ _kernel32, _ntdll = _ctypes.WinDLL("kernel32"), _ctypes.WinDLL("ntdll")
 _quick_kernel32 = ctypes.PyDLL("kernel32") if sys.maxsize >> 32 else _kernel32
 _Handle = ctypes.c_void_p
 _kernel32.OpenProcess.restype = _Handle
+_quick_kernel32.GetEnvironmentStringsW.restype = _Handle
 _THIS_PROCESS, _THIS_THREAD = _Handle(-1), _Handle(-2)
 _QUERY_PROCESS = 0x1000
 _PINNED, _UNCHANGED = 1, 2  # what becomes of a module's count of references
@@ -67,6 +68,17 @@ def loaded(path: str, pinned: bool) -> Any:
         if _kernel32.GetModuleHandleExW(flag, name, ctypes.byref(module)):
             return ctypes.CDLL(name, handle=module.value)
     return None
+
+
+def variables() -> list[str]:
+    """Return the process's own entries, which have what native code sets too."""
+    address = block = _quick_kernel32.GetEnvironmentStringsW()
+    entries = []
+    while block and ctypes.wstring_at(address):
+        entries.append(ctypes.wstring_at(address))
+        address += len(entries[-1].encode("utf-16-le", "surrogatepass")) + 2
+    _quick_kernel32.FreeEnvironmentStringsW(_Handle(block))
+    return [entry for entry in entries if not entry.startswith("=")]  # each drive's working folder
 
 
 def name_this_thread(name: str) -> None:

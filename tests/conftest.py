@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from fixtures.build import build, compile_library
+from fixtures.machines import machine, windows, wine  # noqa: F401
 from fixtures.programs import Programs
 from support import missing
 

@@ -9,11 +9,12 @@ uses the standard library only.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def in_wine(command: Sequence[str | Path]) -> list[str]:
     variables = {
         "WINEPREFIX": WINE / "prefix",
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": f"{','.join(native)}=n,b;{left_out}=",
+        "WINEDLLOVERRIDES": f"{','.join(native or _MICROSOFTS[:1])}=n,b;{left_out}=",
         "KMP_AFFINITY": "disabled",  # Intel's OpenMP would ask for NUMA nodes, which Wine lacks
     }
     settings = [f"{name}={value}" for name, value in variables.items()]
@@ -86,10 +87,18 @@ def in_wine(command: Sequence[str | Path]) -> list[str]:
     return ["env", "-u", "PYTHONDONTWRITEBYTECODE", *settings, wine, *map(str, command)]
 
 
-def stop_wine() -> None:
-    """End the server and the services of our own Wine."""
+@contextlib.contextmanager
+def wine_running() -> Iterator[None]:
+    """Keep our own Wine's services running. Started by a command, they would hold its pipes."""
     variables = os.environ | {"WINEPREFIX": str(WINE / "prefix")}
-    subprocess.run([_WINE_PROGRAMS / "wineserver", "-k"], env=variables)
+    server, null = _WINE_PROGRAMS / "wineserver", subprocess.DEVNULL
+    subprocess.run([server, "--persistent"], env=variables, stdout=null, stderr=null)
+    try:
+        subprocess.run(in_wine(["wineboot"]), stdin=null, stdout=null, stderr=null)
+        yield
+    finally:
+        subprocess.run([server, "--kill"], env=variables)
+        subprocess.run([server, "--wait"], env=variables)
 
 
 def in_qemu(command: Sequence[str | Path]) -> list[str]:
@@ -100,13 +109,8 @@ def in_qemu(command: Sequence[str | Path]) -> list[str]:
 
 
 def _run_in_wine(*command: str | Path) -> None:
-    """Wine's services keep their parent's pipes open, so they are ended with the command."""
-    pipe = subprocess.PIPE
-    words = in_wine(command)
-    script = f'"$@"; status=$?; WINEPREFIX="$0" {_WINE_PROGRAMS}/wineserver -k; exit $status'
-    done = subprocess.run(
-        ["sh", "-c", script, WINE / "prefix", *words], input=b"", stdout=pipe, stderr=pipe
-    )
+    with wine_running():
+        done = subprocess.run(in_wine(command), input=b"", capture_output=True)
     if done.returncode:
         sys.stderr.buffer.write(done.stdout + done.stderr)
         raise BuildError(f"this failed under Wine: {' '.join(map(str, command))}")
@@ -121,7 +125,7 @@ def _build_wine() -> None:
         raise BuildError("Wine is missing; on Debian, install wine and wine64")
     python = WINE / "python"
     conda_create(python, "python=3.11", "--platform=win-64", "--always-copy")
-    _run_in_wine("wineboot", "--init")
+    (WINE / "prefix").mkdir()
     _run_in_wine("winecfg", "-v", "win10")
     system_folder = WINE / "prefix/drive_c/windows/system32"
     for name in _MICROSOFTS:

@@ -15,7 +15,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -32,6 +32,7 @@ class Recipe:
     # Where that Python or those releases cannot be had, ours and the newest will do.
     flexible: bool = False
     then: tuple[str, ...] = ()  # installed afterwards, over the others
+    platform: str = field(default="", repr=False)  # of wheels that are only to be read
 
 
 _DEMO = (
@@ -116,6 +117,17 @@ RECIPES = {
     "service": Recipe(
         "3.11", ("transformers==5.27.1", "fastapi==0.169.1", "uvicorn==0.58.0", "numpy==2.4.6")
     ),
+    "macos-wheels": Recipe(
+        "3.11",
+        (
+            "torch==2.13.0",
+            "scikit-learn==1.9.1",
+            "faiss-cpu==1.16.1",
+            "lightgbm==4.7.0",
+            "xgboost==3.2.0",
+        ),
+        platform="macosx_15_0_arm64",
+    ),
     "writers": Recipe("3.11", ("lmdb==1.4.1",)),
     "conda": Recipe("3.12", ("numpy=2.5.4", "libblas=*=*mkl"), conda=True),
     "free-threaded": Recipe("3.14", ("python-freethreading",), conda=True),
@@ -184,6 +196,16 @@ def _create(folder: Path, recipe: Recipe) -> None:
     try:
         if recipe.conda:
             conda_create(folder, f"python={recipe.python}", *recipe.packages)
+        elif recipe.platform:
+            run(_python(recipe.python), "-m", "venv", folder)
+            site = folder / f"lib/python{recipe.python}/site-packages"
+            foreign = (
+                "--no-deps",
+                "--no-compile",
+                f"--platform={recipe.platform}",
+                f"--target={site}",
+            )
+            _pip_install(folder, (*foreign, *recipe.packages))
         elif recipe.packages:
             run(_python(recipe.python), "-m", "venv", folder)
             _pip_install(folder, recipe.packages)

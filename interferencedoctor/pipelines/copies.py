@@ -12,6 +12,7 @@ from ..inventory.load_errors import Process
 from ..inventory.packages import Package
 from ..model.metrics import Objective
 from ..model.observations import Overlap
+from ..platforms.current import system
 from ..rules import loading_causes
 from ..rules.outcomes import failure_of
 from ..subjects.program.program import Program
@@ -52,7 +53,7 @@ def find_copies(program: Program, engine: Engine) -> None:
     if program.options.verify and watch.process(failure.pid).forked:
         return  # its parent had the same files, and went well
     record.twins = _twins(program)
-    if not program.options.verify and len(watch.used) < 2:
+    if not system.has_loader_log or (not program.options.verify and len(watch.used) < 2):
         return
     question = Question(
         subject=_BINDINGS,

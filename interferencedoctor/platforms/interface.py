@@ -206,6 +206,7 @@ class System:
     has_posix_shell = False
     can_tag_processes = False  # so that the reaper or a `Family` finds every descendant of a trial
     adds_up_childrens_time = False  # a process that waits for a child is told its CPU time
+    has_loader_log = False  # which says what file answered each symbol
     shows_scheduling = False  # each thread's CPU mask and time spent waiting, and CPU quotas
 
     abort_code: int | None = None  # that abort() exits with, where that is no signal
@@ -313,9 +314,9 @@ class System:
         """Tell whether a process is known to run as the same user as we do."""
         return False
 
-    def set_frozen(self, pid: int, frozen: bool) -> None:
-        """Suspend or resume a process, with its group where there are groups."""
-        process = psutil.Process(pid)
+    def set_frozen(self, leader: int, frozen: bool) -> None:
+        """Suspend or resume a process, with the group that it leads where there are groups."""
+        process = psutil.Process(leader)
         if frozen:
             process.suspend()
         else:

@@ -29,8 +29,8 @@ class Posix(System):
         faults = usage.ru_minflt + usage.ru_majflt
         return Spent(usage.ru_utime + usage.ru_stime, usage.ru_stime, faults)
 
-    def set_frozen(self, pid: int, frozen: bool) -> None:
-        os.killpg(os.getpgid(pid), signal.SIGSTOP if frozen else signal.SIGCONT)
+    def set_frozen(self, leader: int, frozen: bool) -> None:
+        os.killpg(leader, signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def path_of_descriptor(self, number: int) -> str:
         return os.readlink(f"/proc/self/fd/{number}")

@@ -32,6 +32,7 @@ _FORKED_WITHOUT_EXEC = 0x40
 
 class Linux(Posix):
     can_tag_processes = True
+    has_loader_log = True
     shows_scheduling = True
 
     def read_threads(self, pid: int) -> dict[int, ThreadSample]:

@@ -63,11 +63,11 @@ class Windows(System):
         environment = os.path.dirname(os.path.dirname(executable))
         return os.path.exists(os.path.join(environment, "pyvenv.cfg"))
 
-    def set_frozen(self, pid: int, frozen: bool) -> None:
+    def set_frozen(self, leader: int, frozen: bool) -> None:
         """Windows counts suspensions, so a process that is frozen already is left alone."""
-        process = psutil.Process(pid)
+        process = psutil.Process(leader)
         if frozen != (process in self._frozen):
-            super().set_frozen(pid, frozen)
+            super().set_frozen(leader, frozen)
             self._frozen ^= {process}
 
     def exit_monitor(self, address: str) -> ExitMonitor:

@@ -135,7 +135,15 @@ class Attribution:
             if opened:
                 self._opened.setdefault(step.place, opened[0])
         for found in event.objects:
-            self.libraries.add(found, self.owner(step))
+            self.libraries.add(found, self._neighbour_of(found.path, step) or self.owner(step))
+
+    def _neighbour_of(self, path: str, step: Step) -> str | None:
+        """Of a line's libraries, return the one that has its files where a new object lies."""
+        for name in [] if step.chain else self.libraries.names(step.libraries):
+            folders = {os.path.dirname(found.path) for found in self.libraries.objects(name)}
+            if os.path.dirname(path) in folders:
+                return name
+        return None
 
     def _opened_by(self, step: Step, paths: list[str]) -> list[str]:
         """Return the libraries that a line may have opened itself, the likeliest first."""

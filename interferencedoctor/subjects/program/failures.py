@@ -321,8 +321,10 @@ def _fatal_failures(run: Attribution) -> list[Failure]:
 
 def failures(run: Attribution) -> list[Failure]:
     """Return the program's failures. An uncaught loader error is one, wherever it happened."""
-    fatal = _fatal_failures(run)
     of_loader = uncaught_exceptions(run, of_loader=True)
+    # A load that fails halfway can leave a process to crash as it exits. The load is the cause.
+    exiting = {failure.pid for failure in of_loader if not failure.in_thread}
+    fatal = [one for one in _fatal_failures(run) if one.kind != "crash" or one.pid not in exiting]
     found = fatal + [failure for failure in of_loader if not is_among(failure, fatal)]
     watcher = run.outcome.watcher
     return [replace(one, in_child=watcher.parents.get(one.pid) in watcher.pythons) for one in found]

@@ -63,7 +63,8 @@ class Channel:
             env=env,
             start_new_session=True,
         )
-        self.pid = self._process.pid  # until `greet` learns that this only launched the worker
+        self._is_launched = system.is_launcher(python)
+        self.pid = self._process.pid  # a launcher's, until `greet`
         reaper.watch(self.pid)
         self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._tail = b""
@@ -130,7 +131,9 @@ class Channel:
 
     def greet(self, patience: Patience) -> None:
         """Wait for the worker's first answer, which is its id."""
-        self.pid = self.receive(patience)
+        pid = self.receive(patience)
+        if self._is_launched:
+            self.pid = pid
 
     def finish(self, patience: Patience) -> None:
         """Let it exit as a program would, running every library's exit handlers."""
