@@ -8,6 +8,7 @@ import pytest
 from fixtures.scans import faults
 from support import DOCTOR
 
+from interferencedoctor.model.coverage import NOT_SHOWN
 from interferencedoctor.pipelines import program as pipelines
 from interferencedoctor.platforms.current import system
 from interferencedoctor.progress import Progress
@@ -124,8 +125,9 @@ def test_a_program_that_is_stopped_while_it_imports_is_no_pass(programs):
     assert (result.code, "still importing" in result.report["skipped"][0]["reason"]) == (3, True)
 
 
-def test_off_linux_a_run_is_no_pass(programs, monkeypatch):
+def test_off_linux_a_pass_says_what_the_system_does_not_show(programs, monkeypatch):
     options = RunOptions([str(programs.write("print()"))], python=sys.executable)
-    assert diagnose(pipelines.run(options, Progress())).exit_code() == 0
+    assert diagnose(pipelines.run(options, Progress())).skipped == []
     monkeypatch.setattr(system, "shows_scheduling", False)
-    assert diagnose(pipelines.run(options, Progress())).exit_code() == 3
+    report = diagnose(pipelines.run(options, Progress()))
+    assert (report.exit_code(), [gap.check for gap in report.skipped]) == (0, [NOT_SHOWN])

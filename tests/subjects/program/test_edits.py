@@ -103,6 +103,7 @@ def test_an_argument_is_tried_in_a_copy(programs, two_cpus, loop, options):
     assert script.read_text() == source
 
 
+@pytest.mark.slow
 def test_the_real_file_is_not_edited_even_in_place(programs, two_cpus):
     script = programs.write(STEPS.format(loop="for _ in range(12)"))
     source = script.read_text()

@@ -21,6 +21,7 @@ from fixtures.build import compile_library
 from fixtures.systems import USER, System, processes_with
 
 from interferencedoctor.platforms import current
+from interferencedoctor.platforms.interface import Family
 from interferencedoctor.platforms.linux import tracer
 from interferencedoctor.platforms.reaper import Reaper
 from interferencedoctor.platforms.trees import Limit
@@ -410,6 +411,6 @@ def test_preparing_a_child_does_not_count_as_its_time():
             pass
 
     before = time.perf_counter()
-    child = Child(["true"], prepare)
+    child = Child(["true"], Family(), prepare)
     child.ended.wait()
     assert child.began >= before + 0.5 and child.spent.cpu < 0.5

@@ -161,7 +161,7 @@ def test_uncaught_exceptions_of_threads_and_children(programs, run, python):
         ("raise KeyError('key')", "KeyError: 'key'"),
         ("os.fork() or ctypes.string_at(0); os.wait()", "SIGSEGV"),
         ("stuck.native.deadlock()", "hang"),
-        ("for _ in iter(int, 1):\n        _ += 1", "hang"),
+        pytest.param("for _ in iter(int, 1):\n        _ += 1", "hang", marks=pytest.mark.slow),
     ],
 )
 def test_a_failure_is_the_same_in_every_mode(programs, run, library, failing, signature):
