@@ -49,7 +49,7 @@ def _covered(report: Report) -> str:
     checks = ["pins", "spinning", "crowding", "page faults", "memory"]
     if _shows_little(report):
         checks = ["crashes", "hangs", "load errors", "changed settings", "slow lines"]
-    if report.watch.code:
+    if any(code.activity != "kernel" for code in report.watch.code):
         checks += ["BLAS kernels", "the GIL"]
     changes = {key for trial in report.trials for key in key_of(trial.interventions)}
     tried = f"; {count(len(changes), 'setting')} tried" if changes else ""
