@@ -38,6 +38,8 @@ has_gil = getattr(sys, "_is_gil_enabled", lambda: True)
 _SIGNALS = [number for number in signal.Signals if number.value < 32]
 # Asking any other object for its name may run its code.
 _FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType)
+# By this variable OpenMP finds its twin. It is no setting, and to undo it would only hide a clash.
+_OPENMPS_MARK = "__KMP_REGISTERED_LIB_"
 # Larger than any struct sigaction, whose first field is the handler.
 _SignalAction = ctypes.c_size_t * 32
 _Page = ctypes.c_char * 4096
@@ -142,7 +144,9 @@ def settings() -> dict[str, dict[str, str]]:
     return {
         "mask": {"": ",".join(map(str, mask()))},
         "float": {"": float_mode()},
-        "variable": variables(),
+        "variable": {
+            name: value for name, value in variables().items() if not name.startswith(_OPENMPS_MARK)
+        },
         "signal": handlers(),
         "locale": {"": locale()},
         "gil": {"": "on" if has_gil() else "off"},
