@@ -17,7 +17,8 @@ PLACEHOLDER = re.compile(
     r"<(env|python|doctor|secret|hidden|user|host)>|\.\.\.[/\\]|(?<![\w.])~[/\\]"
 )
 _PUBLIC = re.compile(
-    r"/(usr|lib|lib64|bin|sbin|etc|proc|sys|dev|System|opt/homebrew)/|(?i:[a-z]:\\+windows\\+system32)"
+    r"/(usr|lib|lib64|bin|sbin|etc|proc|sys|dev|System/Library|opt/homebrew/(opt|lib|Cellar))/"
+    r"|(?i:[a-z]:\\+windows\\+system32\\+$)"
 )
 _PART = r"""[^\s/\\:'"<>(),;|`]+"""
 _HOMES = re.compile(rf"(?:(?<![\w.>~])/(?:home|Users)/|[A-Za-z]:\\+Users\\+){_PART}")
