@@ -28,13 +28,9 @@ class _Need(NamedTuple):
     needer: str
     name: str
     entry_points: list[str]
-    taken: str  # empty if the loader finds no file
+    taken: str  # a real path, as all here are; empty if the loader finds no file
     route: Route | None  # null if that was loaded already
     own: str  # what it would find if no other package had loaded a copy or added a folder
-
-
-def _is_same(first: str, second: str) -> bool:
-    return os.path.realpath(first) == os.path.realpath(second)
 
 
 def _lacking(need: _Need, path: str) -> list[str]:
@@ -97,7 +93,7 @@ class _Search:
         copies = dict.fromkeys(os.path.realpath(path) for path in named if os.path.isfile(path))
         machine = pe_files.machine(process.program)
         fitting = [path for path in copies if pe_files.machine(path) == machine]
-        others = [path for path in fitting if not need.taken or not _is_same(path, need.taken)]
+        others = [path for path in fitting if path != need.taken]
         return [path for path in others if not _lacking(need, path)][:_MOST_COPIES]
 
     def _error(self, problem: Problem, need: _Need, wanted: str = "") -> LoadError:

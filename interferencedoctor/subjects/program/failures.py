@@ -150,8 +150,12 @@ def _as_last_seen(run: Attribution, journal: Journal, message: str) -> Failure:
     )
 
 
+def _without_hints(lines: list[str]) -> list[str]:
+    return [line for line in lines if not line.startswith(_HINT)]
+
+
 def _last_lines(run: Attribution) -> list[str]:
-    return [line for line in run.errors().strip().splitlines() if not line.startswith(_HINT)]
+    return _without_hints(run.errors().strip().splitlines())
 
 
 def _of_halt(run: Attribution, halt: Halt) -> Failure:
@@ -336,6 +340,5 @@ def last_words(errors: str) -> str:
     That is where a runtime says why it gives up.
     """
     before = _TRACEBACK.split(errors)[0]
-    lines = [line.strip() for line in before.splitlines() if line.strip()]
-    lines = [line for line in lines if not line.startswith(_HINT)]
+    lines = _without_hints([line.strip() for line in before.splitlines() if line.strip()])
     return " ".join(lines[-_MOST_LINES_SAID:])[:_MOST_LETTERS_SAID]
