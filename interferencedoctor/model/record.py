@@ -34,6 +34,7 @@ class Timing(Struct, frozen=True, kw_only=True):
     culprit: str | None  # null: all the `suspects` at once
     victim: str | None
     workload: str
+    decodes: bool = False  # the workload is the decoding of a video or an image
     trigger: str = ""
     suspects: list[str] = []
     before: Conditions | None = None
@@ -77,7 +78,8 @@ class Examination(Struct, kw_only=True):
 
     @property
     def has_more_workers_than_tried(self) -> bool:
-        return (self.workers or 0) > MOST_CALLERS
+        """Whether the declared workers have a smaller thread budget than a scan's crowd has."""
+        return self.host.thread_budget(self.workers or 1) < self.host.thread_budget(MOST_CALLERS)
 
     def trials_for(self, purpose: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.purpose == purpose]

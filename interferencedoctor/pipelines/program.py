@@ -12,6 +12,7 @@ from ..interventions import Setup
 from ..model.record import Command, Record
 from ..model.trial import Mode
 from ..progress import Progress
+from ..rules import tuning
 from ..rules.diagnosis import Diagnosis
 from ..rules.outcomes import program_failure, runs_as_it_is
 from ..rules.questions import baseline_question
@@ -135,6 +136,13 @@ def _tune(engine: Engine, options: RunOptions) -> None:
         Tune(engine, settings_of(Diagnosis(record), options.varied)).run()
 
 
+def _unexplained_faults(record: Record, cure: Cure) -> list[str]:
+    """Return the faults that the best settings say nothing about. They are tried as `run` does."""
+    winner = tuning.winner(record)
+    explained = tuning.explained_by(Diagnosis(record), winner[0]) if winner else None
+    return [id for id in cure.pending("error") if not explained or id != explained.id]
+
+
 def tune(options: RunOptions, progress: Progress) -> Record:
     budget = Budget(options.budget or _BUDGET)
 
@@ -143,9 +151,12 @@ def tune(options: RunOptions, progress: Progress) -> Record:
         progress.say("Ctrl-C keeps the best settings so far.")
         subject = ProgramSubject(program, budget, progress, shown=False)
         engine = Engine(subject, program.record, budget, progress)
+        cure = Cure(engine)
+        faults = partial(_unexplained_faults, program.record, cure)
         return [
             Stage("program", partial(first_run, engine)),
             Stage("search", partial(_tune, engine, options), is_optional=True),
+            Stage("fixes", cure.cure, faults, is_optional=True),
         ]
 
     return _examine("tune", options, progress, plan)

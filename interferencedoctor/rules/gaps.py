@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ..engine.thresholds import NEGLIGIBLE, REPEATS
+from ..engine.thresholds import NEGLIGIBLE, REPEATS, WORTH_CONFIRMING
 from ..interventions.variants import describe
 from ..model.base import Gap, Severity
 from ..model.findings import VERBS, Experiment
 from ..model.profile import Profile
 from ..model.record import Record
-from ..model.scenario import USAGE_PATTERNS
+from ..model.scenario import MOST_CALLERS, USAGE_PATTERNS
 from ..model.watch import Watch
 from ..words import count, duration, listed
 from . import load, suspicions
@@ -50,6 +50,8 @@ def of_coverage(record: Record) -> Iterator[Gap]:
         name, could_hide = CHECKS.get(miss.check, (miss.check, "error"))
         if miss.check == "platform" and record.command == "attach":
             could_hide = "error"  # it has nothing else to go by
+        if miss.check == "in-workers" and record.workers:
+            could_hide = "error"
         if miss.subject:
             name += f" ({record.environment.title(miss.subject)})"
         reason = ": ".join(filter(None, [CAUSES[miss.cause], miss.detail]))
@@ -72,6 +74,10 @@ def _of_scope(record: Record) -> Iterator[Gap]:
             "scan with two or more"
         )
         yield Gap("slowdowns from pinning, spinning and several workers", reason)
+    if record.has_more_workers_than_tried:
+        budget = count(record.host.thread_budget(record.workers or 1), "thread")
+        reason = f"a scan runs at most {MOST_CALLERS}; see that each of yours has at most {budget}"
+        yield Gap(f"{record.workers} workers at once", reason, "warning")
     if only_imported:
         reason = (
             "only imported: no probe knows a call to make. "
@@ -118,6 +124,13 @@ def _settles(other: Experiment, doubt: Experiment) -> bool:
     return other.accuses and other.culprit == doubt.culprit and is_alike
 
 
+def _could_hide_an_error(record: Record, doubt: Experiment) -> bool:
+    if doubt.pattern == "workers" and record.workers:
+        return doubt.blurred or doubt.ratio >= WORTH_CONFIRMING
+    may_be_hidden = doubt.blurred and doubt.pattern == "alternating"
+    return doubt.pattern not in USAGE_PATTERNS or may_be_hidden
+
+
 def _of_timings(diagnosis: Diagnosis) -> Iterator[Gap]:
     record, title = diagnosis.record, diagnosis.record.environment.title
     staged = [timing for timing in diagnosis.experiments if timing.stage != "observed"]
@@ -127,8 +140,7 @@ def _of_timings(diagnosis: Diagnosis) -> Iterator[Gap]:
     for doubt in staged:
         if doubt.verdict == "clear" or any(_settles(other, doubt) for other in staged):
             continue
-        may_be_hidden = doubt.blurred and doubt.pattern == "alternating"
-        serious = doubt.pattern not in USAGE_PATTERNS or may_be_hidden
+        serious = _could_hide_an_error(record, doubt)
         if not serious and not record.thorough and doubt.stage == "screen":
             unsettled.append((doubt.pattern, doubt.culprit or ""))
             continue

@@ -138,15 +138,19 @@ def measured(finding: Finding, comparison: Comparison, workload: str, runs: str)
     return replace(finding, slowdown=comparison.effect, measurements=[whole])
 
 
+def severity_of(suspicion: Suspicion, proved: Finding) -> Severity:
+    is_slower = proved.slowdown and verdict_of(proved.slowdown) == "slower"
+    return "error" if is_slower and not suspicion.is_chosen else "warning"
+
+
 def _proved(record: Record, suspicion: Suspicion, comparison: Comparison) -> Finding:
     finding = measured(suspicion.finding, comparison, "the program as it is", "runs")
     if _objective(record, suspicion.finding).location:
         (line,), (before_ms, after_ms) = suspicion.finding.measurements, latencies(comparison.pairs)
         line = replace(line, before_ms=before_ms, after_ms=after_ms, slowdown=comparison.effect)
         finding = replace(finding, measurements=[line])
-    is_slower = finding.slowdown and verdict_of(finding.slowdown) == "slower"
-    severity: Severity = "error" if is_slower and not suspicion.is_chosen else "warning"
-    return replace(finding, severity=severity, title=suspicion.proved_title or finding.title)
+    title = suspicion.proved_title or finding.title
+    return replace(finding, severity=severity_of(suspicion, finding), title=title)
 
 
 def results(record: Record, suspicion: Suspicion) -> list[tuple[Variant, Comparison]]:

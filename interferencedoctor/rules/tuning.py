@@ -72,9 +72,13 @@ def explained_by(diagnosis: Diagnosis, best: Variant) -> Finding | None:
     return None
 
 
-def _severity(record: Record, comparison: Comparison) -> Severity:
-    is_slower = comparison.effect and verdict_of(comparison.effect) == "slower"
-    return "error" if record.command != "tune" and comparison.is_cure and is_slower else "warning"
+def _severity(diagnosis: Diagnosis, finding: Finding) -> Severity:
+    """A gain by the best settings weighs what the same gain by the rule's own cure would."""
+    suspicion = diagnosis.suspicions.get(finding.id)
+    if suspicion:
+        return suspicions.severity_of(suspicion, finding)
+    is_slower = finding.slowdown and verdict_of(finding.slowdown) == "slower"
+    return "error" if is_slower or finding.severity == "error" else "warning"
 
 
 def _finding(diagnosis: Diagnosis, best: Variant, comparison: Comparison) -> Finding:
@@ -89,21 +93,18 @@ def _finding(diagnosis: Diagnosis, best: Variant, comparison: Comparison) -> Fin
         title=f"The program {gains} with other settings; no rule says why",
     )
     others = [other for other in finding.fixes if other.result and other.key != fix.key]
-    finding = replace(finding, fixes=[replace(fix, samples=[]), *others])
+    finding = replace(finding, fixes=[fix, *others])
     if not comparison.is_cure:
-        severity = "warning" if record.command == "tune" else finding.severity
-        return replace(finding, severity="warning" if severity == "note" else severity)
+        return replace(finding, severity="warning") if finding.severity == "note" else finding
     evidence = [line for line in finding.evidence if "harm" not in line]
     finding = replace(finding, evidence=[*evidence, _effort(record, record.tuning)])
     finding = suspicions.measured(finding, comparison, "without these settings", "fresh runs")
-    return replace(finding, severity=_severity(record, comparison))
+    return replace(finding, severity=_severity(diagnosis, finding))
 
 
 def with_tuning(diagnosis: Diagnosis) -> tuple[list[Finding], Cure | None]:
     """Return the findings, with the best settings first."""
     record, findings = diagnosis.record, diagnosis.findings
-    if record.command == "tune":  # it tries no rule's claim
-        findings = [replace(finding, severity="note", fixes=[]) for finding in findings]
     if not (found := winner(record)):
         return findings, None
     best, comparison = _finding(diagnosis, *found), found[1]

@@ -104,7 +104,7 @@ def _glance_at_workloads(
         if kept.scenario and kept.culprit == suspect.change.owner
     ]
     works = surveys.works_of(victim)[: 2 if victim == suspect.victims[0] else 1]
-    for work in works:
+    for work in dict.fromkeys(works + surveys[victim].decodings):
         if work in timed:
             continue
         suspicion = suspect.suspicion(suspect.before(loaded), work)
@@ -115,7 +115,7 @@ def _glance_at_workloads(
         for _ in range(_RETAKES):
             if timer.hides_a_loss(glance):
                 glance = timer.screen(suspicion, length=2)
-        if glance.verdict == "slower" or timer.hides_a_loss(glance):
+        if glance.verdict == "slower" or glance.decodes or timer.hides_a_loss(glance):
             timer.keep(glance)
 
 
@@ -133,7 +133,8 @@ def time_other_victims(surveys: Surveys, timer: Timer, thorough: bool, name: str
     time_victim = partial(method, surveys, timer, suspect)
     time_victim(first, surveys[first].alone)
     timer.sampler.spare(suspect.before(surveys[first].alone), (0, 2))
-    others = [victim for victim in others if not (is_settled and surveys[victim].slow_to_start)]
+    if is_settled:
+        others = [one for one in others if surveys[one].decodings or not surveys[one].slow_to_start]
     calm = [
         victim
         for victim in (first, *others)

@@ -39,6 +39,11 @@ class Survey:
         return self.target.probe.first_work if Step("use", self.name) in self.steps else None
 
     @property
+    def decodings(self) -> list[Workload]:
+        """Its workloads that decode a video or an image."""
+        return [(self.name, workload) for workload in self.target.probe.media.values()]
+
+    @property
     def spins(self) -> bool:
         return self.burn_after_call >= BURNING
 

@@ -136,6 +136,7 @@ class Timer:
             culprit=suspicion.culprit,
             victim=victim,
             workload=self._probes[victim].workloads[workload] + setting,
+            decodes=workload in self._probes[victim].media.values(),
             trigger=suspicion.trigger,
             before=healthy.conditions,
             after=replace(conditions, burn_after_call=suspicion.burn_after_call),

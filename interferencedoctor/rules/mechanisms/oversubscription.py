@@ -123,10 +123,13 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         finding.evidence = [
             f"With {callers}, {count(lead.after.working, 'thread')} are busy, and want {wanted}"
         ]
+        if record.workers and lead.pattern == "workers" and lead.proved:
+            finding.severity = "error"  # the user has declared this deployment
         if finding.culprit and finding.suspects:
+            culprit = record.environment.title(finding.culprit)
             others = listed(list(map(record.environment.title, finding.suspects)))
             finding.evidence.append(
-                f"Its calls hold most of the callers' time; the rest goes to {others}"
+                f"The workers spend most of their time in {culprit}, and the rest in {others}"
             )
         finding.evidence += wording.contention_evidence(lead.before, lead.after)
         finding.evidence.append(

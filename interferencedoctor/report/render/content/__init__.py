@@ -2,7 +2,7 @@
 
 from ....model.report import Report
 from ..document import Limits, Section, items
-from . import checks, profile, program, setting, threads, trials
+from . import checks, decoding, profile, program, setting, threads, trials
 
 
 def _on_request(report: Report) -> tuple[str, ...]:
@@ -24,6 +24,7 @@ def details(report: Report, limits: Limits) -> list[Section]:
     """Return the sections that follow the findings."""
     is_cured = limits.brief and report.cure and report.cure.status == "verified"
     sections = [
+        Section("Decoding, before and after", decoding.before_and_after(report, limits)),
         Section("The best settings, side by side", trials.best_few(report)),
         Section("Settings tried", trials.settings_tried(report, limits)),
         Section("Environments tried", trials.environments_tried(report, limits)),
