@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import Finding, Fix, Report, UsageError, load_report, scan
+    from .api import Finding, Fix, Report, UsageError, check, load_report, scan
 
 __version__ = "0.1.0"
-__all__ = ["Finding", "Fix", "Report", "UsageError", "load_report", "scan"]
+__all__ = ["Finding", "Fix", "Report", "UsageError", "check", "load_report", "scan"]
 
 
 def __getattr__(name: str) -> Any:

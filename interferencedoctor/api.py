@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from .errors import UsageError
 from .model.findings import Finding, Fix
 from .model.report import Report
@@ -13,8 +15,40 @@ from .rules.gate import Gate
 from .rules.rejudging import judged_again
 from .rules.report import diagnose
 
-__all__ = ["Finding", "Fix", "Report", "UsageError", "load_report", "scan"]
+__all__ = ["Finding", "Fix", "Report", "UsageError", "check", "load_report", "scan"]
 AnyPath = str | os.PathLike[str]
+_WIDTH = 100
+
+
+class _Displayed(Report, kw_only=True):
+    """A report that shows as text in a REPL, and as HTML in a notebook."""
+
+    def __repr__(self) -> str:
+        from .report.render.terminal import Layout
+
+        return "\n".join(text.plain for text in Layout(_WIDTH).report(self, "error"))
+
+    def _repr_html_(self) -> str:
+        from .report.render.html import fragment
+
+        return fragment.render(self)
+
+
+def _displayed(report: Report) -> Report:
+    return _Displayed(**asdict(report))
+
+
+def check(*, duration: float = 1, redact: bool = True) -> Report:
+    """Examine the calling process, such as a notebook's kernel, as `attach` does.
+
+    It waits for `duration` seconds, and changes nothing in the process.
+    """
+    from .attach.own_process import record_of_own_process
+
+    if not duration > 0:
+        raise UsageError(f"duration must be above 0, not {duration}")
+    report = diagnose(record_of_own_process(duration))
+    return _displayed(redaction.redact(report) if redact else report)
 
 
 def scan(
@@ -66,7 +100,7 @@ def scan(
         seed=seed,
     )
     report = diagnose(scanning.scan(options, progress or Progress()))
-    return gate.apply(redaction.redact(report) if redact else report)
+    return _displayed(gate.apply(redaction.redact(report) if redact else report))
 
 
 def load_report(path: AnyPath) -> Report:

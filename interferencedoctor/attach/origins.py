@@ -6,6 +6,7 @@ import re
 import psutil
 
 from ..model.watch import Origin
+from ..platforms.callers import lineage
 from ..platforms.cgroup import find_cpuset
 from ..platforms.current import system
 from ..platforms.os_errors import tolerated
@@ -44,5 +45,6 @@ def origin(process: psutil.Process) -> Origin | None:
             cpuset=find_cpuset(process.pid),
             launcher=launcher[0] if launcher else "",
             direct=is_copy_of_parent or bool(typed and _is_command_of(process, typed)),
+            is_caller=process.pid in lineage(),
         )
     return None

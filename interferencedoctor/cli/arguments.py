@@ -364,6 +364,9 @@ def _report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", type=Path, nargs="?", metavar="FILE", help="a JSON report (default: the latest)"
     )
+    parser.add_argument(
+        "--only", metavar="ID", help="give one finding, like affinity:tvm, as a complete bug report"
+    )
     _repro(parser)
     _reporting(parser)
 

@@ -8,8 +8,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ..errors import UsageError
+from ..model.report import Report
 from ..report import cache, earlier_files, storage, urls
+from ..words import listed
 from . import streams
 from .delivery import Delivery, attempt, checked_outputs, is_thorough, read_gate, standing_baseline
 from .inputs import inputs_of
@@ -73,6 +77,7 @@ def _run_options(options: Namespace) -> "RunOptions":
         minimises=options.objective,
         vary=dict(options.vary),
         cuts_long_jobs=options.command != "bisect" and options.verify and not is_judged_whole,
+        wants_scripts=options.verify and bool(getattr(options, "repro", None)),
     )
 
 
@@ -125,18 +130,29 @@ def read_profile(options: Namespace) -> int:
     return delivery.conclude(read(options.file, options.wall))
 
 
+def _with_only(whole: Report, finding_id: str) -> Report:
+    ids = [finding.id for finding in whole.findings]
+    if finding_id not in ids:
+        others = f"Its findings are {listed(ids, 20)}." if ids else "It has no findings."
+        raise UsageError(f"the report has no finding {finding_id}. {others}")
+    is_its_own = whole.cure and whole.cure.cures == [finding_id]
+    finding = whole.findings[ids.index(finding_id)]
+    return replace(whole, findings=[finding], cure=whole.cure if is_its_own else None)
+
+
 def report(options: Namespace) -> int:
     from ..rules.rejudging import judged_again
 
     saved = storage.load(options.file or cache.latest())
     judged = judged_again(saved)
-    delivery = Delivery.checked(options, judged)
+    shown = _with_only(judged, options.only) if options.only else judged
+    delivery = Delivery.checked(options, shown)
     if judged is not saved:
         streams.note(
             "The saved verdicts are not those that its observations support, "
             "so it was judged again."
         )
-    return delivery.deliver(judged)
+    return delivery.deliver(shown)
 
 
 def _show_comparison(options: Namespace, compared: Callable[[], tuple["Differences", int]]) -> int:

@@ -102,6 +102,8 @@ class Delivery:
     redacts: bool
     gate: Gate
     fail_on: FailOn
+    only: bool  # the report has been cut down to one finding
+    follows_a_program: bool  # whose output may be on the screen
 
     @classmethod
     def checked(cls, options: Namespace, given: Report | None = None) -> "Delivery":
@@ -140,6 +142,8 @@ class Delivery:
             redacts=not options.no_redact,
             gate=gate,
             fail_on=fail_on,
+            only=bool(getattr(options, "only", None)),
+            follows_a_program=options.command == "run",
         )
 
     def conclude(self, record: Record) -> int:
@@ -175,17 +179,23 @@ class Delivery:
     def _text(self, report: Report, form: str) -> str:
         if form == "json":
             return storage.dumps(report)
-        from ..report.render import render
+        from ..report.render import issue, render
 
+        if self.only and form == "markdown":
+            return issue.render(report)
         return render(report, form, self.fail_on)
 
     def _write(self, report: Report, path: Path) -> None:
         self.protection.write(path, self._text(report, self.outputs[path]), earlier_files.is_report)
 
     def _print(self, report: Report) -> None:
-        if self.stdout == "terminal":
+        if self.stdout == "terminal" and self.only:
+            streams.show_document(self._text(report, "markdown"))
+        elif self.stdout == "terminal":
             from ..report.render import terminal
 
+            if self.follows_a_program:
+                streams.note("\n--- interference-doctor ---")
             screen.paint(lambda console: terminal.show(report, console, self.fail_on, self.details))
         else:
             streams.show_document(self._text(report, self.stdout))

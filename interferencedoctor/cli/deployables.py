@@ -56,12 +56,13 @@ class FixesOutput:
         if not file.fixes and text_at(self.path).strip():
             streams.note(f"Left {self.path} as it is: there is no verified fix to carry.")
         else:
-            text = checksums.with_comment(file.text(), 1)
+            text = checksums.with_comment(file.text(self.path), 1)
             self.protection.write(self.path, text, self._is_earlier_output)
             cured = count(len(file.cured), "finding")
-            streams.note(f"Wrote {self.path}: verified fixes for {cured}. {self.form.usage}")
-        for remark in file.remarks:
-            streams.note(f"  {remark}")
+            usage = self.form.usage_of(self.path)
+            streams.note(f"Wrote {self.path}: verified fixes for {cured}. {usage}")
+        for line in "\n".join(file.remarks).splitlines():
+            streams.note(f"  {line}")
 
 
 class ScriptsOutput:

@@ -5,7 +5,8 @@ import statistics
 from dataclasses import replace
 
 from ..model.base import Interval
-from ..model.metrics import gain_in
+from ..model.findings import Runs
+from ..model.metrics import Metric, gain_in
 from ..model.timing import Block, Pair
 from ..model.trial import Mode, Trial
 from ..words import count
@@ -88,6 +89,16 @@ def _shows_no_gain(arms: Arms, pairs: list[TrialPair], measured: Comparison) -> 
     return replace(measured, verdict="same")
 
 
+def _runs(pairs: list[TrialPair], costs: list[Costs], metric: Metric) -> Runs:
+    if metric == "figure":  # a rate's cost is its inverse
+        costs = [
+            (control.metrics.figure or 0, other.metrics.figure or 0) for control, other in pairs
+        ]
+    factor = 1000 if metric in ("seconds", "loop", "cpu") else 1
+    before, after = ([round(factor * cost[side], 4) for cost in costs] for side in (0, 1))
+    return Runs(metric=metric, before=before, after=after)
+
+
 def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Round) -> Comparison:
     question, least = arms.question, arms.question.objective.least_effect
     before, after = ([cost[side] for cost in costs] for side in (0, 1))
@@ -101,6 +112,7 @@ def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Rou
         effect=effect,
         fault_remains=arms.fault_remains,
         culprit_cost=_culprit_cost(pairs, question.culprit),
+        runs=_runs(pairs, costs, question.objective.metric),
         is_noisy=foreign > foreign_allowance(question.cpus),
         pairs=[Pair([Block([cost[1]])], [Block([cost[0]])]) for cost in costs],
     )
@@ -121,6 +133,9 @@ def _at_a_look(arms: Arms, pairs: list[TrialPair], costs: list[Costs], more: Rou
     most = question.effort.most_rounds
     may_be_proved = estimate.hopeful_ratio >= max(least, estimate.least_provable(most))
     is_open = (may_be_proved or len(pairs) == stats.FIRST_LOOK) and len(pairs) < most
+    if effect.low <= 1 < effect.ratio:
+        seen = f"{effect.ratio:.2f}x {quality} over {count(len(pairs), 'pair')} of runs"
+        measured = replace(measured, reason=f"{seen}, which differ too much to prove a gain")
     return replace(measured, next_round=more if is_open and not measured.fault_remains else None)
 
 

@@ -11,6 +11,6 @@ def compare(arms: Arms) -> Comparison:
     if not any(trial.is_watched for trial in arms.treatment):
         return Comparison("unknown", next_round=arms.treatment_alone(question.mode))
     if arms.fault_remains:
-        return Comparison("same", "it still changes", fault_remains=True)
-    undone = Comparison("better", "the setting stays as it was")
+        return Comparison("same", "the library's change is still there", fault_remains=True)
+    undone = Comparison("better", "the library's change no longer lasts")
     return clock.guarded(arms, undone) if question.subject == PROGRAM else undone

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..model.base import Interval
 from ..model.failure import Failure
-from ..model.findings import Status
+from ..model.findings import Runs, Status
 from ..model.metrics import Gain
 from ..model.timing import Pair
 from .question import Round
@@ -26,6 +26,7 @@ class Comparison:
     remaining: Interval | None = None  # the treatment's cost over the healthy twin's
     culprit_cost: float | None = None  # of the culprit's own work: with the treatment over without
     whole: Gain | None = None  # the program from start to end
+    runs: Runs | None = None  # what `effect` comes from, for a program
     is_noisy: bool = False
     pairs: list[Pair] = field(default_factory=list)  # what `effect` comes from, treatment first
 

@@ -8,6 +8,7 @@ from ..interventions import Variant
 from ..model.failure import Failure
 from ..model.metrics import Objective
 from ..model.scenario import Pattern, Scenario
+from ..model.steps import Steps
 from ..model.trial import Mode, Trial
 
 
@@ -47,6 +48,7 @@ class Question:
     pattern: Pattern = "lasting"  # of a timing
     healthy: Variant | None = None  # the twin that has no fault
     libraries: tuple[str, ...] = ()
+    steps: Steps | None = None  # lines that are to reproduce a finding
 
 
 @dataclass(frozen=True)

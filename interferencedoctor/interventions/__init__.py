@@ -19,6 +19,7 @@ from .restore_state import RestoreState
 from .run_after import RunAfter
 from .run_first import RunFirst
 from .set_argument import SetArgument
+from .set_option import SetOption
 from .shell_command import ShellCommand
 from .spawn import SpawnChildren
 from .variable import SetVariable
@@ -43,6 +44,7 @@ Intervention = (
     | RunAfter
     | RunFirst
     | SetArgument
+    | SetOption
     | SetVariable
     | ShellCommand
     | SpawnChildren
@@ -71,6 +73,7 @@ __all__ = [
     "RunAfter",
     "RunFirst",
     "SetArgument",
+    "SetOption",
     "SetVariable",
     "Setup",
     "ShellCommand",

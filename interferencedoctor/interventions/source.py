@@ -35,3 +35,22 @@ def with_call_before(source: str, line: int, call: str) -> str:
 def with_call_after(source: str, statement: ast.stmt, call: str) -> str:
     assert statement.end_lineno and statement.end_col_offset
     return _inserted(source, statement.end_lineno, statement.end_col_offset, f"; {call}")
+
+
+def calls_of(statement: ast.stmt, function: str) -> list[ast.Call]:
+    calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+    return [call for call in calls if ast.unparse(call.func).rpartition(".")[2] == function]
+
+
+def with_argument(source: str, line: int, function: str, argument: str) -> str:
+    """Add a keyword argument to each call of a function in one statement."""
+    calls = calls_of(statement_at(source, line), function)
+    ends = []
+    for call in calls:
+        given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        ends += [(last.end_lineno or 0, last.end_col_offset or 0) for last in given[-1:]]
+    if not ends:
+        raise ValueError(f"line {line} no longer calls {function}")
+    for end in sorted(ends, reverse=True):
+        source = _inserted(source, *end, f", {argument}")
+    return source

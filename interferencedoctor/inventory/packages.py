@@ -8,7 +8,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import Distribution, PackagePath
 from pathlib import Path
@@ -19,6 +19,8 @@ from ..words import normalized, stem
 
 _NATIVE = re.compile(r"\.(so(\.[\d.]+)?|dylib|pyd|dll|DLL)$")
 _IN_SITE = re.compile(r"((?:.*/)?site-packages)/(.*)")
+_LINKS = ("bug|issue|tracker", "source|repository|code|github", "home")  # the best first
+_PUBLIC_LINK = re.compile(r"https?://[\w.-]+(/[\w./-]*)?")  # with no credentials and no query
 _MOST_EXAMPLES = 300
 _NOT_CODE = {"tests", "test", "docs", "doc", "examples", "benchmarks", "__pycache__"}
 
@@ -42,6 +44,21 @@ class Package:
         lines = (Distribution.at(self.info).requires or []) if self.info else []
         wanted = [line for line in lines if with_extras or not re.search(r";.*\bextra\b", line)]
         return [normalized(re.split(r"[^\w.-]", line)[0]) for line in wanted]
+
+    def tracker(self) -> str:
+        """Return the address for reports of bugs that its metadata gives, or else its home page."""
+        metadata = Distribution.at(self.info).metadata if self.info else None
+        if not metadata:
+            return ""
+        links = [link.partition(",") for link in metadata.get_all("Project-URL") or []]
+        links += [("home", "", address) for address in metadata.get_all("Home-page") or []]
+        for kind in _LINKS:
+            for label, _, address in links:
+                if re.search(kind, label, re.IGNORECASE) and _PUBLIC_LINK.fullmatch(
+                    address.strip()
+                ):
+                    return str(address).strip()
+        return ""
 
     def hashes(self) -> dict[str, str]:
         """Return the recorded hash of each file, by its path from the package's home."""
@@ -165,6 +182,14 @@ class Packages:
         """
         providers = [package for package in self.all if module.partition(".")[0] in package.modules]
         return [package for package in providers if not origin or origin.startswith(package.home)]
+
+    def with_requirements(self, packages: Iterable[Package]) -> list[Package]:
+        """Return the packages, and then all the installed ones that they require."""
+        found = list(dict.fromkeys(packages))
+        for package in found:
+            required = filter(None, map(self.named, package.requirements()))
+            found += [other for other in dict.fromkeys(required) if other not in found]
+        return found
 
     def owning(self, path: str) -> Package | None:
         return self._owners.get(os.path.realpath(path))

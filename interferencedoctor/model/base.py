@@ -23,7 +23,7 @@ class Interval(Struct, frozen=True):
         figures = self.ratio, self.low, self.high
         ratio, low, high = (f"{figure:.{2 if figure < 10 else 0}f}" for figure in figures)
         if self.high > 5 * self.ratio:
-            return f"{ratio}x ({low} or more)"
+            return f"{ratio}x (at least {low}x)"
         return f"{ratio}x ({low}-{high})"
 
 

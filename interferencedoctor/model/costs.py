@@ -58,6 +58,15 @@ class ThreadArgument(Struct, frozen=True):
     location: Location | None = None
 
 
+class OptionCall(Struct, frozen=True):
+    """A statement of the user's with a call that takes a library's object of options."""
+
+    call: str
+    location: Location
+    options: str = ""  # the variable that it hands over, if any
+    module: str = ""  # as it spells the library's, if it does
+
+
 class Program(Struct, kw_only=True):
     command: list[str]
     pid: int | None = None
@@ -66,6 +75,7 @@ class Program(Struct, kw_only=True):
     usage: Metrics = Metrics()  # of the first run
     loop: Location | None = None  # the line by which trials count a long job's iterations
     thread_arguments: list[ThreadArgument] = []  # those that are larger than the CPUs
+    option_calls: list[OptionCall] = []
     ended: str = ""  # how, in words; the judge fills it in
     stacks: dict[str, list[str]] = {}
     objective: Objective | None = None  # null: it was stopped by the clock, and prints no figure

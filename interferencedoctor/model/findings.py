@@ -10,7 +10,7 @@ from ..interventions.base import Anchor, Setup, Snippet, last_call
 from .base import Interval, Location, Severity
 from .failure import FailureKind
 from .loading import LoadError, Mismatch, Swap
-from .metrics import Gain, Resource
+from .metrics import Gain, Metric, Resource
 from .observations import Change
 from .record import Timing
 from .scenario import USAGE_PATTERNS, Scenario
@@ -112,6 +112,14 @@ class ExplainedFailure(Struct, frozen=True, kw_only=True):
         return VERBS[self.kind]
 
 
+class Runs(Struct, frozen=True, kw_only=True):
+    """What each run of a program measured, without and with a fix. Times are in milliseconds."""
+
+    metric: Metric
+    before: list[float]
+    after: list[float]
+
+
 class Fix(Struct, frozen=True, kw_only=True):
     """A change as the user makes it, and what came of trying it."""
 
@@ -136,7 +144,8 @@ class Fix(Struct, frozen=True, kw_only=True):
     result: str = ""
     slowdown: Interval | None = None  # the victim with the fix, over the unfixed control
     cost: float | None = None  # the culprit's own work with the fix, over without
-    samples: list[float] = []  # milliseconds
+    samples: list[float] = []  # of a scan's calls with it, in milliseconds
+    runs: Runs | None = None  # of a program
 
     def __post_init__(self) -> None:
         if self.code is None:

@@ -71,11 +71,20 @@ class Host(Struct, kw_only=True):
         return max(1, int((self.limiting_quota or self.cpus) / workers))
 
 
+class PinnedCaller(Struct, frozen=True):
+    """The process that started the doctor from a thread with fewer CPUs than its others have."""
+
+    pid: int
+    mask: Mask  # of that thread
+    room: Mask  # of all its threads
+
+
 class Library(Struct, kw_only=True):
     name: str
     title: str
     package: str | None = None
     version: str | None = None
+    tracker: str = ""  # where its package's metadata sends reports of bugs
     path: str = ""
     probe: str = ""  # the file given with --probe
     detail: str = ""

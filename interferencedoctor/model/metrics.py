@@ -22,7 +22,11 @@ Resource = Literal["time", "cpu", "memory"]
 
 def gain_in(metric: Metric) -> str:
     """Return the words that follow a ratio such as 2x."""
-    words = {"figure": "as good", "cpu": "less CPU time", "memory": "less memory"}
+    words = {
+        "figure": "as good by the figure of --metric",
+        "cpu": "less CPU time",
+        "memory": "less memory",
+    }
     return words.get(metric, "as fast")
 
 

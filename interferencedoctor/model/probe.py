@@ -6,6 +6,16 @@ import os
 import msgspec
 
 
+class Option(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A setting on an object of options, which the user's own line hands to one of the calls."""
+
+    call: str
+    argument: str  # the keyword that takes the object
+    position: int  # of the same, from 0
+    options: str  # its class, in the library's module
+    set: str  # what follows the object's name and a dot
+
+
 class Knob(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A setting that is worth trying against some mechanisms."""
 
@@ -14,6 +24,7 @@ class Knob(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     code: str | None = None
     usual: bool = False
     label: str = ""  # the code in a few words
+    option: Option | None = None  # does what `code` does, where the user's source makes the call
 
 
 class ThreadCount(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

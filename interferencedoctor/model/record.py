@@ -10,12 +10,13 @@ from msgspec import Struct, field
 from ..interventions import Variant
 from .costs import Line, Program
 from .coverage import Coverage
-from .host import Environment, FileClash, Host
+from .host import Environment, FileClash, Host, PinnedCaller
 from .loading import LoadError, Mismatch, OpenMPLink
 from .observations import Binding, Change, Overlap, Thread
 from .profile import Profile
 from .scenario import MOST_CALLERS, Pattern, Scenario
 from .searches import Bisection, Tuning
+from .steps import Steps
 from .timing import Conditions
 from .trial import Trial
 from .watch import Watch
@@ -75,6 +76,8 @@ class Examination(Struct, kw_only=True):
     combination: list[Variant] = []  # the fixes that were chosen to be tried together
     tuning: Tuning | None = None
     bisection: Bisection | None = None
+    steps: list[Steps] = []  # the shortest that were found for each finding
+    pinned_caller: PinnedCaller | None = None  # of a scan
 
     @property
     def has_more_workers_than_tried(self) -> bool:

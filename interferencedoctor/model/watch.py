@@ -55,6 +55,14 @@ class Pool(Struct, frozen=True, kw_only=True, omit_defaults=True):
         where = f" ({self.location.within_file})" if self.location else ""
         return owner + self.step + where
 
+    @property
+    def described(self) -> str:
+        """Words that follow "those of", in a sentence about threads."""
+        started = self.step
+        if self.location:
+            started = f"`{self.step}` at {self.location.within_file}"
+        return f"{self.owner}, from {started}" if self.owner else started
+
 
 class Load(Struct, frozen=True, array_like=True):
     """What those threads of one pool that share a mask did in a window."""
@@ -155,6 +163,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     cpuset: Mask = ""
     launcher: str = ""  # a tool that sets masks, and that it was started through
     direct: bool = False  # nothing ran between its parent and itself
+    is_caller: bool = False  # it started the doctor, and so was waiting for it
 
 
 class Watch(Struct, frozen=True, kw_only=True):
@@ -175,6 +184,10 @@ class Watch(Struct, frozen=True, kw_only=True):
     load_code: int | None = None  # the exit code of --load
     check_code: int | None = None  # and of --check
     unserved: bool = False  # it ended before the client of --load did
+
+    @property
+    def is_of_caller(self) -> bool:
+        return bool(self.origin and self.origin.is_caller)
 
     @property
     def was_cut_off(self) -> bool:

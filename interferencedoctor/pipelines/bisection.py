@@ -18,6 +18,7 @@ from ..subjects.environments.subject import EnvironmentsSubject
 from ..subjects.program.options import RunOptions
 from ..subjects.program.program import Program
 from ..words import count, listed
+from . import reproducing
 from .common import scratch
 from .program import first_run, verifying
 
@@ -59,6 +60,7 @@ def _search(
         guilty = listed(bisection.guilty)
         progress.say(f"It is {guilty}. Diagnosing the bad side; Ctrl-C skips that.")
         run_stages(verifying(program, engine, budget, progress, no_versions), record, Progress())
+        reproducing.of_program(program, budget.left, progress)
 
 
 def _built(mixes: Mixes, record: Record, progress: Progress) -> bool:

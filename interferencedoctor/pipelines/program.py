@@ -32,6 +32,7 @@ from ..subjects.program.options import RunOptions
 from ..subjects.program.program import Program
 from ..subjects.program.subject import ProgramSubject
 from ..subjects.program.target import Target, find_target
+from . import reproducing
 from .common import curing, scratch
 from .copies import find_copies
 
@@ -40,7 +41,9 @@ _BUDGET = 300.0  # seconds
 Plan = Callable[[Program], list[Stage]]
 
 
-def _examine(command: Command, options: RunOptions, progress: Progress, plan: Plan) -> Record:
+def _examine(
+    command: Command, options: RunOptions, budget: Budget, progress: Progress, plan: Plan
+) -> Record:
     """The program's own output may be on the screen, so only the engine says what it is doing."""
     with recording(command) as record:
         record.seed = random.randrange(1 << 31) if options.verify else 0
@@ -53,6 +56,8 @@ def _examine(command: Command, options: RunOptions, progress: Progress, plan: Pl
                 program = Program(options, target, reaper, record, progress)
                 with contextlib.closing(program):
                     run_stages(plan(program), record, Progress())
+                    if command == "run":
+                        reproducing.of_program(program, budget.left, progress)
     return record
 
 
@@ -127,7 +132,7 @@ def run(options: RunOptions, progress: Progress) -> Record:
         first = Stage("program", partial(first_run, engine))
         return [first, *verifying(program, engine, budget, progress, downloads.versions)]
 
-    return _examine("run", options, progress, with_trials if options.verify else once)
+    return _examine("run", options, budget, progress, with_trials if options.verify else once)
 
 
 def _tune(engine: Engine, options: RunOptions) -> None:
@@ -159,4 +164,4 @@ def tune(options: RunOptions, progress: Progress) -> Record:
             Stage("fixes", cure.cure, faults, is_optional=True),
         ]
 
-    return _examine("tune", options, progress, plan)
+    return _examine("tune", options, budget, progress, plan)

@@ -8,6 +8,7 @@ from ..engine.budget import Budget
 from ..engine.engine import Engine
 from ..inventory.packages import Packages
 from ..model.record import Record
+from ..platforms import callers
 from ..platforms.cgroup import find_quota
 from ..progress import Progress
 from ..rules.diagnosis import Diagnosis
@@ -24,6 +25,7 @@ from ..subjects.workers.pool import WorkerPool
 from ..subjects.workers.subject import WorkersSubject
 from ..subjects.workers.turns import RealSampler
 from ..words import listed
+from . import reproducing
 from .common import curing, scratch
 
 
@@ -69,7 +71,8 @@ def _scan_in(
 
 
 def scan(options: ScanOptions, progress: Progress) -> Record:
-    with recording("scan") as record:
+    with callers.beyond_a_pin() as pinned_caller, recording("scan") as record:
+        record.pinned_caller = pinned_caller
         interpreter, targets = setup.find_targets(options)
         names = listed([target.name for target in targets], 20) or "nothing"
         progress.say(f"Examining {names} in {interpreter}")
@@ -80,8 +83,13 @@ def scan(options: ScanOptions, progress: Progress) -> Record:
                     options, interpreter.executable, targets, record.host, reaper
                 )
                 examined = _Examined(interpreter, interpreter.packages)
-                downloads = Downloads(examined, reaper, record, Budget(options.budget), progress)
+                budget = Budget(options.budget)
+                downloads = Downloads(examined, reaper, record, budget, progress)
                 with contextlib.closing(pool):
                     _scan_in(pool, options, examined, downloads, record, progress)
                 record.processes_started = pool.started
+                python = interpreter.executable
+                reproducing.of_scan(
+                    record, python, examined.packages, reaper, budget.left, progress
+                )
     return record

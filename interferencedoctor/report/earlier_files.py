@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -27,6 +28,9 @@ _JUNIT = re.compile(
 _COMPARISON = re.compile(
     r"## ([\d,]+ reports?\b|Two runs, old to new).*\n"
     r"((### .*|\|.*\||- .*|Leads, not proof:|One run each, .*|.*\d+ more.*)?\n)*"
+)
+_REMARKS = re.compile(
+    r"\A.*\n# .*\n|^# (Not cured:|Left out:|Cannot carry the cure|    ).*\n", re.MULTILINE
 )
 _NO_FIXES = re.compile(
     rf"{re.escape(fixes.HEADER)}\n# .*\n# There is no verified fix to carry\.\n"
@@ -84,12 +88,18 @@ def is_report(text: str) -> bool:
     return _is_our_json(text)
 
 
+def _without_our_remarks(text: str) -> str:
+    """Drop the comments below the header, whose words differ between releases."""
+    return _REMARKS.sub("", text)
+
+
 def is_fixes_file_of(text: str, report: Report) -> bool:
     """Tell whether the text is what the report's fixes give.
 
     Its form would not show it: a line added by hand looks like any of ours.
     """
-    return any(text == fixes.collect(report, form).text() for form in FORMS.values())
+    files = [fixes.collect(report, form).text(Path("fixes")) for form in FORMS.values()]
+    return any(_without_our_remarks(text) == _without_our_remarks(file) for file in files)
 
 
 def holds_no_fixes(text: str) -> bool:

@@ -20,11 +20,15 @@ _READ_AT_START = re.compile(r"LD_.*|DYLD_.*|MALLOC_.*|GLIBC_TUNABLES|PYTHON.*")
 class Form:
     title: str
     file_names: str
-    usage: str
+    usage: str  # of the file {file}, which Python knows as {module}
     lines: Callable[[Variables], list[str]]
     can_unset: bool = False
     is_python: bool = False
     holds_pins: bool = False
+
+    def usage_of(self, path: Path) -> str:
+        """Say how to load a file of this form, from the folder that it lies in."""
+        return self.usage.format(file=shlex.quote(f"./{path.name}"), module=path.stem)
 
     def obstacle(self, fix: Fix) -> str | None:
         """Say why this form cannot carry the fix, or return None if it can."""
@@ -32,15 +36,15 @@ class Form:
             is_safe = all(pin.isprintable() and not pin.startswith("-") for pin in fix.pins)
             if fix.pins and is_safe:
                 return None
-            return "a requirements file carries only pins"
+            return "it is no version of a package, and a requirements file holds only those"
         if fix.pins:
-            return "it is a pin, which only a requirements file (.txt) carries"
+            return "it is a version of a package; give --fixes a .txt file to get it"
         if fix.command:
             return "it is a command to run once"
         if fix.then:
-            return "its code belongs in the middle of your program"
+            return f"its code belongs after {fix.after_line or fix.after_step}"
         if fix.code and not self.is_python:
-            return "it is Python code, which only a prelude (.py) carries"
+            return "it is Python code; give --fixes a .py file to get it"
         if PLACEHOLDER.search(" ".join(filter(None, [fix.code, *fix.env.values()]))):
             return "it holds a redacted path; pass --fixes to the scan itself"
         if fix.edits or (not fix.env and not fix.code):
@@ -103,40 +107,49 @@ FORMS = {
     "python": Form(
         "a Python prelude",
         r".*\.py",
-        "Import it before anything else.",
+        "Put it beside your program, and make `import {module}` its first line.",
         _python,
         can_unset=True,
         is_python=True,
     ),
     "kubernetes": Form(
-        "Kubernetes env:", r".*\.ya?ml", "Merge it into the container's spec.", _kubernetes
+        "Kubernetes env:",
+        r".*\.ya?ml",
+        "Merge it into the container's spec, under spec.containers.",
+        _kubernetes,
     ),
     "shell": Form(
         "a shell file",
         r".*\.(sh|bash|zsh|envrc)",
-        "Source it before the program starts.",
+        "Load it with `. {file}` in the shell that then starts the program.",
         _shell,
         can_unset=True,
     ),
     "powershell": Form(
         "a PowerShell file",
         r".*\.ps1",
-        "Run it in the PowerShell that then starts the program.",
+        "Load it with `. {file}` in the PowerShell that then starts the program.",
         _powershell,
         can_unset=True,
     ),
     "dockerfile": Form(
-        "a Dockerfile", r".*(docker|container)file.*|.*\.docker", "Add it to your own.", _dockerfile
+        "a Dockerfile",
+        r".*(docker|container)file.*|.*\.docker",
+        "Copy its ENV lines into the last stage of your own Dockerfile.",
+        _dockerfile,
     ),
     "requirements": Form(
         "a requirements file",
         r".*\.(txt|in)",
-        "Install it with `pip install -r`.",
+        "Install it with `pip install -r {file}`.",
         lambda _: [],
         holds_pins=True,
     ),
     "dotenv": Form(
-        "a .env file", r".*\.(dot)?env(\..*)?", "Load it before the program starts.", _dotenv
+        "a .env file",
+        r".*\.(dot)?env(\..*)?",
+        "Load it with `set -a; . {file}; set +a`, or with `docker run --env-file {file}`.",
+        _dotenv,
     ),
 }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..model.findings import Finding, Fix
 from ..model.report import Report
@@ -40,24 +41,26 @@ class FixFile:
                 return f"another fix needs another value of {name}"
         return None
 
-    def text(self) -> str:
+    def text(self, path: Path) -> str:
         summary = "There is no verified fix to carry."
         if self.cured:
             summary = f"Cures: {', '.join(self.cured)}."
-        comments = [f"# {one_line(line)}" for line in (self.form.usage, summary, *self.remarks)]
+        remarks = [line for remark in self.remarks for line in remark.splitlines()]
+        comments = [f"# {one_line(line)}" for line in (self.form.usage_of(path), summary, *remarks)]
         code = dict.fromkeys(fix.first for fix in self.fixes if fix.first)
         pins = [pin for fix in self.fixes for pin in fix.pins]
         return "\n".join([HEADER, *comments, *self.form.lines(self.variables), *code, *pins, ""])
 
 
 def _described(fix: Fix) -> str:
+    """Describe a fix after a colon. Its code keeps its lines."""
     steps = [
         f"unset {name}" if value is None else f"{name}={value}" for name, value in fix.env.items()
     ]
-    steps += [line for line in (fix.code or "").splitlines() if line]
     if fix.command:
         steps.append(fix.command)
-    return "; ".join([*steps, *fix.edits]) or fix.note
+    code = [f"    {line}" for line in (fix.code or "").splitlines() if line]
+    return "\n".join(["; ".join([*steps, *fix.edits]), *code]).rstrip() or fix.note
 
 
 def _verified(fixes: Iterable[Fix]) -> list[Fix]:

@@ -23,6 +23,7 @@ from ..model.observations import Change
 from ..model.profile import Profile, Row
 from ..model.report import Report
 from ..model.searches import PackageDifference
+from ..model.steps import Steps
 from ..model.timing import Block
 from ..model.watch import Hit, Pool, Process, Site, Window
 from . import command_lines, fix_text, literals, secrets, urls
@@ -45,7 +46,7 @@ _EXACT = {
     "lender_version", "pins", "order", "guilty", "companions", "pinned", "metric", "releases",
     "symptom", "good", "bad", "side", "variable", "value", "setting", "problem", "route",
     "installer", "to", "specifier", "replaces", "variables", "brought_by", "reads", "optional_to",
-    "wastes", "minimises", "activity", "vectors",
+    "tracker", "unpinned", "probed", "wastes", "minimises", "activity", "vectors",
 }  # fmt: skip
 # Fields that hold the words of an exception, a runtime, a tool or the system.
 _ERROR_TEXT = {"message", "said", "detail", "unread", "files"}
@@ -239,6 +240,8 @@ class _Redactor(_Walker):
                 return {"before": part.before, "after": part.after}
             case Program():
                 return self._of_program(part, fields)
+            case Steps():
+                return self._of_steps(part, fields)
             case Fix():
                 return self._of_fix(part, fields)
             case Profile(format="line_profiler"):
@@ -266,6 +269,14 @@ class _Redactor(_Walker):
             shown["first"] = self._exact(literals.for_pasting(fix.first, self._is_private))
             shown["code"] = fields["code"].replace(fields["first"], shown["first"])
         return shown
+
+    def _of_steps(self, steps: Steps, fields: dict[str, Any]) -> dict[str, Any]:
+        """Keep the lines as they were run, with nothing private in them. A fix's are redacted."""
+        if not steps.cured:
+            return {"lines": steps.lines}
+        pairs = zip(steps.cured.lines, fields["cured"].lines)
+        cured = [line if line in steps.lines else redacted for line, redacted in pairs]
+        return {"lines": steps.lines, "cured": replace(fields["cured"], lines=cured)}
 
     def _is_private(self, string: str) -> bool:
         is_known = self._values.secrets.search(string) or self._values.hidden.search(string)

@@ -43,6 +43,7 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     "fixes": ("trying fixes", "note"),
     "suspicions": ("trying fixes for the signs of waste", "warning"),
     "combination": ("trying the fixes together", "note"),
+    "steps": ("finding short steps that reproduce it", "note"),
     # What the system may refuse, or lack.
     "platform": (NOT_SHOWN, "note"),
     "scratch": ("everything", "error"),

@@ -93,7 +93,10 @@ def note(
     location: Location | None = None,
 ) -> Finding:
     """Make a finding of severity `note`. The library's own advice, more exact, comes first."""
-    own = record.environment.library(library).advice.get(mechanism)
+    known = record.environment.library(library).advice
+    own = known.get(mechanism)
+    if any(line.gpus_busy is not None for line in record.lines if line.location == location):
+        own = known.get(f"{mechanism} on a GPU", own)
     examined = "profile" if record.profile else "program"
     return Finding(
         id=f"{mechanism}:{subject or library or examined}",

@@ -16,6 +16,7 @@ from ..interventions import (
     EditList,
     RepeatAfterFork,
     SetArgument,
+    SetOption,
     Setup,
     SetVariable,
     ShellCommand,
@@ -34,7 +35,6 @@ from ..interventions.variants import (
 )
 from ..model.findings import NOTICEABLE_COST, Cure, Finding, Fix
 from ..model.record import Record
-from ..words import listed
 from . import failure_cures, suspicions
 from .diagnosis import Diagnosis
 from .experiments import HEALTHY
@@ -43,7 +43,7 @@ from .mechanisms import MECHANISMS
 
 Tried = tuple[Variant, Comparison]
 _BEST_FIRST = ("verified", "partial", "inconclusive", "untested", "ineffective", "harmful")
-_EDITS = ChangeNumber, RepeatAfterFork, SetArgument
+_EDITS = ChangeNumber, RepeatAfterFork, SetArgument, SetOption
 _SUGGESTED = 2  # by a scan that did not get to try any
 
 
@@ -82,25 +82,16 @@ def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:
         fix = _with_packages(fix, setup)
     if not comparison:
         return fix
+    calls = [ms for pair in comparison.pairs for ms in stats.samples(pair.control)]
     return replace(
         fix,
         status=comparison.status,
         result=comparison.reason,
         slowdown=comparison.remaining,
         cost=comparison.culprit_cost,
-        samples=stats.spread(
-            [ms for pair in comparison.pairs for ms in stats.samples(pair.control)]
-        ),
+        samples=[] if comparison.runs else stats.spread(calls),
+        runs=comparison.runs,
     )
-
-
-def with_scripts(fix: Fix, record: Record) -> Fix:
-    """Name the files that a fix's first code is for, where the command runs several scripts."""
-    scripts = record.watch.scripts if record.watch else []
-    if not fix.first or len(scripts) < 2:
-        return fix
-    places = f"at the top of {listed(scripts)}"
-    return replace(fix, note="; ".join(filter(None, [fix.note, places])))
 
 
 def is_costly(comparison: Comparison) -> bool:

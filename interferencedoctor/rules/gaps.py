@@ -43,7 +43,9 @@ def of_coverage(record: Record) -> Iterator[Gap]:
     for check in coverage.planned:
         if check not in coverage.done:
             reason = CAUSES[coverage.stopped] if coverage.stopped else "it did not run to its end"
-            yield Gap(CHECKS.get(check, [check])[0], reason)
+            yield Gap(
+                CHECKS.get(check, [check])[0], reason, "note" if check == "steps" else "error"
+            )
     for miss in coverage.missed:
         if miss.cause == "shallow":  # those join the timings in doubt
             continue
@@ -217,6 +219,12 @@ def _of_attach(record: Record, watch: Watch) -> Iterator[Gap]:
         yield Gap(
             "everything", "the process has loaded no native library, so there is nothing to examine"
         )
+    elif not load.busy(watch) and watch.is_of_caller:
+        reason = (
+            "the process was waiting for the doctor, so only the state of its threads was read. "
+            "`interference-doctor run --verify` times a notebook or a script"
+        )
+        yield Gap("slowdowns", reason)
     elif not load.busy(watch) and not watch.failures:
         yield Gap("slowdowns", "the process was idle; attach while it is at work")
 

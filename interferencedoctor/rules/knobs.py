@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..interventions import ImportFirst, RunAfter, RunFirst, SetVariable, Variant
+from ..interventions import ImportFirst, RunAfter, RunFirst, SetOption, SetVariable, Variant
 from ..interventions.variants import marked, variables
+from ..model.costs import OptionCall
 from ..model.findings import Finding
 from ..model.host import OPENMP
 from ..model.observations import Change
-from ..model.probe import Knob
+from ..model.probe import Knob, Option
 from ..model.record import Record
 from ..model.watch import Watch
 from . import devices
@@ -58,6 +59,19 @@ def _turned(knob: Knob, threads: int) -> Variant:
     return marked(variant, usual=knob.usual)
 
 
+def _at_the_call(module: str, option: Option, call: OptionCall, threads: int) -> SetOption:
+    options = call.options or f"{module}_options"
+    statements = [f"{options}.{option.set.replace('{n}', str(threads))}"]
+    if not call.options:
+        statements.insert(0, f"{options} = {call.module or module}.{option.options}()")
+    if not call.options and not call.module:
+        statements.insert(0, f"import {module}")
+    argument = "" if call.options else f"{option.argument}={options}"
+    return SetOption(
+        line=call.location, call=call.call, code="; ".join(statements), argument=argument
+    )
+
+
 @dataclass(frozen=True)
 class Knobs:
     """What can be turned on one library, or on several suspects."""
@@ -87,7 +101,15 @@ class Knobs:
         for name in self.names:
             for knob in self.record.environment.library(name).knobs:
                 if purpose in knob.purposes.split():
-                    yield _turned(knob, threads)
+                    yield from self._ways_to_turn(name, knob, threads)
+
+    def _ways_to_turn(self, name: str, knob: Knob, threads: int) -> Iterator[Variant]:
+        """An edit of the user's own line comes before a patch. `tune` tries only the patch."""
+        calls = self.record.program.option_calls if self.record.program else []
+        own = [call for call in calls if knob.option and call.call == knob.option.call]
+        if knob.option and own and self.record.command == "run":
+            yield tuple(_at_the_call(name, knob.option, call, threads) for call in own)
+        yield _turned(knob, threads)
 
     def discovered(self, words: str, value: str, negated: str | None = None) -> Iterator[Variant]:
         """Yield the variables with one of these words that a library with no built-in probe reads.

@@ -11,7 +11,7 @@ from ..model.report import SCHEMA_VERSION, Report, common_fields
 from . import bisection, confinement, package_findings, suspicions, tuning
 from .diagnosis import Diagnosis
 from .fix_questions import is_timed_as_a_whole
-from .fixes import cure, fixes, tried, with_scripts
+from .fixes import cure, fixes, tried
 from .gaps import gaps, of_coverage
 from .mechanisms import MECHANISMS
 from .outcomes import how_it_ended
@@ -82,7 +82,7 @@ def with_verdict(report: Report) -> Report:
 def diagnose(record: Record) -> Report:
     diagnosis, withdrawn = _after_trials(Diagnosis(record))
     for finding in diagnosis.findings:
-        finding.fixes = [with_scripts(fix, record) for fix in fixes(diagnosis, finding)]
+        finding.fixes = fixes(diagnosis, finding)
     withdrawn += suspicions.ruled_out(record, list(diagnosis.suspicions.values()))
     findings, chosen = tuning.with_tuning(diagnosis)
     chosen = chosen or cure(diagnosis)

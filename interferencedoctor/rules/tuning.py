@@ -55,7 +55,7 @@ def _untried(record: Record, tuning: Tuning) -> list[Variant]:
 
 def _effort(record: Record, tuning: Tuning) -> str:
     tried = len(tuning.settings) - len(_untried(record, tuning))
-    runs = sum(trial.mode == "unobserved" for trial in record.trials)
+    runs = sum((trial.subject, trial.mode) == (PROGRAM, "unobserved") for trial in record.trials)
     return f"{count(tried, 'setting')} tried in {count(runs, 'run')}"
 
 

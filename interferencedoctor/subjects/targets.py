@@ -48,6 +48,7 @@ class Target:
             title=self.probe.title,
             package=self.package.name if self.package else None,
             version=self.package.version if self.package else None,
+            tracker=self.package.tracker() if self.package else "",
             path=self.path,
             probe="" if self.probe == built_in().get(self.name) else self.probe.file or "",
             advice=self.probe.advice,

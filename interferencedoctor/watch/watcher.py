@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import psutil
 
 from ..platforms import gpus
+from ..platforms.callers import lineage
 from ..platforms.cgroup import find_quota
 from ..platforms.current import system
 from ..platforms.os_errors import tolerated
@@ -68,6 +69,7 @@ class Watcher:
         self._periods = self._read_periods()
         self._born = _birth(pid)
         self._known: set[int] = set()
+        self._ours = set(lineage())  # a watched caller's child may be the doctor itself
         self._looks_made = 0
         self._stride = 1
 
@@ -146,7 +148,7 @@ class Watcher:
         known_before = self._known
         self._known = set(psutil.pids())
         new_parents = {}
-        for pid in self._known - known_before - self.parents.keys():
+        for pid in self._known - known_before - self.parents.keys() - self._ours:
             with tolerated("other processes"):
                 new_parents[pid] = system.parent_of(pid, self._born)
         while True:  # a generation at a time

@@ -11,6 +11,13 @@ REMEDIES = [
     {
         "for": "spin",
         "label": "session.intra_op.allow_spinning = 0",
+        "option": {
+            "call": "InferenceSession",
+            "argument": "sess_options",
+            "position": 1,
+            "options": "SessionOptions",
+            "set": 'add_session_config_entry("session.intra_op.allow_spinning", "0")',
+        },
         "code": """import onnxruntime as ort
 class Session(ort.InferenceSession):
     def __init__(self, path_or_bytes, sess_options=None, *args, **kwargs):
@@ -23,6 +30,13 @@ ort.InferenceSession = Session""",
     {
         "for": "threads affinity",
         "label": "intra_op_num_threads = {n}",
+        "option": {
+            "call": "InferenceSession",
+            "argument": "sess_options",
+            "position": 1,
+            "options": "SessionOptions",
+            "set": "intra_op_num_threads = {n}",
+        },
         "code": """import onnxruntime as ort
 class Session(ort.InferenceSession):
     def __init__(self, path_or_bytes, sess_options=None, *args, **kwargs):

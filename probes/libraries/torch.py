@@ -16,7 +16,7 @@ REMEDIES = [
 ]
 ADVICE = {
     "deferred-work": "On a GPU, call torch.cuda.synchronize() before you read the clock.",
-    "warm-up": "With cuDNN, torch.backends.cudnn.benchmark = False "
+    "warm-up on a GPU": "With cuDNN, torch.backends.cudnn.benchmark = False "
     "gives a quicker first call for each shape, and slower later ones.",
     "small-calls": "Work on whole tensors, or use a fused operation such as torchvision.ops.nms.",
 }

@@ -8,21 +8,17 @@ import sys
 import tempfile
 from typing import Any
 
-from .data import CPUS, FILES, FOLDER, PATIENCE, VARIABLES
+from .data import CPUS, FILES, PATIENCE, VARIABLES
 
 
-def run(steps: str, variables: Any = (), first: str = "", copies: int = 1) -> str | None:
-    """What fresh processes print as they take the steps; None if they fail or hang."""
+def run(steps: str, variables: Any = ()) -> str | None:
+    """What a fresh process prints as it takes the steps; None if it fails or hangs."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CPUS])
     with tempfile.TemporaryDirectory() as folder, open(
         f"{folder}/out", "a"
     ) as out, contextlib.ExitStack() as ends, contextlib.suppress(subprocess.TimeoutExpired):
-        for name, text in {
-            **FILES,
-            "steps.py": steps,
-            "sitecustomize.py" if first else "none": first,
-        }.items():
+        for name, text in {**FILES, "steps.py": steps}.items():
             pathlib.Path(folder, name).write_text(
                 text.replace("<env>", sys.prefix.replace(os.sep, "/")).replace(
                     "<here>", sys.path[0].replace(os.sep, "/")
@@ -34,21 +30,11 @@ def run(steps: str, variables: Any = (), first: str = "", copies: int = 1) -> st
             for name, value in {**os.environ, **VARIABLES, **dict(variables)}.items()
             if value is not None
         }
-        env.update(
-            PATH=os.pathsep.join([os.path.dirname(sys.executable), os.getenv("PATH", "")]),
-            PYTHONPATH=os.pathsep.join([folder, FOLDER, env.get("PYTHONPATH", "")]),
-            PYTHONUNBUFFERED="",
-        )  # whole lines
-        processes = [
-            subprocess.Popen(
-                [sys.executable, f"{folder}/steps.py"], env=env, stdout=out, start_new_session=True
-            )
-            for _ in range(copies)
-        ]
-        kill = "taskkill /f /t /pid {} >nul 2>&1 &" if os.name == "nt" else "kill -9 -{} 2>&-;"
-        ends.callback(
-            subprocess.call, "".join(kill.format(process.pid) for process in processes), shell=True
+        process = subprocess.Popen(
+            [sys.executable, "steps.py"], cwd=folder, env=env, stdout=out, start_new_session=True
         )
-        if not any(process.wait(PATIENCE) for process in processes):
+        kill = "taskkill /f /t /pid {} >nul 2>&1" if os.name == "nt" else "kill -9 -{} 2>&-"
+        ends.callback(subprocess.call, kill.format(process.pid), shell=True)
+        if not process.wait(PATIENCE):
             return pathlib.Path(folder, "out").read_text(errors="replace")
     return None

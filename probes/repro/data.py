@@ -9,5 +9,4 @@ CONTROLS: Any = None
 VARIABLES: Any = None
 CPUS: Any = None
 PATIENCE: Any = None
-FOLDER: Any = None
 FILES: Any = None

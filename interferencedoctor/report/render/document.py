@@ -94,6 +94,7 @@ class Limits:
     frames: int
     # The format can fold things away, so even a scan's notes and threads are worth giving.
     roomy: bool = False
+    shows_cure: bool = True  # in a section of its own
     brief: bool = False  # the answer alone; --details has the rest
 
 

@@ -14,7 +14,7 @@ from .document import Limits
 from .terminal import Layout
 from .text import line
 
-LIMITS = Limits(findings=0, in_full=0, rows=0, facts=10, frames=30)
+LIMITS = Limits(findings=0, in_full=0, rows=0, facts=10, frames=30, shows_cure=False)
 SUITE = "interference-doctor"
 
 

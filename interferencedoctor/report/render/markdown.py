@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from ... import checksums
 from ...model.report import FailOn, Report
-from .content import bug_report, details, findings, fixes, summary
+from .content import answer, bug_report, details, findings, fixes, summary
 from .document import Block, Card, Code, Fact, Facts, Items, Limits, Paragraph, Table, labelled
 from .text import line, visible
 
@@ -60,9 +60,11 @@ def _fitting(parts: list[str]) -> Iterator[str]:
 
 def _parts(report: Report, fail_on: FailOn, limits: Limits) -> Iterator[str]:
     yield f"## {escaped(summary.verdict(report, fail_on).text)}"
+    if lines := answer.lines(report, fail_on):
+        yield render_blocks([Items([paragraph.text for paragraph in lines])])
     yield f"{escaped(summary.subject(report))}."
     yield escaped(summary.gate(report, fail_on).text)
-    if head := bug_report.head(report, limits):
+    if head := bug_report.head(report):
         yield f"### Steps to reproduce\n\n{render_blocks(head)}"
     if cure := fixes.cure(report, limits):
         yield f"### Cure\n\n{render_blocks(cure)}"

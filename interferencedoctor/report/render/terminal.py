@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ...model.report import FailOn, Report
-from .content import details, findings, fixes, summary, usages
+from .content import answer, details, findings, fixes, summary, usages
 from .document import (
     Block,
     Card,
@@ -78,7 +78,7 @@ class Layout:
         yield from self.cards(report, limits)
         if asides:
             yield from self.section(
-                Section("Only with a usage pattern", usages.lines(asides, report)), INDENT
+                Section("Only if your program does this", usages.lines(asides, report)), INDENT
             )
         for section in details(report, limits):
             yield from self.section(section, INDENT)
@@ -90,16 +90,18 @@ class Layout:
         yield from self.block(summary.more(report, limits), 0)
 
     def heading(self, report: Report, fail_on: FailOn) -> Iterator[Text]:
-        """Yield the verdict and the subject.
+        """Yield the answer, the verdict and the subject.
 
-        After a program's own output the subject comes first, to mark where the report starts.
+        Each line of the answer stays one line, for the terminal to fold.
         """
+        lines = answer.lines(report, fail_on)
+        for paragraph in lines:
+            yield Text(self.encodable(line(paragraph.text)), f"bold {STYLES[paragraph.tone]}")
         verdict = summary.verdict(report, fail_on)
-        parts = [(summary.subject(report), "dim"), (verdict.text, f"bold {STYLES[verdict.tone]}")]
-        if report.command == "scan":
-            parts.reverse()
-        for text, style in parts:
-            yield from self.wrapped(Text(), text, style)
+        if lines:
+            yield Text()
+        yield from self.wrapped(Text(), verdict.text, f"bold {STYLES[verdict.tone]}")
+        yield from self.wrapped(Text(), summary.subject(report), "dim")
 
     def cards(self, report: Report, limits: Limits) -> Iterator[Text]:
         spaced = True

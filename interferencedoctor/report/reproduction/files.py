@@ -1,18 +1,24 @@
 """The files of `--repro`: scripts that show findings to someone who does not have the doctor."""
 
-import os
+import ast
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ... import checksums
 from ...errors import UsageError
 from ...model.findings import Finding
 from ...model.report import Report
-from . import probe_files, script, steps_for
+from ...model.steps import MOST_LINES, Steps
+from ...rules.reproductions import shown_steps
+from ..identity import PLACEHOLDER
+from . import probe_files, script
+from .candidates import without_the_script
+from .cutting import Script as Source
+from .of_program import of_script
+from .steps import why_no_steps
 
 _ENDING = r"\.(py|requirements\.txt)"
 
@@ -57,19 +63,25 @@ def is_name_for_any(name: str, mechanisms: Iterable[str]) -> bool:
     return bool(re.fullmatch(rf"repro_({starts})(_\w*)?{_ENDING}", name))
 
 
-def _with_paths(report: Report, original: Report) -> Report:
-    """Give the program's redacted paths back, since a script must find its files.
+def _of_short_program(report: Report, finding: Finding) -> Steps | None:
+    """Return a program that is one short file as its own steps, if nothing in it is hidden."""
+    program = report.program
+    if not program or program.command[1:] or program.load or program.check:
+        return None
+    by_number = dict(zip(program.source_lines, program.source))
+    text = "\n".join(by_number.get(line, "") for line in range(1, max(by_number, default=0) + 1))
+    with contextlib.suppress(SyntaxError, ValueError):
+        steps = of_script(report, finding, Source(program.command[0], ast.parse(text)))
+        if steps and len(steps.lines) <= MOST_LINES and not PLACEHOLDER.search(text):
+            return steps
+    return None
 
-    They are made relative to the working folder, which names nobody.
-    """
-    if not report.program or not original.program:
-        return report
-    command = []
-    for word, real in zip(report.program.command, original.program.command):
-        if word.startswith((".../", "~/")) and os.path.exists(real):
-            word = os.path.relpath(real)
-        command.append(word)
-    return replace(report, program=replace(report.program, command=command))
+
+def _untried_steps(report: Report, finding: Finding) -> Steps | None:
+    """A script tells by itself whether the fault shows, so it may have steps that were not run."""
+    if report.command == "scan":
+        return next(without_the_script(report, finding), None)
+    return _of_short_program(report, finding)
 
 
 def scripts(
@@ -79,11 +91,14 @@ def scripts(
 
     `original` is the report before redaction.
     """
-    report = _with_paths(report, original)
     taken: set[str] = set()
     for finding in report.findings:
-        steps = steps_for(report, finding)
+        if finding.severity == "note" and not finding.fails:
+            continue
+        shown = shown_steps(report, finding.id)
+        steps = shown or _untried_steps(report, finding)
         if not steps:
+            yield Script({}, f"No script for {finding.id}. {why_no_steps(report)}")
             continue
         name = file_name(finding)
         while name.lower() in taken:
@@ -101,7 +116,6 @@ def scripts(
             folder / f"{name}.requirements.txt": "".join(f"{pin}\n" for pin in steps.pins),
         }
         remark = f"Wrote {folder / name}.py"
-        code = "\n".join(line for line in steps.lines if not line.startswith("#"))
-        if re.search("<hidden>|<secret>", code):
-            remark += ". Fill in its hidden values before you run it, or pass --no-redact"
+        if not shown:
+            remark += ". Its steps have not been shown to reproduce the fault; run it to see"
         yield Script(files, remark)

@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from ...bundled import PROBES
 from ...model.findings import Finding
 from ...model.report import Report
+from ...model.steps import Arm, Steps
 from ...words import one_line
 from ..identity import ENVIRONMENT, PLACEHOLDER
-from .steps import Arm, Steps
+from .steps import first_fix
 
 _IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
 _LEAST_PATIENCE = 30  # seconds
@@ -38,17 +39,13 @@ def _arm(arm: Arm, steps: Steps) -> str:
     arguments = [f"steps={code}"]
     if arm.variables:
         arguments.append(f"variables={arm.variables!r}")
-    if arm.first:
-        arguments.append(f"first={arm.first!r}")
-    if arm.copies > 1:
-        arguments.append(f"copies={arm.copies}")
     return f"dict({', '.join(arguments)})"
 
 
 def _heading(
     report: Report, finding: Finding, steps: Steps, lost: list[str], name: str
 ) -> list[str]:
-    host, fix = report.host, steps.fix
+    host, fix = report.host, first_fix(finding)
     seen = f"Seen with Python {report.environment.version} on {host.system}, {host.cpus} CPUs"
     if host.limiting_quota:
         seen += f", under a CPU quota of {host.quota:g} (docker run --cpus {host.quota:g})"
@@ -111,11 +108,9 @@ def _redacted(variables: Mapping[str, str | None]) -> list[str]:
 def text(report: Report, finding: Finding, steps: Steps, files: dict[str, str], name: str) -> str:
     lost = _redacted(steps.variables)
     variables = {key: value for key, value in steps.variables.items() if key not in lost}
-    by_hand = ""
-    if steps.fix:
-        by_hand = steps.fix.command or steps.fix.note
+    by_hand = next((fix.command or fix.note for fix in finding.fixes[:1]), "")
     cured = None
-    if steps.cured and steps.fix and not (_redacted(steps.fix.env) or steps.fix.command):
+    if steps.cured and not _redacted(steps.cured.variables):
         cured = _arm(steps.cured, steps)
     seconds = report.program.seconds if report.program else 0
     patience = max(_LEAST_PATIENCE, round(2 * seconds))
@@ -123,11 +118,11 @@ def text(report: Report, finding: Finding, steps: Steps, files: dict[str, str], 
     lines = [
         *_heading(report, finding, steps, lost, name),
         f"STEPS = {_literal(steps.lines)}",
-        f"FAULT = {_arm(Arm(steps.lines, copies=steps.copies), steps)}",
+        f"FAULT = {_arm(Arm(steps.lines), steps)}",
         f"CURED, BY_HAND = {cured}, {one_line(by_hand)!r}",
         f"CONTROLS = [{', '.join(_arm(control, steps) for control in steps.controls)}]",
         f"VARIABLES, CPUS, PATIENCE = {variables!r}, {report.host.cpus}, {patience}",
-        f"FOLDER, FILES = {steps.folder or '.'!r}, {files!r}",
+        f"FILES = {files!r}",
         imports,
         *code,
         "sys.exit(main())",

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
 
 from ...model.findings import Finding, Fix
 from ...model.host import Environment
+from ...model.report import Report
+from ...model.steps import MOST_LINES
+from ...model.trial import PROGRAM
 from ...words import duration, normalized
 
-MOST_LINES = 15
 _PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.+!-]+", re.ASCII)
 # Expressions whose value changes with the state.
 STATE_EXPRESSIONS = {
@@ -21,45 +21,14 @@ STATE_EXPRESSIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Arm:
-    """The steps, changed for a control or by a cure."""
-
-    lines: list[str]
-    variables: dict[str, str | None] = field(default_factory=dict)
-    first: str = ""  # code for every Python to run as it starts
-    copies: int = 1
+def first_fix(finding: Finding) -> Fix | None:
+    """Return the best fix that has not failed, and that is no command."""
+    statuses = ("verified", "partial", "inconclusive", "untested")
+    return next((fix for fix in finding.fixes if fix.status in statuses and not fix.command), None)
 
 
-@dataclass(kw_only=True)
-class Steps:
-    """The lines that reproduce a finding, with their controls and their cure.
-
-    `kind` says how the fault shows: they fail, they print a time, or they take longer than with the
-    cure.
-    """
-
-    kind: Literal["failure", "timing", "whole"]
-    lines: list[str]
-    variables: dict[str, str | None]
-    expected: str
-    actual: str
-    pins: list[str]
-    copies: int = 1  # processes that take them at once
-    # These must work. For a timing, it is the one to compare with.
-    controls: list[Arm] = field(default_factory=list)
-    cured: Arm | None = None
-    fix: Fix | None = None
-    probed: list[str] = field(default_factory=list)  # libraries whose probe file the lines import
-    folder: str = "."  # where the program's own modules are
-
-
-def usable_fixes(finding: Finding) -> list[Fix]:
-    return [
-        fix
-        for fix in finding.fixes
-        if fix.status in ("verified", "partial", "inconclusive", "untested") and not fix.command
-    ]
+def involved(finding: Finding) -> list[str]:
+    return list(dict.fromkeys(filter(None, [finding.culprit, *finding.victims, *finding.suspects])))
 
 
 def valid_pins(pins: Iterable[str]) -> list[str]:
@@ -107,3 +76,17 @@ def outcomes(finding: Finding, message: str = "") -> tuple[str, str]:
     if row.slowdown:
         figures.append(f"{row.slowdown} as long")
     return expected, f"{finding.title}: {', '.join(figures) or 'not timed'}."
+
+
+def why_no_steps(report: Report) -> str:
+    """Say why a finding has no steps that reproduce it, and how to get some."""
+    if report.command == "attach":
+        return "A live process is not run again. `run --verify` looks for steps."
+    was_verified = any(trial.subject == PROGRAM for trial in report.trials)
+    if report.command == "tune" or (report.command == "run" and not was_verified):
+        return "`run --verify` looks for steps in the program itself."
+    if any(miss.check == "steps" for miss in report.coverage.missed):
+        return "The search for steps ran out of time. With --repro it may use all of --budget."
+    if report.command == "scan" and not report.thorough:
+        return "None were run. `scan --thorough` tries steps for warnings too."
+    return f"No steps of {MOST_LINES} lines showed the fault without your files and variables."

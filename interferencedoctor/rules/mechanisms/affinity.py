@@ -6,6 +6,7 @@ from ...interventions import Variant
 from ...interventions.variants import marked, variables
 from ...model.base import Gap
 from ...model.findings import Experiment, Finding
+from ...model.host import PinnedCaller
 from ...model.observations import Change
 from ...model.record import Record
 from ...model.timing import Conditions
@@ -17,6 +18,7 @@ from ..symptoms.pinning import is_accounted_for, is_narrower, observe, pin_behin
 from ..undoing import undoing
 
 NAME = "affinity"
+_INHERITED = "Every thread and process that it starts now inherits that pin"
 
 
 def _narrowing(experiment: Experiment, record: Record) -> tuple[str | None, str | None] | None:
@@ -47,6 +49,8 @@ def _is_harmless(evidence: Evidence, pin: Change) -> bool:
     timed = _lasting_timings(evidence, pin.owner)
     if not record.watch:
         return bool(timed) and all(experiment.verdict == "clear" for experiment in timed)
+    if record.watch.is_of_caller:  # whatever it runs next will inherit the pin
+        return False
     if any(experiment.slowdown for experiment in timed):  # trials have measured it
         return True
     if record.watch.process(pin.pid).program:  # it has no lines, and its threads did not queue
@@ -102,6 +106,28 @@ def _state_only(evidence: Evidence, pin: Change) -> Finding:
     if pin.untraced:
         finding.suspects = load.suspects(evidence.record, of_pinning=True)
         finding.advice = wording.scan_advice(finding)
+    if evidence.record.watch and evidence.record.watch.is_of_caller:
+        finding.evidence.insert(1, _INHERITED)
+        finding.advice.insert(0, _lifting(pin.before))
+    return finding
+
+
+def _lifting(room: str | None) -> str:
+    call = f"import os; os.sched_setaffinity(0, {sorted(cpu_set(room))})"
+    return f"To lift the pin there now, run `{call}`. Pools that started under it stay small."
+
+
+def _of_caller(record: Record, caller: PinnedCaller) -> Finding:
+    """A scan's own mask shows the pin of the notebook or the program that started it."""
+    pin = Change(kind="mask", before=caller.room, after=caller.mask)
+    title = f"The process that started this scan is pinned to {_cpus(caller.mask)}"
+    lines = [
+        f"Process {caller.pid} has CPUs {caller.room}, but its main thread only {caller.mask}",
+        _INHERITED,
+        f"The scan itself used CPUs {record.host.mask}",
+    ]
+    finding = wording.from_change(NAME, "warning", pin, title, lines)
+    finding.advice = [_lifting(caller.room)]
     return finding
 
 
@@ -115,6 +141,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         title = f"{culprit} runs threads on CPUs that the process was not given"
         masks = f"The process was given CPUs {escape.before}; a thread now has CPUs {escape.after}"
         yield wording.from_change(NAME, "warning", escape, title, [masks])
+    if record.pinned_caller:
+        yield _of_caller(record, record.pinned_caller)
     from_state = [_state_only(evidence, pin) for pin in pins(record)]
     yield from sorted(from_state, key=lambda finding: finding.severity == "note")
 
@@ -125,6 +153,8 @@ def gaps(finding: Finding, evidence: Evidence) -> Iterator[Gap]:
     if finding.severity != "warning" or not pinned or record.quick:
         return
     check = f"the harm of {record.environment.title(finding.culprit)}'s pin"
+    if record.watch and record.watch.is_of_caller:
+        return
     if record.watch:
         yield Gap(check, "the work that followed it could not be traced to a library")
     elif not _lasting_timings(evidence, finding.culprit):
@@ -133,6 +163,8 @@ def gaps(finding: Finding, evidence: Evidence) -> Iterator[Gap]:
 
 def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     record, knobs = evidence.record, Knobs.of(finding, evidence.record)
+    if record.command == "scan" and not finding.culprit and not finding.suspects:
+        return  # the pin is the caller's
     yield unbinding(record)
     if "kmp" in knobs.runtimes and record.watch:  # it may pin unasked, as after a fork
         yield variables({"KMP_AFFINITY": "disabled"})

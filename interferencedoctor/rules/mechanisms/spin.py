@@ -69,7 +69,9 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         else:
             when, cpus = "After a call returns", lead.after.burn_after_call
         finding.evidence = [f"{when}, idle threads still want {cpus:.1f} CPUs"]
-        finding.evidence += [f"Spinning: {pool}" for pool in lead.after.burners]
+        finding.evidence += [
+            f"The spinning threads are those of {pool}" for pool in lead.after.burners
+        ]
         finding.evidence += _where_it_spins(record.watch or Watch())
         finding.evidence += wording.contention_evidence(lead.before, lead.after)
         yield finding

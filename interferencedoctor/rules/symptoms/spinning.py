@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from ...interventions.variants import variables
 from ...model.code import time_in
 from ...model.findings import Experiment
 from ...model.record import Record
 from ...model.timing import Conditions
-from ...model.watch import CALLERS, Hit, Share, Site, Watch, Window
+from ...model.watch import CALLERS, Hit, Pool, Share, Site, Watch, Window
 from ...words import cpu_set
 from .. import devices, load
+from ..knobs import NO_SPIN, is_in_force
 from ..thresholds import (
     BURNING,
     EXCESS,
@@ -30,6 +32,7 @@ from ..victims import once_a_line, seconds_since
 from .waiting import awaited_library
 
 _GROUP = 3  # hits that are judged together, since a wait is booked only when it ends
+_SEEN_SPINNING = 0.1  # of a pool's samples
 
 
 @dataclass(frozen=True)
@@ -221,7 +224,7 @@ def _of_line(record: Record, watch: Watch, site: Site) -> Iterator[Experiment]:
             demand=round(demand.own + sum(demand.burn.values()), 2),
             waiting=round(min(1.0, demand.waiting / demand.own), 3),
             burn_after_call=round(burn, 2),
-            burners=[str(pool)],
+            burners=[pool.described],
         )
         # With no line of its own, the pool is either called from inside this one or never sleeps.
         experiment = Experiment(
@@ -300,6 +303,19 @@ def from_lines(record: Record, watch: Watch) -> list[Experiment]:
     return [line for line in once_a_line(found) if (line.culprit, line.victim) not in mirrored]
 
 
+def _may_spin(record: Record, watch: Watch, pool: Pool) -> bool:
+    """Two pools that hand work to each other overlap too, so their load alone is not enough.
+
+    Samples show whether a pool spins. Without them, it may unless the variables say otherwise.
+    """
+    own = [code for code in watch.code if code.pool != CALLERS and watch.pool(code.pool) == pool]
+    if any(code.activity in ("work", "spin") for code in own):
+        spinning = time_in(code for code in own if code.activity == "spin")
+        return spinning >= _SEEN_SPINNING * time_in(own)
+    kinds = [runtime.kind for runtime in record.environment.runtimes if runtime.kind in NO_SPIN]
+    return not kinds or not all(is_in_force(record, variables(NO_SPIN[kind])) for kind in kinds)
+
+
 def from_outside(record: Record, watch: Watch) -> list[Experiment]:
     """Return what looks like spinning, in a process whose lines are not known.
 
@@ -320,15 +336,20 @@ def from_outside(record: Record, watch: Watch) -> list[Experiment]:
     windows = max(rivalry, unasked, key=load.seconds)
     if not windows or load.seconds(windows) < MOSTLY * load.seconds(load.busy(watch)):
         return []
-    pool = load.pools_at_work(watch, windows)[0]
+    endless = windows is unasked
+    pools = load.pools_at_work(watch, windows)
+    if not endless:
+        pools = [pool for pool in pools if _may_spin(record, watch, pool)]
+    if not pools:
+        return []
+    pool = pools[0]
     own = [group for window in windows for group in window.loads if watch.pool(group.pool) == pool]
     burn = round(load.wanted(own) / load.seconds(windows), 2)
-    endless = windows is unasked
     after = replace(
         load.conditions(windows),
         burn_after_call=burn,
         burn_at_rest=burn if endless else 0.0,
-        burners=[str(pool)],
+        burners=[pool.described],
     )
     experiment = Experiment(
         pattern="lasting" if endless else "alternating",
@@ -337,7 +358,7 @@ def from_outside(record: Record, watch: Watch) -> list[Experiment]:
         culprit=None,
         victim=None,
         workload="the program",
-        suspects=load.suspects(record),
+        suspects=[pool.owner] if pool.owner else load.suspects(record),
         after=after,
     )
     return [experiment]

@@ -60,6 +60,11 @@ class Isolation:
                 return _RealFiles(self._reaper, follows_users_run=True)
             return FolderCopies(self._options, self._reaper, error.strerror or str(error))
 
+    @property
+    def is_private(self) -> bool:
+        """Whether trials are made, and can write to none of the user's files."""
+        return self._options.verify and isinstance(self._trials, PrivateViews)
+
     def can_edit(self, path: str) -> bool:
         """Tell whether a trial can see a file with other content, while the real one stays."""
         return self._options.verify and self._trials.can_edit(path)

@@ -29,6 +29,7 @@ class RunOptions:
     minimises: Resource = "time"
     vary: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by mark or variable
     cuts_long_jobs: bool = False
+    wants_scripts: bool = False  # then the search for steps may take all the budget that is left
 
     def _is_marked(self, name: str) -> bool:
         return any(mark_of(name) in word for word in self.command)

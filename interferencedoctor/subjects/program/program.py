@@ -26,14 +26,14 @@ from ...rules.thresholds import PAYS_FOR_SUBNORMALS
 from ...watch import summary
 from ...words import cpu_list, cpu_set
 from ..interpreter import user_variables
-from . import hot_libraries, loaded_files, surroundings, thread_arguments, wrappers
+from . import hot_libraries, loaded_files, option_calls, surroundings, thread_arguments, wrappers
 from .attribution import Attribution, location
 from .changes import timeline
 from .edits import Rewrite, edited_files
 from .execution import execute
 from .inputs import Inputs
 from .isolation import Isolation
-from .journal import Python
+from .journal import Place, Python
 from .launch import Launch
 from .lines import lines, with_untraced_totals
 from .long_jobs import Loop
@@ -77,6 +77,7 @@ class Program:
         self.packages = Packages([], "")
         self.files: list[str] = []  # the user's, in the order that they ran
         self.loaded: list[str] = []  # the shared objects of that run
+        self.reached: set[Place] = set()  # the lines that a traced run got to
         self.seconds = 0.0  # of the run in the record
         self.loop: Loop | None = None  # if the first run was cut off in one
 
@@ -144,6 +145,7 @@ class Program:
         record, first_lines, first_seconds = self.record, self.record.lines, self.seconds
         first_runtimes, first_program = record.environment.runtimes, record.program
         self._keep(traced)
+        self.reached = {site.place for one in traced.attribution.journals for site in one.sites}
         self._add_runtimes(first_runtimes)  # a line that crashes is not looked at afterwards
         if self.seconds > _SLOWED_BY_TRACING * first_seconds + 1:
             record.lines = with_untraced_totals(record.lines, first_lines)
@@ -184,6 +186,7 @@ class Program:
             usage=metrics_of(outcome, self.options),
             loop=location(self.loop.place) if self.loop else None,
             thread_arguments=thread_arguments.larger_than(cpus, run.attribution, command),
+            option_calls=option_calls.in_source(run.attribution, self.launch.probes),
             minimises=self.options.minimises,
             pid=outcome.pid,
             exit_code=run.watch.exit_code,

@@ -8,6 +8,8 @@ from . import checks, decoding, profile, program, setting, threads, trials
 def _on_request(report: Report) -> tuple[str, ...]:
     if report.command == "scan":
         return "Ruled out", "Symbols answered by another package", "Environment"
+    if report.watch and report.watch.is_of_caller:
+        return "Timeline", "Environment"
     if report.command in ("attach", "read-profile"):
         return ()
     return (

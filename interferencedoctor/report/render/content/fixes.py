@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ....model.findings import Fix, Status
 from ....model.report import Report
 from ....model.trial import PROGRAM
-from ....words import listed
+from ....words import listed, one_line
 from ... import shells
 from ..document import Block, Code, Fact, Limits, Paragraph, Tone, first
 from ..text import joined
@@ -26,11 +28,52 @@ CURE_STATUS = {
     "inconclusive": "Tried together, but could not tell",
     "untested": "Untested",
 }
-PLACES = {"python": "At the top of the program:", "requirements": "In your requirements file:"}
+_PLACES = {
+    "sh": "In the shell, before Python starts:",
+    "powershell": "In the shell, before Python starts:",
+    "requirements": "In your requirements file:",
+}
 
 
 def status_text(status: Status) -> str:
     return "could not tell" if status == "inconclusive" else status
+
+
+def _top(report: Report) -> str:
+    scripts = report.watch.scripts if report.watch else []
+    return (
+        f"at the top of {listed(scripts)}, above line 1"
+        if scripts
+        else "at the top of your program"
+    )
+
+
+def _after(fix: Fix) -> str:
+    if fix.after_line:
+        return f"in {fix.after_line.file}, right after {fix.after_line.within_file}"
+    return f"right after {fix.after_step}"
+
+
+def instruction(fix: Fix, report: Report) -> str:
+    """Say in a few words what to change, and where."""
+    steps = []
+    if setting := [f"{name}={value}" for name, value in fix.env.items() if value is not None]:
+        steps.append(f"set {listed(setting, 4)} before Python starts")
+    if unsetting := [name for name, value in fix.env.items() if value is None]:
+        steps.append(f"unset {listed(unsetting, 4)}")
+    if fix.has_code:
+        place = _after(fix) if fix.then else _top(report)
+        purpose = f" ({fix.label})" if fix.label and not fix.by_hand else ""
+        steps.append(f"add the code below{purpose} {place}")
+    if fix.command:
+        steps.append(f"run `{fix.command}`")
+    if fix.by_hand:
+        steps.append(fix.note)
+    return "; ".join(steps) or fix.name
+
+
+def _placed(place: str, code: str) -> str:
+    return f"# {one_line(place[0].upper() + place[1:])}:\n{code}"
 
 
 def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
@@ -49,10 +92,9 @@ def pasteable(fixes: Sequence[Fix], report: Report) -> list[Code]:
         shell = [line.replace(" && pip ", "\npip ") for line in shell]
     pins = Code("\n".join(pin for fix in pinned for pin in fix.pins), "requirements")
     # What must run first comes first, whichever fix it belongs to.
-    python = list(dict.fromkeys(fix.first for fix in fixes if fix.first))
-    python += dict.fromkeys(
-        (fix.code or "").strip().removeprefix(fix.first).strip() for fix in fixes if fix.then
-    )
+    top = "\n".join(dict.fromkeys(fix.first for fix in fixes if fix.first))
+    python = [_placed(_top(report), top)] if top else []
+    python += dict.fromkeys(_placed(_after(fix), fix.then) for fix in fixes if fix.then)
     blocks = [
         Code("\n".join(shell), "powershell" if windows else "sh"),
         Code("\n".join(python), "python"),
@@ -78,6 +120,15 @@ def _cost(fix: Fix, culprit: str) -> str:
     return f"no cost to {culprit}"
 
 
+def _best(fix: Fix, culprit: str, report: Report, limits: Limits) -> Fact:
+    """One that is part of the cure is only named here, since the cure has its lines to paste."""
+    in_cure = [other.key for other in report.cure.fixes] if report.cure else []
+    if fix.key in in_cure and limits.shows_cure:
+        text = joined(fix.name, outcome(replace(fix, note=""), culprit), by="; ")
+        return Fact("Fix", text, TONES[fix.status])
+    return Fact("Fix", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
+
+
 def _alternative(fix: Fix, culprit: str, report: Report, brief: bool) -> Fact:
     """Word a fix other than the best. A command is given whole: its note says what it gives up."""
     if not brief or fix.command:
@@ -94,10 +145,7 @@ def offered(fixes: Sequence[Fix], culprit: str, report: Report, limits: Limits) 
     usable = [fix for fix in fixes if fix.status not in FAILED]
     hearsay = [fix for fix in usable[1:] if fix.usual and fix.status == "untested"]
     shown, rest = first([fix for fix in usable if fix not in hearsay], limits.facts)
-    facts = [
-        Fact("Fix", outcome(fix, culprit), TONES[fix.status], pasteable([fix], report))
-        for fix in shown[:1]
-    ]
+    facts = [_best(fix, culprit, report, limits) for fix in shown[:1]]
     facts += [_alternative(fix, culprit, report, limits.brief) for fix in shown[1:]]
     if rest:
         facts.append(Fact("Or", rest, "quiet"))
@@ -129,13 +177,6 @@ def failed(fixes: Sequence[Fix], limits: Limits) -> list[Fact]:
     return facts
 
 
-def _place(code: Code, report: Report) -> str:
-    scripts = report.watch.scripts if report.watch else []
-    if code.language == "python" and len(scripts) > 1:
-        return f"At the top of {listed(scripts)}:"
-    return PLACES.get(code.language, "In the shell, before Python starts:")
-
-
 def cure(report: Report, limits: Limits) -> list[Block]:
     if not report.cure or not report.cure.fixes:
         return []
@@ -151,14 +192,18 @@ def cure(report: Report, limits: Limits) -> list[Block]:
     if report.cure.gain:
         blocks.append(whole_program(report.cure.gain, report))
     for code in pasteable(report.cure.fixes, report):
-        blocks += [Paragraph(_place(code, report), "quiet"), code]
+        if place := _PLACES.get(code.language):
+            blocks.append(Paragraph(place, "quiet"))
+        blocks.append(code)
     variables = [name for fix in report.cure.fixes for name in fix.env]
     set_by_command = report.program.sets if report.program else []
     if overridden := [name for name in variables if name in set_by_command]:
         blocks.append(
             Paragraph(f"The command itself sets {listed(overridden)}: change it there.", "warning")
         )
-    blocks += [Paragraph(f"By hand: {fix.note}.") for fix in report.cure.fixes if fix.by_hand]
+    for fix in report.cure.fixes:
+        if fix.note:
+            blocks.append(Paragraph(f"{'By hand' if fix.by_hand else 'Note'}: {fix.note}."))
     if remains:
         blocks.append(Paragraph(f"Not cured by this: {listed(remains, limits.rows)}.", "warning"))
     return blocks

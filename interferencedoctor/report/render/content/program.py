@@ -14,6 +14,8 @@ from ..document import Block, Limits, Paragraph, first, table
 from ..text import joined, line, percent, short_mask
 from .frames import stack
 
+_AT_WORK = 0.05  # of a CPU
+
 
 @dataclass(frozen=True)
 class Event:
@@ -169,6 +171,14 @@ def native_code(report: Report, limits: Limits) -> list[Block]:
     return blocks
 
 
+def _is_telling(holder: str, report: Report) -> bool:
+    """The stack of an idle thread says nothing, nor that of a program which was asked to stop."""
+    if report.command != "attach":
+        return bool(report.watch and (report.watch.failures or not report.watch.stopped))
+    busy = [thread.tid for thread in report.threads if thread.busy >= _AT_WORK]
+    return any(holder.endswith(f"thread {tid}") for tid in busy)
+
+
 def stacks(report: Report, limits: Limits) -> list[Block]:
     """Show the stacks that no finding has.
 
@@ -178,6 +188,8 @@ def stacks(report: Report, limits: Limits) -> list[Block]:
         return []
     holders: dict[tuple[str, ...], list[str]] = {}
     for holder, frames in report.program.stacks.items():
+        if limits.brief and not _is_telling(holder, report):
+            continue
         if frames and all(frames != finding.stack for finding in report.findings):
             holders.setdefault(tuple(frames), []).append(holder)
     shown, rest = first(list(holders.items()), limits.facts)

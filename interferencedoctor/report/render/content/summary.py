@@ -71,8 +71,9 @@ def _of_fit(report: Report) -> Paragraph:
     if not all_used or _shows_little(report):
         text = "This machine is fit to use, as far as it could be checked."
     if warnings:
-        verb = "needs" if warnings == 1 else "need"
-        text += f" {count(warnings, 'warning')} {verb} a usage pattern."
+        verb = "applies" if warnings == 1 else "apply"
+        programs = "programs that alternate calls, run several workers or fork"
+        text += f" {count(warnings, 'warning')} {verb} only to {programs}."
     return Paragraph(text, "good")
 
 
@@ -95,6 +96,10 @@ def verdict(report: Report, fail_on: FailOn = "error") -> Paragraph:
             "error" if found["error"] else "warning",
         )
     notes = f"See {tally}." if tally else ""
+    if report.verdict != "clear" and report.watch and report.watch.is_of_caller:
+        text = "No pin and no spinning was seen in this process. Its work was not timed."
+        if not _shows_little(report) and report.environment.libraries:
+            return Paragraph(joined(text, notes, by=" "), "note")
     if report.verdict != "clear":
         why = map(_unchecked, report.blocking()[:1])
         return Paragraph(joined("Could not tell.", *why, untimed, notes, by=" "), "warning")

@@ -5,9 +5,9 @@ from importlib.resources import files
 from .... import checksums
 from ....model.findings import Finding
 from ....model.report import FailOn, Report
-from ..content import bug_report, details, findings, fixes, summary
+from ..content import answer, bug_report, details, findings, fixes, summary
 from ..document import Card, Limits, Paragraph
-from . import blocks, cpu_map, distributions, matrix, timeline
+from . import blocks, cpu_map, distributions, matrix, outcomes, timeline
 from .markup import Markup, tag
 
 LIMITS = Limits(findings=200, in_full=200, rows=40, facts=12, frames=40, roomy=True)
@@ -30,11 +30,12 @@ def render(report: Report, fail_on: FailOn) -> str:
 
 
 def _body(report: Report, fail_on: FailOn) -> list[Markup]:
-    verdict = summary.verdict(report, fail_on)
+    lead, *rest = [*answer.lines(report, fail_on), summary.verdict(report, fail_on)]
     header = tag(
         "header",
         blocks.block(Paragraph(summary.subject(report), "quiet")),
-        tag("h1", verdict.text, class_=verdict.tone),
+        tag("h1", lead.text, class_=lead.tone),
+        *map(blocks.block, rest),
         blocks.block(summary.gate(report, fail_on)),
     )
     ranked = [
@@ -44,8 +45,8 @@ def _body(report: Report, fail_on: FailOn) -> list[Markup]:
     if left_out := findings.left_out(report, LIMITS):
         ranked.append(tag("p", left_out))
     sections = {
-        "Steps to reproduce": [blocks.block(block) for block in bug_report.head(report, LIMITS)],
-        "Cure": [blocks.block(block) for block in fixes.cure(report, LIMITS)],
+        "Steps to reproduce": [blocks.block(block) for block in bug_report.head(report)],
+        "Cure": [*map(blocks.block, fixes.cure(report, LIMITS)), *outcomes.chart(report)],
         "Findings": ranked,
         "Who slows whom": matrix.chart(report),
         "Threads on CPUs": cpu_map.chart(report),

@@ -17,7 +17,7 @@ _PATTERNS = {
 
 def chart(report: Report) -> list[Markup]:
     cells = _cells(report.experiments)
-    if not cells:
+    if len(cells) < 2:  # the finding says as much
         return []
     worst_first = sorted(cells, key=lambda pair: _badness(cells[pair]))
     culprits, victims = (list(dict.fromkeys(side)) for side in zip(*worst_first))

@@ -1,25 +1,19 @@
-"""The steps for a scan's finding, from its scenario."""
+"""Steps from a scenario: the libraries' own calls, as their probes give them."""
 
 import re
 
+from ...model.failure import Failure
 from ...model.findings import Finding
 from ...model.report import Report
 from ...model.scenario import Recipe, Scenario, Step
+from ...model.steps import MOST_LINES, Arm, Steps
 from ...words import normalized
 from .calls import Calls, probe_module
-from .steps import (
-    MOST_LINES,
-    STATE_EXPRESSIONS,
-    Arm,
-    Steps,
-    outcomes,
-    pins,
-    usable_fixes,
-    valid_pins,
-)
+from .steps import STATE_EXPRESSIONS, first_fix, pins, valid_pins
 
 # Long enough for several periods of a quota, and for pools that have just started to come to rest.
 _TIMED_MS = 900
+_TIMED_MS_IF_LASTING = 300
 # Meanwhile, idle workers fall asleep or spend the quota.
 _PYTHON_WORK = "lambda: sum(range(50_000))"
 _COMPOUND = re.compile(r"^\s|:$|^@")
@@ -97,7 +91,8 @@ class _Writer:
         call_ms = 3.0
         if self._finding.measurements:
             call_ms = self._finding.measurements[0].after_ms or call_ms
-        return min(900, max(30, round(_TIMED_MS / call_ms)))
+        timed_ms = _TIMED_MS_IF_LASTING if self._scenario.kind == "lasting" else _TIMED_MS
+        return min(900, max(30, round(timed_ms / call_ms)))
 
     def _timing(self, recipe: Recipe, is_control: bool) -> list[str]:
         scenario = self._scenario
@@ -119,10 +114,10 @@ class _Writer:
         else:
             lines += ["import statistics, timeit", f"times = {times}"]
         factor = 1000 * scenario.callers if is_serial else 1000
-        result = f'print("ms a call:", {factor} * statistics.mean(times))'
+        mean = f"{factor} * statistics.mean(times)"
         if scenario.is_crowd and not is_serial:
-            result += f"  # start {scenario.callers} of these at once"
-        return [*lines, result]
+            return _in_workers([*lines, f"return {mean}"], scenario.callers)
+        return [*lines, f'print("ms a call:", {mean})']
 
     def _state(self, recipe: Recipe) -> list[str]:
         kind, subject = self._scenario.watch or ("", "")
@@ -189,15 +184,24 @@ class _Writer:
             lines = self._calls.lines(recipe)
         else:
             lines = self._timing(recipe, is_control)
-        is_serial = is_control and scenario.serial
-        copies = scenario.callers if scenario.is_crowd and not is_serial else 1
-        return Arm(_packed(lines), dict(recipe.env), copies=copies)
+        return Arm(_packed(lines), dict(recipe.env))
 
     def imports(self) -> list[Arm]:
         return [
             Arm(self._calls.lines(Recipe((Step("import", name),))))
             for name in self._scenario.treatment.libraries
         ]
+
+
+def _in_workers(work: list[str], workers: int) -> list[str]:
+    return [
+        "import multiprocessing",
+        "def work(_):",
+        *(f"    {line}" for line in work),
+        'if __name__ == "__main__":',
+        f'    with multiprocessing.get_context("spawn").Pool({workers}) as pool:',
+        f'        print("ms a call:", sum(pool.map(work, range({workers}), 1)) / {workers})',
+    ]
 
 
 def _packed(lines: list[str]) -> list[str]:
@@ -222,20 +226,24 @@ def of_scenario(report: Report, finding: Finding, scenario: Scenario) -> Steps |
         controls = [writer.arm(scenario.control or scenario.treatment, is_control=True)]
     else:
         controls = writer.imports()
-    fix = next(iter(usable_fixes(finding)), None)
-    expected, actual = outcomes(finding)
+    fix = first_fix(finding)
+    if fix and fix.by_hand:
+        fix = None
+    failures = [one for one in report.failures if one.scenario == scenario and one.kind == "error"]
+    expected = None
+    if failures and scenario.kind == "failure":
+        expected = Failure(kind="error", message=failures[0].message)
     return Steps(
+        id=finding.id,
         kind="timing" if is_timed else "failure",
         lines=treatment.lines,
         variables={**report.environment.variables, **treatment.variables},
         pins=pins(report.environment, scenario.treatment.libraries),
-        copies=treatment.copies,
+        failure=expected,
         controls=controls,
         cured=writer.arm(fix.setup.applied_to(scenario.treatment)) if fix else None,
-        fix=fix,
+        is_cure_verified=bool(fix and fix.status == "verified"),
         probed=writer.probed,
-        expected=expected,
-        actual=actual,
     )
 
 
@@ -245,12 +253,5 @@ def of_clash(report: Report, finding: Finding) -> Steps:
         if clash.library == finding.culprit:
             installed += clash.packages
     packages = sorted({normalized(pin.partition("==")[0]) for pin in installed})
-    return Steps(
-        kind="failure",
-        lines=_OWNERS.format(packages=packages).splitlines(),
-        variables={},
-        expected="Each installed file has one owner.",
-        actual=outcomes(finding)[1],
-        pins=valid_pins(installed),
-        fix=next(iter(finding.fixes), None),
-    )
+    lines = _OWNERS.format(packages=packages).splitlines()
+    return Steps(id=finding.id, kind="failure", lines=lines, pins=valid_pins(installed))
