@@ -49,7 +49,7 @@ guest: dev
 
 # Rewrites the figures in docs/benchmarks.md. To run some sections only: make bench ARGS="speed intervals"
 bench: dev
-	@$(BUILD) demo ml mxnet gevent highs clash apps sessions nested python3.11 python3.13 $(FAILING) $(SUITES)
+	@$(BUILD) demo ml more mxnet gevent highs clash apps sessions nested python3.11 python3.13 $(FAILING) $(SUITES)
 	$(BIN)/python -m tools.bench $(ARGS)
 
 # Rewrites reports/.

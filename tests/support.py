@@ -45,6 +45,11 @@ class Result:
             finding["id"] for finding in self.report["findings"] if finding["severity"] == "error"
         ]
 
+    @property
+    def runs(self):
+        """The trials, but for those of the steps that are to reproduce a finding."""
+        return [trial for trial in self.report["trials"] if trial.get("purpose") != "steps"]
+
     def finding(self, id):
         found = {finding["id"]: finding for finding in self.report["findings"]}
         doubted = [

@@ -195,7 +195,7 @@ class Delivery:
             from ..report.render import terminal
 
             if self.follows_a_program:
-                streams.note("\n--- interference-doctor ---")
+                streams.note("interference-doctor run has ended. Its report:")
             screen.paint(lambda console: terminal.show(report, console, self.fail_on, self.details))
         else:
             streams.show_document(self._text(report, self.stdout))

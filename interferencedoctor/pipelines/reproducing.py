@@ -4,9 +4,11 @@ import ast
 import contextlib
 import functools
 import os
+import re
 import sys
 import tokenize
 from collections.abc import Callable
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -22,13 +24,13 @@ from ..progress import Progress
 from ..report.reproduction.cutting import Script, imported_by
 from ..report.reproduction.public_text import hide_strings
 from ..report.reproduction.steps import involved, valid_pins
-from ..rules.outcomes import program_failure
 from ..rules.report import diagnose
 from ..stages import Stage, run_stages
 from ..strategies.reduce import Reduce, worth_reducing
 from ..subjects.program.program import Program
 from ..subjects.program.steps import StepsSubject
 from ..subjects.program.workspace import Workspace
+from ..words import file_name
 
 _SECONDS = 30.0  # at most, unless scripts are asked for
 
@@ -66,6 +68,15 @@ def _own_modules(files: list[str]) -> set[str]:
     return names
 
 
+def _lines_under_way(record: Record, path: str) -> list[int]:
+    """Return the lines of a file that a failure kept from ending, so that no trace has them."""
+    failures = record.watch.failures if record.watch else []
+    stacks = record.program.stacks.values() if record.program else ()
+    frames = " ".join(chain(*stacks, *(failure.stack for failure in failures)))
+    lines = re.findall(rf"\b{re.escape(file_name(path))}:(\d+)", frames)
+    return [*map(int, lines), *(one.location.line for one in failures if one.location)]
+
+
 def _script_of(program: Program) -> Script | None:
     """Return the program's first file, as far as it ran, with nothing private left in it."""
     record, path = program.record, next(iter(program.files), "")
@@ -84,10 +95,7 @@ def _script_of(program: Program) -> Script | None:
     hide_strings(tree, names, functools.partial(quoted_in, public))
     script = Script(path, tree).without_imports_of(_own_modules(program.files))
     reached = [line for file, line in program.reached if file == path]
-    failure = program_failure(record)
-    if reached and failure and failure.exact_location:
-        reached.append(failure.exact_location.line)
-    return script.only_reached(reached) if reached else script
+    return script.only_reached(reached + _lines_under_way(record, path)) if reached else script
 
 
 def _find_steps(

@@ -227,3 +227,25 @@ def test_the_busy_thread_is_shown_and_pools_are_not_named_after_the_program(star
     )
     out = doctor("attach", "--duration", 1, process.pid).out
     assert "work (<string>" in out and "(python" not in out.partition("Stacks")[0]
+
+
+ALTERNATING = """
+import cv2, numpy
+square, frame = numpy.ones((384, 384), "float32"), numpy.ones((1080, 1920, 3), "uint8")
+print(flush=True)
+while True:
+    square @ square
+    cv2.cvtColor(frame, cv2.COLOR_BGR2HSV)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.timed
+def test_a_finding_goes_once_its_fix_is_in(start, two_cpus):
+    def spins(variables):
+        process = start(*two_cpus, python(), "-c", ALTERNATING, env=variables)
+        findings = attach(process.pid, 3).report["findings"]
+        process.kill()
+        return [one for one in findings if one["mechanism"] == "spin" and one["severity"] != "note"]
+
+    assert spins(spins({})[0]["fixes"][0]["env"]) == []

@@ -21,7 +21,7 @@ def system_file(pattern):
 
 def only_error(result, id, most_runs=None):
     assert result.errors == [id], result.err
-    assert len(result.report["trials"]) <= (most_runs or 100)
+    assert len(result.runs) <= (most_runs or 100)
     finding = result.finding(id)
     return finding, verified(finding)[0]
 

@@ -120,7 +120,9 @@ def test_idle_sessions_spin(programs, two_cpus):
         "--verify", programs.path("sessions.py"), 3, python="sessions", prefix=two_cpus
     )
     finding = result.finding("spin:onnxruntime")
-    assert verified(finding) and "allow_spinning" in finding["fixes"][0]["code"], statuses(finding)
+    fix = finding["fixes"][0]
+    assert verified(finding) and not fix["code"], statuses(finding)
+    assert "sessions.py, before line 28" in fix["note"] and "allow_spinning" in fix["note"]
     assert (
         programs.run(programs.path("sessions.py"), 1, python="sessions", prefix=two_cpus).errors
         == []
@@ -140,7 +142,7 @@ def test_a_session_is_sized_for_the_host(programs, two_cpus):
         "oversubscription:onnxruntime"
     )
     assert "sized for the host" in finding["title"]
-    assert verified(finding) and "intra_op_num_threads = 1" in finding["fixes"][0]["code"], (
+    assert verified(finding) and "intra_op_num_threads = 1" in finding["fixes"][0]["note"], (
         statuses(finding)
     )
 

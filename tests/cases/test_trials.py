@@ -27,7 +27,7 @@ def test_the_founding_program_is_cured_by_the_first_candidate(programs, two_cpus
     assert cured(result, "affinity:tvm")["env"] == {"TVM_BIND_THREADS": "0"}
     gain = result.report["cure"]["gain"]
     assert gain["after"]["seconds"] <= gain["before"]["seconds"]
-    assert len({str(trial.get("interventions")) for trial in result.report["trials"]}) == 2
+    assert len({str(trial.get("interventions")) for trial in result.runs}) == 2
 
 
 def test_no_cure_of_a_pool_of_workers_slows_the_large_product_after_it(programs, two_cpus):
@@ -45,7 +45,7 @@ def test_no_cure_of_a_pool_of_workers_slows_the_large_product_after_it(programs,
     result = programs.run("--verify", "--budget", "60", programs.write(source), prefix=two_cpus)
     gain = (result.report["cure"] or {}).get("gain")
     assert not gain or gain["after"]["seconds"] <= gain["before"]["seconds"]
-    assert result.report["program"]["exit_code"] == 0 and len(result.report["trials"]) > 3
+    assert result.report["program"]["exit_code"] == 0 and len(result.runs) > 3
 
 
 def test_a_wrong_test_is_not_cured_by_skipping_it(programs):
@@ -113,7 +113,7 @@ def test_a_crash_at_exit_that_comes_now_and_then_is_reported_if_any_run_has_it(p
         table = pyarrow.parquet.read_table(file)
     """
     result = programs.run("--verify", "--budget", "40", programs.write(source), python="parquet")
-    crashed = [trial for trial in result.report["trials"] if trial.get("failure")]
+    crashed = [trial for trial in result.runs if trial.get("failure")]
     reported = [finding for finding in result.report["findings"] if finding["fails"]]
     assert bool(crashed) == bool(reported)
     assert not crashed or result.code != 0

@@ -109,10 +109,13 @@ def test_a_pool_burns_a_cpu_between_paced_calls(cure):
         session.run(None, {"x": chunk})
         time.sleep(max(0, began + 0.03 * tick - time.monotonic()))
     """
-    finding, fix, gain = cure(SESSION + source, "spin:onnxruntime", "ml")
-    assert (finding["wastes"], finding["victims"]) == ("cpu", []) and "allow_spinning" in fix[
-        "code"
-    ]
+    options = """options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+session = onnxruntime.InferenceSession(MODEL, options"""
+    edit = "session = onnxruntime.InferenceSession(MODEL", options
+    finding, fix, gain = cure(SESSION + source, "spin:onnxruntime", "ml", edit=edit)
+    assert (finding["wastes"], finding["victims"]) == ("cpu", [])
+    assert "allow_spinning" in fix["note"]
     assert gain.cpu > 2 and gain.seconds > 0.85
 
 

@@ -50,7 +50,7 @@ def test_only_platforms_asks_which_system_this_is():
     assert uses(ASKS_FOR_THE_SYSTEM, ["platforms"]) == []
 
 
-def test_only_subjects_platforms_and_fleet_import_subprocess():
+def test_only_subjects_platforms_and_what_starts_the_doctor_import_subprocess():
     subprocess = re.compile(r"subprocess(\..*)?")
     assert "fleet/tasks.py: subprocess" in uses(subprocess, [])
-    assert uses(subprocess, ["subjects", "platforms", "fleet"]) == []
+    assert uses(subprocess, ["subjects", "platforms", "fleet", "attach"]) == []

@@ -103,3 +103,15 @@ def test_a_file_of_the_users_is_not_overwritten(saved):
 def test_a_scans_cure_that_could_break_a_program_is_only_named(saved, fix):
     lines, said = written(saved(finding("fork:a", fix)), "prelude.py")
     assert lines == [] and "Cannot carry the cure for fork:a" in said
+
+
+@pytest.mark.parametrize("name", ["fixes.env", "fixes.sh"])
+def test_a_file_is_loaded_by_the_command_that_it_gives(saved, name):
+    written(saved(finding("affinity:tvm", {"env": {"BIND": "0"}})), name)
+    command = Path(name).read_text().split("`")[1]
+    assert subprocess.check_output(["sh", "-c", f"{command}; printenv BIND"]) == b"0\n"
+
+
+def test_code_that_a_form_cannot_carry_keeps_its_lines(saved):
+    written(saved(finding("spin:a", {"code": "class Quiet:\n    spins = 0"})), "fixes.sh")
+    assert "#     class Quiet:\n#         spins = 0\n" in Path("fixes.sh").read_text()

@@ -173,7 +173,7 @@ def run_program(source, *options, libraries, wrapper=()):
         compile_library("stranger.c", Path(f"lib{name}.so").resolve())
         lines = [
             "import ctypes",
-            f"native = ctypes.CDLL('./lib{name}.so')",
+            f"native = ctypes.CDLL({os.path.abspath(f'lib{name}.so')!r})",
             *(f"native.{call}()" for call in calls),
         ]
         Path("site-packages", f"{name}.py").write_text("\n".join(lines))
@@ -213,12 +213,7 @@ LONG = "padding = 1\n" * 20
             [],
             "import_order_early_late",
         ),
-        (
-            "import os, a\na.native.set_variables()\nassert not os.system('test -z $HARMFUL')",
-            {"a": []},
-            ["--no-redact"],  # a cure in the midst of the source needs its strings
-            "environment_a",
-        ),
+        ("import a\nsize = 1\na.native.round_up()", {"a": []}, [], "float_mode_a"),
         ("import a", {"a": ["round_up"]}, [], "float_mode_a"),
         (f"import a\n{LONG}raise SystemExit", {"a": ["round_up"]}, [], "float_mode_a"),
     ],

@@ -2,10 +2,13 @@
 
 import pytest
 
+from interferencedoctor.inventory.catalog import built_in
 from interferencedoctor.model.base import Location
 from interferencedoctor.model.costs import Line, ShapeCost
+from interferencedoctor.model.host import Environment
 from interferencedoctor.model.record import Record
 from interferencedoctor.rules.diagnosis import Diagnosis
+from interferencedoctor.subjects.targets import Target
 
 
 def line(number, ms, hits=10, first=None, **fields):
@@ -89,3 +92,15 @@ def test_a_warm_up_gives_both_figures():
         found(line(1, 2, first=70))[0].title
         == "The first call of f takes 70.0 ms, later ones 2.00 ms"
     )
+
+
+@pytest.mark.parametrize("gpus_busy", [None, 0.5])
+def test_advice_on_a_gpu_is_only_for_a_line_that_uses_one(gpus_busy):
+    environment = Environment(libraries=[Target(built_in()["torch"]).describe()])
+    cold = line(1, 5, first=400, library="torch", gpus_busy=gpus_busy)
+    findings = Diagnosis(Record(command="run", lines=[cold], environment=environment)).findings
+    assert ("cudnn" in " ".join(findings[0].advice)) == bool(gpus_busy)
+
+
+def test_a_first_call_of_19_ms_is_not_worth_a_note():
+    assert Diagnosis(Record(command="run", lines=[line(1, 0.1, first=19)])).findings == []

@@ -113,8 +113,10 @@ def test_oversubscription_gets_a_verified_thread_budget(faulty):
     result = scan_fixtures(faulty, "crowder metronome", "--workers", "2")
     finding = result.finding("oversubscription:crowder")
     budget = max(1, len(CPUS) // 2)
-    assert finding["severity"] == "warning"
+    assert (result.code, finding["severity"]) == (1, "error")
     assert status(finding, OMP_NUM_THREADS=str(budget)) == "verified"
+    fixed = {"OMP_NUM_THREADS": budget}
+    scan_fixtures(faulty, "crowder metronome", "--workers", "2", env=fixed).assert_passes()
 
 
 @pytest.mark.slow

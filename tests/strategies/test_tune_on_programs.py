@@ -49,7 +49,7 @@ def tune(programs, *given, **keywords):
 def test_it_combines_the_winners_and_nothing_else(programs):
     result = tune(programs, PROGRAM, "--check", "grep -q right answer", "--fixes", "best.env")
     best, gain = result.report["findings"][0]["fixes"][0], result.report["cure"]["gain"]
-    assert (result.code, best["env"], best["status"]) == (0, BOTH, "verified")
+    assert (result.code, best["env"], best["status"]) == (1, BOTH, "verified")
     assert (
         1
         < gain["ratio"]["low"]
@@ -151,3 +151,17 @@ def test_verify_searches_where_no_rule_fits(programs, library):
     finding = result.finding("unexplained:settings")
     assert (result.code, finding["culprit"], finding["fixes"][0]["status"]) == (1, None, "verified")
     assert finding["fixes"][0]["env"] == {"LARGE_GAIN": "1"}
+
+
+@pytest.mark.slow
+def test_one_fault_has_one_severity_under_run_and_tune(programs, two_cpus):
+    words = ["--python", environment("demo"), "--format", "json", programs.path("workers.py")]
+    results = [doctor(*how, *words, prefix=two_cpus) for how in (["run", "--verify"], ["tune"])]
+    answers = [(result.code, result.errors) for result in results]
+    assert answers == 2 * [(1, ["oversubscription:numpy"])]
+
+
+def test_a_fault_that_no_setting_touches_fails_tune_too(programs, library):
+    library("rounder", "round_up")
+    result = tune(programs, "import rounder", probe="REMEDIES = []")
+    assert (result.code, result.errors) == (1, ["float-mode:rounder"])

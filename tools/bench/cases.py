@@ -37,12 +37,16 @@ def injected(factor: float) -> Case:
 FOUR = Case("tvm cv2 mkl numpy", "demo", "affinity:tvm")
 DEMO = Case("", "demo", "affinity:tvm")
 TEN = Case("tvm cv2 mkl numpy scipy torch sklearn onnxruntime numba av", "ml", "affinity:tvm")
-# A scan of real libraries takes several times as long as one of fixtures, so there are fewer.
+_REAL_PAIRS = {
+    "demo": ("tbb cv2", "mkl tbb", "numpy scipy", "sklearn cv2", "libgomp numpy"),
+    "ml": ("torch cv2", "onnxruntime numpy", "numba av"),
+    "more": ("xgboost numpy", "lightgbm scipy"),
+}
 _TWINS = [
     Case(pair, "healthy")
     for pair in ("callpin victim", "dragger metronome", "spinner metronome", "loadpin metronome")
 ]
-HEALTHY = [Case("tbb cv2", "demo"), *_TWINS, Case("mkl tbb", "demo"), *_TWINS]
+HEALTHY = [Case(pair, where) for where, pairs in _REAL_PAIRS.items() for pair in pairs] + 2 * _TWINS
 REAL_FAULTS = [
     Case("mkl cv2", "demo", "affinity:mkl", env={"KMP_AFFINITY": "compact"}),
     Case("libgomp cv2", "demo", "affinity:libgomp", env={"OMP_PROC_BIND": "true"}),

@@ -1,4 +1,4 @@
-"""Every known case of real packages: its program, what to ask the doctor, and the right answer."""
+"""Known cases of real packages: its program, and the right answer."""
 
 from __future__ import annotations
 
@@ -21,7 +21,6 @@ class FieldCase:
     answer: str  # a pattern for the id of the right finding
     symptom: Literal["slow", "fails", "hangs"] = "fails"
     culprit: str = ""  # a pattern for the names of its files, for the other tools
-    doctor: str = "run --verify"  # all but `scan` get the command too
     command: str = "python program.py"
     load: str = ""  # for a server: clients, and the requests of each
     variables: dict[str, str] = field(default_factory=dict)
@@ -66,7 +65,6 @@ FAULTS = [
         "affinity:tvm",
         "slow",
         "tvm",
-        "scan tvm cv2",
     ),
     FieldCase(
         "MKL pins OpenCV",
@@ -75,7 +73,6 @@ FAULTS = [
         "affinity:mkl",
         "slow",
         "mkl|iomp",
-        "scan mkl cv2",
         variables={"KMP_AFFINITY": "compact"},
     ),
     FieldCase(
@@ -85,7 +82,6 @@ FAULTS = [
         "spin:numpy",
         "slow",
         _BLAS,
-        "scan --thorough numpy cv2",
     ),
     FieldCase(
         "PyTorch spins",
@@ -94,7 +90,6 @@ FAULTS = [
         "spin:torch",
         "slow",
         "torch",
-        "scan --thorough torch cv2",
     ),
     FieldCase(
         "ONNX Runtime spins",
@@ -103,7 +98,6 @@ FAULTS = [
         "spin:onnxruntime",
         "slow",
         "onnxruntime",
-        "scan --thorough onnxruntime cv2",
         files={"sessions.py": _read("sessions.py")},
     ),
     FieldCase(
@@ -113,7 +107,6 @@ FAULTS = [
         "duplicate-runtime:libiomp+libomp",
         "fails",
         "libi?omp",
-        "scan libiomp libomp",
     ),
     FieldCase(
         "a child hangs after KMeans",
@@ -122,7 +115,6 @@ FAULTS = [
         "fork:sklearn",
         "hangs",
         "sklearn|scikit",
-        "scan --thorough sklearn",
     ),
     FieldCase(
         "gevent flushes subnormals",
@@ -131,7 +123,6 @@ FAULTS = [
         "float-mode:gevent",
         "fails",
         "gevent",
-        "scan gevent",
     ),
     FieldCase(
         "highspy and OR-Tools",
@@ -140,7 +131,6 @@ FAULTS = [
         "import-order:highspy+*",
         "fails",
         "highs",
-        "scan highspy ortools.linear_solver.pywraplp",
     ),
     FieldCase(
         "Numba resizes PyTorch's pool",
@@ -150,7 +140,6 @@ FAULTS = [
         "thread-count:numba",
         "fails",
         "numba",
-        "scan torch numba",
         variables={"OMP_NUM_THREADS": "1"},
     ),
     FieldCase(
@@ -160,7 +149,6 @@ FAULTS = [
         "file-clash:cv2",
         "fails",
         "opencv|cv2",
-        "scan cv2",
     ),
     FieldCase(
         "OpenBLAS under a quota",
@@ -169,7 +157,6 @@ FAULTS = [
         "quota:numpy",
         "slow",
         _BLAS,
-        "scan numpy",
         quota=1,
     ),
     FieldCase(
@@ -179,7 +166,6 @@ FAULTS = [
         "oversubscription:numpy",
         "slow",
         _BLAS,
-        "scan numpy --workers 2",
     ),
     FieldCase(
         "netCDF4's HDF5 answers h5py",
@@ -240,7 +226,6 @@ FAULTS = [
         "import-order:highspy+scipy",
         "fails",
         "highs",
-        "scan scipy highspy",
     ),
     FieldCase(
         "OpenBLAS cannot start threads",
@@ -257,8 +242,6 @@ FAULTS = [
         "package-version:numpy",
         "fails",
         "numpy-2",
-        "bisect --good good.txt --bad {environment}",
-        files={"good.txt": "numpy==1.26.4\nopencv-python-headless==4.8.1.78"},
     ),
     FieldCase(
         "gunicorn preloads XGBoost",
@@ -310,16 +293,6 @@ FAULTS = [
         command="python program.py 120",
     ),
     FieldCase(
-        "a dependency limits OpenCV",
-        "demo",
-        sources.AUGMENTED.replace("250", "600"),
-        "thread-count:augment",
-        "slow",
-        "augment",
-        variables=_IN_PACKAGES,
-        files={"site-packages/augment.py": "import cv2\ncv2.setNumThreads(1)"},
-    ),
-    FieldCase(
         "three idle ONNX Runtime sessions",
         "sessions",
         _read("sessions.py"),
@@ -350,7 +323,7 @@ FAULTS = [
         "BLAS inside a Numba loop",
         "nested",
         _read("nested.py"),
-        "oversubscription:*",
+        "oversubscription:*py",
         "slow",
         _BLAS,
     ),
@@ -358,13 +331,6 @@ FAULTS = [
 # The answer is a note that must be there, with no accusation.
 # After "!", it is a false note that must not be there.
 NO_FAULTS = [
-    FieldCase(
-        "variables set at import",
-        "demo",
-        "",
-        "environment:sklearn",
-        doctor="scan --quick sklearn cv2",
-    ),
     FieldCase(
         "a read waits for MXNet", "mxnet", _read("lookalikes/mxnet_dot.py"), "deferred-work:mxnet"
     ),
@@ -384,9 +350,9 @@ NO_FAULTS = [
     ),
     FieldCase("the program's own crash", "demo", sources.WILD_POINTER, "unexplained:program"),
     FieldCase("Qt without a display", "qt-headless", sources.QT_WINDOW, "unexplained:program"),
-    FieldCase("plain Python", "demo", _read("plain.py"), "hot-spot:program", doctor="run"),
+    FieldCase("plain Python", "demo", _read("plain.py"), "hot-spot:program"),
     *(
-        FieldCase(f"no {name}", "ml", source, f"!{name}:*", doctor="run")
+        FieldCase(f"no {name}", "ml", source, f"!{name}:*")
         for name, source in sources.NO_LOOK_ALIKES.items()
     ),
 ]

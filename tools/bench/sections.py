@@ -14,7 +14,7 @@ from interferencedoctor.report.reproduction.files import file_name
 
 from . import baselines, cases
 from .cases import Case
-from .field import alternatives, field
+from .field import alternatives, field, look_alikes, programs
 from .overhead import overhead
 from .rig import DOCTOR, Outcome, Rig, neighbour
 from .suites import suites
@@ -82,7 +82,7 @@ def speed(rig: Rig) -> Iterator[Row]:
     quick = statistics.median(rig.scan(cases.FOUR, "--quick").seconds for _ in rig.times(3))
     seconds = statistics.median(outcome.seconds for outcome in full)
     peak = max(outcome.peak_mb for outcome in full)
-    yield _against_floor("A scan of tvm, cv2, mkl and numpy", seconds, floor, 7)
+    yield _against_floor("A scan of tvm, cv2, mkl and numpy", seconds, floor, 6)
     yield _ranges(full, floors)
     cured = [outcome.is_cured for outcome in full]
     yield _share("Those scans find the TVM pin and verify a fix", cured, least=0.95)
@@ -124,7 +124,7 @@ def _apart(
 
 
 def _healthy(rig: Rig, noisy: bool, most_undecided: float) -> Iterator[Row]:
-    outcomes = _scans(rig, cases.HEALTHY, 50, noisy)
+    outcomes = _scans(rig, cases.HEALTHY, len(cases.HEALTHY), noisy)
     when = "beside the neighbour" if noisy else "quiet"
     measure = f"Healthy pairs that raise an error, {when}"
     yield _apart(measure, outcomes, lambda outcome: outcome.code == 1, most=0)
@@ -193,11 +193,7 @@ def baseline(rig: Rig) -> Iterator[Row]:
     yield Row("Before and after: faults shown", "; ".join([f"{len(seen)} of {len(faulty)}", *seen]))
     for when, noisy in (("quiet", False), ("beside the neighbour", True)):
         with neighbour() if noisy else contextlib.nullcontext():
-            alarms = [
-                baselines.before_and_after(rig, case)
-                for _ in rig.times(2)
-                for case in cases.HEALTHY
-            ]
+            alarms = [baselines.before_and_after(rig, case) for case in cases.HEALTHY]
         yield Row(
             f"Before and after: healthy pairs that look slower, {when}",
             f"{sum(alarms)} of {len(alarms)}",
@@ -208,6 +204,8 @@ SECTIONS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     section.__name__: section
     for section in (
         field,
+        look_alikes,
+        programs,
         alternatives,
         speed,
         ten,

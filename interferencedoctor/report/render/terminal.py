@@ -90,13 +90,10 @@ class Layout:
         yield from self.block(summary.more(report, limits), 0)
 
     def heading(self, report: Report, fail_on: FailOn) -> Iterator[Text]:
-        """Yield the answer, the verdict and the subject.
-
-        Each line of the answer stays one line, for the terminal to fold.
-        """
+        """Yield the answer, the verdict and the subject."""
         lines = answer.lines(report, fail_on)
         for paragraph in lines:
-            yield Text(self.encodable(line(paragraph.text)), f"bold {STYLES[paragraph.tone]}")
+            yield from self.wrapped(Text(), paragraph.text, f"bold {STYLES[paragraph.tone]}", 2)
         verdict = summary.verdict(report, fail_on)
         if lines:
             yield Text()

@@ -31,11 +31,19 @@ def failure_to_show(report: Report) -> Failure | None:
     return failure and Failure(kind=failure.kind, message=failure.first_line, load=failure.load)
 
 
+def _without(script: Script, packages: list[str]) -> list[str]:
+    """Return the lines without the imports of some packages, or none if other lines need those."""
+    kept = script.without_imports_of(packages).lines()
+    dropped = [line.strip() for line in script.lines() if line not in kept]
+    is_safe = all(line.startswith(("import ", "from ")) and "," not in line for line in dropped)
+    return kept if dropped and is_safe else []
+
+
 def _cured(script: Script, finding: Finding) -> Arm | None:
     fix = first_fix(finding)
-    if not fix or fix.by_hand:
+    if not fix or fix.dropped or fix.edits:
         return None
-    lines = script.lines()
+    lines = _without(script, fix.postponed) if fix.postponed else script.lines()
     if fix.then:
         lines = script.with_code_after(fix.after_line, fix.then) if fix.after_line else []
     if not lines:

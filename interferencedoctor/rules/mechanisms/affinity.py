@@ -172,6 +172,8 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     yield from knobs.discovered(BIND_WORDS, "0")
     if is_a_program(record, finding.culprit):  # no code of ours can run inside it
         return
+    if record.watch and record.watch.is_of_caller:  # its advice has the code
+        return
     unseen = Change(
         kind="mask", owner=finding.culprit, step=finding.trigger, location=finding.location
     )

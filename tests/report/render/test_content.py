@@ -151,8 +151,9 @@ def test_joined_code_puts_all_that_runs_first_above_the_rest():
     around = Fix(first="save()", after_step="start()", then="restore()")
     [code] = fixes.pasteable([around, Fix(code="import early")], report())
     assert code.text.splitlines() == [
+        "# At the top of your program:",
         "save()",
         "import early",
-        "# ... then, right after start():",
+        "# Right after start():",
         "restore()",
     ]

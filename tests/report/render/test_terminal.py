@@ -40,7 +40,7 @@ def test_what_is_pasted_is_never_wrapped():
     text = shown(
         report(finding(fixes=[fix], advice=[f"To settle it, run {command} here"]), cure=cure), 60
     )
-    assert text.count(f"export PLACES='{'0 ' * 60}'\n") == 2
+    assert text.count(f"export PLACES='{'0 ' * 60}'\n") == 1
     assert f"\nif True:\n    {call}\n" in text
     assert command in text
 

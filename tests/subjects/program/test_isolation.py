@@ -93,7 +93,7 @@ def assert_every_run_reaches_the_end(system, source, *options, **keywords):
         "tune", "--probe", knobs, "--metric", r"figure: (1)", *options, script, **keywords
     )
     assert result.code == 0, result.report["skipped"]
-    runs = result.report["trials"]
+    runs = result.runs
     assert len(runs) >= 2 and not any(run.get("failure") for run in runs), runs
     assert system.files() == before
     return result
@@ -289,7 +289,7 @@ def test_in_place_every_run_writes_to_the_real_files(system):
     result = system.doctor(
         "tune", "--in-place", "--probe", knobs, "--metric", "figure: (1)", script
     )
-    assert len((system.home / "runs").read_text()) == len(result.report["trials"]) >= 3
+    assert len((system.home / "runs").read_text()) == len(result.runs) >= 3
     assert "every run writes to the real files" in result.err
 
 
@@ -347,7 +347,7 @@ def plain_run_of_a_failing_import(system):
     compile_library("stranger.c", site / "brittle" / "_native.so")
     system.mounts.append(f"export PYTHONPATH={shlex.quote(str(site))}")
     result = system.doctor("run", system.write("program.py", "import brittle"))
-    assert any(trial["subject"] == "libraries" for trial in result.report["trials"])
+    assert any(trial["subject"] == "libraries" for trial in result.runs)
     return len((system.project / "imports").read_text())
 
 

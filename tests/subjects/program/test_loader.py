@@ -16,7 +16,7 @@ def told(finding):
 def cured(result, id):
     """Return the finding and its cure, which must have taken at most 8 runs."""
     finding = result.finding(id)
-    assert result.errors == [id] and len(result.report["trials"]) <= 8
+    assert result.errors == [id] and len(result.runs) <= 8
     return finding, verified(finding)[0]
 
 
@@ -90,7 +90,7 @@ def test_a_missing_library_blames_nobody_and_tries_no_thread_settings(programs):
     finding = result.finding("shared-library:libformat")
     assert (finding["culprit"], finding["fixes"]) == (None, [])
     assert f"libreader.so (reader 1.0) needs {NAME}" in told(finding)
-    assert len(result.report["trials"]) <= 8 and "NUM_THREADS" not in result.out
+    assert len(result.runs) <= 8 and "NUM_THREADS" not in result.out
 
 
 @slow

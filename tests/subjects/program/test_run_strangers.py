@@ -45,7 +45,7 @@ def test_a_fix_that_fails_the_program_is_harmful_and_every_run_gets_the_input(pr
     result = programs.run("--verify", "--in-place", script, stdin="typed\n")
     finding = result.finding("float-mode:rounder")
     assert [fix["status"] for fix in finding["fixes"]] == ["harmful"]
-    assert (programs.folder / "inputs").read_text() == "typed\n" * len(result.report["trials"])
+    assert (programs.folder / "inputs").read_text() == "typed\n" * len(result.runs)
 
 
 def test_without_verify_it_runs_once(programs, library):

@@ -67,8 +67,8 @@ def _to_do(finding: Finding, report: Report) -> Paragraph:
         status = {"inconclusive": "not proved", "partial": "helps in part"}.get(best[0].status)
         steps = "; and ".join(fixes.instruction(fix, report) for fix in best)
         return Paragraph(f"Fix ({status or best[0].status}): {steps}.", fixes.TONES[best[0].status])
-    if finding.advice:
-        return Paragraph(f"Next: {finding.advice[0].splitlines()[0]}")
+    if advice := "".join(finding.advice[:1]).partition("\n")[0]:
+        return Paragraph(f"Next: {advice}")
     command = f"`interference-doctor explain {finding.mechanism}`"
     return Paragraph(f"No fix was found. {command} says what usually helps.")
 

@@ -63,7 +63,7 @@ def instruction(fix: Fix, report: Report) -> str:
         steps.append(f"unset {listed(unsetting, 4)}")
     if fix.has_code:
         place = _after(fix) if fix.then else _top(report)
-        purpose = f" ({fix.label})" if fix.label and not fix.by_hand else ""
+        purpose = f" ({fix.label})" if fix.label and not (fix.by_hand or fix.then) else ""
         steps.append(f"add the code below{purpose} {place}")
     if fix.command:
         steps.append(f"run `{fix.command}`")
