@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from .base import Location
 
-Side = Literal["cpu", "gpu", "wait"]  # `wait`: the CPU waits for the GPU
+# `wait`: the CPU waits for the GPU. `overhead`: the CPU works for the profiler.
+Side = Literal["cpu", "gpu", "wait", "overhead"]
 _MOST_UNREAD = 20  # lines that a report quotes; the rest are only counted
 
 
@@ -67,7 +68,9 @@ class Profile(Struct, kw_only=True):
     rows: list[Row] = []  # the costliest, where there are very many
     row_count: int = 0
     total_ms: float = 0  # nested and overlapping rows count once
-    # Where rows are on a GPU: how long each side was at work. The CPU's waits are in neither.
+    sums_all_rows: bool = False  # `total_ms` is the file's, and covers the rows that it leaves out
+    ranking: list[Row] = []  # the sums by operator, where the file gives them beside its rows
+    # Where rows are of several sides: how long each was at work. Waits and overhead are in neither.
     gpu_ms: float = 0
     cpu_ms: float = 0
     stated_total_ms: float | None = None
@@ -103,10 +106,37 @@ class Profile(Struct, kw_only=True):
         return None
 
     @property
+    def lacks_rows(self) -> bool:
+        """Whether `total_ms` may leave out rows that the profiler saw."""
+        return bool(self.excerpt or self.unread_count) and not self.sums_all_rows
+
+    @property
+    def least_cpu_ms(self) -> float:
+        """The CPU's work at least. The rows that an excerpt leaves out may be waits for the GPU."""
+        if not self.excerpt:
+            return self.cpu_ms
+        shown_ms = sum(row.ms for row in self.rows if row.side == "cpu")
+        return max(shown_ms, self.cpu_ms - self.gpu_ms)
+
+    def whole_ms(self, side: Side = "cpu") -> float:
+        """Return the time that the share of a row of this side is of: the total in the file.
+
+        Rows of several threads may add up to more than that, and then their sum is taken.
+        """
+        rows = [row for row in self.rows if (row.side == "gpu") == (side == "gpu")]
+        if side == "gpu":
+            total_ms = self.gpu_ms
+        elif self.gpu_ms:
+            total_ms = self.cpu_ms + sum(row.ms for row in rows if row.side != "cpu")
+        else:
+            total_ms = max(self.total_ms, self.stated_total_ms or 0)
+        return max(total_ms, sum(row.ms for row in rows))
+
+    @property
     def accounted_ms(self) -> float:
         """What the profiler saw of one run. Its own total stands in where rows were left out."""
         ms = self.total_ms
-        if self.excerpt or self.unread_count or not self.rows:
+        if self.lacks_rows or not self.rows:
             ms = max(ms, self.stated_total_ms or 0)
         return ms / max(self.runs, 1)
 

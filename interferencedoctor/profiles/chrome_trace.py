@@ -5,7 +5,6 @@ A row is an operator, with its self time: that of the operators inside it is lef
 
 import json
 import math
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ..model.profile import Part, Profile, Row, Side
+from .gpu_rows import side_on_cpu
 from .parts import combine
 from .trace_events import events
 
@@ -26,9 +26,7 @@ _ON_GPU = (
     "Memcpy",
     "Memset",
 )
-_DRIVER = ("cuda_runtime", "cuda_driver", "Runtime")
-# A copy to pageable memory waits for all that was queued before it.
-WAITS = re.compile("Synchronize|Memcpy")
+_BESIDE_OPERATORS = ("cuda_runtime", "cuda_driver", "xpu_runtime", "Runtime", "overhead")
 _ROUNDING_US = 0.005  # timestamps are large, so their sums are inexact
 _LATEST_US = 1e20  # no clock gives more, so a larger figure is damaged
 
@@ -71,6 +69,7 @@ class _Trace:
         self.operators: dict[tuple[str, str, Side], _Operator] = {}
         self.threads: dict[str, list[_Span]] = defaultdict(list)
         self.begun: dict[str, list[tuple[int, dict[str, Any]]]] = defaultdict(list)
+        self.overhead: list[_Span] = []  # the trace gives it no thread
         self.runs: list[tuple[str, float]] = []  # the thread and the duration of each
 
     def take(self, line: int, event: dict[str, Any]) -> None:
@@ -113,19 +112,25 @@ class _Trace:
         if key not in self.operators:
             self.operators[key] = _Operator(category in _SCOPES, side)
         lane = f"{thread}/gpu" if side == "gpu" else thread
-        self.threads[lane].append(_Span(start, us, self.operators[key]))
+        spans = self.overhead if category == "overhead" else self.threads[lane]
+        spans.append(_Span(start, us, self.operators[key]))
+
+    def _place_overhead(self) -> None:
+        """Put the overhead on the CPU thread with most calls, whose operators it has held up."""
+        lanes = [spans for lane, spans in self.threads.items() if not lane.endswith("/gpu")]
+        max(lanes, key=len, default=[]).extend(self.overhead)
 
     def _set_gpu_and_cpu_times(self, profile: Profile) -> None:
-        """Set how long the GPU and the CPU each worked, if the trace has work on a GPU."""
+        """Set how long the GPU and the CPU each worked, if the program uses a GPU."""
         spans = _all_spans(self.threads)
         # A label on the GPU spans the gaps between its kernels too, so it is no work.
         on_gpu = [span for span in spans if span.operator.side == "gpu" and not span.operator.scope]
-        if not on_gpu:
+        no_work = [span for span in spans if span.operator.side in ("wait", "overhead")]
+        if not on_gpu and not no_work:
             return
         on_cpu = [span for span in spans if span.operator.side != "gpu"]
-        waits = [span for span in spans if span.operator.side == "wait"]
         profile.gpu_ms = _covered_us(on_gpu) / 1000
-        profile.cpu_ms = (_covered_us(on_cpu) - _covered_us(waits)) / 1000
+        profile.cpu_ms = (_covered_us(on_cpu) - _covered_us(no_work)) / 1000
 
     def _set_threads_apart(self) -> list[Part]:
         """Return a part for each CPU thread, if several are traced.
@@ -166,6 +171,7 @@ class _Trace:
 
     def finish(self) -> Profile:
         """Return the session's profile, after its last event."""
+        self._place_overhead()
         parts = self._set_threads_apart()
         outermost = {thread: _assign_self_times(spans) for thread, spans in self.threads.items()}
         rows = []
@@ -207,9 +213,8 @@ def _all_spans(threads: dict[str, list[_Span]]) -> list[_Span]:
 def _side(category: object, name: str) -> Side:
     if category in _ON_GPU:
         return "gpu"
-    if category in _DRIVER and WAITS.search(name):
-        return "wait"
-    return "cpu"
+    side = side_on_cpu(name) if category in _BESIDE_OPERATORS else "cpu"
+    return "overhead" if category == "overhead" and side == "cpu" else side
 
 
 def _time(value: Any) -> float:

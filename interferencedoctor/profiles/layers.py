@@ -14,12 +14,19 @@ from .parts import combine
 from .table import Table
 
 _MOST_MISSING = 200  # ids that a report lists; the rest are only counted
+_LEAST_PERCENT = 0.5  # a smaller share is too rounded to give the total by
+_ROUNDED = 0.98  # rows that add up to this much of their total are all of its rows
 
 
 def kind_of(name: str) -> str:
     """Return the operation that a name like net/block2/add_3 ends with."""
     last = name.rpartition("/")[2].lower()
     return re.sub(r"[\d_.:]+", "", last) or re.sub(r"_\d+$", "", last)
+
+
+def fall_short(rows: list[Row], total_ms: float) -> bool:
+    """Tell whether rows were left out of a table whose rows add up to this total."""
+    return sum(row.ms for row in rows) < _ROUNDED * total_ms
 
 
 @dataclass
@@ -29,10 +36,26 @@ class Section:
     line: int
     rows: list[Row] = field(default_factory=list)
     totals: dict[str, float] = field(default_factory=dict)  # by their names in the format
-    implied_ms: float = 0  # the total that a row's percentage implies
+    ranking: list[Row] = field(default_factory=list)  # sums by operator
+    # For each total, the largest percentage of it that a row has, and that row's time.
+    shares: dict[str, tuple[float, float]] = field(default_factory=dict)
+    in_percent: set[str] = field(
+        default_factory=set
+    )  # totals whose rows give percentages, not times
     ids: set[int] = field(default_factory=set)
     cuts: set[int] = field(default_factory=set)  # positions of the rows that follow a `...`
     unread_ids: set[int] = field(default_factory=set)
+
+    def note_share(self, percent: float, ms: float, of: str = "total") -> None:
+        if percent >= _LEAST_PERCENT and ms:
+            self.shares[of] = max(self.shares.get(of, (0, 0)), (percent, ms))
+
+    def total(self, name: str = "total") -> float | None:
+        """Return a total as it is stated, or else as the column of percentages implies it."""
+        if name in self.totals or name not in self.shares:
+            return self.totals.get(name)
+        percent, ms = self.shares[name]
+        return 100 * ms / percent
 
     def missing_ids(self) -> list[range]:
         """Return the gaps in the numbering that no `...` and no unread row explains."""
@@ -89,13 +112,15 @@ class LayerTable(Table):
 
     def profile_of(self, section: Section) -> Profile:
         missing = section.missing_ids()
+        starts_late = min(section.ids | section.unread_ids, default=0) > 1
         first_missing = [number for gap in missing for number in gap[:_MOST_MISSING]]
         return replace(
             self.profile,
             rows=section.rows,
             row_count=len(section.rows),
             total_ms=sum(row.ms for row in section.rows),
-            stated_total_ms=section.totals.get("total"),
+            stated_total_ms=section.total(),
+            excerpt=self.profile.excerpt or starts_late,
             missing_ids=first_missing[:_MOST_MISSING],
             missing_count=sum(map(len, missing)),
         )

@@ -3,6 +3,8 @@
 Runs of one model are added up. All else is kept apart, and named.
 """
 
+from itertools import chain
+
 from msgspec.structs import replace
 
 from ..model.profile import Part, Profile, Row
@@ -15,25 +17,31 @@ def _key(row: Row) -> tuple[object, ...]:
     return row.id, row.name, row.kind, row.side
 
 
+def _summed(tables: list[list[Row]]) -> list[Row]:
+    rows: dict[tuple[object, ...], Row] = {}
+    for row in chain.from_iterable(tables):
+        if seen := rows.get(_key(row)):
+            row = replace(
+                row,
+                ms=seen.ms + row.ms,
+                calls=seen.calls + row.calls,
+                nested=seen.nested + row.nested,
+            )
+        rows[_key(row)] = row
+    return list(rows.values())
+
+
 def _added(runs: list[Profile]) -> Profile:
     """Add up the runs of one model, row by row."""
     if len(runs) == 1:
         return runs[0]
-    rows: dict[tuple[object, ...], Row] = {}
-    for run in runs:
-        for row in run.rows:
-            if seen := rows.get(_key(row)):
-                row = replace(
-                    row,
-                    ms=seen.ms + row.ms,
-                    calls=seen.calls + row.calls,
-                    nested=seen.nested + row.nested,
-                )
-            rows[_key(row)] = row
+    rows = _summed([run.rows for run in runs])
+    rankings = [run.ranking for run in runs]
     totals = [run.stated_total_ms for run in runs if run.stated_total_ms is not None]
     return replace(
         runs[0],
-        rows=list(rows.values()),
+        rows=rows,
+        ranking=_summed(rankings) if all(rankings) else [],
         row_count=len(rows),
         stated_total_ms=sum(totals) if len(totals) == len(runs) else None,
         total_ms=sum(run.total_ms for run in runs),

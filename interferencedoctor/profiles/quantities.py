@@ -4,12 +4,13 @@ import re
 
 from ..errors import UsageError
 
-NUMBER = r"\d[\d.,]{0,24}(?:[eE][-+]?\d{1,2})?"
+NUMBER = r"\d[\d.,'’]{0,24}(?:[eE][-+]?\d{1,2})?"
+COUNT = r"(?:\d{1,3}(?:[.,'’]\d{2,3}){0,4}[.,'’]\d{3}|\d{1,12})"
 _PLAIN = re.compile(r"\d+\.?\d*(?:[eE][-+]?\d\d?)?")
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d\d?)?")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
+_GROUPING_MARK = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")
 _UNITS_MS = {
     "ns": 1e-6,
     "us": 1e-3,
@@ -27,7 +28,7 @@ def number(text: str, whole: bool = False) -> float:
 
     In a column of `whole` numbers, a point may group thousands too.
     """
-    text = _GROUPING_SPACE.sub("", text)
+    text = _GROUPING_MARK.sub("", text)
     if (whole or "," in text) and _EITHER.fullmatch(text):
         large = re.sub("[.,]", "", text)
         small = text.replace(",", ".")
@@ -40,6 +41,22 @@ def number(text: str, whole: bool = False) -> float:
     if _DECIMAL_COMMA.fullmatch(text):
         return float(text.replace(".", "").replace(",", "."))
     raise ValueError(text)
+
+
+def calls(text: str | None) -> int:
+    """Parse a count of calls, however its thousands are grouped. A table without counts has 1."""
+    if not text:
+        return 1
+    text = _GROUPING_MARK.sub("", text)
+    if not re.fullmatch(COUNT, text):
+        raise ValueError(text)
+    return int(re.sub(r"\D", "", text))
+
+
+def percentage(text: str | None) -> float:
+    """Parse the cell of a column of percentages, which never groups thousands."""
+    figure = (text or "0").rstrip(" %").replace("nan", "0")
+    return float(figure.replace(",", "."))
 
 
 def unit_ms(unit: str | None) -> float:

@@ -17,6 +17,8 @@ _FEWEST_DELIMITERS = 3  # in a line of cells; fewer may be punctuation
 _FEWEST_WORDS = 3  # in a line of prose; fewer may be a row's name and kind
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\u200b-\u200d\u2060\ufeff]")
 _MARKUP = re.compile(r"&nbsp;|</?(?:br|pre|code|p|b|t[rdh])\s?/?>|^\s*\*\*|\*\*\s*$")
+_BULLET = re.compile(r"^[-*+•] (?=[*`]*[A-Z][a-z]+ )")
+_EMPHASIS = re.compile(r"(?:\*\*|`)(?=: )|(?<=:)(?:\*\*|`)(?= \d)|(?<=: )(?:\*\*|`)(?=\d)")
 _MARGIN = re.compile(r"^(?:> ?)*(?:[A-Z] RKNN: (?:\[[\d:.]+\] ?)?)?")
 _SPACED_ROW = re.compile(r"\s*\d+\s")
 _IN_COLUMNS = re.compile(r'^[^"]*(?:[(\[<]|\s\d)|^\d+\s')
@@ -59,6 +61,9 @@ def clean_lines(text: str) -> Iterator[tuple[int, str, list[str]]]:
         if line.count("|") > 2:
             line = line.replace("|", " ")
         line = " ".join(line.split(None, _LONGEST_LINE))[:_LONGEST_LINE]
+        line = _BULLET.sub("", line)
+        if "total" in line.lower():
+            line = _EMPHASIS.sub("", line)
         if "<" in line or "&" in line or "**" in line:
             line = " ".join(_MARKUP.sub(" ", line).split())
         yield index, _MARGIN.sub("", line).strip("` "), cells

@@ -34,14 +34,6 @@ def share(part: float, whole: float) -> str:
     return f"{part / whole if whole else 0:.0%}"
 
 
-def summed_ms(profile: Profile) -> float:
-    """Return the time that a row's share is of.
-
-    Rows of several threads add up to more than the time that passed.
-    """
-    return max(profile.total_ms, sum(row.ms for row in profile.rows))
-
-
 def per_call(profile: Profile) -> list[str]:
     """Return sentences that compare the costliest functions, call for call.
 

@@ -90,12 +90,11 @@ def _of_profile(record: Record, profile: Profile) -> Iterator[Finding]:
     waited = waiting_ms(profile)
     if waited >= LEAST_GPU_WAIT_MS and waited > DOMINANT * (waited + profile.cpu_ms):
         title = f"{waits[0].name} only waits for work that earlier calls queued on the GPU"
-        times = (
-            f"The GPU works for {duration(profile.gpu_ms)} "
-            f"and the CPU for {duration(profile.cpu_ms)}"
-        )
+        times = f"The CPU works for {duration(profile.cpu_ms)} and waits for {duration(waited)}"
+        if profile.gpu_ms:
+            times += f"; the GPU works for {duration(profile.gpu_ms)}"
         advice = ["Optimise the rows on the GPU, not the call that waits."]
-        yield note(record, NAME, title, [f"{times}; the CPU waits for {duration(waited)}"], advice)
+        yield note(record, NAME, title, [times], advice)
 
 
 def _waits_for_gpu(line: Line, queuer: Line) -> bool:

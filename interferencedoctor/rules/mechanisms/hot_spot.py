@@ -9,7 +9,7 @@ from ...model.profile import Profile, Row
 from ...model.record import Record
 from ...model.watch import Watch
 from ...words import count, duration
-from ..costs import MOST_SHOWN, label, note, per_call, quoted, share, summed_ms, working_lines
+from ..costs import MOST_SHOWN, label, note, per_call, quoted, share, working_lines
 from ..mechanism import Evidence, Mechanism
 from ..sides import bounding
 from ..thresholds import (
@@ -98,13 +98,15 @@ def _line_cost(line: Line, whole: float) -> str:
 
 
 def _of_rows(record: Record, profile: Profile) -> Iterator[Finding]:
-    whole = summed_ms(profile)
-    if not whole or profile.row_count < 2:
+    whole = profile.total_ms
+    if not whole or (profile.row_count < 2 and not profile.excerpt):
         return
     costliest = sorted(profile.rows, key=lambda row: -row.ms)
     operators = whole - sum(row.ms for row in profile.rows if row.scope)
-    bar = DOMINANT if profile.row_count > 2 else _DOMINANT_OF_TWO
+    bar = DOMINANT if profile.row_count > 2 or profile.excerpt else _DOMINANT_OF_TWO
     hot = [row for row in costliest if _dominates(row, whole, operators, bar) or _lags(row, whole)]
+    if profile.excerpt and not hot:  # the ranking covers the rows that were left out
+        hot = [row for row in profile.ranking if _dominates(row, whole, whole, bar)]
     hot = hot[: 2 * MOST_SHOWN]
     for row in hot:
         namesakes = [other for other in hot if other is not row and other.name == row.name]
@@ -132,13 +134,13 @@ def _lags(row: Row, whole: float) -> bool:
 
 
 def _row_finding(record: Record, profile: Profile, row: Row, subject: str) -> Finding:
-    whole = summed_ms(profile)
+    whole = profile.total_ms
     calls = f" in {count(row.calls, 'call')} of {duration(row.call_ms)}" if row.calls > 1 else ""
-    rows = "the rows shown" if profile.excerpt else "all the rows"
     side = f" on the {row.side.upper()}" if profile.gpu_ms else ""
-    evidence = [
-        f"{label(row)} takes {duration(row.ms)}{calls}: {share(row.ms, whole)} of {rows}{side}"
-    ]
+    part = f"{share(row.ms, whole)} of {duration(whole)}{side}"
+    evidence = [f"{label(row)} takes {duration(row.ms)}{calls}: {part}"]
+    if profile.lacks_rows and profile.stated_total_ms is None:
+        evidence.append("The file gives no total, so this is a share of the rows that it shows")
     title = f"{row.name} holds {share(row.ms, whole)} of the profiled time{side}"
     advice = _ADVICE
     if row.scope:

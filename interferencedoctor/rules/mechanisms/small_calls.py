@@ -7,7 +7,7 @@ from ...model.findings import Finding
 from ...model.profile import Function, Profile, Row
 from ...model.record import Record
 from ...words import count, duration
-from ..costs import MOST_SHOWN, label, note, per_call, quoted, share, summed_ms, working_lines
+from ..costs import MOST_SHOWN, label, note, per_call, quoted, share, working_lines
 from ..mechanism import Evidence, Mechanism
 from ..sides import bounding
 from ..thresholds import DISPATCH_MS, MANY_IN_PROGRAM, MANY_IN_RUN, TINY_MS, TINY_PROFILED_MS
@@ -144,11 +144,12 @@ def _of_operators(record: Record, profile: Profile) -> Iterator[Finding]:
     tiny = [row for row in operators if row.call_ms <= TINY_MS]
     calls = _calls(tiny)
     ms = sum(row.ms for row in tiny)
-    whole = summed_ms(profile)
+    whole = profile.total_ms
     unlisted = profile.row_count - len(profile.rows)  # all cheaper than the cheapest that was kept
     if unlisted > 0 and tiny:
         calls += unlisted
-        ms = ms + whole - sum(row.ms for row in profile.rows)
+        at_most_ms = unlisted * min(row.ms for row in profile.rows)
+        ms += min(whole - sum(row.ms for row in profile.rows), at_most_ms)
     in_scopes = sum(row.ms for row in profile.rows if row.scope)
     least_ms = max((whole - in_scopes) / _OF_OWN_TIME, whole / _OF_ALL_TIME)
     if calls < MANY_IN_RUN * max(profile.runs, 1) or ms <= least_ms:

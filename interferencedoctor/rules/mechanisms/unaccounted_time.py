@@ -69,7 +69,7 @@ def _caveats(profile: Profile) -> Iterator[str]:
         yield f"Layer {names} is missing" if len(ids) == 1 else f"Layers {names} are missing"
     if profile.runs > 1:
         yield f"Times are for one run: the mean of {profile.runs}"
-    if profile.stated_total_ms is None and (profile.excerpt or profile.unread_count):
+    if profile.stated_total_ms is None and profile.lacks_rows:
         yield "Rows were left out or could not be read, and may hold some of the time"
 
 

@@ -1,13 +1,18 @@
 """Another profiler's table."""
 
-from ....model.profile import Profile, Row
+from ....model.profile import Profile, Row, Side
 from ....model.report import Report
 from ....words import count, duration
 from ..document import Block, Limits, Paragraph, table, verbatim
 from ..text import joined, line, percent
 from .program import place
 
-_SIDES = {"gpu": "On the GPU:", "cpu": "On the CPU:", "wait": "The CPU waiting for the GPU:"}
+_SIDES: dict[Side, str] = {
+    "gpu": "On the GPU:",
+    "cpu": "On the CPU:",
+    "wait": "The CPU waiting for the GPU:",
+    "overhead": "The profiler's own overhead, on the CPU:",
+}
 _USES = {
     "counted": "counted",
     "clock": "serves as the clock",
@@ -18,17 +23,21 @@ _USES = {
 
 def _totals(profile: Profile) -> str:
     rows = count(profile.row_count, "row")
-    parts = [f"{profile.format}: {rows}, {duration(profile.total_ms)} in all"]
+    total = "together" if profile.lacks_rows else "in all"
+    parts = [f"{profile.format}: {rows}, {duration(profile.total_ms)} {total}"]
     if profile.gpu_ms:
+        at_most = "at most " if profile.excerpt else ""
         gpu, cpu = duration(profile.gpu_ms), duration(profile.cpu_ms)
-        parts.append(f"the GPU works for {gpu}, the CPU for {cpu}")
+        parts.append(f"the GPU works for {gpu}, the CPU for {at_most}{cpu}")
     if profile.runs > 1:
         parts.append(f"over {count(profile.runs, 'run')}")
     if profile.stated_total_ms is not None:
-        parts.append(f"stated total {duration(profile.stated_total_ms)}")
+        parts.append(f"the file's total is {duration(profile.stated_total_ms)}")
     if profile.wall_ms is not None:
         parts.append(f"wall clock of one run {duration(profile.wall_ms)}")
-    if profile.excerpt:
+    if profile.excerpt and profile.lacks_rows and profile.stated_total_ms is None:
+        parts.append("an excerpt with no total, so shares are of the rows shown")
+    elif profile.excerpt:
         parts.append("an excerpt")
     return "; ".join(parts)
 
@@ -36,15 +45,17 @@ def _totals(profile: Profile) -> str:
 def top_rows(report: Report, limits: Limits) -> list[Block]:
     if not (profile := report.profile):
         return []
-    totals = _totals(profile)
-    if not profile.gpu_ms:
-        return [Paragraph(totals), *_table(profile.rows, profile.total_ms, limits.rows)]
-    blocks: list[Block] = [Paragraph(totals)]
-    for side, title in _SIDES.items():
-        rows = [row for row in profile.rows if row.side == side]
-        if rows:
-            side_ms = sum(row.ms for row in rows)
-            blocks += [Paragraph(title), *_table(rows, side_ms, limits.rows // 2 + 1)]
+    blocks: list[Block] = [Paragraph(_totals(profile))]
+    if all(row.side == "cpu" for row in profile.rows):
+        blocks += _table(profile.rows, profile.whole_ms(), limits.rows)
+    else:
+        for side, title in _SIDES.items():
+            if rows := [row for row in profile.rows if row.side == side]:
+                most = limits.rows // 2 + 1
+                blocks += [Paragraph(title), *_table(rows, profile.whole_ms(side), most)]
+    if profile.ranking:
+        blocks.append(Paragraph("By operator:"))
+        blocks += _table(profile.ranking, profile.whole_ms(), limits.rows)
     return blocks
 
 
