@@ -35,7 +35,7 @@ class Line(Struct, frozen=True, kw_only=True):
     caller_busy: float = 1  # the share of the time that the calling thread ran
     # By library, the CPUs' worth of its threads that worked meanwhile.
     helpers: dict[str, float] = {}
-    # GPUs' worth of work from its first hit to its last; null: its process uses none.
+    # GPUs' worth of work from its first hit to its last; null: none is used, or none tells.
     gpus_busy: float | None = None
     # The earlier line after which those threads, or the GPU, went to work.
     queued_by: Location | None = None

@@ -30,8 +30,8 @@ def runtime_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 class Gpu(Struct, frozen=True):
     number: int  # as NVML counts, whatever CUDA_VISIBLE_DEVICES says
-    name: str
-    memory_mb: int
+    name: str  # empty if unknown
+    memory_mb: int | None  # of the instances that can be seen, if MIG splits it; null: unknown
 
 
 class Host(Struct, kw_only=True):

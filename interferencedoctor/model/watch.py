@@ -87,7 +87,8 @@ class Window(Struct, frozen=True, array_like=True):
     periods: int
     throttled_periods: int
     loads: list[Load]
-    gpus_busy: float = 0  # GPUs' worth of work, on those that the program uses
+    # GPUs' worth of work, on those that the program uses; null: one of them does not tell.
+    gpus_busy: float | None = 0
 
 
 class Share(Struct, frozen=True, array_like=True):

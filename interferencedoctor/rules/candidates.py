@@ -134,7 +134,7 @@ def _of_gpus(record: Record, failure: Failure, libraries: list[Library]) -> Iter
         knobs, variants = Knobs(record, [library.name]), list[Variant]()
         if devices.start_before_fork(record, record.watch or Watch()):
             variants += knobs.own(devices.FORK)
-        if devices.changes(record) or devices.ran_out(failure):
+        if devices.changes(record) or devices.may_have_run_out(failure):
             variants += knobs.on_demand()
         yield from (marked(variant, owner=library.name) for variant in variants)
 

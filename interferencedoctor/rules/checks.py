@@ -57,6 +57,8 @@ CHECKS: dict[str, tuple[str, Severity]] = {
     "input": ("repeating the program's input", "error"),
     "waits": ("reading what threads wait for", "warning"),
     "gpus": ("reading the GPUs", "warning"),
+    "gpu-memory": ("which library holds a GPU's memory", "warning"),
+    "gpu-load": ("telling a wait for the GPU from a hang or a spin", "warning"),
     "packages": ("reading installed packages", "warning"),
     "binaries": ("reading shared objects", "warning"),
     "samples": (

@@ -16,6 +16,11 @@ _HOLDINGS = ("device", "card")
 _OUT_OF_MEMORY = re.compile(
     r"out.?of.?memory|\bOOM\b|RESOURCE.?EXHAUSTED|ALLOC_FAILED|MemoryAllocation", re.IGNORECASE
 )
+# What cuBLAS and cuDNN say when a full card has no room for their handles, and for other causes.
+_NO_HANDLE = re.compile(
+    r"CUBLAS_STATUS_NOT_INITIALIZED|DNN library initialization failed"
+    r"|CUDNN_STATUS_(?:NOT_INITIALIZED|INTERNAL_ERROR)"
+)
 _REQUEST = re.compile(r"allocat\w+ ([\d,.]+) ?(GiB|MiB|bytes|B)\b")
 _UNITS_MB = {"GiB": 1024, "MiB": 1, "bytes": 2**-20, "B": 2**-20}
 _CANNOT_START = re.compile(
@@ -45,11 +50,11 @@ def changes(record: Record) -> list[Change]:
 
 def holdings(record: Record) -> list[Holding]:
     """Return how much of each GPU's memory each library took, the largest first."""
-    sizes = {str(gpu.number): gpu.memory_mb for gpu in record.host.gpus}
+    sizes = {str(gpu.number): gpu.memory_mb for gpu in record.host.gpus if gpu.memory_mb}
     steps: dict[tuple[str | None, str], list[Change]] = {}
     for change in record.changes:
         is_size = f"{change.before}{change.after}".isdecimal()
-        if change.kind in _HOLDINGS and change.owner and sizes.get(change.subject) and is_size:
+        if change.kind in _HOLDINGS and change.owner and change.subject in sizes and is_size:
             steps.setdefault((change.owner, change.subject), []).append(change)
     found = []
     for (_, gpu), own in steps.items():
@@ -69,6 +74,11 @@ def reservation(record: Record, failure: Failure) -> Holding | None:
 
 def ran_out(failure: Failure) -> bool:
     return bool(_OUT_OF_MEMORY.search(failure.message))
+
+
+def may_have_run_out(failure: Failure) -> bool:
+    """A library that cannot start is only a lead: a cure that frees memory must prove it."""
+    return ran_out(failure) or bool(_NO_HANDLE.search(failure.message))
 
 
 def _asked_mb(failure: Failure) -> float:
@@ -102,6 +112,10 @@ def start_before_fork(record: Record, watch: Watch) -> Change | None:
 
 
 def waiters(windows: list[Window]) -> int:
-    """Return how many threads may spin only because they wait for a GPU: one for each busy GPU."""
-    busy = statistics.fmean(window.gpus_busy for window in windows) if windows else 0
+    """Return how many threads may spin only because they wait for a GPU: one for each busy GPU.
+
+    A GPU that does not tell its load may be busy.
+    """
+    loads = [1 if window.gpus_busy is None else window.gpus_busy for window in windows]
+    busy = statistics.fmean(loads) if loads else 0
     return math.ceil(busy) if busy >= GPU_AT_WORK else 0

@@ -132,7 +132,9 @@ def _leads(record: Record, watch: Watch, failure: Failure) -> Iterator[str]:
     yield from _of_observer(record)
     for clash in record.clashes:
         yield f"{listed(clash.packages)} have overwritten each other's files"
-    if devices.ran_out(failure):
+    if devices.may_have_run_out(failure):
+        if not devices.ran_out(failure):
+            yield "A full GPU gives this error too. See `interference-doctor explain device-memory`"
         for holding in devices.holdings(record)[:_MOST_LEADS]:
             yield f"{record.environment.title(holding.step.owner)} held {holding}"
     if failure.libraries or not _is_the_programs_own(record, failure):

@@ -171,7 +171,8 @@ class Hangs:
 
     def _mark(self, pid: int, threads: dict[int, ThreadSample]) -> object:
         """Return a value that stays equal while a process is stuck, or None if it is not."""
-        if pid not in threads or self._watcher.gpus_busy >= GPU_AT_WORK:
+        gpus_busy = self._watcher.gpus_busy
+        if pid not in threads or gpus_busy is None or gpus_busy >= GPU_AT_WORK:
             return None
         cpu_steps = sum(thread.cpu for thread in threads.values()) // _CPU_STEP
         if not system.shows_scheduling:

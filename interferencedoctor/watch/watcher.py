@@ -36,7 +36,7 @@ class Look:
     threads: dict[Key, ThreadSample]
     periods: int = 0
     throttled: int = 0
-    gpus_busy: float = 0
+    gpus_busy: float | None = 0
     samples: list[Sample] = field(default_factory=list)
 
 
@@ -62,7 +62,7 @@ class Watcher:
         self.masks: dict[int, dict[frozenset[int], float]] = {}
         self.lives: dict[Key, Life] = {}
         self.now: dict[int, dict[int, ThreadSample]] = {}
-        self.gpus_busy = 0.0  # at the last look
+        self.gpus_busy: float | None = 0.0  # at the last look
         self._driver = gpus.driver()
         self.began = self.looked = self.next_look = time.perf_counter()
         self._quota = find_quota(pid)

@@ -28,7 +28,8 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         ]
         if step.kind == "card":
             lines.append(
-                "An estimate, from all that was in use on that GPU: NVML does not know this process"
+                "An estimate, from all that was in use on that GPU: "
+                "NVML gives no figure for this process"
             )
         lines.append(
             f"{failure.location}, {failure.step}: {failure.message}"

@@ -52,6 +52,8 @@ def _gpus_busy(run: Attribution, copies: Copies) -> float | None:
     busy = []
     for look in run.outcome.watcher.looks:
         if start <= look.at + look.seconds and look.at <= end:
+            if look.gpus_busy is None:
+                return None
             busy.append(look.gpus_busy)
     return round(statistics.fmean(busy), 2) if busy else 0
 

@@ -34,6 +34,8 @@ FORKED = """
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gpu") / "site-packages"
     compile_library("gpu.c", folder / "libnvidia-ml.so.1")
+    (folder / "old").mkdir()
+    compile_library("gpu.c", folder / "old" / "libnvidia-ml.so.1", "-DOLD_DRIVER")
     for name in ("hoarder", "tensors"):
         (folder / name).mkdir()
         shutil.copy(HERE / "gpu_library.py", folder / name / "core.py")
@@ -90,12 +92,49 @@ def test_without_a_driver_nothing_is_said_of_gpus(run):
     assert not {"cuda", "device", "card"} & kinds
 
 
-def test_a_question_that_nvml_refuses_is_listed(run):
-    result = run("import tensors\ntensors.empty(1)\ntensors.compute(500_000)\n", GPU_IS_SPLIT=1)
-    assert ["Not Supported" in gap["reason"] for gap in result.report["skipped"]] == [True]
+@pytest.mark.parametrize("system", ["IN_WSL", "IS_SPLIT", "IS_HIDDEN", "IS_LOST", "MISMATCH"])
+def test_no_driver_troubles_a_program_on_the_cpu(run, system):
+    result = run("import time\ntime.sleep(0.3)", **{f"GPU_{system}": 1})
+    assert (result.code, result.report["verdict"], result.report["skipped"]) == (0, "clear", [])
 
 
-@pytest.mark.parametrize("variables", [{}, {"GPU_IN_CONTAINER": 1}], ids=["host", "container"])
+@pytest.mark.parametrize(
+    ("system", "gpus", "held", "gaps"),
+    [
+        ("BESIDE_OTHER", [(1, "Stand-in", 8000)], [("device", "1000")], []),
+        ("IN_WSL", [(0, "", 8000)], [("card", "1000")], []),
+        ("IS_SPLIT", [(0, "Stand-in", 8000)], [("device", "1000")], ["Not Supported"]),
+        ("IS_HIDDEN", [(0, "Stand-in", None)], [], ["Insufficient Permissions", "Not Supported"]),
+        ("IS_LOST", [(0, "Stand-in", None)], [], ["GPU is lost", "GPU is lost"]),
+        ("MISMATCH", [], [], ["RM has detected an NVML/RM version mismatch."]),
+    ],
+)
+def test_each_system_tells_what_it_can_and_the_rest_is_a_gap(run, system, gpus, held, gaps):
+    source = "import tensors\ntensors.empty(700)\ntensors.compute(500_000)\n"
+    report = run(source, **{f"GPU_{system}": 1}).report
+    assert [tuple(gpu.values()) for gpu in report["host"]["gpus"]] == gpus
+    holdings = [change for change in report["changes"] if change["kind"] in ("device", "card")]
+    assert [(change["kind"], change["after"]) for change in holdings] == held
+    assert sorted(gap["reason"].rpartition("NVML says: ")[2] for gap in report["skipped"]) == gaps
+
+
+def test_an_older_driver_is_asked_in_its_own_words(run, installed):
+    result = run("import tensors\ntensors.empty(700)\n", LD_LIBRARY_PATH=installed / "old")
+    (change,) = [change for change in result.report["changes"] if change["kind"] == "device"]
+    assert (result.code, change["after"], result.report["skipped"]) == (0, "1000", [])
+
+
+def test_a_library_that_cannot_start_on_a_full_card_is_a_lead_until_a_cure_proves_it(run):
+    source = CROWDED.format(2800).replace("empty", "multiply")
+    (finding,) = run(source).report["findings"]
+    assert finding["culprit"] is None
+    assert any("explain device-memory" in line for line in finding["evidence"])
+    assert cures(run(source, "--verify").finding("device-memory:hoarder"))
+
+
+@pytest.mark.parametrize(
+    "variables", [{}, {"GPU_IN_CONTAINER": 1}, {"GPU_IN_WSL": 1}], ids=["host", "container", "WSL"]
+)
 def test_one_library_reserves_the_card_and_another_runs_out(run, variables):
     result = run(CROWDED.format(2800), "--verify", **variables)
     finding = result.finding("device-memory:hoarder")
@@ -200,8 +239,8 @@ def test_a_thread_that_spins_for_the_gpu_is_no_fault(run, programs, two_cpus, us
 
 
 @pytest.mark.slow
-def test_a_long_wait_for_the_gpu_is_no_hang(run):
-    result = run(
-        "import tensors\ntensors.empty(1)\ntensors.compute(4_000_000)\n", "--hang-after", "1"
-    )
+@pytest.mark.parametrize("variables", [{}, {"GPU_IS_SPLIT": 1}, {"GPU_IS_HIDDEN": 1}])
+def test_a_long_wait_for_the_gpu_is_no_hang(run, variables):
+    source = "import tensors\ntensors.empty(1)\ntensors.compute(4_000_000)\n"
+    result = run(source, "--hang-after", "1", **variables)
     assert (result.report["program"]["exit_code"], faults(result)) == (0, [])

@@ -1,6 +1,6 @@
 """Where the examination took place."""
 
-from ....model.host import Host, Runtime
+from ....model.host import Gpu, Host, Runtime
 from ....model.report import Report
 from ....words import count, listed
 from ..document import Block, Fact, Facts, Limits, table
@@ -21,9 +21,7 @@ def environment(report: Report, limits: Limits) -> list[Block]:
         "Program": ending,
         "Host": joined(report.host.name, report.host.system, report.host.processor),
         "CPUs": _cpus(report.host),
-        "GPUs": listed(
-            [f"{gpu.name} ({gpu.memory_mb:,} MB)" for gpu in report.host.gpus], limits.rows
-        ),
+        "GPUs": listed([_gpu(gpu) for gpu in report.host.gpus], limits.rows),
         "GPU memory": listed(_contexts(report), limits.rows),
         "Variables": listed(variables, 2 * limits.rows),
         "Doctor": joined(report.tool_version, report.created, f"took {report.seconds:.1f} s", seed),
@@ -47,6 +45,11 @@ def environment(report: Report, limits: Limits) -> list[Block]:
             2 * limits.rows,
         ),
     ]
+
+
+def _gpu(gpu: Gpu) -> str:
+    memory = "memory unknown" if gpu.memory_mb is None else f"{gpu.memory_mb:,} MB"
+    return f"{gpu.name or f'GPU {gpu.number}'} ({memory})"
 
 
 def _contexts(report: Report) -> list[str]:
