@@ -188,16 +188,17 @@ class _Execution:
         stuck = {halt.pid for halt in hung}
         deaths = [halt for halt in deaths if halt.pid not in stuck]
         launched = [one.pid for one in journals if one.start.launcher == self._program.pid]
+        spent = self._program.spent.less(self._client.spent if self._client else Spent())
         return Outcome(
             pid=next(iter(launched), self._program.pid),
             quiet=self._launch.quiet,
             exit_code=self._program.exit_code or 0,
             exit_codes=exit_codes,
             seconds=seconds,
-            spent=self._program.spent.less(self._client.spent if self._client else Spent()),
+            spent=spent,
             loop=loop,
             pace=pace,
-            usage=self._meter.usage(journals),
+            usage=self._meter.usage(journals, spent.cpu),
             stopped=stopped,
             errors=errors,
             printed=self._hidden.tail() if self._hidden else "",

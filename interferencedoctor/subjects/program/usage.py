@@ -34,7 +34,7 @@ class UsageMeter:
         self._seconds = 0.0
         self._unaccounted = 0.0  # seconds of CPU time
         self._orphans: set[int] = set()
-        self._cpu_seen: dict[int, float] = {}  # by orphan, seconds
+        self._cpu_seen: dict[int, float] = {}  # by process, seconds
         self._memory_mb = 0.0
 
     def _idle_and_ours(self) -> float:
@@ -49,7 +49,7 @@ class UsageMeter:
                 process = psutil.Process(pid)
                 if self._is_orphan(process, watcher):
                     self._orphans.add(pid)
-                    self._cpu_seen[pid] = sum(process.cpu_times()[:2])
+                self._cpu_seen[pid] = sum(process.cpu_times()[:2])
         self._memory_mb = watcher.memory.peak_mb
 
     def _is_orphan(self, process: psutil.Process, watcher: Watcher) -> bool:
@@ -66,16 +66,21 @@ class UsageMeter:
         self._seconds = time.perf_counter() - self._began
         self._unaccounted = len(self._cpus) * self._seconds - accounted
 
-    def usage(self, journals: list[Journal]) -> Usage:
-        """Complete the looks with what each Python said of itself as it ended."""
+    def usage(self, journals: list[Journal], waited_cpu: float) -> Usage:
+        """Complete the looks with what each Python said of itself as it ended.
+
+        `waited_cpu` is the time that the system has added up for the program. It lacks that of a
+        child which ends just after its parent, as multiprocessing's fork server and its workers do.
+        """
         cpu_seen = dict(self._cpu_seen)
         memory_mb = self._memory_mb
         for journal in journals:
             for end in journal.all("end"):
                 memory_mb = max(memory_mb, end.memory_mb)
-                if journal.pid in self._orphans or not system.adds_up_childrens_time:
-                    cpu_seen[journal.pid] = end.cpu
-        unwaited_cpu = sum(cpu_seen.values())
+                cpu_seen[journal.pid] = end.cpu
+        orphans = self._orphans if system.adds_up_childrens_time else cpu_seen
+        of_orphans = sum(cpu_seen.get(pid, 0) for pid in orphans)
+        unwaited_cpu = max(of_orphans, sum(cpu_seen.values()) - waited_cpu)
         # The CPUs' rounding errors are independent, so their sum grows as the root of their number.
         rounding = _TICK * (2 + math.sqrt(len(self._cpus)))
         foreign_cpu = max(0.0, self._unaccounted - unwaited_cpu - rounding)

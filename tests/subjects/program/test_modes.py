@@ -224,6 +224,19 @@ def test_the_metrics_cover_a_child_that_nobody_waits_for(programs, run):
     )
 
 
+def test_the_metrics_cover_the_workers_of_a_fork_server(programs, run):
+    script = programs.write("""
+        import multiprocessing, time
+        def burn(seconds):
+            while time.process_time() < seconds:
+                pass
+        if __name__ == "__main__":
+            with multiprocessing.get_context("forkserver").Pool(1) as pool:
+                pool.map(burn, [1.5])
+    """)
+    assert 1.3 < metrics_of(run(script, quiet=True).outcome, RunOptions([])).cpu < 2.8
+
+
 @pytest.mark.timed
 def test_foreign_load_is_only_that_of_others(programs, run):
     script = programs.write("import os, time\nos.fork()\nwhile time.process_time() < 0.3: pass")
