@@ -404,6 +404,12 @@ def _fleet(parser: argparse.ArgumentParser) -> None:
         help="as your own tasks ask for (1)",
     )
     add(
+        "--runtime-env",
+        type=Path,
+        metavar="FILE",
+        help="the runtime_env of your own jobs, as YAML or JSON",
+    )
+    add(
         "--node-timeout",
         type=_seconds,
         default=900,

@@ -1,9 +1,11 @@
 """`fleet`: scans the nodes that have no report in the folder yet."""
 
 import contextlib
+import hashlib
 from argparse import Namespace
 from pathlib import Path
 
+from ..files import read_input
 from ..fleet.cluster import Answer, connect
 from ..progress import Progress
 from ..report.fleet_folder import FleetFolder
@@ -41,9 +43,13 @@ def scan_nodes(options: Namespace, thorough: bool, progress: Progress) -> list[P
     A node that was dead before the folder's first scan has left the cluster, and does not count.
     """
     words = _scan_words(options, thorough)
-    folder = FleetFolder(options.folder, [f"--num-cpus={options.num_cpus:g}", *words])
+    request = [f"--num-cpus={options.num_cpus:g}", *words]
+    runtime_env = read_input(options.runtime_env, limit_mb=1) if options.runtime_env else ""
+    if runtime_env:  # it may hold secrets, so the folder keeps only its hash
+        request.insert(1, f"--runtime-env={hashlib.sha256(runtime_env.encode()).hexdigest()[:12]}")
+    folder = FleetFolder(options.folder, request)
     # Ray prints to stdout when a node dies.
-    with streams.stdout_to_stderr(), connect(options.address) as cluster:
+    with streams.stdout_to_stderr(), connect(options.address, runtime_env) as cluster:
         nodes = cluster.nodes()
         folder.create()
         due = [node for node in nodes if node.alive and not folder.has_report(node.name)]

@@ -70,7 +70,7 @@ def inputs_of(options: Namespace) -> Iterator[Path]:
     Some are guesses from the program's words, and need not exist.
     """
     given = vars(options)
-    for name in ("file", "video", "image", "python"):
+    for name in ("file", "video", "image", "python", "runtime_env"):
         if given.get(name):
             yield Path(given[name])
     yield from given.get("probe", ())

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import logging
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -43,6 +44,12 @@ class _Task:
     host: str | None  # null: the task asks for it
 
 
+def _cause(error: Exception) -> str:
+    """Return the last error in a message of Ray's, which often holds a node's whole traceback."""
+    errors = re.findall(r"(?m)^[\w.]*(?:Error|Exception): .*", str(error))
+    return " ".join((errors[-1] if errors else str(error)).split())[:300]
+
+
 class Cluster:
     def __init__(self, ray: Any) -> None:
         self._ray = ray
@@ -76,7 +83,7 @@ class Cluster:
         except self._ray.exceptions.WorkerCrashedError:
             return None, "the node, or Ray's worker on it, died"
         except self._ray.exceptions.RayError as error:
-            return None, f"Ray says: {str(error).strip().splitlines()[-1][:300]}"
+            return None, f"Ray says: {_cause(error)}"
 
     def _next_ended(self) -> tuple[_Task, Any, str]:
         """Wait for a task to end or time out. Return it, its result, and why it has none."""
@@ -134,8 +141,22 @@ class Cluster:
             self._show_status(progress)
 
 
+def _parsed(runtime_env: str) -> dict[str, Any]:
+    yaml = importlib.import_module("yaml")  # Ray brings it, and JSON is YAML too
+    try:
+        settings = yaml.safe_load(runtime_env) or {}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        raise UsageError(f"cannot read line {line} of --runtime-env: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"cannot read --runtime-env: {error}") from None
+    if not isinstance(settings, dict):
+        raise UsageError("--runtime-env must hold a mapping, with keys such as pip or env_vars")
+    return settings
+
+
 @contextlib.contextmanager
-def connect(address: str | None) -> Iterator[Cluster]:
+def connect(address: str | None, runtime_env: str) -> Iterator[Cluster]:
     """Connect to a running cluster for the block.
 
     With no address, not even "auto", Ray would start a cluster of its own, and a scan of that would
@@ -147,12 +168,14 @@ def connect(address: str | None) -> Iterator[Cluster]:
         raise UsageError(
             "fleet needs Ray, at the cluster's version: install the doctor's `fleet` extra"
         ) from None
+    quietly = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+    settings = _parsed(runtime_env)
+    refusals = OSError, ValueError, TypeError, RuntimeError, ImportError, ray.exceptions.RayError
     try:
-        ray.init(address or "auto", logging_level=logging.CRITICAL, log_to_driver=False)
-    except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
+        ray.init(address or "auto", runtime_env=settings or None, **quietly)
+    except refusals as error:
         where = f"the Ray cluster at {address}" if address else "a Ray cluster; give its --address"
-        said = " ".join(str(error).split())[:300]
-        raise UsageError(f"cannot connect to {where}. Ray says: {said}") from None
+        raise UsageError(f"cannot connect to {where}. Ray says: {_cause(error)}") from None
     try:
         for module in (tasks, orphans):
             ray.cloudpickle.register_pickle_by_value(module)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 
 import psutil
 import pytest
 from fixtures.scans import assert_refused
+from fixtures.wheels import Index
 from support import DOCTOR, doctor
 
 pytestmark = pytest.mark.slow
@@ -36,12 +38,12 @@ class Cluster:
         self.log = folder / "log"
         (folder / "shard.py").write_text(PROBE.format(log=str(self.log)))
 
-    def add(self, name, **variables):
+    def add(self, name, options=None, **variables):
         with self._patch.context() as patch:
             for variable, value in (variables | {"NODE": name}).items():
                 patch.setenv(variable, value)
             small = {"num_cpus": 1, "object_store_memory": 80 << 20, "include_dashboard": False}
-            return self._ray.add_node(node_ip_address="127.0.0.1", **small)
+            return self._ray.add_node(node_ip_address="127.0.0.1", **small | (options or {}))
 
     def kill(self, node):
         self._ray.remove_node(node, allow_graceful=False)
@@ -121,6 +123,45 @@ def test_a_node_that_times_out_is_scanned_by_the_rerun(cluster):
     (cluster.folder / "hold-head").unlink()
     assert json.loads(doctor(*cluster.arguments("--format=json")).out)["not_scanned"] == {}
     assert_refused(doctor(*cluster.arguments("--workers=2")), "another --folder")
+
+
+@pytest.mark.parametrize("through_client", [True, False])
+def test_a_head_with_no_cpus_and_a_runtime_env(cluster, through_client):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    cluster.add("head", {"num_cpus": 0, "ray_client_server_port": port})
+    cluster.add("worker")
+    index = Index(cluster.folder / "index")
+    index.release("ours", 7)
+    (cluster.folder / "job").mkdir()
+    (cluster.folder / "job" / "helper.py").write_text("import ours\nassert ours.VERSION == 7")
+    runtime_env = {
+        "working_dir": str(cluster.folder / "job"),
+        "env_vars": {"OMP_NUM_THREADS": "3", "API_TOKEN": "sesame"},
+    }
+    if through_client:  # otherwise two nodes on one machine would build it in one folder at once
+        runtime_env["pip"] = [str(index.wheel("ours", 7))]
+    else:
+        (cluster.folder / "job" / "ours.py").write_text("VERSION = 7")
+    (cluster.folder / "job.json").write_text(json.dumps(runtime_env))
+    words = cluster.arguments(f"--runtime-env={cluster.folder / 'job.json'}", "--format=json")
+    words.insert(1, "helper")
+    if through_client:
+        words.append(f"--address=ray://127.0.0.1:{port}")
+    comparison = doctor(*words).report
+    assert (comparison["reports"], comparison["not_scanned"]) == (2, {})
+    assert {(node, threads) for node, threads, _ in cluster.visits()} == {
+        ("head", "3"),
+        ("worker", "3"),
+    }
+    saved = "".join(path.read_text() for path in (cluster.folder / "fleet").iterdir())
+    assert '"name": "helper"' in saved and "even alone" not in saved and "sesame" not in saved
+
+
+@pytest.mark.parametrize(("text", "cause"), [("pip: [a", "line 1"), ("- a", "a mapping")])
+def test_a_runtime_env_that_is_none(tmp_path, text, cause):
+    (tmp_path / "job.yaml").write_text(text)
+    assert_refused(doctor("fleet", "--runtime-env=job.yaml", cwd=tmp_path), cause)
 
 
 def test_without_a_cluster_nothing_is_started(tmp_path):
