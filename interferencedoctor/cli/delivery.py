@@ -85,7 +85,11 @@ def _note_whole_fix(original: Report, redacted: Report) -> None:
 
     for whole, shown in zip(original.findings, redacted.findings):
         fix = whole.fixes[0] if whole.fixes else None
-        if fix and fix.status not in FAILED and fix.env != shown.fixes[0].env:
+        if (
+            fix
+            and fix.status not in FAILED
+            and (fix.env, fix.pins) != (shown.fixes[0].env, shown.fixes[0].pins)
+        ):
             streams.note(f"The report hides your folders. With them, the fix for {whole.id} is:")
             for line in pasteable([fix], original)[0].text.splitlines():
                 streams.note(f"  {line}")

@@ -65,6 +65,7 @@ class Setup:
     arguments: dict[str, str] = field(default_factory=dict)  # by option or mark, other values
     edits: list[Edit] = field(default_factory=list)
     packages: dict[str, str | None] = field(default_factory=dict)  # versions; null uninstalls
+    builds: dict[str, str] = field(default_factory=dict)  # requirements, for some of those
     links: dict[str, str] = field(default_factory=dict)  # in folders that `env` names, to files
     replaced: list[str] = field(default_factory=list)  # packages to remove before any is installed
     command: str | None = None  # for the user to run; no trial can

@@ -26,6 +26,7 @@ class ChangePackage(BaseIntervention, frozen=True, kw_only=True, tag="package"):
     version: str | None  # null, with no specifier, uninstalls it
     specifier: str = ""
     replaces: list[str] = []  # the packages to remove first, perhaps with itself
+    build: str = ""  # as a requirement, where the version does not name it
 
     def apply(self, setup: Setup) -> None:
         if self.specifier:
@@ -33,11 +34,13 @@ class ChangePackage(BaseIntervention, frozen=True, kw_only=True, tag="package"):
             return
         setup.packages[self.package] = self.version
         setup.replaced += self.replaces
+        if self.build:
+            setup.builds[self.package] = self.build
 
     def describe(self) -> str:
         if not self.version and not self.specifier:
             return f"uninstall {self.package}"
-        requirement = self.package + (self.specifier or f"=={self.version}")
+        requirement = self.build or self.package + (self.specifier or f"=={self.version}")
         others = [name for name in self.replaces if name != self.package]
         return f"{requirement} in place of {' and '.join(others)}" if others else requirement
 

@@ -18,8 +18,11 @@ class PackageDifference(Struct, frozen=True):
     name: str
     good: str | None
     bad: str | None
+    build: str = ""  # the good side's, as a requirement, where its version does not name it
 
     def __str__(self) -> str:
+        if self.good == self.bad:
+            return f"{self.name} {self.good} -> another build of {self.bad}"
         return f"{self.name} {self.good or 'absent'} -> {self.bad or 'absent'}"
 
 

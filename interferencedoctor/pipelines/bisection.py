@@ -3,9 +3,12 @@
 import contextlib
 import random
 
+from packaging.version import InvalidVersion
+
 from ..engine.budget import Budget
 from ..engine.engine import Engine
 from ..errors import UsageError
+from ..model.coverage import Miss
 from ..model.record import Record
 from ..progress import Progress
 from ..rules.bisection import is_found
@@ -15,6 +18,7 @@ from ..strategies.proposals import no_versions
 from ..subjects.environments.mixes import BisectOptions, Mixes
 from ..subjects.environments.sides import read_side
 from ..subjects.environments.subject import EnvironmentsSubject
+from ..subjects.environments.uv import Refused
 from ..subjects.program.options import RunOptions
 from ..subjects.program.program import Program
 from ..words import count, listed
@@ -45,7 +49,14 @@ def _search(
         if is_found(record, bisection):
             (move,) = [move for move in bisection.moves if move.name == bisection.guilty[0]]
             progress.status(f"Listing the releases of {move.name}")
-            bisect.search_releases(mixes.releases(move))
+            try:
+                releases = mixes.releases(move)
+            except (Refused, InvalidVersion) as error:
+                record.coverage.missed.append(
+                    Miss("releases", "unavailable", move.name, str(error))
+                )
+            else:
+                bisect.search_releases(releases)
 
     progress.say(f"{count(len(bisection.moves), 'package')} to try. The output is hidden.")
     stages = [

@@ -46,7 +46,7 @@ _EXACT = {
     "lender_version", "pins", "order", "guilty", "companions", "pinned", "metric", "releases",
     "symptom", "good", "bad", "side", "variable", "value", "setting", "problem", "route",
     "installer", "to", "specifier", "replaces", "variables", "brought_by", "reads", "optional_to",
-    "tracker", "unpinned", "probed", "wastes", "minimises", "activity", "vectors",
+    "tracker", "unpinned", "probed", "wastes", "minimises", "activity", "vectors", "build",
 }  # fmt: skip
 # Fields that hold the words of an exception, a runtime, a tool or the system.
 _ERROR_TEXT = {"message", "said", "detail", "unread", "files"}

@@ -1,20 +1,15 @@
 """The gate's settings in `[tool.interference-doctor]` of the nearest pyproject.toml."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from .. import toml
 from ..errors import UsageError, suggestion
 from ..files import read_input
 from ..model.report import FailOn
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 TABLE = "interference-doctor"
 _KEYS = ("fail-on", "baseline", "ignore", "allow-inconclusive")
@@ -44,8 +39,8 @@ def _table(path: Path) -> Any:
     if TABLE not in text.replace("_", "-"):  # another project's broken file is not our concern
         return None
     try:
-        tools = tomllib.loads(text).get("tool", {})
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        tools = toml.loads(text).get("tool", {})
+    except (toml.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     if not isinstance(tools, dict):
         return None

@@ -19,7 +19,7 @@ from ..interventions.variants import joined
 from ..model.base import Gap
 from ..model.metrics import Objective
 from ..model.record import Record
-from ..model.searches import Bisection
+from ..model.searches import Bisection, PackageDifference
 from ..words import listed
 from .outcomes import runs_as_it_is
 from .questions import PACKAGES, objective_of, program_question
@@ -28,10 +28,14 @@ Verdict = Literal["good", "bad", "skipped"]
 _MOST_PAIRS_IN_DOUBT = 5  # for a mix that lies about midway between the two sides
 
 
+def _back(move: PackageDifference) -> ChangePackage:
+    return ChangePackage(package=move.name, version=move.good, build=move.build)
+
+
 def mix(bisection: Bisection, moved: Collection[str], release: str | None = None) -> Variant:
     """Return the mix in which `moved` are as on the bad side, but the guilty one is `release`."""
     kept = [move for move in bisection.moves if move.name not in moved]
-    variant = tuple(ChangePackage(package=move.name, version=move.good) for move in kept)
+    variant = tuple(map(_back, kept))
     if release:
         return joined(variant, (ChangePackage(package=bisection.guilty[0], version=release),))
     return variant
@@ -42,10 +46,10 @@ def guilty_mix(bisection: Bisection, release: str | None = None) -> Variant:
 
 
 def pinned_mix(bisection: Bisection, release: str | None = None) -> Variant:
-    versions = {move.name: move.good for move in bisection.moves}
-    if release:
-        versions[bisection.guilty[0]] = release
-    return tuple(ChangePackage(package=name, version=versions[name]) for name in bisection.pinned)
+    changes = {move.name: _back(move) for move in bisection.moves}
+    if release and release != changes[bisection.guilty[0]].version:
+        changes[bisection.guilty[0]] = ChangePackage(package=bisection.guilty[0], version=release)
+    return tuple(changes[name] for name in bisection.pinned)
 
 
 def sides_question(record: Record) -> Question:

@@ -48,10 +48,15 @@ _SUGGESTED = 2  # by a scan that did not get to try any
 
 
 def _with_packages(fix: Fix, setup: Setup) -> Fix:
-    pins = [f"{name}=={version}" for name, version in setup.packages.items() if version]
+    pins = []
+    for name, version in setup.packages.items():
+        if version:
+            pins.append(setup.builds.get(name) or f"{name}=={version}")
     removed = [*setup.replaced, *(name for name, version in setup.packages.items() if not version)]
     comments = [f"# and uninstall {name}" for name in removed]
-    return replace(fix, pins=pins + comments, command=pip_command(pins, removed))
+    # pip would keep another build of the same version.
+    command = pip_command([pin.partition("  #")[0] for pin in pins], [*removed, *setup.builds])
+    return replace(fix, pins=pins + comments, command=command)
 
 
 def fix_of(variant: Variant, comparison: Comparison | None = None) -> Fix:

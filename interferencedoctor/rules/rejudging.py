@@ -93,7 +93,8 @@ def _is_accounted_for(fault: Finding, saved: Report) -> bool:
         if saved.watch and not failure_of(saved.watch):
             return True  # only a trial failed, which was then held against the fix
         return any(not finding.measurements for finding in saved.findings)
-    was_milder = saved.command == "tune" or saved.workers  # the first release never failed these
+    is_of_workers = saved.workers and fault.mechanism == "oversubscription"
+    was_milder = saved.command == "tune" or is_of_workers  # the first release never failed these
     for finding in saved.findings:
         if finding.id == fault.id and (was_milder or at_least(finding.severity, fault.severity)):
             return True

@@ -18,7 +18,13 @@ def pin():
 
 def output(prefix, source):
     """What a REPL prints that is fed this source."""
-    done = subprocess.run([*prefix, sys.executable], input=PINNED + source, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        [*prefix, sys.executable],
+        input=PINNED + source,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

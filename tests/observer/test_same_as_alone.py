@@ -205,9 +205,9 @@ def run_both(programs, python, words, stdin=b""):
     observed = subprocess.run(
         [*shell, DOCTOR, "run", "--python", interpreter, "-o", report, *words], **options
     )
-    printed = re.search(r"(?s)Examining.*?\n(.*)interference-doctor run", observed.stdout.decode())[
-        1
-    ]
+    printed = re.search(
+        r"(?s)Examining.*?\n(.*?)interference-doctor run has ended", observed.stdout.decode()
+    )[1]
     saved = json.loads(report.read_text())
     assert (printed, saved["program"]["exit_code"]) == (alone.stdout.decode(), alone.returncode)
     return saved
@@ -317,7 +317,7 @@ def test_a_slow_reader_gets_all_of_stderr(programs):
     with doctor_on(programs, source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as running:
         time.sleep(3)
         lines = running.stderr.read().splitlines()
-    assert (sum("xxx" in line for line in lines), lines[-1]) == (1500, "KeyError: 'last'")
+    assert (sum("xxx" in line for line in lines), lines[-2]) == (1500, "KeyError: 'last'")
 
 
 def test_a_daemon_writes_after_the_doctor_has_gone(programs):

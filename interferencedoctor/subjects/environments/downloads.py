@@ -25,7 +25,7 @@ from ...words import normalized
 from ..interpreter import Interpreter
 from ..program.journal import Python
 from .installed import Contents, contents
-from .uv import Refused, Uv
+from .uv import NoSolution, Refused, Uv
 
 MOST_MB = 1000  # of all the packages of one command, unpacked
 _MOST_SERIES = 3  # that are tried on each side of the installed version
@@ -95,10 +95,8 @@ class Downloads:
         words.append(f"--resolution={'lowest' if lowest else 'highest'}")
         try:
             pin = self._uv.run(*words, lines=[f"{package}{specifier}"], check=check)
-        except Refused as refusal:
-            if "No solution found" in str(refusal) and "network" not in str(refusal):
-                return None
-            raise
+        except NoSolution:
+            return None
         return pin.partition("==")[2].split()[0]
 
     def _allowed(self, lead: ChangePackage) -> SpecifierSet:

@@ -1,6 +1,7 @@
 """The distributions in an environment, each with the line that would install it again."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
@@ -18,6 +19,8 @@ class Installed:
     line: str  # of a requirements file
     requires: tuple[Requirement, ...] = ()
     built_here: Distribution | None = None  # itself, if it was built from a local folder
+    files: int = 0  # a hash of its files' names and contents
+    platform: str = ""  # a tag of its wheel
 
 
 Contents = dict[str, Installed]
@@ -63,6 +66,13 @@ def _requirements(distribution: Distribution, python: str) -> Iterator[Requireme
             yield requirement
 
 
+def _hash_of_files(distribution: Distribution) -> int:
+    """What an installer writes for each environment is left out: scripts, bytecode and notes."""
+    rows = (distribution.read_text("RECORD") or "").splitlines()
+    own = [row for row in rows if not re.search(r"^\.\.|\.dist-info/|\.pyc,", row)]
+    return hash(frozenset(own))
+
+
 def contents(path: Iterable[str], python: str) -> Contents:
     """Return the distributions on a search path, by name.
 
@@ -74,8 +84,14 @@ def contents(path: Iterable[str], python: str) -> Contents:
         if name != "pip" and name not in found:
             requires = tuple(_requirements(distribution, python))
             built_here = distribution if "dir_info" in _origin(distribution) else None
+            tag = re.search(r"(?m)^Tag: .*-(\S+)", distribution.read_text("WHEEL") or "")
             found[name] = Installed(
-                distribution.version, _line(name, distribution), requires, built_here
+                version=distribution.version,
+                line=_line(name, distribution),
+                requires=requires,
+                built_here=built_here,
+                files=_hash_of_files(distribution),
+                platform=tag[1] if tag else "",
             )
     return dict(sorted(found.items()))
 

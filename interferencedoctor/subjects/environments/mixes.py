@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,12 @@ def _untried(good: Side, bad: Side, python: Interpreter) -> list[str]:
         move = PackageDifference(name, good.conda_only.get(name), bad.conda_only.get(name))
         if move.good != move.bad:
             found.append(f"{move}, which only conda has")
+    for name in sorted(good.unversioned | bad.unversioned):
+        if good.unversioned.get(name) != bad.unversioned.get(name):
+            found.append(
+                f"{name}, which conda built: `pip freeze` gives no version for it, "
+                "and `pip list --format json` does"
+            )
     for version in dict.fromkeys([good.python, bad.python]):
         if version not in ("", python.version):
             found.append(f"Python {version}: every mix runs on {python.version}")
@@ -63,7 +70,8 @@ class Mixes:
         python = _python(options.python, [bad, good])
         # Not in the scratch folder, which trials share: what they write here must not last.
         folder = Path(reaper.another_folder(os.path.dirname(reaper.folder)))
-        self._builder = VenvBuilder(folder, python, bad.index_options + good.index_options)
+        self._builder = VenvBuilder(folder, python, bad.indexes | good.indexes)
+        self._has_two_indexes = good.indexes != bad.indexes
         self.bisection = Bisection(untried=_untried(good, bad, python))
         self.bad_folder = str(self._builder.bad)
         self.needs: Mapping[str, set[str]] = {}  # by package, those that must move with it
@@ -81,6 +89,37 @@ class Mixes:
             self.bisection.untried.append(f"{line}, of the {name} side, which no index has")
         return self._builder.contents(place)
 
+    def _tell_builds_apart(self) -> None:
+        """Name a package by its file, where the sides have two builds of one version."""
+        for name in self._good.keys() & self._bad.keys():
+            good, bad = self._good[name], self._bad[name]
+            has_other_source = good.line != bad.line or self._has_two_indexes
+            if good.version != bad.version or good.files == bad.files or not has_other_source:
+                continue
+            for contents, side in zip((self._good, self._bad), self._sides):
+                try:
+                    line = self._builder.file_of(name, contents[name], side)
+                except Refused as refusal:
+                    raise UsageError(f"cannot tell two builds of {name} apart: {refusal}") from None
+                contents[name] = dataclasses.replace(contents[name], line=line)
+
+    def _good_build(self, name: str) -> str:
+        """Return the requirement for the good side's package, if its version does not name it."""
+        good, bad = self._good.get(name), self._bad.get(name)
+        if not good:
+            return ""
+        if "==" in good.line:
+            is_also_bad = bad and bad.version.startswith(f"{good.version}+")
+            return f"{name}==={good.version}" if is_also_bad else ""
+        origin = self._builder.origin(good.line)
+        is_same_version = bad and bad.version == good.version
+        if origin != good.line and not is_same_version:
+            return ""  # a local folder holds whichever version is checked out
+        build = re.sub("^-e ", f"{name} @ ", origin)
+        if bad and origin == self._builder.origin(bad.line):
+            build += "  # as this folder was when the good side was built"
+        return build
+
     def build_sides(self, progress: Progress) -> None:
         """What a report does not list is taken to be as on the other side."""
         (good, bad), builder = self._sides, self._builder
@@ -91,9 +130,10 @@ class Mixes:
         if bad.is_partial:
             self._bad = self._good | self._bad
             builder.sync(builder.bad, [package.line for package in self._bad.values()])
+        self._tell_builds_apart()
         for name in differing(self._good, self._bad):
-            move = PackageDifference(name, _version(self._good, name), _version(self._bad, name))
-            self.bisection.moves.append(move)
+            versions = _version(self._good, name), _version(self._bad, name)
+            self.bisection.moves.append(PackageDifference(name, *versions, self._good_build(name)))
         self.needs = ties(self._good, self._bad)
 
     def requirement_counts(self) -> dict[str, int]:
@@ -101,7 +141,8 @@ class Mixes:
         return {name: len(package.requires) for name, package in self._bad.items()}
 
     def releases(self, move: PackageDifference) -> list[str]:
-        if not move.good or not move.bad:
+        """Raise Refused if they cannot be listed."""
+        if not move.good or not move.bad or move.good == move.bad:
             return []
         return self._builder.releases(move.name, move.good, move.bad)
 
@@ -123,6 +164,6 @@ class Mixes:
         self._builder.sync(self._builder.mix, [package.line for package in chosen.values()])
         for name, version in versions.items():
             if version != _version(self._good, name):
-                self._builder.add(self._builder.mix, f"{name}=={version}")
+                self._builder.add(self._builder.mix, f"{name}==={version}")
         self._built = versions, self._target(self._builder.mix)
         return self._built[1]

@@ -1,6 +1,6 @@
 """Reads what --good and --bad name, and changes none of it.
 
-Each is an environment, a requirements or freeze file, or a saved report.
+Each is an environment, a requirements file, a list of packages, a lock file, or a saved report.
 """
 
 import os
@@ -9,18 +9,13 @@ from dataclasses import dataclass, field
 from importlib.metadata import Distribution
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from ...errors import UsageError
 from ...files import read_input
 from ...report import storage
 from ..interpreter import Interpreter, choose
-from . import installed
+from . import installed, lock_files, requirement_files
+from .indexes import Indexes
 
-_INDEX_OPTION = re.compile(
-    r"(?m)^\s*(?:-i|-f|--index-url|--extra-index-url|--find-links|--no-index)\b.*$"
-)
-_TABLE_HEAD = re.compile(r"(?m)^\s*Package\s+Version.*\n[- ]+$")
 _CONDA_EXPORT = re.compile(r"(?m)^(dependencies:|# platform:|@EXPLICIT|# packages in environment)")
 
 
@@ -30,7 +25,9 @@ class Side:
     interpreter: Interpreter | None = None  # if it is an environment, whose lines are then complete
     python: str = ""  # the version
     folder: Path = Path()  # that relative paths in the lines start from
-    index_options: list[str] = field(default_factory=list)
+    indexes: Indexes = field(default_factory=Indexes)
+    is_whole: bool = False  # it lists all that was installed, some of which no index may have
+    unversioned: dict[str, str] = field(default_factory=dict)  # conda's builds, with their lines
     is_partial: bool = False  # a report lists only what was loaded
     conda_only: dict[str, str] = field(default_factory=dict)
     # The packages that were built from a local folder, by their lines.
@@ -61,54 +58,38 @@ def _of_report(path: Path) -> Side:
     lines = [f"{name}=={version}" for name, version in environment.requirements.items()]
     if not lines:
         raise UsageError(f"{path} records no package's version")
-    _check_lines(path, lines, options_allowed=False)
+    requirement_files.check_lines(path, lines, options_allowed=False)
     return Side(lines, python=environment.version, is_partial=True)
 
 
-def _check_lines(path: Path, lines: list[str], options_allowed: bool = True) -> None:
-    for number, line in enumerate(lines, 1):
-        text = re.split(r"(^|\s)#|\s--", line)[0].strip(" \t\\")
-        is_option_or_location = re.match(r"[-./]|[\w+]+://", text)
-        if not text or (options_allowed and is_option_or_location):
-            continue
-        try:
-            Requirement(text)
-        except InvalidRequirement:
-            raise UsageError(
-                f"line {number} of {path} is not a requirement: {text[:80]!r}"
-            ) from None
-
-
-def _of_requirements(path: Path, text: str) -> Side:
-    """Read a requirements file or the table of `pip list`, also as pasted from a post."""
-    if _CONDA_EXPORT.search(text):
-        raise UsageError(
-            f"{path} lists conda packages; give that environment's folder, or its `pip freeze`"
-        )
-    text = re.sub(r"(?m)^[> \t]+|^(```|~~~).*$", "", text.replace("\xa0", " "))
-    head = _TABLE_HEAD.search(text)
-    if head:
-        text = re.sub(r"(?m)^(\S+) +(\d\S*).*$", r"\1==\2", text[head.end() :])
-    lines = text.splitlines()
-    _check_lines(path, lines)
-    if not any(line.strip() and not line.startswith("#") for line in lines):
-        raise UsageError(f"{path} names no package")
+def _of_lines(path: Path, lines: list[str], is_whole: bool = False) -> Side:
     folder = path.resolve().parent
-    relative = r"^((?:-f|--find-links)[ =]+)(?![\w+]+://|/|\w:\\)"
-    options = [
-        re.sub(relative, lambda found: f"{found[1]}{folder}/", line)
-        for line in _INDEX_OPTION.findall(text)
-    ]
-    return Side(lines, folder=folder, index_options=options)
+    lines, indexes = requirement_files.split_indexes(lines, folder)
+    if not any(line.strip() and not line.lstrip().startswith("#") for line in lines):
+        raise UsageError(f"{path} names no package")
+    asked, unversioned = requirement_files.without_conda_builds(lines)
+    is_whole = is_whole or asked != lines
+    return Side(asked, folder=folder, indexes=indexes, is_whole=is_whole, unversioned=unversioned)
 
 
 def read_side(given: str) -> Side:
     path = Path(given).expanduser()
     if not given or not path.exists():
-        raise UsageError(f"there is no environment, requirements file or report at {given!r}")
+        raise UsageError(f"there is no environment, list of packages or report at {given!r}")
     if path.is_dir() or re.fullmatch(r"(python|pypy)[\d.]*t?(\.exe)?", path.name):
         return _of_environment(given)
-    text = read_input(path, storage.LIMIT_MB).lstrip("\ufeff")
+    saved = read_input(path, storage.LIMIT_MB).lstrip("\ufeff")
+    # What a post or a mail adds around the text is removed.
+    text = re.sub(r"(?m)^[> \t]+|^(```|~~~).*$", "", saved.replace("\xa0", " "))
+    if lock_files.SIGN.search(text):
+        return _of_lines(path, lock_files.lines_of_lock(path, text))
+    if text.lstrip().startswith("["):
+        return _of_lines(path, requirement_files.lines_of_json(path, text), is_whole=True)
     if '"schema_version"' in text or path.suffix == ".json":
         return _of_report(path)
-    return _of_requirements(path, text)
+    if _CONDA_EXPORT.search(text):
+        raise UsageError(
+            f"{path} lists conda packages; give that environment's folder, "
+            "or what `pip list --format json` prints in it"
+        )
+    return _of_lines(path, requirement_files.lines_of_text(path, text))

@@ -10,19 +10,14 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ...errors import UsageError
-from ...files import read_input
 from ...platforms import trees
-from ...report.storage import LIMIT_MB
 
 _LIMIT = trees.Limit(megabytes=2000, files=200_000)
-_INCLUDE = re.compile(r"\s*(?:-r|--requirement)[ =]*(?P<file>.+?)\s*(?:\s#.*)?")
 _LOCAL = re.compile(
     r"(?P<before>\s*(?:(?:-e|--editable)[ =]*)?(?:[\w.-]+(?:\[.*?\])?\s*@\s*)?)"
     r"(?P<url>file:(?://(?:localhost)?)?)?(?P<path>[^-\s#].*?)"
     r"(?P<after>(?:\[[\w, .-]*\])?(?:#\S*)?\s*(?:;.*|\s#.*|\s--.*|\s\\)?)"
 )
-_RELATIVE_CONSTRAINT = re.compile(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://|\w:\\)")
-_MOST_NESTED = 20
 
 
 def _tree_to_copy(project: Path) -> Path:
@@ -46,23 +41,14 @@ class SourceCopies:
         self._copies: dict[Path, Path] = {}
 
     def redirected(self, lines: Iterable[str], start: Path) -> list[str]:
-        """Return a requirements file's lines, and those it includes, pointed at copies.
+        """Return a requirements file's lines, pointed at copies. Paths begin at `start`."""
+        return [self._redirect(line, start) for line in lines]
 
-        Relative paths begin at `start`.
-        """
-        return [self._redirect(line, start) for line in self._flattened(lines, start, _MOST_NESTED)]
-
-    def _flattened(self, lines: Iterable[str], folder: Path, depth: int) -> list[str]:
-        flat = []
-        for line in lines:
-            include = _INCLUDE.fullmatch(line)
-            if include and depth and (folder / include["file"]).is_file():
-                path = folder / include["file"]
-                included = read_input(path, LIMIT_MB).splitlines()
-                flat += self._flattened(included, path.parent, depth - 1)
-            else:
-                flat.append(_RELATIVE_CONSTRAINT.sub(lambda found: f"{found[1]}{folder}/", line))
-        return flat
+    def original(self, line: str) -> str:
+        """Return a line that points at a copy, pointed at the user's folder again."""
+        for project, copy in self._copies.items():
+            line = line.replace(copy.as_uri(), project.as_uri())
+        return line
 
     def _redirect(self, line: str, start: Path) -> str:
         parts = _LOCAL.fullmatch(line)

@@ -14,10 +14,28 @@ from . import indexes
 
 _log = logging.getLogger(__name__)
 _LOOK_EVERY = 0.25  # seconds
+_UNREACHABLE = re.compile(
+    r"Failed to fetch|error sending request|could not be queried|(?i:network) (?:was|connectivity)"
+)
 
 
 class Refused(Exception):
     """uv has failed, or was stopped. The message says why."""
+
+
+class Unreachable(Refused):
+    """An index did not answer, so nothing is known of what it has."""
+
+
+class NoSolution(Refused):
+    """The indexes have answered, and have no such version."""
+
+
+def _refusal(errors: str) -> Refused:
+    words = " ".join(re.sub(r"[^\x00-\x7e]|^error:", " ", errors).split())
+    if _UNREACHABLE.search(words):
+        return Unreachable(words[:400])
+    return NoSolution(words[:400]) if "No solution found" in words else Refused(words[:400])
 
 
 def find_uv() -> str:
@@ -41,6 +59,7 @@ class Uv:
         lines: Iterable[str] = (),
         cwd: Path | None = None,
         check: Callable[[], None] = lambda: None,
+        side: indexes.Indexes | None = None,
     ) -> str:
         """Return what uv prints. `check` is called while it runs, and stops it by raising."""
         command = [self._program, "--quiet", *map(str, words)]
@@ -51,7 +70,7 @@ class Uv:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
-            env=self._variables,
+            env=side.over(self._variables) if side else self._variables,
             cwd=cwd,
             encoding="utf-8",
             errors="replace",
@@ -61,8 +80,7 @@ class Uv:
             finally:
                 process.kill()
         if process.returncode:
-            message = re.sub(r"[^\x00-\x7e]|^error:", " ", errors)
-            raise Refused(" ".join(message.split())[:400])
+            raise _refusal(errors)
         return output
 
 

@@ -6,67 +6,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from fixtures.wheels import Index
+from fixtures.bisections import gaps, pins, told
 from support import doctor, environment
 
 UV = Path(sys.executable).with_name("uv")
 NAMES = [f"part{number:02}" for number in range(32)]
 
 
-@pytest.fixture
-def index(tmp_path):
-    return Index(tmp_path / "index")
-
-
-@pytest.fixture
-def bisect(programs, index):
-    """Each side is a file's name, or a mapping of versions."""
-
-    def run(good, bad, source, *options, env=None):
-        sides = [
-            programs.write(
-                "".join(f"{name}=={version}\n" for name, version in side.items()), f"{label}.txt"
-            )
-            if isinstance(side, dict)
-            else side
-            for label, side in [("good", good), ("bad", bad)]
-        ]
-        words = [
-            "--good",
-            sides[0],
-            "--bad",
-            sides[1],
-            "--python",
-            environment("python3.11"),
-            "--format",
-            "json",
-        ]
-        variables = index.env | {"UV_CACHE_DIR": programs.folder / "cache"} | (env or {})
-        return doctor(
-            "bisect", *words, *options, programs.write(source), cwd=programs.folder, env=variables
-        )
-
-    return run
-
-
 def everything(index, names):
     for name in names:
         index.release(name, 1, 2)
     return dict.fromkeys(names, 1), dict.fromkeys(names, 2)
-
-
-def pins(result):
-    (finding,) = result.report["findings"]
-    assert (result.code, finding["mechanism"], finding["fixes"][0]["status"]) == (
-        1,
-        "package-version",
-        "verified",
-    )
-    return finding["fixes"][0]["pins"]
-
-
-def told(result):
-    return " ".join(result.report["findings"][0]["evidence"])
 
 
 def mixes(result):
@@ -77,10 +27,6 @@ def mixes(result):
         versions = {change["package"]: change["version"] for change in changes}
         found += [versions] if versions not in found else []
     return found
-
-
-def gaps(result):
-    return " ".join(f"{gap['check']}: {gap['reason']}" for gap in result.report["skipped"])
 
 
 @pytest.mark.slow
