@@ -146,10 +146,13 @@ class Driver:
     def busy(self, pids: Collection[int]) -> float | None:
         """Return how many GPUs' worth of work is done on those that these processes use.
 
-        Work that other processes gave them counts too. Return None if one of them does not tell.
+        Work that other processes gave them counts too. Return None if NVML does not tell.
         """
+        in_use = self._in_use(pids)
+        if not self._handles and any(map(has_started_cuda, pids)):
+            return None
         percent = 0.0
-        for number in self._in_use(pids):
+        for number in in_use:
             rates = self._call(_LOAD, number, self._handles[number])
             if rates is None:
                 self._note_unknown("gpu-load", _LOAD, number)

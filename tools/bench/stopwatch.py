@@ -12,6 +12,7 @@ import textwrap
 from pathlib import Path
 
 from interferencedoctor.engine.thresholds import SLOWER
+from interferencedoctor.interventions import Setup
 from interferencedoctor.interventions.variants import setup_of
 from interferencedoctor.model.findings import Fix
 from interferencedoctor.model.report import Report
@@ -35,34 +36,48 @@ def _with_code(fix: Fix, report: Report, folder: Path) -> None:
         (folder / script).write_text(f"{fix.first}\n{(folder / script).read_text()}")
 
 
-def _with_edits(fix: Fix, report: Report, folder: Path) -> None:
+def _setup_of(fix: Fix, report: Report) -> Setup:
     variants = (trial.interventions for trial in report.trials)
-    variant = next((one for one in variants if fix_of(one).key == fix.key), ())
-    for edit in setup_of(variant).edits:
+    return setup_of(next((one for one in variants if fix_of(one).key == fix.key), ()))
+
+
+def _with_edits(setup: Setup, folder: Path) -> None:
+    for edit in setup.edits:
         file = folder / edit.line.file
         file.write_text(edit.rewrite(file.read_text()))
 
 
 def _after_command(stage: Stage, command: str, copy: Path) -> dict[str, str]:
-    """Run a fix's command in a copy of the environment. Return the variables that select that."""
-    shutil.copytree(stage.environment, copy, symlinks=True)
+    """Run a fix's command on a copy of the environment. Return the variables that select that."""
+    if not copy.exists():
+        shutil.copytree(stage.environment, copy, symlinks=True)
     variables = stage.variables | {"PATH": f"{copy / 'bin'}:{stage.variables['PATH']}"}
+    command = command.replace(str(stage.environment), str(copy))
     script = f'pip() {{ python -m pip "$@"; }}; {command}'
     subprocess.run(script, shell=True, env=variables, capture_output=True)
     return variables
 
 
 def _cured(stage: Stage, report: Report, fixes: list[Fix], room: Path) -> Stage:
-    folder, variables = room / "program", dict(stage.variables)
+    folder, copy = room / "program", room / "environment"
+    variables, words = dict(stage.variables), stage.case.command.split()
     shutil.copytree(stage.folder, folder, ignore=shutil.ignore_patterns("socket"))
     for command in dict.fromkeys(filter(None, (fix.command for fix in fixes))):
-        variables = _after_command(stage, command, room / "environment")
+        variables = _after_command(stage, command, copy)
     for fix in fixes:
-        _with_edits(fix, report, folder)
+        setup = _setup_of(fix, report)
+        words = [word for word in words if word not in setup.dropped]
+        _with_edits(setup, folder)
         _with_code(fix, report, folder)
-        changed = (variables | fix.env).items()
-        variables = {name: value for name, value in changed if value is not None}
-    return dataclasses.replace(stage, folder=folder, variables=variables)
+        for name, value in fix.env.items():
+            if value is None:
+                variables.pop(name, None)
+            elif copy.exists():
+                variables[name] = value.replace(str(stage.environment), str(copy))
+            else:
+                variables[name] = value
+    case = dataclasses.replace(stage.case, command=" ".join(words))
+    return dataclasses.replace(stage, case=case, folder=folder, variables=variables)
 
 
 def holds(stage: Stage, report: Report, fixes: list[Fix]) -> bool:

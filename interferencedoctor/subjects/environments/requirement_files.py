@@ -22,7 +22,7 @@ _OPTION_WITH_VALUE = re.compile(r"(-[if]|--[\w-]+)=?(.*)")
 _INCLUDE = re.compile(r"\s*(?:-r|--requirement)[ =]*(?P<file>.+?)\s*(?:\s#.*)?")
 _RELATIVE_CONSTRAINT = re.compile(r"^(\s*(?:-c|--constraint)[ =]+)(?!/|\w+://|\w:\\)")
 _ARCHIVE = re.compile(
-    r"(?![\w+]+://)(?P<path>[^-@#][^@;]*?\.(?:whl|tar\.gz|zip))(?P<rest>$|[\[; ].*)"
+    r"(?![\w+]+://)(?P<path>[^-@#][^@;#=<>]*?\.(?:whl|tar\.gz|zip))(?P<rest>$|[\[; ].*)"
 )
 _TABLE_HEAD = re.compile(r"(?m)^\s*Package\s+Version.*\n[- ]+$")
 # Conda builds a package in a folder with the time in its name, and pip records that folder.
@@ -84,7 +84,7 @@ def _flattened(text: str, folder: Path, depth: int) -> Iterator[str]:
             path = folder / include["file"]
             yield from _flattened(read_input(path, LIMIT_MB), path.parent, depth - 1)
         elif archive:
-            yield f"{_located(archive['path'], folder)}{archive['rest']}"
+            yield f"{_located(os.path.expandvars(archive['path']), folder)}{archive['rest']}"
         else:
             yield _RELATIVE_CONSTRAINT.sub(lambda found: f"{found[1]}{folder}/", line)
 

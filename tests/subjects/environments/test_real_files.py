@@ -38,10 +38,11 @@ def test_index_options_mean_what_they_mean_to_pip(tmp_path, monkeypatch):
     (tmp_path / "base.txt").write_text("--extra-index-url=https://${TOKEN}@c.example  # ours\n")
     (tmp_path / "side.txt").write_text(
         "--extra-index-url https://forgotten.example\n-i https://a.example\n"
-        "--index-url \\\n  https://b.example --pre\n-r base.txt\n-f wheels\nbeta==1\n"
+        "--index-url \\\n  https://b.example --pre\n"
+        "-r base.txt\n-f wheels\nbeta==1  # not beta.zip\n"
     )
     side = read_side(str(tmp_path / "side.txt"))
-    assert side.lines == ["beta==1"]
+    assert side.lines == ["beta==1  # not beta.zip"]
     assert side.indexes == Indexes(
         main="https://b.example",
         extra=("https://sesame@c.example",),

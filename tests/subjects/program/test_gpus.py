@@ -239,7 +239,7 @@ def test_a_thread_that_spins_for_the_gpu_is_no_fault(run, programs, two_cpus, us
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variables", [{}, {"GPU_IS_SPLIT": 1}, {"GPU_IS_HIDDEN": 1}])
+@pytest.mark.parametrize("variables", [{}, {"GPU_IS_SPLIT": 1}, {"GPU_MISMATCH": 1}])
 def test_a_long_wait_for_the_gpu_is_no_hang(run, variables):
     source = "import tensors\ntensors.empty(1)\ntensors.compute(4_000_000)\n"
     result = run(source, "--hang-after", "1", **variables)
