@@ -9,11 +9,8 @@ _OVERHEAD = {
     "Activity Buffer Request",
     "Buffer Flush",
     "Driver Compiler",
-    "Instrumentation",
     "Lazy Function Loading",
-    "Resource",
     "Runtime Triggered Module Loading",
-    "Unknown",
     "Unrecognized",
 }
 _QUEUE_IS_FULL = "Command Buffer Full"  # so the CPU waits until the GPU has caught up

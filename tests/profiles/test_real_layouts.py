@@ -223,3 +223,7 @@ def test_the_table_of_the_build_has_no_times_and_is_passed_over(judge):
     assert "shares are of the rows shown" in render(report, "markdown")
     with pytest.raises(UsageError, match="no Time column"):
         judge(built)
+
+
+def test_a_users_label_of_one_plain_word_is_no_overhead(judge):
+    assert shares(judge(torch_table([("Resource", 90, 0)], 100, 1))) == {"Resource": 90}
