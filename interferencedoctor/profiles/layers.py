@@ -39,9 +39,8 @@ class Section:
     ranking: list[Row] = field(default_factory=list)  # sums by operator
     # For each total, the largest percentage of it that a row has, and that row's time.
     shares: dict[str, tuple[float, float]] = field(default_factory=dict)
-    in_percent: set[str] = field(
-        default_factory=set
-    )  # totals whose rows give percentages, not times
+    # The totals whose rows give percentages, and no times.
+    in_percent: set[str] = field(default_factory=set)
     ids: set[int] = field(default_factory=set)
     cuts: set[int] = field(default_factory=set)  # positions of the rows that follow a `...`
     unread_ids: set[int] = field(default_factory=set)

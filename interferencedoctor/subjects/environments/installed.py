@@ -17,10 +17,27 @@ from ...words import normalized
 class Installed:
     version: str
     line: str  # of a requirements file
-    requires: tuple[Requirement, ...] = ()
-    built_here: Distribution | None = None  # itself, if it was built from a local folder
-    files: int = 0  # a hash of its files' names and contents
-    platform: str = ""  # a tag of its wheel
+    requires: tuple[Requirement, ...]
+    distribution: Distribution  # it is read on demand, so its environment must still hold it
+
+    @property
+    def is_from_index(self) -> bool:
+        return " " not in self.line  # any other is `name @ URL` or `-e URL`
+
+    @property
+    def is_built_here(self) -> bool:
+        """Whether it was built from a local folder."""
+        return "dir_info" in _origin(self.distribution)
+
+    def files(self) -> set[str]:
+        """Return its files with their hashes, but for what an installer writes in each place."""
+        rows = (self.distribution.read_text("RECORD") or "").splitlines()
+        return {row for row in rows if not re.search(r"^\.\.|\.dist-info/|\.pyc,", row)}
+
+    def platform(self) -> str:
+        """Return a platform that its wheel is tagged for."""
+        tag = re.search(r"(?m)^Tag: .*-(\S+)", self.distribution.read_text("WHEEL") or "")
+        return tag[1] if tag else ""
 
 
 Contents = dict[str, Installed]
@@ -66,13 +83,6 @@ def _requirements(distribution: Distribution, python: str) -> Iterator[Requireme
             yield requirement
 
 
-def _hash_of_files(distribution: Distribution) -> int:
-    """What an installer writes for each environment is left out: scripts, bytecode and notes."""
-    rows = (distribution.read_text("RECORD") or "").splitlines()
-    own = [row for row in rows if not re.search(r"^\.\.|\.dist-info/|\.pyc,", row)]
-    return hash(frozenset(own))
-
-
 def contents(path: Iterable[str], python: str) -> Contents:
     """Return the distributions on a search path, by name.
 
@@ -83,16 +93,8 @@ def contents(path: Iterable[str], python: str) -> Contents:
         name = normalized(distribution.metadata.get_all("Name", ["pip"])[0])
         if name != "pip" and name not in found:
             requires = tuple(_requirements(distribution, python))
-            built_here = distribution if "dir_info" in _origin(distribution) else None
-            tag = re.search(r"(?m)^Tag: .*-(\S+)", distribution.read_text("WHEEL") or "")
-            found[name] = Installed(
-                version=distribution.version,
-                line=_line(name, distribution),
-                requires=requires,
-                built_here=built_here,
-                files=_hash_of_files(distribution),
-                platform=tag[1] if tag else "",
-            )
+            line = _line(name, distribution)
+            found[name] = Installed(distribution.version, line, requires, distribution)
     return dict(sorted(found.items()))
 
 

@@ -94,7 +94,7 @@ class Mixes:
         for name in self._good.keys() & self._bad.keys():
             good, bad = self._good[name], self._bad[name]
             has_other_source = good.line != bad.line or self._has_two_indexes
-            if good.version != bad.version or good.files == bad.files or not has_other_source:
+            if good.version != bad.version or not has_other_source or good.files() == bad.files():
                 continue
             for contents, side in zip((self._good, self._bad), self._sides):
                 try:
@@ -108,7 +108,7 @@ class Mixes:
         good, bad = self._good.get(name), self._bad.get(name)
         if not good:
             return ""
-        if "==" in good.line:
+        if good.is_from_index:
             is_also_bad = bad and bad.version.startswith(f"{good.version}+")
             return f"{name}==={good.version}" if is_also_bad else ""
         origin = self._builder.origin(good.line)

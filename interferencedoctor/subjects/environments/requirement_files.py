@@ -93,12 +93,10 @@ def _located(place: str, folder: Path) -> str:
     """Return a path as a URL. It starts from the file's folder, or else from the working one."""
     if re.match(r"[\w+]+://|file:", place):
         return place
-    beside = folder / os.path.expanduser(place)
-    return (
-        (Path(place) if os.path.exists(place) and not beside.exists() else beside)
-        .resolve()
-        .as_uri()
-    )
+    path = folder / os.path.expanduser(place)
+    if not path.exists() and os.path.exists(place):
+        path = Path(place)
+    return path.resolve().as_uri()
 
 
 def _options(line: str) -> Iterator[tuple[str, str]]:

@@ -46,7 +46,7 @@ def _of_environment(given: str) -> Side:
             conda_only[package.name] = package.version
     lines = [package.line for package in found.values()]
     built_here = {
-        package.line: package.built_here for package in found.values() if package.built_here
+        package.line: package.distribution for package in found.values() if package.is_built_here
     }
     return Side(
         lines, interpreter, interpreter.version, conda_only=conda_only, built_here=built_here

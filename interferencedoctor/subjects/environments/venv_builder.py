@@ -156,14 +156,15 @@ class VenvBuilder:
 
     def file_of(self, name: str, package: Installed, side: Side) -> str:
         """Return the line that names the very file which a side's indexes give for a package."""
-        if "==" not in package.line:
+        if not package.is_from_index:
             return package.line
         pin = f"{name}==={package.version}"
         lock = self._pip("compile", self.mix, [pin], *_ONE_PIN, "--format=pylock.toml", side=side)
         (locked,) = toml.loads(lock)["packages"]
         files = locked.get("wheels") or [locked["sdist"]]
         urls = [url_of(file, side.folder) for file in files]
-        return f"{name} @ {next((url for url in urls if package.platform in url), urls[0])}"
+        fitting = [url for url in urls if package.platform() in url]
+        return f"{name} @ {(fitting or urls)[0]}"
 
     def _highest(self, requirement: str) -> Version | None:
         try:
