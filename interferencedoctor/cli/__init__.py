@@ -6,45 +6,17 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import UsageError
-from . import arguments, logs, streams
+from . import arguments, logs, shortages, streams
 
 BAD_INPUT = 2
 COULD_NOT_TELL = 3
 _RESERVE = 2 << 20  # bytes, with which to say that memory has run out
 _BAD_PATH = (errno.ENAMETOOLONG, errno.EACCES, errno.ELOOP)
-_SHORTAGES = (
-    errno.ENOMEM,
-    errno.ENOSPC,
-    errno.EDQUOT,
-    errno.EFBIG,
-    errno.EMFILE,
-    errno.ENFILE,
-    errno.EAGAIN,
-)
-_NO_MEMORY = (
-    "can't start new thread",
-    "can't allocate",  # a lock
-    "failed to map segment",
-    "Cannot allocate memory",
-    # Python 3.11, when it has no room for a frame.
-    "error return without exception set",
-    "returned NULL without setting an exception",
-)
-
-
-def _shortage(error: BaseException | None) -> str:
-    """Say what the system has run out of, if that is behind the error."""
-    while error:
-        if isinstance(error, MemoryError) or any(words in str(error) for words in _NO_MEMORY):
-            return "there is too little memory, or room for no more threads"
-        if isinstance(error, OSError) and error.errno in _SHORTAGES:
-            return str(error.strerror)
-        error = error.__cause__ or error.__context__
-    return ""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     streams.prepare()
+    shortages.keep_finalisers_quiet()
     # SIGINT too: a shell's background job starts with it ignored, and a program under `run` would
     # inherit that.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -68,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, OSError) and error.errno in _BAD_PATH and error.filename:
             streams.complain(f"cannot use {error.filename}: {error.strerror}")
             return BAD_INPUT
-        if shortage := _shortage(error):
+        if shortage := shortages.behind(error):
             streams.complain(f"could not go on: {shortage}")
             return COULD_NOT_TELL
         # Python would exit with 1, which a gate reads as a finding.

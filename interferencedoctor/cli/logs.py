@@ -27,6 +27,8 @@ def start(verbosity: int) -> None:
     shown = _LEVELS[min(verbosity, 2)]
     _LOGGER.handlers[:] = [_Handler(shown)]
     _LOGGER.setLevel(min(shown, logging.INFO))
+    # Short of memory, hashlib logs a traceback for each hash that it cannot load.
+    logging.basicConfig(handlers=[logging.NullHandler()])
 
 
 def save_failure() -> str:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...errors import UsageError
+from ...platforms.background import room_for_a_thread
 from ...platforms.current import system
 from ...platforms.interface import Family, Spent
 
@@ -67,7 +68,8 @@ class Child:
         self.ended = threading.Event()
         self.spent = Spent()  # with that of any other child of ours that ended meanwhile
         self._seconds = 0.0
-        threading.Thread(target=self._wait, daemon=True).start()
+        with room_for_a_thread():
+            threading.Thread(target=self._wait, daemon=True).start()
 
     def _wait(self) -> None:
         """Wait for the end. A wait with a timeout would poll, and be late by up to 50 ms."""
