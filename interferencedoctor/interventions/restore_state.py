@@ -14,6 +14,7 @@ _NAMES = {
     "locale": "the locale",
     "float": "the float mode",
     "mask": "the CPU mask",
+    "count": "the thread count of {}",
 }
 _SAVE_FLOAT_MODE = """libm = ctypes.CDLL(ctypes.util.find_library("m"))
 float_mode = ctypes.create_string_buffer(64)

@@ -27,6 +27,7 @@ class Steps(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: Literal["failure", "timing", "whole"]
     lines: list[str]
     variables: dict[str, str | None] = {}
+    wrapper: list[str] = []  # a command such as `taskset -c 1`, which starts their Python
     pins: list[str] = []
     unpinned: list[str] = []  # the modules that they import, and that no package provides
     failure: Failure | None = None  # the one to show; null for an assertion, a crash or a hang

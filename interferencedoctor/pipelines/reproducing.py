@@ -35,14 +35,19 @@ from ..words import file_name
 _SECONDS = 30.0  # at most, unless scripts are asked for
 
 
-def _pinned(record: Record, packages: Packages, libraries: list[str], steps: Steps) -> Steps:
-    """Pin what the steps import and what the finding names, with all that those require."""
+def _pinned(
+    record: Record, packages: Packages, libraries: list[str], steps: Steps, imported: list[str]
+) -> Steps:
+    """Pin what the steps import and what the finding names, with all that those require.
+
+    `imported` is what their run imported, since a package may need one that it does not declare.
+    """
     modules = [name for name in imported_by(steps.lines) if name not in sys.stdlib_module_names]
     environment = record.environment
     named = [environment.library(name).package for name in libraries]
     paths = {path for name in [*libraries, *modules] for path in environment.library(name).runtimes}
     named += [runtime.package for runtime in environment.runtimes if runtime.path in paths]
-    wanted = [package for module in modules for package in packages.providing(module)]
+    wanted = [package for name in modules + imported for package in packages.providing(name)]
     wanted += filter(None, (packages.named(name) for name in named if name))
     pins = [f"{package.name}=={package.version}" for package in packages.with_requirements(wanted)]
     unpinned = [module for module in modules if not packages.providing(module)]
@@ -111,7 +116,8 @@ def _find_steps(
         return
 
     def pinned(steps: Steps) -> Steps:
-        return _pinned(record, packages, libraries[steps.id], steps)
+        imported = subject.imported.get(steps.subject, [])
+        return _pinned(record, packages, libraries[steps.id], steps, imported)
 
     engine = Engine(subject, record, subject.budget, Progress())
     reduce = Reduce(engine, report, pinned, functools.cache(script))

@@ -272,11 +272,12 @@ class _Redactor(_Walker):
 
     def _of_steps(self, steps: Steps, fields: dict[str, Any]) -> dict[str, Any]:
         """Keep the lines as they were run, with nothing private in them. A fix's are redacted."""
+        kept = {"lines": steps.lines, "wrapper": steps.wrapper}
         if not steps.cured:
-            return {"lines": steps.lines}
+            return kept
         pairs = zip(steps.cured.lines, fields["cured"].lines)
         cured = [line if line in steps.lines else redacted for line, redacted in pairs]
-        return {"lines": steps.lines, "cured": replace(fields["cured"], lines=cured)}
+        return {**kept, "cured": replace(fields["cured"], lines=cured)}
 
     def _is_private(self, string: str) -> bool:
         is_known = self._values.secrets.search(string) or self._values.hidden.search(string)

@@ -11,7 +11,7 @@ from ..model.host import Library
 from ..model.record import Record
 from ..model.watch import Watch
 from ..words import listed
-from . import devices, forks, loader_cures, loading_causes, undoing
+from . import counts, devices, forks, loader_cures, loading_causes, undoing
 from .knobs import (
     BIND_WORDS,
     NO_SPIN,
@@ -76,6 +76,8 @@ def _states(record: Record) -> Iterator[Variant]:
             everything += variant
             yield variant
     yield everything
+    for change in counts.changes(record):
+        yield from counts.settings_back(record, change)
 
 
 def _orders(record: Record, watch: Watch, libraries: list[Library]) -> Iterator[Variant]:

@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ..interventions import RestoreState, Variant
-from ..interventions.variants import key_of, libraries_of
+from ..interventions.variants import key_of, libraries_of, setup_of
 from ..model.failure import Failure
-from ..model.findings import ExplainedFailure
+from ..model.findings import ExplainedFailure, FailureCause
 from ..model.observations import Change
 from ..model.record import Record
 from ..model.watch import Pool, Watch
 from ..words import count, listed
-from . import copies, devices, failure_cures, forks, loading_causes, swaps
-from .knobs import Knobs
+from . import copies, counts, devices, failure_cures, forks, loading_causes, swaps
+from .knobs import THREAD_WORDS, Knobs, has_word
+from .messages import matches
 from .outcomes import fails_only_when_observed, program_failure, runs_as_it_is
 
 
@@ -87,7 +88,9 @@ def _of_fork(
             f"{_starter(pool)} started {threads}, which a forked child does not inherit"
         )
     evidence += forks.whereabouts(watch, failure)
-    forked = replace(seen, context="fork", evidence=evidence + seen.evidence)
+    if failure.kind not in ("hang", "spin"):  # a stuck child says nothing, so the words are others'
+        evidence += seen.evidence
+    forked = replace(seen, context="fork", evidence=evidence)
     if not pool:
         return replace(forked, library=None, libraries=[], step="a fork")
     return replace(
@@ -168,6 +171,13 @@ def _with_victim(seen: ExplainedFailure, failure: Failure) -> ExplainedFailure:
     return replace(seen, library=failure.called or failure.library)
 
 
+def _was_refused_a_thread(seen: ExplainedFailure, cure: Variant) -> bool:
+    """It takes both a runtime's own words for that, and a cure that limits threads."""
+    said = matches("\n".join([seen.message, *seen.evidence]))
+    is_limit = any(has_word(name, THREAD_WORDS) for name in setup_of(cure).env)
+    return is_limit and any(match.name == "no-more-threads" for match in said)
+
+
 def _cured_by(
     record: Record, failure: Failure, seen: ExplainedFailure, cures: list[Variant]
 ) -> ExplainedFailure:
@@ -186,7 +196,8 @@ def _cured_by(
     if explained := loading_causes.by_cures(record, _with_victim(seen, failure), cures):
         return explained
     on_stack = [name for name in libraries if name in failure.libraries]
-    return replace(seen, cause="setting", libraries=on_stack)
+    cause: FailureCause = "threads" if _was_refused_a_thread(seen, cure) else "setting"
+    return replace(seen, cause=cause, libraries=on_stack)
 
 
 def _last_words(record: Record, failure: Failure) -> Iterator[str]:
@@ -226,7 +237,7 @@ def _explained(
     if _was_crowded_out(record, failure, cures):
         return replace(seen, cause="memory", library=failure.called)
     cure = cures[0] if cures else ()
-    if undone := _undone(record, cure):
+    if undone := _undone(record, cure) or counts.undone_by(record, cure):
         culprits = libraries_of(cure)
         return replace(
             seen, cause="state", library=failure.called, libraries=culprits, undone=undone

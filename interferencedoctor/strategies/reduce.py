@@ -18,7 +18,7 @@ from ..model.trial import PROGRAM
 from ..report.reproduction.candidates import without_the_script
 from ..report.reproduction.cutting import Script, Statement
 from ..report.reproduction.of_program import lines_before, of_script
-from ..report.reproduction.public_text import public_variables
+from ..report.reproduction.public_text import public_variables, public_wrapper
 from ..rules import reproductions
 from ..rules.experiments import HEALTHY
 
@@ -53,7 +53,7 @@ class Reduce:
         finding = next(one for one in self._report.findings if one.id == finding_id)
         for steps in without_the_script(self._report, finding):
             is_allowed = steps.kind == "failure" or self._may_time()
-            if is_allowed and not steps.probed and self._kept(_named(steps)):
+            if is_allowed and not steps.probed and self._kept(self._named(steps)):
                 return
         script = self._script()
         script = script and self._repaired(finding, script)
@@ -66,7 +66,15 @@ class Reduce:
 
     def _steps(self, finding: Finding, script: Script) -> Steps | None:
         steps = of_script(self._report, finding, script)
-        return steps and _named(steps)
+        return steps and self._named(steps)
+
+    def _named(self, steps: Steps) -> Steps:
+        """Give steps the subject of their trials, so that the same lines are never run twice."""
+        program = self._record.program
+        wrapper = public_wrapper(program.command) if program else []
+        steps = replace(steps, variables=public_variables(steps.variables), wrapper=wrapper)
+        text = repr((steps.lines, steps.variables, steps.healthy))
+        return replace(steps, subject=f"steps {hashlib.sha256(text.encode()).hexdigest()[:8]}")
 
     def _screen(self, steps: Steps) -> Comparison:
         """Run steps that should fail as they are, and others beside their healthy arm."""
@@ -135,10 +143,3 @@ class Reduce:
             return self._may_show(self._steps(finding, with_only(kept)))
 
         return with_only([] if shows_fault([]) else minimise(level, shows_fault))
-
-
-def _named(steps: Steps) -> Steps:
-    """Give steps the subject of their trials, so that the same lines are never run twice."""
-    steps = replace(steps, variables=public_variables(steps.variables))
-    text = repr((steps.lines, steps.variables, steps.healthy))
-    return replace(steps, subject=f"steps {hashlib.sha256(text.encode()).hexdigest()[:8]}")

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from typing import Any
 
-from .data import CPUS, FILES, PATIENCE, VARIABLES
+from .data import CPUS, FILES, PATIENCE, VARIABLES, WRAPPER
 
 
 def run(steps: str, variables: Any = ()) -> str | None:
@@ -31,7 +31,11 @@ def run(steps: str, variables: Any = ()) -> str | None:
             if value is not None
         }
         process = subprocess.Popen(
-            [sys.executable, "steps.py"], cwd=folder, env=env, stdout=out, start_new_session=True
+            [*WRAPPER, sys.executable, "steps.py"],
+            cwd=folder,
+            env=env,
+            stdout=out,
+            start_new_session=True,
         )
         kill = "taskkill /f /t /pid {} >nul 2>&1" if os.name == "nt" else "kill -9 -{} 2>&-"
         ends.callback(subprocess.call, kill.format(process.pid), shell=True)

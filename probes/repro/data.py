@@ -10,3 +10,4 @@ VARIABLES: Any = None
 CPUS: Any = None
 PATIENCE: Any = None
 FILES: Any = None
+WRAPPER: Any = None

@@ -163,9 +163,31 @@ def test_openblas_cannot_start_its_threads(programs):
         environment("hdf5") / "bin" / "python",
         script,
     ]
-    finding = programs.run("--verify", *command, python="hdf5").finding("unexplained:numpy")
+    result = programs.run("--verify", *command, python="hdf5")
+    finding = result.finding("oversubscription:numpy")
     assert verified(finding)[0]["env"] == {"OPENBLAS_NUM_THREADS": "1"}
     assert "pthread_create failed" in told(finding)
+    assert result.report["steps"][0].get("wrapper", []) == command[:-2]
+
+
+@two_cpus
+def test_a_thread_count_that_numba_raises_fails_a_check(programs):
+    script = programs.write(field.RESIZED)
+    result = programs.run("--verify", script, python="ml", env={"OMP_NUM_THREADS": 1})
+    finding = result.finding("thread-count:numba")
+    assert (accused(result), finding["victims"]) == (["thread-count:numba"], ["torch"])
+    assert "torch.set_num_threads(1)" in verified(finding)[0]["code"]
+
+
+def test_a_thread_count_that_the_program_sets_accuses_no_library(programs):
+    script = programs.write(
+        """
+        import torch, numba
+        torch.set_num_threads(1 + numba.get_num_threads())
+        assert torch.get_num_threads() == 1
+        """
+    )
+    assert not accused(programs.run(script, python="ml", env={"OMP_NUM_THREADS": 1}))
 
 
 def test_a_plain_run_says_that_opencv_was_built_for_numpy_1(programs):
@@ -181,9 +203,12 @@ def test_a_model_that_gunicorn_preloads_hangs_its_worker(programs):
     programs.write(field.PRELOADED, "model.py")
     client = f"{sys.executable} {programs.path('client.py')} socket 1 2"
     server = ["gunicorn", "--preload", "--bind=unix:socket", "model:application"]
-    finding = programs.run(
-        "--verify", "--hang-after", "2", "--load", client, *server, python="preload"
-    ).finding("fork:xgboost")
+    options = ["--verify", "--hang-after", "2", "--load", client]
+    result = programs.run(*options, *server, python="preload")
+    finding = result.finding("fork:xgboost")
+    assert "Booting worker" not in told(finding)
+    # This XGBoost imports pkg_resources, and does not declare it.
+    assert any(pin.startswith("setuptools==") for pin in result.report["steps"][0]["pins"])
     dropped, limited = verified(finding)
     assert (dropped["dropped"], limited["env"]) == (["--preload"], {"OMP_NUM_THREADS": "1"})
     assert not [fix for fix in finding["fixes"] if "multiprocessing" in (fix["code"] or "")]

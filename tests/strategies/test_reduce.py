@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from support import doctor, environment
 
+from interferencedoctor.report.reproduction.public_text import public_wrapper
+
 LONG = """
     import json, os
     import early
@@ -89,6 +91,34 @@ def test_steps_that_were_never_run_are_not_shown(programs, clash):
         f'"subject": "{report["steps"][0]["subject"]}"', '"subject": ""', 1
     )
     assert not issue(programs, result, "import-order:early+late")[1]
+
+
+def test_steps_are_started_under_the_limits_of_the_command(programs, clash):
+    python = environment("python3.11") / "bin" / "python"
+    source = """
+        import early, late, resource
+        if resource.getrlimit(resource.RLIMIT_NOFILE)[0] == 1234:
+            late.native.use()
+    """
+    result = run(programs, "--verify", "prlimit", "--nofile=1234", python, programs.write(source))
+    text, steps = issue(programs, result, "import-order:early+late")
+    assert "late.native.use()" in steps and "\nprlimit --nofile=1234 python steps.py" in text
+
+
+@pytest.mark.parametrize(
+    ("command", "wrapper"),
+    [
+        ("/usr/bin/taskset -c 0-3,8 .venv/bin/python3.11 app.py", "taskset -c 0-3,8"),
+        ("numactl --membind=0 python -m app", "numactl --membind=0"),
+        ("setpriv --reuid=alice python app.py", ""),
+        ("taskset -c 1 ./start.sh python", ""),
+        ("taskset -c 1", ""),
+        ("ssh 10 python app.py", ""),
+        ("python app.py", ""),
+    ],
+)
+def test_only_a_wrapper_that_sets_limits_by_number_is_kept(command, wrapper):
+    assert public_wrapper(command.split()) == wrapper.split()
 
 
 def test_an_unknown_id_is_refused_with_those_that_there_are(programs, library):

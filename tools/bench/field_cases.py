@@ -135,8 +135,7 @@ FAULTS = [
     FieldCase(
         "Numba resizes PyTorch's pool",
         "ml",
-        "import torch, numba\ntorch.get_num_threads(), numba.get_num_threads()\n"
-        "assert torch.get_num_threads() == 1",
+        sources.RESIZED,
         "thread-count:numba",
         "fails",
         "numba",

@@ -5,14 +5,19 @@ So the steps that a report shows are exactly those that were run.
 
 import ast
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import takewhile
 
+from ...words import file_name
 from .. import harmless, secrets
 from ..plain_words import is_plain
 
 _WORD = re.compile(r"[A-Za-z][\w.-]{0,30}", re.ASCII)
 _PUNCTUATION_OR_MODE = re.compile(r"[^\w/\\.~*]{0,3}|[rwax][b+]?", re.ASCII)
 _INSTALLED_OBJECT = re.compile(r"(/(usr|lib|lib64|\w+-linux-gnu))+/lib[\w+-]+\.so[.\d*]*")
+_WRAPPERS = ("taskset", "numactl", "prlimit", "setpriv")
+_LIMIT = re.compile(r"--?[A-Za-z-]+(=[\d,:-]+|=[+-][a-z_]+)?|[\d,:-]+|0x[\da-f]+", re.ASCII)
+_PYTHON = re.compile(r"python[\d.]*t?")
 _SYSTEMS = ("/usr/lib", "/lib")
 
 # Of some words, those that the source of the program's native libraries has as strings.
@@ -82,3 +87,12 @@ def public_variables(variables: Mapping[str, str | None]) -> dict[str, str | Non
         for name, value in variables.items()
         if value and is_public_variable(name, value)
     }
+
+
+def public_wrapper(command: Sequence[str]) -> list[str]:
+    """Return the words before `python`, if they only set limits, by numbers and options."""
+    wrapper = list(takewhile(lambda word: not _PYTHON.fullmatch(file_name(word)), command))
+    if not wrapper or len(wrapper) == len(command) or file_name(wrapper[0]) not in _WRAPPERS:
+        return []
+    options = wrapper[1:]
+    return [file_name(wrapper[0]), *options] if all(map(_LIMIT.fullmatch, options)) else []

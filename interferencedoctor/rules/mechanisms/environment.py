@@ -14,7 +14,7 @@ from .. import set_variables, undoing, wording
 from ..mechanism import Evidence, Mechanism
 
 NAME = "environment"
-_OTHER_MECHANISMS = {"float": "float-mode", "mask": "affinity"}
+_OTHER_MECHANISMS = {"float": "float-mode", "mask": "affinity", "count": "thread-count"}
 _SIGNAL_ACTIONS = {"ignored": "Ignores", "default": "Resets the handler of"}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ...interventions import Variant
 from ...interventions.variants import has_code, joined
 from ...model.costs import ThreadArgument
-from ...model.findings import Experiment, Finding
+from ...model.findings import Experiment, ExplainedFailure, Finding
 from ...model.host import Host
 from ...model.record import Record
 from ...model.scenario import Pattern
@@ -114,8 +114,18 @@ def _arguments_behind(record: Record) -> list[ThreadArgument]:
     return [one for one in arguments if any(abs(one.value - size) <= 2 for size in sizes)]
 
 
+def _refused(record: Record, failure: ExplainedFailure) -> Finding:
+    culprit = next(iter(failure.libraries), None)
+    who = record.environment.title(culprit) if culprit else "A pool"
+    title = f"{who} starts more threads than the system allows, and the program {failure.summary}"
+    finding = wording.of_one_failure(NAME, record, failure, culprit, title)
+    finding.advice = ["Or raise the limit: `ulimit -u`, `ulimit -v`, or that of the container."]
+    return finding
+
+
 def findings(evidence: Evidence) -> Iterator[Finding]:
     record = evidence.record
+    yield from (_refused(record, one) for one in evidence.failures if one.cause == "threads")
     for finding, lead in wording.from_slowdowns(NAME, evidence.slowed):
         callers = _callers(record, lead)
         wanted = f"{lead.after.demand:.1f} of {count(record.host.cpus, 'CPU')}"

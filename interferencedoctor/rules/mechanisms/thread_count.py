@@ -2,42 +2,19 @@
 
 from collections.abc import Iterator
 
-from ...interventions import RunFirst, Variant
-from ...interventions.variants import marked, setup_of, variables
+from ...interventions import Variant
+from ...interventions.variants import marked, variables
 from ...model.findings import Experiment, Finding
-from ...model.observations import Change
 from ...model.record import Record
 from ...model.timing import Conditions
 from ...model.watch import Watch
-from .. import wording
+from .. import counts, wording
 from ..knobs import Knobs, after, import_first
 from ..mechanism import Evidence, Mechanism
-from ..symptoms.pinning import pin_behind
 from ..undoing import undoings
 from ..victims import MOST_VICTIMS, line_experiment, once_a_line, work_after
 
 NAME = "thread-count"
-
-
-def _number(text: str | None) -> int:
-    return int(text) if text and text.isdigit() else 0
-
-
-def _is_raised(change: Change) -> bool:
-    return 0 < _number(change.before) < _number(change.after)
-
-
-def _changes(record: Record) -> list[Change]:
-    """Return the changes to other libraries' counts. One that follows a pin belongs to the pin."""
-    found = []
-    for change in record.changes:
-        if change.kind != "count" or change.owner in (None, change.subject):
-            continue
-        if record.host.thread_budget() == 1 and change.estimated and change.imported:
-            continue  # a count that was only read at the end may be the library's own choice
-        if _is_raised(change) or not pin_behind(record, [change.owner], _number(change.after)):
-            found.append(change)
-    return found
 
 
 def _counts(experiment: Experiment) -> tuple[int, int]:
@@ -54,14 +31,14 @@ def explains(experiment: Experiment, record: Record) -> bool:
 
 
 def observe(record: Record, earlier: list[Experiment]) -> list[Experiment]:
-    counts = [change for change in record.changes if change.kind == "count"]
-    last = {(change.pid, change.subject): change for change in counts}
+    seen = [change for change in record.changes if change.kind == "count"]
+    last = {(change.pid, change.subject): change for change in seen}
     found = []
-    for change in _changes(record):
-        if _is_raised(change) or last[change.pid, change.subject].after != change.after:
+    for change in counts.changes(record):
+        if counts.is_raised(change) or last[change.pid, change.subject].after != change.after:
             continue
-        before = Conditions(threads=_number(change.before))
-        now = Conditions(threads=_number(change.after))
+        before = Conditions(threads=counts.number(change.before))
+        now = Conditions(threads=counts.number(change.after))
         later = work_after(record.watch or Watch(), change)
         sites = [site for site in later if site.library == change.subject]
         found += [line_experiment(change, site, before, now, True) for site in sites[:MOST_VICTIMS]]
@@ -83,16 +60,17 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         ]
         yield finding
     yield from _of_gil(record)
-    for owner, changes in wording.grouped(_changes(record), lambda change: change.owner).items():
-        first = max(changes, key=_is_raised)
-        counts = [
+    by_owner = wording.grouped(counts.changes(record), lambda change: change.owner)
+    for owner, changes in by_owner.items():
+        first = max(changes, key=counts.is_raised)
+        lines = [
             f"{title(change.subject)}'s threads {change.before} -> {change.after}"
             for change in changes
         ]
         headline = f"{title(owner)} changes {title(first.subject)}'s thread count"
         # A raised count undoes a limit, which hurts as soon as workers share the host.
         finding = wording.from_change(
-            NAME, "warning" if _is_raised(first) else "note", first, headline, counts
+            NAME, "warning" if counts.is_raised(first) else "note", first, headline, lines
         )
         finding.victims = list(dict.fromkeys(change.subject for change in changes))
         yield finding
@@ -118,21 +96,16 @@ def candidates(finding: Finding, evidence: Evidence) -> Iterator[Variant]:
     yield from undoings(record, finding.culprit, ["variable"])
     changes = [
         change
-        for change in _changes(record)
-        if change.owner == finding.culprit and _number(change.before)
+        for change in counts.changes(record)
+        if change.owner == finding.culprit and counts.number(change.before)
     ]
     if changes:
-        change = max(changes, key=_is_raised)
-        threads = _number(change.before)
-        if _is_raised(change):
+        change = max(changes, key=counts.is_raised)
+        threads = counts.number(change.before)
+        if counts.is_raised(change):
             yield from knobs.own("threads", threads)
         yield from knobs.own(NAME)
-        for setter in Knobs(record, [change.subject]).own("threads", threads):
-            code = setup_of(setter).first
-            if code and change.imported:
-                yield (RunFirst(code=f"import {change.imported}\n{code}"),)
-            elif code:
-                yield after(change, code)
+        yield from counts.settings_back(record, change)
         yield after(
             change, f"from threadpoolctl import threadpool_limits\nthreadpool_limits({threads})"
         )

@@ -53,6 +53,8 @@ class StepsSubject:
     workspace: Callable[[], AbstractContextManager[Workspace]]
     reaper: Reaper
     budget: Budget
+    # By the subject of some steps, the packages that they and their libraries imported.
+    imported: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
     def prepare(self, question: Question, round: Round) -> None:
         """A process is started only for its own trial."""
@@ -80,7 +82,7 @@ class StepsSubject:
         ):
             Path(folder, "steps.py").write_text("\n".join(arm.lines), encoding="utf-8")
             launch = Launch(
-                Target([self.python, "-c", _START, folder]),
+                Target([*steps.wrapper, self.python, "-c", _START, folder]),
                 options,
                 probes=(),
                 quiet=True,
@@ -94,6 +96,7 @@ class StepsSubject:
             raise OutOfTime
         python = surroundings.main_python(outcome.journals, launch.target)
         run = Attribution(outcome, surroundings.packages_of(outcome.journals, python))
+        self.imported.setdefault(steps.subject, run.imported)
         failure = failure_of(watch_of(run, is_python=True))
         return Trial(
             subject=question.subject, metrics=metrics_of(outcome, options), failure=failure

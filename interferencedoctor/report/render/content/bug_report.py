@@ -1,6 +1,7 @@
 """The parts of a bug report on one finding: steps, outcome, versions and project."""
 
 import shlex
+from collections.abc import Iterator
 
 from ....model.findings import Finding
 from ....model.report import Report
@@ -30,7 +31,7 @@ def _commands(steps: Steps, report: Report) -> Code:
         lines = [*_installing(steps, report), *settings, "python steps.py"]
         return Code("\n".join(lines), "powershell")
     settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    start = " ".join([*settings, "python steps.py"])
+    start = " ".join([*settings, shlex.join([*steps.wrapper, "python", "steps.py"])])
     return Code("\n".join([*_installing(steps, report), start]), "sh")
 
 
@@ -44,16 +45,20 @@ def _comparison(steps: Steps) -> str:
     return "They print the time of one call. Compare it with that under the workaround."
 
 
+def _needs(steps: Steps) -> Iterator[str]:
+    if steps.unpinned:
+        yield f"They also need {listed(steps.unpinned)}, which pip did not install."
+    if builds := [pin for pin in steps.pins if "+" in pin]:
+        yield f"For {listed(builds)}, give pip the maker's own index with --extra-index-url."
+
+
 def reproduction(report: Report, finding: Finding) -> list[Block]:
     steps = shown_steps(report, finding.id)
     if not steps:
         return [Paragraph(f"This report has no reproduction. {why_no_steps(report)}")]
     lead = "These lines showed the fault when they were run as steps.py in an empty folder."
-    needs = (
-        steps.unpinned and f"They also need {listed(steps.unpinned)}, which pip did not install."
-    )
     return [
-        Paragraph(joined(lead, _comparison(steps), needs or "", by=" ")),
+        Paragraph(joined(lead, _comparison(steps), *_needs(steps), by=" ")),
         Code("\n".join(steps.lines), "python"),
         _commands(steps, report),
     ]
