@@ -44,8 +44,11 @@ def read_input(path: Path, limit_mb: int) -> str:
 
 def decoded(data: bytes) -> str | None:
     """Return the text of bytes in UTF-8, UTF-16, UTF-32 or Windows-1252, or else None."""
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    return None if text is None else str(text)
+    readings = list(from_bytes(data, cp_isolation=_ENCODINGS, threshold=1))
+    # Valid UTF-8 is never meant as Windows-1252, though rare Chinese letters score better as that.
+    if any(reading.encoding == "utf_8" for reading in readings):
+        readings = [reading for reading in readings if reading.encoding != "cp1252"]
+    return str(readings[0]) if readings else None
 
 
 def is_stream(path: Path) -> bool:
