@@ -38,6 +38,7 @@ class QuietRun:
         self._exceptions = exceptions.Exceptions(self._journal)
         self._after_line: AfterLine | None = None
         self._local = _local()
+        self._packages: set[str] = set()  # that were told of
 
     def install(self) -> None:
         lifetime.tell_start(self._journal, self._settings)
@@ -69,6 +70,8 @@ class QuietRun:
             "sys.unraisablehook": self._unraisable,
         }
         handlers.update(dict.fromkeys(exceptions.PRINTING_EVENTS, self._printing))
+        if self._settings["tells_packages"]:
+            handlers["import"] = self._imports
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event not in handlers:
@@ -93,6 +96,12 @@ class QuietRun:
             names = attributes(sys.modules.get("__main__"))
         if is_outermost or names.get("__file__") == code.co_filename:
             self._files.text_of(code, names, is_outermost)
+
+    def _imports(self, is_outermost: bool, module: str, *_: object) -> None:
+        package = module.partition(".")[0]
+        if package not in self._packages:
+            self._packages.add(package)
+            self._journal.tell("package", name=package)
 
     def _kill(self, is_outermost: bool, pid: int, number: int) -> None:
         lifetime.tell_signal(self._journal, pid, number)

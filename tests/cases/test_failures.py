@@ -92,7 +92,14 @@ def test_the_cure_for_a_float_mode_holds_in_numpys_threads(programs, command):
         result = programs.run("--verify", programs.write(source), python="subnormals")
     else:
         result = scan("ctranslate2", python=environment("subnormals"))
-    cure = verified(result.finding("float-mode:ctranslate2"))[0]["code"]
+    fix = result.finding("float-mode:ctranslate2")["fixes"][0]
+    if fix["status"] != "verified":
+        # The right answer takes arithmetic on subnormal numbers, which on some CPUs is slow.
+        assert command == "run" and result.report["host"]["subnormal_cost"] > 2
+        assert fix["status"] == "harmful" and "as long" in fix["result"]
+        shown = doctor("report", programs.write(result.out, "saved.json")).out
+        assert "No harmless fix was found" in shown
+    cure = fix["code"]
     python = environment("subnormals") / "bin" / "python"
     assert subprocess.check_output([python, "-c", f"{cure}\n{source}"], text=True) == "0\n"
 

@@ -118,7 +118,7 @@ def test_an_import_in_the_parent_sets_mkls_layer_for_the_child(programs):
     result = programs.run("--verify", programs.write(launcher), python="mkl-service", env=variables)
     finding, cure = only_error(result, "environment:mkl")
     assert (finding["location"]["file"], finding["location"]["line"]) == ("program.py", 2)
-    assert "MKL_THREADING_LAYER" in cure["code"] and "job.py" in cure["note"]
+    assert "MKL_THREADING_LAYER" in cure["code"] and cure["after_line"] == finding["location"]
 
 
 def test_intels_openmp_stands_in_for_llvms(programs):

@@ -93,6 +93,20 @@ def test_steps_that_were_never_run_are_not_shown(programs, clash):
     assert not issue(programs, result, "import-order:early+late")[1]
 
 
+def test_a_package_that_a_library_does_not_declare_is_pinned(programs, library):
+    library("rounder", "round_up")
+    with (programs.folder / "site-packages" / "rounder.py").open("a") as source:
+        source.write("\nimport undeclared")
+    for name in ("rounder", "undeclared", "unrelated"):
+        info = f"site-packages/{name}-1.0.dist-info"
+        programs.write(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0", f"{info}/METADATA")
+        programs.write(f"{name}.py,,", f"{info}/RECORD")
+    programs.write("", "site-packages/undeclared.py")
+    programs.write("", "site-packages/unrelated.py")
+    result = run(programs, programs.write("import unrelated, rounder"))
+    assert result.report["steps"][0]["pins"] == ["rounder==1.0", "undeclared==1.0"]
+
+
 def test_steps_are_started_under_the_limits_of_the_command(programs, clash):
     python = environment("python3.11") / "bin" / "python"
     source = """

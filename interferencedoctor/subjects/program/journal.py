@@ -65,8 +65,9 @@ class Event(Struct, frozen=True):
     after: str | None = None
     # objects
     objects: list[SharedObject] = []
-    # exception, thread_exception. `name` is also that of an import, of the package that forked, of
-    # the shared object that threads began in, or of a file of the user's, whose text is `message`.
+    # exception, thread_exception. `name` is also that of an import or a package, of the package
+    # that forked, of the shared object that threads began in, or of a file of the user's, whose
+    # text is `message`.
     name: str = ""
     message: str = ""
     stack: list[tuple[str, str, int]] = []

@@ -47,6 +47,7 @@ class Launch:
     # If it is given, the run is searched for a loop that passes this test.
     is_countable: Callable[[Loop], bool] | None = None
     reads_subnormals: bool = False
+    tells_packages: bool = False  # a quiet run tells what it imports
     # The variables that the command itself sets.
     wrappers: dict[str, str | None] = field(default_factory=dict)
 
@@ -72,6 +73,7 @@ class Launch:
             "layers": self.target.layers,
             "gpu_desk": gpu_server.address(folder),
             "counts_loop": bool(self.loop),
+            "tells_packages": self.tells_packages,
             "first": self.first,
             "postponed": self.postponed,
             "then": [(*place, code, repeats) for place, code, repeats in self.then],

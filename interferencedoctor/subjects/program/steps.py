@@ -86,6 +86,7 @@ class StepsSubject:
                 options,
                 probes=(),
                 quiet=True,
+                tells_packages=True,
                 deadline=max(self.budget.left, 1),
                 env=_bare_variables() | steps.variables | arm.variables,
             )
@@ -96,7 +97,8 @@ class StepsSubject:
             raise OutOfTime
         python = surroundings.main_python(outcome.journals, launch.target)
         run = Attribution(outcome, surroundings.packages_of(outcome.journals, python))
-        self.imported.setdefault(steps.subject, run.imported)
+        packages = [event.name for one in outcome.journals for event in one.all("package")]
+        self.imported.setdefault(steps.subject, packages)
         failure = failure_of(watch_of(run, is_python=True))
         return Trial(
             subject=question.subject, metrics=metrics_of(outcome, options), failure=failure

@@ -69,6 +69,9 @@ def _to_do(finding: Finding, report: Report) -> Paragraph:
         return Paragraph(f"Fix ({status or best[0].status}): {steps}.", fixes.TONES[best[0].status])
     if advice := "".join(finding.advice[:1]).partition("\n")[0]:
         return Paragraph(f"Next: {advice}")
+    if harmful := next((fix for fix in finding.fixes if fix.status == "harmful"), None):
+        harm = line(harmful.result, _LONGEST_QUOTE)
+        return Paragraph(f"No harmless fix was found. This one does harm: {harmful.name} ({harm}).")
     command = f"`interference-doctor explain {finding.mechanism}`"
     return Paragraph(f"No fix was found. {command} says what usually helps.")
 
