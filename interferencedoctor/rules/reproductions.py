@@ -1,5 +1,7 @@
 """Tells from their trials whether some steps show their finding's fault."""
 
+import dataclasses
+
 from ..engine.compare import compare
 from ..engine.comparison import Comparison
 from ..engine.question import Effort, Question
@@ -36,6 +38,11 @@ def question_of(record: Examination, steps: Steps) -> Question:
     )
 
 
+def confirming(question: Question) -> Question:
+    """Allow the usual number of pairs. A crowd's times scatter too widely for three to prove."""
+    return dataclasses.replace(question, effort=Effort(gives_up_early=True))
+
+
 def phase_of(record: Examination) -> TrialPhase:
     """A scan's steps repeat what its workers have confirmed, so a screen will do for them."""
     return "search" if record.command == "scan" else "confirm"
@@ -53,7 +60,9 @@ def has_failed(steps: Steps, as_they_are: Comparison) -> bool:
 def shows_fault(record: Examination, steps: Steps) -> bool:
     question = question_of(record, steps)
     if steps.kind != "failure":
-        return compare(question, record.trials, HEALTHY, phase_of(record)).verdict == "better"
+        phase = phase_of(record)
+        question = confirming(question) if phase == "confirm" else question
+        return compare(question, record.trials, HEALTHY, phase).verdict == "better"
     own = [trial for trial in record.trials if trial.subject == steps.subject]
     failed = [trial for trial in own if trial.failure and not trial.interventions]
     if len(failed) < REPEATS or not has_failed(steps, compare(question, own, (), "search")):

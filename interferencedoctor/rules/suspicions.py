@@ -5,6 +5,7 @@ is at most a warning until a cure is verified, and it goes if none gains anythin
 """
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -81,8 +82,21 @@ def timed_at(finding: Finding, site: Site | None) -> Finding:
     return replace(finding, measurements=[victim])
 
 
+def _overtakes_a_setting(record: Record, cure: Variant) -> bool:
+    """Tell whether a cure imports a library before the user's code has set a variable for it.
+
+    The library would miss that variable, and any gain by that would pass for the cure's.
+    """
+    changes = [one for one in record.changes if one.kind == "variable" and not one.owner]
+    own = {change.subject for change in changes if change.location}
+    imported = re.findall(r"(?m)^(?:import|from) (\w+)", setup_of(cure).first)
+    reads = [name for module in imported for name in record.environment.library(module).reads]
+    return not own.isdisjoint(reads)
+
+
 def cures_of(record: Record, suspicion: Suspicion) -> list[Variant]:
-    return [one for one in unique(suspicion.cures) if not is_in_force(record, one)][:_MOST_CURES]
+    new = [one for one in unique(suspicion.cures) if not is_in_force(record, one)]
+    return [one for one in new if not _overtakes_a_setting(record, one)][:_MOST_CURES]
 
 
 def can_be_measured(record: Record, finding: Finding) -> bool:

@@ -99,7 +99,7 @@ class Reduce:
         if steps.kind == "failure":
             self._engine.run_once(question)
         elif reproductions.phase_of(self._record) == "confirm":
-            self._engine.confirm(question, [HEALTHY])
+            self._engine.confirm(reproductions.confirming(question), [HEALTHY])
         if not reproductions.shows_fault(self._record, steps):
             return False
         longer = [other for other in self._record.steps if other.id == steps.id]

@@ -93,7 +93,8 @@ def test_pools_that_take_turns_are_a_warning(programs, start, two_cpus):
     process = start(*two_cpus, python(), programs.path("alternating.py"), "long")
     finding = attach(process.pid).finding("spin:unknown")
     assert finding["severity"] == "warning"
-    assert {"numpy", "cv2"} <= set(finding["suspects"])
+    # Samples of native code, where the kernel allows them, tell which of the two it is.
+    assert finding["suspects"] == ["numpy"] or {"numpy", "cv2"} <= set(finding["suspects"])
 
 
 @pytest.mark.slow

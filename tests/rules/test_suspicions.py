@@ -9,6 +9,8 @@ from interferencedoctor.model.code import Code
 from interferencedoctor.model.costs import Program, ThreadArgument
 from interferencedoctor.model.host import Environment, Host, Library, Runtime
 from interferencedoctor.model.metrics import Objective
+from interferencedoctor.model.observations import Change
+from interferencedoctor.model.probe import Knob
 from interferencedoctor.model.watch import CALLERS, Hit, Load, Pool, Process, Share, Site, Window
 from interferencedoctor.report.render.content.summary import verdict
 from interferencedoctor.rules.report import diagnose
@@ -145,6 +147,28 @@ def test_the_cure_for_subnormal_numbers_says_what_it_changes():
     (finding,) = report.failing()
     assert (finding.id, finding.measurements[0].location) == ("denormals:victim", LINE)
     assert "changes tiny numbers" in report.cure.fixes[0].note
+
+
+def test_a_cure_gets_no_credit_for_importing_a_library_before_the_users_setting():
+    def behaviour(names, fake):
+        return Truth(0.5 if "import victim" in fake.setup.first else 1)
+
+    flush = Knob(purposes="denormals", code="import victim\nvictim.flush()")
+    library = {"knobs": [flush], "reads": ["VICTIM_THREADS"]}
+    fake = program(behaviour, host={"subnormal_cost": 20}, library=library, **SUBNORMALS)
+    where = Location("settings.py", 2)
+    fake.record.changes = [
+        Change(
+            kind="variable",
+            subject="VICTIM_THREADS",
+            before=None,
+            after="1",
+            owner=None,
+            step="",
+            location=where,
+        )
+    ]
+    assert "denormals:victim" not in [finding.id for finding in verified(fake).findings]
 
 
 def test_a_limit_that_the_user_chose_stays_a_warning():
