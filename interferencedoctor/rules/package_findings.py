@@ -81,7 +81,7 @@ def _finding(record: Record, bisection: Bisection, fixes: list[Fix]) -> Finding:
     if sides.effect:
         whole = Measurement(
             victim=None,
-            workload="the bad side against the good",
+            workload="the bad side",
             before_ms=None,
             after_ms=None,
             slowdown=sides.effect,

@@ -98,7 +98,7 @@ def _finding(diagnosis: Diagnosis, best: Variant, comparison: Comparison) -> Fin
         return replace(finding, severity="warning") if finding.severity == "note" else finding
     evidence = [line for line in finding.evidence if "harm" not in line]
     finding = replace(finding, evidence=[*evidence, _effort(record, record.tuning)])
-    finding = suspicions.measured(finding, comparison, "without these settings", "fresh runs")
+    finding = suspicions.measured(finding, comparison, "the program as it is", "fresh runs")
     return replace(finding, severity=_severity(diagnosis, finding))
 
 

@@ -37,7 +37,7 @@ def test_a_plot_of_runs_has_both_arms_in_its_own_unit():
     page = rendered(report(finding(fixes=[fix], measurements=[])), "html")
     figure = re.search("(?s)<figure>.*?</figure>", page)[0]
     assert "905 MB as it is, and 145 MB with the fix" in figure and figure.count("<circle") == 4
-    assert "one run" in figure and "call" not in figure
+    assert "one run" in figure and "call" not in figure and "</b> A dot" in figure
 
 
 def test_a_matrix_of_one_pair_is_left_out():

@@ -27,7 +27,7 @@ def chart(report: Report) -> list[Markup]:
     cpus = sorted(given.union(*map(cpu_set, {mask for pool in shown for mask in pool.masks})))
     rows = []
     for process, own in groupby(shown, lambda pool: pool.process):
-        rows.append(tag("h4", process))
+        rows.append(tag("h4", f"Process {process}" if process.isdigit() else process))
         rows += [
             lane(f"{pool.name} [{len(pool.threads)}]", *_bars(pool, cpus, given)) for pool in own
         ]

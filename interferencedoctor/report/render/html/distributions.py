@@ -18,7 +18,7 @@ Series = tuple[str, str, Sequence[float]]  # a label, a tone and the values
 # By metric: what a dot stands for, and how its value is written.
 _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "seconds": ("the time of one run", duration),
-    "line": ("the time of the slowed work, each time that it is done, in one run", duration),
+    "line": ("the mean time of the slowed line in one run", duration),
     "loop": ("the time of an iteration in one run", duration),
     "cpu": ("the CPU time of one run, or of an iteration of a long job", duration),
     "memory": ("the most memory that one run held", megabytes),
@@ -108,7 +108,7 @@ def _plot(
         key += " The scale is logarithmic."
     return tag(
         "figure",
-        tag("p", tag("b", f"{gist}."), f" {key}", class_="caption"),
+        tag("p", tag("b", f"{gist}."), Markup(" "), key, class_="caption"),
         *(lane(label, *_dots(samples, scale), kind=tone) for label, tone, samples in series),
         axis([(share, scale.tick(share)) for share in (0, 0.5, 1)]),
     )
