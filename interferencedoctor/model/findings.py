@@ -22,7 +22,7 @@ FailureCause = Literal[
     "clash",  # of libraries that each work alone
     "state",  # that a library changed
     "setting",  # one cures it, and it is not known why
-    "threads",  # the system refused a runtime one, and a smaller pool cures it
+    "threads",  # the system refused to start a thread, and a smaller pool cures it
     "memory",  # of a GPU
     "cuda",  # it was started before a fork
     "loader",  # it refused a file

@@ -24,7 +24,10 @@ def is_raised(change: Change) -> bool:
 
 
 def _with_owner(record: Record, change: Change) -> Change:
-    """A line may use two libraries. A count then goes with the other's start of a runtime."""
+    """Name the library that changed a count, where one line uses both it and the victim.
+
+    It is the one that loaded a runtime in that line, unless the line sets the count itself.
+    """
     if change.owner != change.subject or change.estimated or not change.location:
         return change
     if _NAMES_A_SETTER.search(change.step):

@@ -88,7 +88,8 @@ def _of_fork(
             f"{_starter(pool)} started {threads}, which a forked child does not inherit"
         )
     evidence += forks.whereabouts(watch, failure)
-    if failure.kind not in ("hang", "spin"):  # a stuck child says nothing, so the words are others'
+    # A stuck child prints nothing, so the last output is that of other processes.
+    if failure.kind not in ("hang", "spin"):
         evidence += seen.evidence
     forked = replace(seen, context="fork", evidence=evidence)
     if not pool:

@@ -1,7 +1,5 @@
 """Tells from their trials whether some steps show their finding's fault."""
 
-import dataclasses
-
 from ..engine.compare import compare
 from ..engine.comparison import Comparison
 from ..engine.question import Effort, Question
@@ -17,7 +15,7 @@ TIME_A_CALL = r"ms a call: (\S+)"  # what steps of the kind `timing` print
 _MOST_SCREENS = 3
 
 
-def question_of(record: Examination, steps: Steps) -> Question:
+def question_of(record: Examination, steps: Steps, phase: TrialPhase = "search") -> Question:
     """The control is the steps as they are, and the treatment is their healthy arm."""
     objective = Objective("failure")
     if steps.kind != "failure":
@@ -26,21 +24,18 @@ def question_of(record: Examination, steps: Steps) -> Question:
         objective = Objective("seconds", least_effect=least_effect)
         if steps.kind == "timing":
             objective = Objective("figure", least_effect=least_effect, pattern=TIME_A_CALL)
+    # A confirmation gets the usual number of pairs, since the times of several workers scatter.
+    most_rounds = _MOST_SCREENS if phase == "search" else Effort.most_rounds
     return Question(
         subject=steps.subject,
         purpose=PURPOSE,
         objective=objective,
-        effort=Effort(most_rounds=_MOST_SCREENS, gives_up_early=True),
+        effort=Effort(most_rounds=most_rounds, gives_up_early=True),
         cpus=record.host.cpus,
         failure=steps.failure,
         is_best_of_many=steps.kind == "whole",
         steps=steps,
     )
-
-
-def confirming(question: Question) -> Question:
-    """Allow the usual number of pairs. A crowd's times scatter too widely for three to prove."""
-    return dataclasses.replace(question, effort=Effort(gives_up_early=True))
 
 
 def phase_of(record: Examination) -> TrialPhase:
@@ -58,11 +53,11 @@ def has_failed(steps: Steps, as_they_are: Comparison) -> bool:
 
 
 def shows_fault(record: Examination, steps: Steps) -> bool:
-    question = question_of(record, steps)
     if steps.kind != "failure":
         phase = phase_of(record)
-        question = confirming(question) if phase == "confirm" else question
+        question = question_of(record, steps, phase)
         return compare(question, record.trials, HEALTHY, phase).verdict == "better"
+    question = question_of(record, steps)
     own = [trial for trial in record.trials if trial.subject == steps.subject]
     failed = [trial for trial in own if trial.failure and not trial.interventions]
     if len(failed) < REPEATS or not has_failed(steps, compare(question, own, (), "search")):

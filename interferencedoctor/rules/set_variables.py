@@ -6,7 +6,6 @@ from ..engine.arms import trials_with
 from ..interventions import Variant
 from ..interventions.variants import marked, variables
 from ..model.code import by_function, is_interpreter, time_in
-from ..model.observations import Change
 from ..model.record import Record
 from ..model.trial import PROGRAM
 from ..model.watch import Watch
@@ -16,6 +15,7 @@ from .knobs import BIND_WORDS, SPIN_WORDS, THREAD_WORDS, has_word
 from .suspicions import Suspicion, suspect, timed_at
 from .thresholds import MOSTLY
 from .undoing import undoing
+from .wording import own_setting
 
 _MECHANISMS = {
     "thread-count": f"{THREAD_WORDS}|THREAD_LIMIT|PARALLELISM",
@@ -26,15 +26,10 @@ _MOST = 3  # suspicions
 _OTHER_CODE = 0.5  # two runs that did less of their work in the same functions ran other code
 
 
-def _own_change(record: Record, name: str) -> Change | None:
-    own = [change for change in record.changes if change.location and not change.owner]
-    return next((one for one in own if (one.kind, one.subject) == ("variable", name)), None)
-
-
 def _without(record: Record, names: list[str]) -> Variant:
-    variant = variables(dict.fromkeys(name for name in names if not _own_change(record, name)))
+    variant = variables(dict.fromkeys(name for name in names if not own_setting(record, name)))
     for name in names:
-        if change := _own_change(record, name):
+        if change := own_setting(record, name):
             note = f"or simply remove {change.location}"
             variant += marked(undoing(record, [change]), note=note)
     return variant
@@ -76,7 +71,7 @@ def _suspicion(record: Record, library: str, kind: str, names: list[str]) -> Sus
     watch, title = record.watch or Watch(), record.environment.title(library)
     cure, named = _without(record, names), listed(names)
     other_code = _other_code(record, library, cure) if kind == "environment" else []
-    change = next(filter(None, (_own_change(record, name) for name in names)), None)
+    change = next(filter(None, (own_setting(record, name) for name in names)), None)
     setter = "your code sets" if change else "the program inherits"
     finding = suspect(
         "slow-backend" if other_code else kind,

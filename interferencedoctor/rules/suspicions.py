@@ -27,6 +27,7 @@ from ..model.watch import Site
 from ..words import count, listed, megabytes
 from .knobs import is_in_force
 from .questions import objective_of, program_question, watched_mode
+from .wording import own_setting
 
 _MOST_CURES = 4
 
@@ -87,11 +88,9 @@ def _overtakes_a_setting(record: Record, cure: Variant) -> bool:
 
     The library would miss that variable, and any gain by that would pass for the cure's.
     """
-    changes = [one for one in record.changes if one.kind == "variable" and not one.owner]
-    own = {change.subject for change in changes if change.location}
     imported = re.findall(r"(?m)^(?:import|from) (\w+)", setup_of(cure).first)
     reads = [name for module in imported for name in record.environment.library(module).reads]
-    return not own.isdisjoint(reads)
+    return any(own_setting(record, name) for name in reads)
 
 
 def cures_of(record: Record, suspicion: Suspicion) -> list[Variant]:

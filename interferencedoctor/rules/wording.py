@@ -41,6 +41,12 @@ def changes_by_owner(record: Record, *kinds: str) -> dict[str | None, list[Chang
     return grouped(changes, lambda change: change.owner)
 
 
+def own_setting(record: Record, name: str) -> Change | None:
+    """Return the first change that the user's own code makes to a variable."""
+    own = [change for change in record.changes if change.location and not change.owner]
+    return next((one for one in own if (one.kind, one.subject) == ("variable", name)), None)
+
+
 def origin_evidence(change: Change) -> list[str]:
     if change.estimated and change.location:
         first, last = change.lines or (0, 0)

@@ -95,11 +95,11 @@ class Reduce:
         """Keep the steps if they are short enough, and go on to show the fault."""
         if not steps or len(steps.lines) > MOST_LINES or not self._may_show(steps):
             return False
-        question = reproductions.question_of(self._record, steps)
         if steps.kind == "failure":
-            self._engine.run_once(question)
+            self._engine.run_once(reproductions.question_of(self._record, steps))
         elif reproductions.phase_of(self._record) == "confirm":
-            self._engine.confirm(reproductions.confirming(question), [HEALTHY])
+            question = reproductions.question_of(self._record, steps, "confirm")
+            self._engine.confirm(question, [HEALTHY])
         if not reproductions.shows_fault(self._record, steps):
             return False
         longer = [other for other in self._record.steps if other.id == steps.id]
