@@ -17,6 +17,7 @@ _PUNCTUATION_OR_MODE = re.compile(r"[^\w/\\.~*]{0,3}|[rwax][b+]?", re.ASCII)
 _INSTALLED_OBJECT = re.compile(r"(/(usr|lib|lib64|\w+-linux-gnu))+/lib[\w+-]+\.so[.\d*]*")
 _WRAPPERS = ("taskset", "numactl", "prlimit", "setpriv")
 _LIMIT = re.compile(r"--?[A-Za-z-]+(=[\d,:-]+|=[+-][a-z_]+)?|[\d,:-]+|0x[\da-f]+", re.ASCII)
+_ACCOUNT = re.compile(r"--((re|r|e)[ug]id|groups)(?!=65534$)")  # any but that of `nobody`
 _PYTHON = re.compile(r"python[\d.]*t?")
 _SYSTEMS = ("/usr/lib", "/lib")
 
@@ -95,4 +96,5 @@ def public_wrapper(command: Sequence[str]) -> list[str]:
     if not wrapper or len(wrapper) == len(command) or file_name(wrapper[0]) not in _WRAPPERS:
         return []
     options = wrapper[1:]
-    return [file_name(wrapper[0]), *options] if all(map(_LIMIT.fullmatch, options)) else []
+    is_public = all(map(_LIMIT.fullmatch, options)) and not any(map(_ACCOUNT.match, options))
+    return [file_name(wrapper[0]), *options] if is_public else []
