@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..model.loading import Binary, LoadError
 from ..platforms.current import system
-from ..platforms.interface import Lookup
+from ..platforms.readings import Lookup
 from ..symbols import short_symbol
 from ..words import stem
 from . import linking, owners

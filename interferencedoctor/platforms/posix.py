@@ -9,7 +9,8 @@ import stat
 
 import psutil
 
-from .interface import OpenFile, Spent, System
+from .interface import System
+from .readings import OpenFile, Spent
 
 
 class Posix(System):

@@ -18,9 +18,9 @@ from ..bundled import PROBES
 from ..inventory.binaries import is_platform_code
 from ..model.code import is_interpreter
 from .current import system
-from .interface import Frame
 from .linux.files import namespaces
 from .os_errors import read_text
+from .readings import Frame
 
 __all__ = ["Frame", "NoStacks", "dump", "fault_stack", "main_stack", "sample", "shown"]
 _MAPPING = re.compile(r"^(\w+)-(\w+) [^/\n]*(/.*)$", re.MULTILINE)

@@ -3,8 +3,8 @@
 import psutil
 
 from .current import system
-from .interface import ThreadSample
 from .os_errors import tolerated
+from .readings import ThreadSample
 
 __all__ = ["ThreadSample", "family_cpu", "process_cpu", "read_threads"]
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..model.code import Activity, is_interpreter
 from ..platforms import os_errors
 from ..platforms.current import system
-from ..platforms.interface import CodeMapping, ThreadSample
+from ..platforms.readings import CodeMapping, ThreadSample
 
 Key = tuple[int, int]  # process and thread
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...model.loading import Release, Route
-from ..interface import Lookup
+from ..readings import Lookup
 
 _GLIBC_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d")
 _PATIENCE = 10  # seconds

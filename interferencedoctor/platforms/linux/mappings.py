@@ -4,8 +4,8 @@ import itertools
 import re
 from typing import NamedTuple
 
-from ..interface import CodeMapping
 from ..os_errors import read_text
+from ..readings import CodeMapping
 
 _LINE = re.compile(r"(?m)^(\w+)-(\w+) (\S+) (\w+) \S+ \d+ *(.*)$")
 _HEAP = 64 << 20  # glibc reserves so much for each heap of an arena, aligned to that size

@@ -3,8 +3,8 @@
 import os
 
 from ...words import cpu_set
-from ..interface import ThreadSample
 from ..os_errors import read_text
+from ..readings import ThreadSample
 
 # Positions among the fields of a `stat` file that follow the name.
 STATE = 0

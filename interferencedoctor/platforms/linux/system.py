@@ -9,19 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import psutil
 
 from ...model.loading import Release
-from ..interface import (
-    CodeMapping,
-    ExitMonitor,
-    Lookup,
-    Profiler,
-    ThreadSample,
-    Tracer,
-    ViewFactory,
-    Wait,
-    WriteFilter,
-)
+from ..interface import ExitMonitor, Profiler, Tracer, ViewFactory, WriteFilter
 from ..os_errors import read_text, tolerated
 from ..posix import Posix
+from ..readings import CodeMapping, Lookup, ThreadSample, Wait
 from ..reaper import Reaper
 from . import exits, libraries, mappings, perf_events, procfs, registers, system_calls
 from .files import write_filter

@@ -8,8 +8,8 @@ import contextlib
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from ..interface import Wait
 from ..os_errors import read_text, tolerated
+from ..readings import Wait
 
 # Of `futex`, of its twin with 64-bit times, and of `pause`.
 _NUMBERS = {

@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from ..interface import Frame
+from ..readings import Frame
 
 _PATIENCE = 20  # seconds
 _CALL = re.compile(r"(?P<indent>[ +!:|]*)\d+ (?P<name>.+?)  \(in (?P<image>.+?)\)")

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..interface import Frame
 from ..posix import Posix
+from ..readings import Frame
 from . import samples
 
 _LONGEST_PATH = 1024

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from ..interface import ExitMonitor, Family, Frame, System, ThreadSample
+from ..interface import ExitMonitor, Family, System
+from ..readings import Frame, ThreadSample
 from . import api
 from .exits import HandleMonitor
 from .jobs import Job

@@ -11,7 +11,8 @@ from typing import Any
 from ...errors import UsageError
 from ...platforms.background import room_for_a_thread
 from ...platforms.current import system
-from ...platforms.interface import Family, Spent
+from ...platforms.interface import Family
+from ...platforms.readings import Spent
 
 _CLOCKS = struct.Struct("dd")
 

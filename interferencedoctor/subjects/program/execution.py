@@ -14,8 +14,8 @@ import psutil
 
 from ...model.metrics import Pace
 from ...model.watch import Stop
-from ...platforms.interface import Spent
 from ...platforms.os_errors import tolerated
+from ...platforms.readings import Spent
 from ...platforms.reaper import Reaper
 from ...platforms.stacks import Frame, fault_stack
 from ...progress import Progress
