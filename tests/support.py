@@ -24,6 +24,13 @@ def slow_but(values, *kept):
 VERSIONS = slow_but([f"python3.{minor}" for minor in range(7, 14)], "python3.8", "python3.13")
 
 
+# What a finding says when its state is plain and its timing was inconclusive.
+_HARM_IN_DOUBT = {
+    "The harm could not be measured",
+    "The tail suffers; no loss of throughput was confirmed",
+}
+
+
 class CouldNotTell(Exception):
     """The doctor said so of the very thing that is asked. Only this gets a test another try."""
 
@@ -57,7 +64,7 @@ class Result:
             for experiment in self.report["experiments"]
             if experiment["verdict"] == "inconclusive"
         ]
-        unmeasured = id in found and "The harm could not be measured" in found[id]["evidence"]
+        unmeasured = id in found and _HARM_IN_DOUBT.intersection(found[id]["evidence"])
         if not self.errors and (
             unmeasured or (id not in found and id.partition(":")[2] in doubted)
         ):

@@ -34,11 +34,15 @@ class _Team:
     between: Workload | None = None
     pause: float = 0
     callers: int = 1
+    meets_quota: bool = False  # the quota's stalls are what is timed
     blocks: list[Block] = field(default_factory=list)
     seconds: float = 0
     throttled: list[float] = field(default_factory=list)
 
     def take_turn(self) -> None:
+        self.blocks.append(self.work_for(self.turn_seconds))
+
+    def work_for(self, seconds: float) -> Block:
         start = time.perf_counter()
         task = {
             "work": self.work,
@@ -46,11 +50,11 @@ class _Team:
             "pause": self.pause,
             "callers": self.callers,
         }
-        answers = ask_all(self.workers, "time", seconds=self.turn_seconds, **task)
+        answers = ask_all(self.workers, "time", seconds=seconds, **task)
         self.seconds += time.perf_counter() - start
         parts = msgspec.convert(answers, list[Block])
         calls = [ms for part in parts for ms in part.calls]
-        self.blocks.append(Block(calls, parts[0].between, max(part.waiting for part in parts)))
+        return Block(calls, parts[0].between, max(part.waiting for part in parts))
 
     def arm(self, before: dict[int, ThreadSample]) -> Arm:
         spent, rows = [], []
@@ -131,6 +135,7 @@ class RealSampler:
         teams = [_Team(self._pool.workers(arm), scenario.work, seconds) for arm in keys]
         teams[0].turn_seconds = control_seconds
         for index, team in enumerate(teams):
+            team.meets_quota = scenario.kind == "quota"
             if scenario.kind == "alternating" and index:
                 team.between = scenario.culprit_work
             elif scenario.kind in ("alternating", "quota"):
@@ -185,13 +190,18 @@ class RealSampler:
     def _turn(self, team: _Team) -> None:
         """Give a team one turn.
 
-        Under a quota each turn starts with a full allowance, so that no arm pays for the one
-        before.
+        Under a quota a turn starts with a full allowance, so that no arm pays for the one before.
+        But that head start would hide part of the quota's own harm, so a team that is timed for
+        it first works through a period that does not count.
         """
         if not self._quota:
             team.take_turn()
             return
-        time.sleep(min(self._quota.period, team.turn_seconds * len(self._cpus) / self._quota.cpus))
+        if team.meets_quota:
+            team.work_for(self._quota.period)
+        else:
+            spent = team.turn_seconds * len(self._cpus)
+            time.sleep(min(self._quota.period, spent / self._quota.cpus))
         periods = self._quota.periods()
         team.take_turn()
         team.throttled.append(self._quota.throttled_since(periods))
