@@ -32,7 +32,8 @@ def listed(items: Sequence[str], most: int = 8) -> str:
     if len(items) > most:
         return f"{', '.join(items[:most])} and {len(items) - most} more"
     if len(items) > 1:
-        return f"{', '.join(items[:-1])} and {items[-1]}"
+        comma = "," if any(" and " in item for item in items) else ""
+        return f"{', '.join(items[:-1])}{comma} and {items[-1]}"
     return "".join(items)
 
 

@@ -87,6 +87,13 @@ def healthy():
     return report(*warnings, *notes, ruled_out=["No lasting slowdown"], skipped=[doubt])
 
 
+def test_unchecked_usages_that_each_list_libraries_are_told_apart():
+    checks = ["alternating calls with MKL and NumPy", "several workers with MKL"]
+    doubts = [Gap(check, "--thorough settles it", "warning") for check in checks]
+    text = shown(report(skipped=doubts), 200, details=False)
+    assert "with MKL and NumPy, and several workers with MKL" in text
+
+
 def test_a_healthy_scan_says_so_first_and_fits_on_one_screen():
     text = shown(healthy(), 80, details=False)
     lines = text.splitlines()
