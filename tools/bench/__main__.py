@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import signal
 import sys
 import tempfile
 import time
@@ -65,6 +66,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for unknown in set(arguments.sections) - SECTIONS.keys():
         parser.error(f"there is no section {unknown}; choose from {', '.join(SECTIONS)}")
+    # A shell's background job ignores SIGINT, and a program that fails by it would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     saving = arguments.share == 1
     results: dict[str, Section] = {}
     if saving and RESULTS.exists():
