@@ -5,6 +5,13 @@ import signal
 from collections.abc import Iterable, Sequence
 
 
+def unwrapped(text: str) -> str:
+    """Join the indented lines that carry on the sentence in a message's first line."""
+    opening = re.match(r"(?:.*[a-z,]\n +(?=[a-z]))*", text)
+    assert opening
+    return re.sub(r"\n +", " ", opening[0]) + text[opening.end() :]
+
+
 def duration(ms: float) -> str:
     if ms >= 1000:
         return f"{ms / 1000:.1f} s"

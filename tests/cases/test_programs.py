@@ -156,6 +156,7 @@ def test_a_child_inherits_pytorchs_pin(programs, two_cpus):
         ["affinity:torch"],
         2,
     )
+    assert result.finding("affinity:torch")["title"].endswith("a child process inherits it")
 
 
 def test_one_pool_runs_inside_another(programs, two_cpus):

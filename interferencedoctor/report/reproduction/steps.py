@@ -8,7 +8,7 @@ from ...model.host import Environment
 from ...model.report import Report
 from ...model.steps import MOST_LINES
 from ...model.trial import PROGRAM
-from ...words import duration, normalized
+from ...words import duration, normalized, unwrapped
 
 _PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.+!-]+", re.ASCII)
 # Expressions whose value changes with the state.
@@ -63,7 +63,7 @@ def pins(environment: Environment, names: Sequence[str], all_of_it: bool = False
 def outcomes(finding: Finding, message: str = "") -> tuple[str, str]:
     """Return a sentence for what is expected, and one for what happens."""
     if not finding.measurements:
-        gist = (message or next(iter(finding.evidence), "")).partition("\n")[0]
+        gist = unwrapped(message or next(iter(finding.evidence), "")).partition("\n")[0]
         return "It runs to its end without an error.", f"{finding.title}. {gist}".strip()
     row = finding.measurements[0]
     what = row.workload or row.victim or "it"

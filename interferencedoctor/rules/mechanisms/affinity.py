@@ -72,6 +72,8 @@ def _slowdown(record: Record, finding: Finding, lead: Experiment) -> Finding:
     wide, narrow = _narrowing(lead, record) or ("", "")
     inherit = "inherit" if len(finding.victims) > 1 else "inherits"
     victims = wording.victim_titles(record, finding)
+    if lead.stage == "observed" and finding.victims == [finding.culprit]:
+        victims = "a child process"  # only there does a library suffer from its own pin
     finding.title = f"{_title(record, finding.culprit, narrow)}, and {victims} {inherit} it"
     if not finding.victims and record.command != "attach":
         finding.title = f"{_title(record, finding.culprit, narrow)}, and the workers queue there"

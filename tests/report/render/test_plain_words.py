@@ -7,7 +7,7 @@ from fixtures.constructed import finding, rendered, report, shown
 
 from interferencedoctor.model.base import Interval, Location
 from interferencedoctor.model.costs import Program
-from interferencedoctor.model.findings import Cure, Fix, Runs
+from interferencedoctor.model.findings import Cure, ExplainedFailure, Fix, Runs
 from interferencedoctor.model.observations import Thread
 from interferencedoctor.model.watch import Process, Watch
 from interferencedoctor.report.render import issue
@@ -19,6 +19,23 @@ def test_the_first_three_lines_are_the_fault_its_cost_and_its_fix():
     assert wrong == "Error: lib0 pins the calling thread to one CPU, and decoder inherits it."
     assert cost == "Cost: decode a frame is 2.0x slower (3.20 ms, not 1.60 ms)."
     assert fix.startswith("Fix (verified): set ") and text.count("export ") == 1
+
+
+def failing_with(message):
+    failure = ExplainedFailure(kind="exception", library="pinner", step="", message=message)
+    fault = finding(fails=True, slowdown=None, measurements=[], evidence=[message])
+    return report(fault, failures=[failure])
+
+
+def test_a_message_that_wraps_is_quoted_to_the_end_of_its_sentence():
+    failed = failing_with("ImportError: do not load it from\n    its source folder.\nSee the FAQ")
+    assert "Effect: ImportError: do not load it from its source folder.\n" in shown(failed)
+    assert "from its source folder.\n- **Versions" in rendered(failed, "markdown")
+
+
+def test_a_quote_that_is_cut_short_says_so():
+    text = shown(failing_with("ImportError: " + 50 * "word "))
+    assert re.search(r"Effect: ImportError:[\sword]+\.\.\.\n", text)
 
 
 def test_a_fix_says_in_which_file_and_after_which_line_it_goes():

@@ -2,7 +2,7 @@
 
 from ....model.findings import Finding, Fix
 from ....model.report import FailOn, Report
-from ....words import duration
+from ....words import duration, unwrapped
 from ..document import Paragraph
 from ..text import joined, line
 from . import fixes
@@ -48,10 +48,11 @@ def _cost(finding: Finding, report: Report) -> str:
         return "Cost: it could not be measured." if was_tried else f"Cost: not measured yet.{how}"
     gist = next(iter(finding.evidence), "").strip().partition("\n")[0]
     if finding.fails and report.failures:
-        gist = report.failures[0].message.partition("\n")[0]
+        gist = unwrapped(report.failures[0].message).partition("\n")[0]
     elif finding.mechanism in ("float-mode", "affinity"):
         gist = joined(*finding.evidence[:2], by=". ")
-    return f"Effect: {line(gist, _LONGEST_QUOTE).rstrip('.') or 'not known'}."
+    quote = line(gist, _LONGEST_QUOTE) or "not known"
+    return f"Effect: {quote}" if quote.endswith(".") else f"Effect: {quote}."
 
 
 def _best_fixes(finding: Finding, report: Report) -> list[Fix]:

@@ -8,7 +8,7 @@ from msgspec import structs
 from ....model.base import Interval
 from ....model.findings import LOOK_ALIKES, Finding, Measurement
 from ....model.report import Report
-from ....words import count, duration, listed
+from ....words import count, duration, listed, unwrapped
 from ..document import Card, Fact, Limits, first, verbatim
 from ..text import joined
 from . import fixes
@@ -146,6 +146,6 @@ def _facts(label: str, texts: Sequence[str], most: int) -> list[Fact]:
     shown, rest = first(texts, most)
     facts = []
     for text in shown:
-        head, _, tail = text.strip().partition("\n")
+        head, _, tail = unwrapped(text.strip()).partition("\n")
         facts.append(Fact(label, head, code=[verbatim(tail.splitlines(), 20)] if tail else []))
     return [*facts, Fact(label, rest, "quiet")] if rest else facts
