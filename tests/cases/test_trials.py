@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from fixtures.scans import verified
+from fixtures.scans import in_doubt, verified
 from support import ROOT, CouldNotTell, environment
 
 pytestmark = pytest.mark.timed
@@ -15,7 +15,7 @@ def fixes(result):
 
 def cured(result, id):
     finding = result.finding(id)
-    if finding["fixes"][0]["status"] == "inconclusive":
+    if in_doubt(finding["fixes"][0]):
         raise CouldNotTell(finding["fixes"][0]["result"])
     assert verified(finding), finding["fixes"]
     return verified(finding)[0]

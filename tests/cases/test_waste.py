@@ -9,7 +9,7 @@ import textwrap
 import pytest
 from fixtures import stopwatch
 from fixtures.build import compile_library
-from fixtures.scans import verified
+from fixtures.scans import in_doubt, verified
 from support import ROOT, CouldNotTell, doctor, environment, missing
 
 pytestmark = pytest.mark.timed
@@ -38,7 +38,7 @@ def cure(programs, two_cpus):
         options = {"python": python, "env": env, "prefix": two_cpus}
         result = programs.run("--verify", "--no-redact", script, **options)
         finding = result.finding(id)
-        if finding["fixes"][0]["status"] == "inconclusive":
+        if in_doubt(finding["fixes"][0]):
             raise CouldNotTell(finding["fixes"][0]["result"])
         faults = [one["id"] for one in result.report["findings"] if one["severity"] != "note"]
         assert faults == [id] and verified(finding), result.report["findings"]
